@@ -1,0 +1,32 @@
+"""Turns stores into units of work, and units into records and gaps. These names are public."""
+
+from afterdelete.connectors.batches import (
+    Batch,
+    Depth,
+    Gap,
+    Location,
+    Name,
+    Reason,
+    Stream,
+    Table,
+    Unreadable,
+)
+from afterdelete.connectors.interface import Connector, Context, Options, Planned, Reach, Unit
+
+__all__ = [
+    "Batch",
+    "Connector",
+    "Context",
+    "Depth",
+    "Gap",
+    "Location",
+    "Name",
+    "Options",
+    "Planned",
+    "Reach",
+    "Reason",
+    "Stream",
+    "Table",
+    "Unit",
+    "Unreadable",
+]

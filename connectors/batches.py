@@ -1,0 +1,141 @@
+"""What reading a store yields: records in batches, and gaps for what could not be read."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any
+
+
+class Depth(StrEnum):
+    LIVE = "live"
+    HISTORY = "history"
+    REMNANT = "remnant"
+
+
+class Reason(StrEnum):
+    MISSING = "missing"
+    EMPTY = "empty"
+    UNREACHABLE = "unreachable"
+    DENIED = "denied"
+    UNLISTED = "unlisted"
+    TIMEOUT = "timeout"
+    CHANGED = "changed"
+    ARCHIVED = "archived"
+    UNFINISHED_UPLOAD = "unfinished_upload"
+    ENCRYPTED = "encrypted"
+    DAMAGED = "damaged"
+    IMAGE = "image"
+    UNSUPPORTED = "unsupported"
+    HIGH_ENTROPY = "high_entropy"
+    LIMIT = "limit"
+    MISSING_EXTRA = "missing_extra"
+    ERROR = "error"
+
+
+@dataclass(frozen=True)
+class Location:
+    """A table, collection, file or object, then the way into it. Empty for the store as a whole."""
+
+    place: str = ""
+    inner: tuple[str, ...] = ()
+    version: str | None = None
+    #: `place` is a path: gaps are grouped by its folder, and `id_paths` apply to it.
+    is_path: bool = False
+
+    def inside(self, part: str) -> "Location":
+        return replace(self, inner=(*self.inner, part))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows, as one sequence of cells per column. A cell is UTF-8 text or raw bytes; NULL is empty."""
+
+    location: Location
+    names: Sequence[str]
+    columns: Sequence[Sequence[bytes]]
+    keys: Sequence[Any] | None = None
+    depth: Depth = Depth.LIVE
+    #: Other names of the table, by which `id_fields` may refer to it.
+    aliases: Sequence[str] = ()
+
+    @classmethod
+    def from_rows(
+        cls, location: Location, names: Sequence[str], rows: Iterable[Sequence[Any]], **rest: Any
+    ) -> "Table":
+        return cls(location, names, [as_cells(column) for column in zip(*rows, strict=True)], **rest)
+
+    def __len__(self) -> int:
+        return len(self.columns[0]) if self.columns else 0
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The bytes of a file, an object or a blob. `chunks` may raise `Unreadable` part way."""
+
+    location: Location
+    chunks: Iterable[bytes]
+    depth: Depth = Depth.LIVE
+    #: The row that holds these bytes, if they are a cell.
+    key: Any = None
+
+
+@dataclass(frozen=True)
+class Name:
+    """Says that the name of `location` is content too, as are its tags and metadata."""
+
+    location: Location
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    depth: Depth = Depth.LIVE
+
+
+@dataclass(frozen=True)
+class Gap:
+    location: Location
+    reason: Reason
+    detail: str
+    #: How to close it. Without one, the report gives the usual fix for the reason.
+    fix: str = ""
+
+
+Batch = Table | Stream | Name
+
+
+class Unreadable(Exception):
+    """Ends a listing, a unit or a stream as a gap. With `retry`, the unit is tried again first."""
+
+    def __init__(self, reason: Reason, detail: str, fix: str = "", retry: bool = False) -> None:
+        super().__init__(reason)
+        self.reason, self.detail, self.fix, self.retry = reason, detail, fix, retry
+
+    def at(self, location: Location) -> Gap:
+        return Gap(location, self.reason, self.detail, self.fix)
+
+
+def summary(error: BaseException) -> str:
+    """An error's first line. Later lines quote statements and rows."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]
+
+
+def as_cells(values: Sequence[Any]) -> Sequence[bytes]:
+    """One column's values as cells, with no function call per value for the usual types."""
+    types = set(map(type, values)) - {type(None)}
+    if types <= {bytes}:
+        return [value or b"" for value in values]
+    if types == {str}:
+        return [value.encode("utf-8", "surrogatepass") if value else b"" for value in values]
+    if types <= {int, float}:
+        return [b"" if value is None else b"%a" % value for value in values]
+    return list(map(_as_cell, values))
+
+
+def _as_cell(value: Any) -> bytes:
+    if value is None:
+        return b""
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value)
+    if hasattr(value, "tolist"):  # An array's `str` leaves out its middle.
+        value = value.tolist()
+    if isinstance(value, dict | list | tuple):
+        value = json.dumps(value, ensure_ascii=False, default=str, skipkeys=False)
+    return str(value).encode("utf-8", "surrogatepass")

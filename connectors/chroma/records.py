@@ -1,0 +1,44 @@
+"""Lays Chroma's records out as tables, the same way for a folder and a server."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from afterdelete.connectors.batches import Depth, Location, Table, as_cells
+
+_OWN_KEYS = {"chroma:document": "document", "chroma:uri": "uri"}
+_MOST_CELLS = 200_000
+
+Record = tuple[Any, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Collection:
+    tenant: str
+    database: str
+    name: str
+
+    @property
+    def names(self) -> tuple[str, str]:
+        return f"{self.tenant}/{self.database}/{self.name}", self.name
+
+    @property
+    def location(self) -> Location:
+        is_default = (self.tenant, self.database) == ("default_tenant", "default_database")
+        return Location(self.names[is_default])
+
+
+def as_tables(
+    location: Location, alias: str, records: Sequence[Record], depth: Depth = Depth.LIVE
+) -> Iterator[Table]:
+    """One column for the id, and one for each metadata key, of which the document is one."""
+    keys = list(dict.fromkeys(key for _, fields in records for key in fields))
+    if len(records) > 1 and len(keys) * len(records) > _MOST_CELLS:  # Each record may have its own keys.
+        for half in (records[: len(records) // 2], records[len(records) // 2 :]):
+            yield from as_tables(location, alias, half, depth)
+    elif records:
+        ids = [record_id for record_id, _ in records]
+        columns = [as_cells(ids), *(as_cells([fields.get(key) for _, fields in records]) for key in keys)]
+        yield Table(
+            location, ["id", *(_OWN_KEYS.get(key, key) for key in keys)], columns, ids, depth, [alias]
+        )

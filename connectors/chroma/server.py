@@ -1,0 +1,142 @@
+"""Reads a Chroma server through its client."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from afterdelete.connectors.batches import Depth, Gap, Location, Name, Reason, Table, Unreadable
+from afterdelete.connectors.chroma.options import ChromaOptions
+from afterdelete.connectors.chroma.records import Collection, as_tables
+from afterdelete.connectors.interface import Context, Planned, Reach, Unit
+
+_LISTING_PAGE = 100
+# Small pages take superlinear time, and a page of 32,767 records fails.
+PAGE = 5000
+OVERLAP = 200
+_RECORD_BYTES = 512
+
+
+@contextmanager
+def _api(options: ChromaOptions) -> Iterator[Any]:
+    """The client's HTTP layer. Above it, no call has a time-out and collections load stored functions."""
+    try:
+        from chromadb.api import ServerAPI
+        from chromadb.config import Settings, System
+    except ImportError as error:
+        fix = "Run: pip install chromadb"
+        raise Unreadable(Reason.MISSING_EXTRA, "The Chroma client is not installed.", fix) from error
+    settings = Settings(
+        _env_file=None,
+        chroma_api_impl="chromadb.api.fastapi.FastAPI",
+        chroma_server_host=(options.url or "").rstrip("/"),
+        chroma_server_http_port=0,
+        chroma_server_headers=dict(options.headers),
+        anonymized_telemetry=False,
+    )
+    api = System(settings).instance(ServerAPI)
+    api._session.timeout = options.timeout
+    try:
+        with _explained():
+            yield api
+    finally:
+        api._session.close()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    import httpx
+
+    try:
+        yield
+    except Unreadable:
+        raise
+    except httpx.TransportError as error:
+        detail = f"The server did not answer, or broke off ({type(error).__name__})."
+        raise Unreadable(Reason.UNREACHABLE, detail, retry=True) from error
+    except Exception as error:
+        # The client's own message is the response's body, which may quote anything.
+        cause = error.__context__
+        code = getattr(error, "code", lambda: None)
+        status = cause.response.status_code if isinstance(cause, httpx.HTTPStatusError) else code()
+        if status in (401, 403):
+            raise Unreadable(
+                Reason.DENIED, "The server refused access.", "Check the store's `headers`."
+            ) from error
+        if status == 404:
+            raise Unreadable(Reason.MISSING, "The server does not have it.") from error
+        if status and (status >= 500 or status == 429):
+            raise Unreadable(Reason.UNREACHABLE, f"The server answered HTTP {status}.", retry=True) from error
+        raise Unreadable(Reason.ERROR, f"The Chroma client raised {type(error).__name__}.") from error
+
+
+def _listed(call: Any, **where: str) -> Iterator[Any]:
+    offset = 0
+    while page := call(limit=_LISTING_PAGE, offset=offset, **where):
+        yield from page
+        offset += len(page)
+
+
+def plan(options: ChromaOptions, context: Context) -> Iterator[Planned]:
+    yield Reach([Depth.LIVE], ["The server's disk, where Chroma keeps deleted records, is out of reach."])
+    with _api(options) as api:
+        api.heartbeat()
+        if not options.tenants:
+            fix = 'Declare them all on the store: tenants = ["default_tenant"].'
+            yield Gap(Location(), Reason.UNLISTED, "A Chroma server cannot list its tenants.", fix)
+        for tenant in options.tenants or ["default_tenant"]:
+            try:
+                with _explained():
+                    yield from _tenant(api, tenant, options, context)
+            except Unreadable as error:
+                if error.retry:
+                    raise
+                yield error.at(Location(tenant))
+
+
+def _tenant(api: Any, tenant: str, options: ChromaOptions, context: Context) -> Iterator[Planned]:
+    databases = options.databases or [d["name"] for d in _listed(api.list_databases, tenant=tenant)]
+    if not databases:
+        raise Unreadable(Reason.EMPTY, "This tenant has no database, or does not exist.")
+    for database in databases:
+        api.get_database(database, tenant=tenant)
+        yield Name(Location(f"{tenant}/{database}"))
+        for model in _listed(api.list_collections, tenant=tenant, database=database):
+            collection = Collection(tenant, database, model.name)
+            if context.scope.admits(*collection.names):
+                yield Name(
+                    collection.location, {f"metadata.{k}": str(v) for k, v in (model.metadata or {}).items()}
+                )
+                count = api._count(model.id, tenant=tenant, database=database)
+                yield Unit(collection.location, (collection, model.id), count * _RECORD_BYTES)
+
+
+def read(options: ChromaOptions, unit: Unit) -> Iterator[Table]:
+    collection, identity = unit.detail
+    offset, previous = 0, set[str]()
+    with _api(options) as api:
+        while True:
+            page = api._get(
+                identity,
+                limit=PAGE,
+                offset=offset,
+                include=["documents", "metadatas", "uris"],
+                tenant=collection.tenant,
+                database=collection.database,
+            )
+            ids = page["ids"]
+            # A delete moves later records forward. Pages overlap, so that none slips between two.
+            if previous and previous.isdisjoint(ids):
+                raise Unreadable(Reason.CHANGED, "Many records were deleted while it was read.", retry=True)
+            columns = (page[part] or [None] * len(ids) for part in ("documents", "uris", "metadatas"))
+            records = [
+                (record_id, {**(metadata or {}), "chroma:document": document, "chroma:uri": uri})
+                for record_id, document, uri, metadata in zip(ids, *columns, strict=True)
+                if record_id not in previous
+            ]
+            if not records:
+                return
+            for start in range(0, len(records), 1000):
+                yield from as_tables(unit.location, collection.name, records[start : start + 1000])
+            previous = set(ids)
+            # A short page is no proof of the end: a server may cap its pages.
+            offset += len(ids) - min(OVERLAP, (len(ids) + 1) // 2)

@@ -1,0 +1,129 @@
+"""A folder or a single file on this machine."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import ClassVar
+
+from afterdelete.connectors.batches import Batch, Depth, Gap, Location, Name, Reason, Stream, Unreadable
+from afterdelete.connectors.interface import ConfigPath, Connector, Context, Options, Planned, Reach, Unit
+from afterdelete.connectors.sizes import CHUNK_BYTES, in_batches
+
+
+class FilesOptions(Options):
+    path: ConfigPath
+    follow_symlinks: bool = False
+
+    def local_path(self) -> Path:
+        return self.path
+
+
+class Files(Connector[FilesOptions]):
+    interface_version = 1
+    layer = "files"
+    options_type = FilesOptions
+    remedies: ClassVar = {
+        Depth.LIVE: "Delete the file, or rewrite it without the person's lines. If the match is in its "
+        "name, rename it. Then stop whatever writes identifiers there."
+    }
+
+    def plan(self) -> Iterator[Planned]:
+        yield Reach([Depth.LIVE], ["Deleted files and file system snapshots were not examined."])
+        path = self.options.path
+        try:
+            is_folder = stat.S_ISDIR(path.stat().st_mode)
+        except OSError as error:
+            raise unreadable(error) from error
+        if is_folder:
+            yield from plan_folder(path, self.context, self.options.follow_symlinks)
+        elif self.context.scope.admits(path.name):
+            yield Unit(_location(path.name), [(str(path), path.name)], path.stat().st_size)
+
+    def read(self, unit: Unit) -> Iterator[Batch | Gap]:
+        return read_files(unit.detail)
+
+
+def unreadable(error: OSError) -> Unreadable:
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return Unreadable(Reason.MISSING, "The path does not exist.")
+    if isinstance(error, PermissionError):
+        return Unreadable(Reason.DENIED, "This user may not read it.", "Give the audit's user read access.")
+    return Unreadable(Reason.ERROR, f"The system reported: {error.strerror}.")
+
+
+def plan_folder(
+    root: Path, context: Context, follow_symlinks: bool = False, skip: Iterable[str] = ()
+) -> Iterator[Planned]:
+    """Units for `read_files`, for all under `root` but its entries named in `skip`."""
+    root = root.resolve()
+    skipped = {str(root / name) for name in skip} | {str(context.scratch.parent.resolve())}
+    pending, seen = [(str(root), "")], {str(root)}
+    while pending:
+        folder, prefix = pending.pop()
+        try:
+            with os.scandir(folder) as listing:
+                entries = sorted((e for e in listing if e.path not in skipped), key=lambda e: e.name)
+        except OSError as error:
+            yield unreadable(error).at(_location(prefix))
+            continue
+        files = []
+        for entry in entries:
+            context.pulse(0)
+            name = prefix + entry.name
+            try:
+                is_folder = entry.is_dir()
+                if context.scope.excludes(name + "/") if is_folder else not context.scope.admits(name):
+                    continue
+                if entry.is_symlink():
+                    yield Name(_location(name), {"link target": os.readlink(entry.path)})
+                    if Path(os.path.realpath(entry.path)).is_relative_to(root) and os.path.exists(entry.path):
+                        continue  # Its target is read under its own name.
+                    if not follow_symlinks:
+                        fix = "Set follow_symlinks = true on the store, or audit the target as its own store."
+                        yield Gap(_location(name), Reason.UNLISTED, "A link leads out of the folder.", fix)
+                        continue
+                if not is_folder:
+                    files.append(((entry.path, name), entry.stat().st_size))
+                elif (real := os.path.realpath(entry.path)) not in seen:
+                    seen.add(real)
+                    pending.append((real, name + "/"))
+                    yield Name(_location(name + "/"))
+            except OSError as error:
+                yield unreadable(error).at(_location(name))
+        for batch, size in in_batches(files, most=256):
+            yield Unit(_location(prefix), batch, size)
+
+
+def read_files(files: Iterable[tuple[str, str]]) -> Iterator[Batch | Gap]:
+    for path, name in files:
+        yield Name(_location(name), _extended_attributes(path))
+        yield Stream(_location(name), _chunks(path))
+
+
+def _location(name: str) -> Location:
+    return Location(name, is_path=True)
+
+
+def _extended_attributes(path: str) -> dict[str, str]:
+    try:
+        names = [name for name in os.listxattr(path) if name.startswith("user.")]
+        return {name: os.fsdecode(os.getxattr(path, name)) for name in names}
+    except (OSError, AttributeError):  # Not every system has them; other errors recur on opening.
+        return {}
+
+
+def _chunks(path: str) -> Iterator[bytes]:
+    try:
+        mode = os.stat(path).st_mode
+        if stat.S_ISSOCK(mode):
+            return
+        if not stat.S_ISREG(mode):  # Reading a pipe would take its data away.
+            raise Unreadable(Reason.UNSUPPORTED, "It is a pipe or a device.", "Exclude it.")
+        with open(path, "rb", buffering=0) as file:
+            while chunk := file.read(CHUNK_BYTES):
+                yield chunk
+    except FileNotFoundError as error:
+        raise Unreadable(Reason.CHANGED, "It was moved or deleted after it was listed.") from error
+    except OSError as error:
+        raise unreadable(error) from error

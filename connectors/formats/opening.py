@@ -1,0 +1,129 @@
+"""Unwraps streams and blobs until plain bytes are left, and names what stays closed."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from afterdelete.connectors.batches import Reason, Stream, Table, Unreadable
+from afterdelete.connectors.formats import deflate, entropy, wide_text
+from afterdelete.connectors.formats.signatures import CELL_STARTS, HEAD_BYTES, recognise
+from afterdelete.connectors.sizes import CHUNK_BYTES
+
+DEEPEST_NESTING = 8
+
+_STARTS = {
+    length: np.array([start.ljust(4, b"\0") for start in CELL_STARTS if len(start) == length], "S4").view(
+        "<u4"
+    )
+    for length in {len(start) for start in CELL_STARTS}
+}
+_PLAUSIBLE_START = np.zeros(1 << 16, bool)
+for _start in CELL_STARTS:
+    _PLAUSIBLE_START[_start[0] + 256 * (_start[1] if _start[1:] else np.arange(256))] = True
+
+
+def opened(chunks: Iterable[bytes], head_only: bool = False) -> Iterator[bytes]:
+    """All that can be searched. Raises `Unreadable` after the last chunk if that was not everything.
+
+    `head_only` stops after the first few kilobytes.
+    """
+    stored = 0
+
+    def counted() -> Iterator[bytes]:
+        nonlocal stored
+        for chunk in chunks:
+            stored += len(chunk)
+            yield chunk
+
+    produced = 0
+    for chunk in _unwrapped(counted(), head_only):
+        yield chunk
+        produced += len(chunk)
+        if produced > max(deflate.RATIO_COUNTS_FROM, stored * deflate.LARGEST_RATIO):
+            raise Unreadable(
+                Reason.LIMIT, f"It expands more than {deflate.LARGEST_RATIO:,} times, past 1 GB."
+            )
+
+
+def _unwrapped(chunks: Iterator[bytes], head_only: bool) -> Iterator[bytes]:
+    for _ in range(DEEPEST_NESTING + 1):
+        head, chunks = _peek(chunks)
+        if bits := deflate.window_bits(head):
+            chunks = deflate.inflate(chunks, bits)
+            continue
+        if head_only and len(head) == HEAD_BYTES:
+            chunks = iter([head])
+        if signature := recognise(head):
+            yield from chunks  # What stands in it as plain text is still found.
+            raise Unreadable(signature.reason, f"This format was not opened: {signature.name}.")
+        if (encoding := wide_text.wide_encoding(head)) and not head_only:
+            yield from wide_text.transcode(chunks, encoding)
+        else:
+            yield from entropy.watch(chunks)
+        return
+    raise Unreadable(Reason.LIMIT, f"It is compressed more than {DEEPEST_NESTING} times over.")
+
+
+def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    taken, size, rest = [], 0, chunks
+    try:
+        while size < HEAD_BYTES and (chunk := next(chunks, None)) is not None:
+            taken.append(chunk)
+            size += len(chunk)
+    except Unreadable as error:
+        rest = _raising(error)  # What came before the damage is still searched.
+    return b"".join(chunk[:HEAD_BYTES] for chunk in taken)[:HEAD_BYTES], chain(taken, rest)
+
+
+def _raising(error: Unreadable) -> Iterator[bytes]:
+    yield from ()
+    raise error
+
+
+def split_off_blobs(table: Table) -> tuple[Table, list[Stream]]:
+    """The table without the cells that have to be opened, and those cells as streams."""
+    columns, streams = list(table.columns), []
+    for index, (name, column) in enumerate(zip(table.names, table.columns, strict=False)):
+        rows = [row for row in _worth_a_look(column) if not _is_plain(column[row])]
+        if rows:
+            columns[index] = kept = list(column)
+            for row in rows:
+                key = table.keys[row] if table.keys else None
+                streams.append(Stream(table.location.inside(name), _pieces(kept[row]), table.depth, key))
+                kept[row] = b""
+    return replace(table, columns=columns), streams
+
+
+def _worth_a_look(column: Iterable[bytes]) -> list[int]:
+    heads = np.array(column, "S4").view("<u4")
+    lengths = np.fromiter(map(len, column), np.int64, len(heads))
+    # NumPy cannot tell a short cell from one that ends in zero bytes, so the length is checked too.
+    wide = (lengths >= 16) & (heads != 0) & ((heads & 0xFF00FF00 == 0) | (heads & 0x00FF00FF == 0))
+    worth = (lengths >= entropy.SMALLEST) | wide
+    rows = np.flatnonzero(_PLAUSIBLE_START[heads & 0xFFFF])
+    for length, starts in _STARTS.items() if len(rows) else ():
+        worth[rows] |= np.isin(heads[rows] & (256**length - 1), starts)
+    found: list[int] = np.flatnonzero(worth).tolist()
+    return found
+
+
+def _is_plain(cell: bytes) -> bool:
+    head = cell[:HEAD_BYTES]
+    if (
+        len(cell) > CHUNK_BYTES
+        or deflate.window_bits(head)
+        or recognise(head)
+        or wide_text.wide_encoding(head)
+    ):
+        return False
+    try:
+        list(entropy.watch(iter([cell])))
+    except Unreadable:
+        return False
+    return True
+
+
+def _pieces(cell: bytes) -> Iterator[bytes]:
+    return (cell[start : start + CHUNK_BYTES] for start in range(0, len(cell), CHUNK_BYTES))

@@ -1,0 +1,172 @@
+"""Reads the tables of a SQLite file. Opening one may write to it, so give this only a private copy."""
+
+import re
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from afterdelete.connectors.batches import Gap, Location, Name, Reason, Table, Unreadable, summary
+from afterdelete.connectors.interface import Context, Planned, Unit
+from afterdelete.connectors.sizes import UNIT_ROWS, fetched
+
+_FULL_TEXT_PARTS = ("content", "data", "idx", "docsize", "config", "segments", "segdir", "stat")
+_ROWID_NAMES = ("rowid", "_rowid_", "oid")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A range of one table. `rowid` is the name under which it has row keys, if it does."""
+
+    file: Path
+    table: str
+    rowid: str | None = None
+    low: int | None = None
+    high: int | None = None
+
+
+@contextmanager
+def connect(file: Path, pulse: Callable[[int], None]) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(file.as_uri() + "?mode=rw", uri=True, isolation_level=None)) as db:
+            db.text_factory = bytes  # As text, invalid UTF-8 would raise.
+            db.set_progress_handler(lambda: pulse(0), 1_000_000)
+            db.executescript(
+                "pragma trusted_schema = off; pragma query_only = on; pragma temp_store = memory"
+            )
+            yield db
+    except sqlite3.Error as error:
+        raise _explain(error) from error
+
+
+def _explain(error: sqlite3.Error) -> Unreadable:
+    code = getattr(error, "sqlite_errorname", "")
+    if code == "SQLITE_NOTADB":
+        return Unreadable(Reason.DAMAGED, "The file is no SQLite database, or it is encrypted.")
+    reason = Reason.DAMAGED if code.startswith("SQLITE_CORRUPT") else Reason.ERROR
+    return Unreadable(reason, f"SQLite reported: {summary(error)}")
+
+
+def text(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "replace")
+    return "" if value is None else str(value)
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def plan(file: Path, context: Context) -> Iterator[Planned]:
+    with connect(file, context.pulse) as db:
+        schema = [
+            [*map(text, row)] for row in db.execute("select type, name, tbl_name, sql from sqlite_master")
+        ]
+        tables = {name: sql for kind, name, _, sql in schema if kind == "table"}
+        modules = {name: module for name, sql in tables.items() if (module := _module(sql))}
+        indexes = {
+            f"{name}_{part}"
+            for name, module in modules.items()
+            if module.startswith("fts")
+            for part in _FULL_TEXT_PARTS
+        }
+        admitted = {n for n in tables if n not in indexes and context.scope.admits(n, f"main.{n}")}
+        for _, name, owner, sql in schema:
+            if name not in indexes and (owner in admitted or owner not in tables):
+                yield Name(Location(name), {"definition": sql})
+        share = file.stat().st_size / max(len(tables), 1)
+        for name in sorted(admitted):
+            module = modules.get(name, "fts")
+            if not module.startswith("fts"):
+                # Such a table keeps its data in ordinary tables that are named after it, or elsewhere.
+                if not any(other.startswith(name + "_") for other in tables) and "vocab" not in module:
+                    yield Gap(Location(name), Reason.UNSUPPORTED, "A virtual table keeps its data elsewhere.")
+                continue
+            if name in modules and re.search(r"""content\s*=\s*(''|"")""", tables[name], re.IGNORECASE):
+                yield Gap(Location(name), Reason.UNSUPPORTED, "A contentless full-text index was not opened.")
+                continue
+            try:
+                yield from _units(db, Rows(file, name), share, context)
+            except sqlite3.Error as error:
+                yield _explain(error).at(Location(name))
+
+
+def _module(sql: str) -> str:
+    found = re.match(r"create\s+virtual\s+table\s.*?\busing\s+\W?(\w+)", sql, re.IGNORECASE | re.DOTALL)
+    return found[1].lower().replace("fts5vocab", "vocab") if found else ""
+
+
+def _units(db: sqlite3.Connection, rows: Rows, share: float, context: Context) -> Iterator[Unit]:
+    name = rows.table
+    # `table_info` would leave out generated columns. Hidden ones are a virtual table's controls.
+    listed = db.execute("select name, pk from pragma_table_xinfo(?) where hidden != 1", [name]).fetchall()
+    every = [text(column) for column, _ in listed]
+    columns = [c for c in every if not context.scope.excludes(f"{name}.{c}", f"main.{name}.{c}")]
+    if not columns:
+        return
+    links = db.execute(
+        'select "from", "table", '
+        'coalesce("to", (select name from pragma_table_info(f."table") where pk = 1)) '
+        "from pragma_foreign_key_list(?) f",
+        [name],
+    )
+    foreign_keys = [(text(column), text(table), text(target)) for column, table, target in links]
+    rowid = next((n for n in _ROWID_NAMES if n not in map(str.lower, every)), None)
+    try:
+        db.execute(f"select {rowid} from {quoted(name)} limit 0")
+    except sqlite3.OperationalError:
+        rowid = None
+    for low, high, count in ranges(db, quoted(name), rowid):
+        yield Unit(
+            Location(name),
+            Rows(rows.file, name, rowid, low, high),
+            size=int(min(share, count * len(columns) * 32)),
+            aliases=[f"main.{name}"],
+            columns=columns,
+            foreign_keys=foreign_keys,
+            is_copy=True,
+            is_auxiliary=name.startswith("sqlite_"),
+        )
+
+
+def ranges(
+    db: sqlite3.Connection, table: str, rowid: str | None
+) -> Iterator[tuple[int | None, int | None, int]]:
+    """Bounds that cover the table, with the rows between them. Damage is left for the reading to meet."""
+    low = None
+    try:
+        while rowid:
+            query = (
+                f"select {rowid} from {table} where {between(rowid, low, None)} order by 1 limit 1 offset ?"
+            )
+            if not (high := db.execute(query, [UNIT_ROWS]).fetchone()):
+                break
+            yield low, high[0], UNIT_ROWS
+            low = high[0]
+        (count,) = db.execute(f"select count(*) from {table} where {between(rowid, low, None)}").fetchone()
+    except sqlite3.DatabaseError:
+        count = UNIT_ROWS
+    yield low, None, count
+
+
+def between(column: str | None, low: int | None, high: int | None) -> str:
+    bounds = [f"{column} {sign} {value:d}" for sign, value in ((">=", low), ("<", high)) if value is not None]
+    return " and ".join(bounds) or "1"
+
+
+def read(unit: Unit, context: Context) -> Iterator[Table]:
+    rows: Rows = unit.detail
+
+    def as_table(batch: Sequence[Any]) -> Table:
+        keys = [row[-1] for row in batch] if rows.rowid else None
+        values = [row[:-1] for row in batch]
+        return Table.from_rows(unit.location, unit.columns, values, keys=keys, aliases=unit.aliases)
+
+    # Qualified, because SQLite takes a quoted name that it does not know for a string.
+    selected = ", ".join([*(f"t.{quoted(column)}" for column in unit.columns), rows.rowid or "null"])
+    with connect(rows.file, context.pulse) as db:
+        where = between(rows.rowid, rows.low, rows.high)
+        cursor = db.execute(f"select {selected} from {quoted(rows.table)} t not indexed where {where}")
+        yield from fetched(cursor.fetchmany, as_table)

@@ -1,0 +1,110 @@
+"""What a connector implements. docs/writing-a-connector.md walks through one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+
+from afterdelete.connectors.batches import Batch, Depth, Gap, Location, Name
+from afterdelete.connectors.scope import Scope
+
+INTERFACE_VERSION = 1
+
+
+def beside_config(path: Path, info: ValidationInfo) -> Path:
+    base: Path = (info.context or {}).get("base", Path.cwd())
+    return base / path.expanduser()
+
+
+ConfigPath = Annotated[Path, AfterValidator(beside_config)]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+
+
+class Options(BaseModel):
+    """The keys of a store's config table that concern reading it. A connector adds its own."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    max_connections: Annotated[int, Field(ge=1)] | None = None
+    max_mb_per_second: Annotated[float, Field(gt=0)] | None = None
+    timeout: Seconds = 30
+    retries: Annotated[int, Field(ge=0, le=10)] = 2
+
+    def connections(self) -> int | None:
+        """How many units may be read at once. None is as many as there are workers."""
+        return self.max_connections
+
+    def patience(self) -> float:
+        """The longest that a healthy store may stay silent, in seconds."""
+        return self.timeout
+
+    def local_path(self) -> Path | None:
+        """The file or folder on this machine that is the store, and so must not be written to."""
+        return None
+
+
+@dataclass(frozen=True)
+class Context:
+    #: A private folder for copies, shared by the store's units and removed after the last.
+    scratch: Path
+    scope: Scope = field(default_factory=Scope)
+    #: Call during long work that yields nothing, with the bytes read. It sleeps to keep the MB/s cap.
+    pulse: Callable[[int], None] = lambda size: None
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A piece of work that any process can do alone, and do again. Picklable, with no credentials."""
+
+    location: Location
+    detail: Any = None
+    #: Estimated bytes.
+    size: int = 0
+    #: For a table with a schema: its other names, its columns, and its foreign keys as
+    #: (column, table, column).
+    aliases: Sequence[str] = ()
+    columns: Sequence[str] = ()
+    foreign_keys: Sequence[tuple[str, str, str]] = ()
+    #: It reads a copy in `scratch`, to which the MB/s cap does not apply.
+    is_copy: bool = False
+    #: It reads a catalogue or a log. A store with only such units has nothing to read.
+    is_auxiliary: bool = False
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The depths that the units cover, and in plain sentences what lies beyond them."""
+
+    depths: Sequence[Depth] = ()
+    limits: Sequence[str] = ()
+
+
+Planned = Unit | Name | Gap | Reach
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+class Connector(ABC, Generic[OptionsT]):
+    """Reads one store, whole and without changing it. Holds no connection between calls."""
+
+    interface_version: ClassVar[int]
+    layer: ClassVar[str]
+    options_type: ClassVar[type[Options]]
+    #: How to remove a finding, by its depth.
+    remedies: ClassVar[Mapping[Depth, str]]
+
+    def __init__(self, options: OptionsT, context: Context) -> None:
+        self.options = options
+        self.context = context
+
+    @abstractmethod
+    def plan(self) -> Iterator[Planned]:
+        """List everything that `context.scope` admits."""
+
+    @abstractmethod
+    def read(self, unit: Unit) -> Iterator[Batch | Gap]:
+        """Yield all of the unit, in batches of about a megabyte."""

@@ -1,0 +1,248 @@
+"""An S3 bucket or prefix: every version, with its key, tags and metadata."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from email.errors import HeaderParseError
+from email.header import decode_header, make_header
+from functools import cached_property
+from typing import Any, ClassVar
+
+from pydantic import field_validator
+
+from afterdelete.connectors.batches import Batch, Depth, Gap, Location, Name, Reason, Stream, Unreadable
+from afterdelete.connectors.interface import Connector, Options, Planned, Reach, Unit
+from afterdelete.connectors.s3_errors import error_code, explain
+from afterdelete.connectors.sizes import CHUNK_BYTES, in_batches
+
+_FREE_TEXT_HEADERS = ("ContentDisposition", "ContentType", "CacheControl", "WebsiteRedirectLocation")
+
+
+class S3Options(Options):
+    url: str
+    endpoint_url: str | None = None
+    region: str | None = None
+    profile: str | None = None
+    requester_pays: bool = False
+    versions: bool = True
+    tags: bool = True
+
+    @field_validator("url")
+    @classmethod
+    def _names_a_bucket(cls, url: str) -> str:
+        if not url.startswith("s3://") or not url[5:].partition("/")[0]:
+            raise ValueError("write it as s3://bucket or s3://bucket/prefix/")
+        return url
+
+    @field_validator("endpoint_url")
+    @classmethod
+    def _has_a_scheme(cls, url: str | None) -> str | None:
+        if url and not url.startswith(("http://", "https://")):
+            raise ValueError("start it with https:// or http://")
+        return url or None
+
+
+@dataclass(frozen=True)
+class _Object:
+    key: str
+    version: str | None
+    is_current: bool
+
+    @property
+    def location(self) -> Location:
+        # An unversioned bucket calls each object's one version "null".
+        plain = self.version == "null" and self.is_current
+        return Location(self.key, version=None if plain else self.version, is_path=True)
+
+    @property
+    def depth(self) -> Depth:
+        return Depth.LIVE if self.is_current else Depth.HISTORY
+
+
+class S3(Connector[S3Options]):
+    interface_version = 1
+    layer = "backup"
+    options_type = S3Options
+    remedies: ClassVar = {
+        Depth.LIVE: "Upload a copy without the person if the rest is needed, then delete this version: "
+        "aws s3api delete-object --bucket BUCKET --key KEY --version-id VERSION. In a versioned bucket, "
+        "a delete without the version id only hides it.",
+        Depth.HISTORY: "Delete this old version or delete marker: aws s3api delete-object --bucket BUCKET "
+        "--key KEY --version-id VERSION. Repeat that in every replica: version deletes are not replicated.",
+    }
+
+    @property
+    def _bucket(self) -> dict[str, str]:
+        payer = {"RequestPayer": "requester"} if self.options.requester_pays else {}
+        return {"Bucket": self.options.url[5:].partition("/")[0], **payer}
+
+    @property
+    def _prefix(self) -> str:
+        return self.options.url[5:].partition("/")[2]
+
+    @cached_property
+    def _client(self) -> Any:
+        import boto3
+        from botocore.config import Config
+
+        options = self.options
+        config = Config(
+            connect_timeout=min(options.timeout, 10),
+            read_timeout=options.timeout,
+            retries={"mode": "standard", "total_max_attempts": options.retries + 1},
+        )
+        session = boto3.Session(profile_name=options.profile, region_name=options.region)
+        client = session.client("s3", endpoint_url=options.endpoint_url, config=config)
+        for event in ("before-send", "response-received"):  # Each attempt is a sign of life.
+            client.meta.events.register(f"{event}.s3", lambda **_: self.context.pulse(0))
+        return client
+
+    def plan(self) -> Iterator[Planned]:
+        if not self.options.tags:
+            yield Reach(limits=["Object tags were not read: the config sets tags = false."])
+        if self.options.versions:
+            try:
+                yield from self._units("list_object_versions", "s3:ListBucketVersions")
+                yield Reach([Depth.LIVE, Depth.HISTORY])
+            except Unreadable as error:
+                if error.reason not in (Reason.DENIED, Reason.UNSUPPORTED):
+                    raise
+                fix = error.fix or "If this store keeps no old versions, say so with versions = false."
+                yield Gap(Location(), error.reason, f"Old versions could not be listed. {error.detail}", fix)
+                yield from self._current_units()
+        else:
+            yield Reach(limits=["Old versions were not listed: the config sets versions = false."])
+            yield from self._current_units()
+        yield from self._unfinished_uploads()
+
+    def _current_units(self) -> Iterator[Planned]:
+        yield from self._units("list_objects_v2", "s3:ListBucket")
+        yield Reach([Depth.LIVE])
+
+    def _pages(self, operation: str, permission: str, **arguments: str) -> Iterator[dict[str, Any]]:
+        with _explained(permission):
+            page: dict[str, Any] = {}
+            for page in self._client.get_paginator(operation).paginate(**self._bucket, **arguments):
+                yield page
+        if page.get("IsTruncated"):
+            raise Unreadable(Reason.UNLISTED, "The server cut a listing short and gave no next page.")
+
+    def _admits(self, key: str) -> bool:
+        return self.context.scope.admits(key, key.removeprefix(self._prefix).lstrip("/"))
+
+    def _units(self, operation: str, permission: str) -> Iterator[Planned]:
+        for page in self._pages(operation, permission, Prefix=self._prefix):
+            for marker in page.get("DeleteMarkers", []):
+                if self._admits(marker["Key"]):
+                    hidden = _Object(marker["Key"], marker["VersionId"], is_current=False)
+                    yield Name(hidden.location, depth=hidden.depth)
+            objects = (
+                (_Object(entry["Key"], entry.get("VersionId"), entry.get("IsLatest", True)), entry["Size"])
+                for entry in page.get("Versions") or page.get("Contents", [])
+                if self._admits(entry["Key"])
+            )
+            for batch, size in in_batches(objects, most=32):
+                yield Unit(Location(batch[0].key, is_path=True), batch, size)
+
+    def _unfinished_uploads(self) -> Iterator[Planned]:
+        try:
+            # Not by prefix: MinIO lists no upload under a folder's prefix.
+            for page in self._pages("list_multipart_uploads", "s3:ListBucketMultipartUploads"):
+                for key in (upload["Key"] for upload in page.get("Uploads", [])):
+                    if key.startswith(self._prefix) and self._admits(key):
+                        location = Location(key, is_path=True)
+                        yield Name(location)
+                        yield Gap(
+                            location, Reason.UNFINISHED_UPLOAD, "A multipart upload was never finished."
+                        )
+        except Unreadable as error:
+            detail = f"Unfinished uploads could not be listed. {error.detail}"
+            yield Gap(Location(), error.reason, detail, error.fix)
+
+    def read(self, unit: Unit) -> Iterator[Batch | Gap]:
+        for item in unit.detail:
+            yield from self._read_object(item)
+
+    def _read_object(self, item: _Object) -> Iterator[Batch | Gap]:
+        where = {**self._bucket, "Key": item.key}
+        if item.version:
+            where["VersionId"] = item.version
+        of = "ObjectVersion" if item.version else "Object"
+        response: dict[str, Any] = {}
+        attributes: dict[str, str] = {}
+        with _as_gaps(item.location) as gaps, _explained(f"s3:Get{of}"):
+            try:
+                response = self._client.get_object(**where)
+            except Exception as error:
+                if error_code(error) == "InvalidObjectState":
+                    response = self._client.head_object(**where)
+                raise
+        yield from gaps
+        # Asked for every object, since a response leaves out the tag count without the permission.
+        if self.options.tags and response:
+            with _as_gaps(item.location.inside("tags")) as gaps, _explained(f"s3:Get{of}Tagging"):
+                tags = self._client.get_object_tagging(**where)["TagSet"]
+                attributes |= {f"tag.{tag['Key']}": tag["Value"] for tag in tags}
+            yield from gaps
+        if response.get("MissingMeta"):
+            yield Gap(item.location.inside("metadata"), Reason.UNSUPPORTED, "S3 cannot return some metadata.")
+        attributes |= {f"metadata.{k}": _header_text(v) for k, v in response.get("Metadata", {}).items()}
+        attributes |= {name: _header_text(response[name]) for name in _FREE_TEXT_HEADERS if name in response}
+        yield Name(item.location, attributes, item.depth)
+        if "Body" in response:
+            with closing(self._chunks(response, where)) as chunks:
+                yield Stream(item.location, chunks, item.depth)
+
+    def _chunks(self, response: dict[str, Any], where: dict[str, str]) -> Any:
+        """The body, resumed where it broke off."""
+        offset, failures, size, etag = 0, 0, response["ContentLength"], response["ETag"]
+        while True:
+            try:
+                with _explained("s3:GetObject"):
+                    if failures:
+                        response = self._client.get_object(**where, Range=f"bytes={offset}-", IfMatch=etag)
+                    if response["ContentLength"] != size - offset:
+                        raise Unreadable(Reason.ERROR, "The server ignored a request to resume a download.")
+                    with closing(response["Body"]) as body:
+                        while chunk := body.read(CHUNK_BYTES):
+                            offset += len(chunk)
+                            yield chunk
+                return
+            except Unreadable as error:
+                failures += 1
+                if error.reason is not Reason.UNREACHABLE or failures > self.options.retries:
+                    raise
+                time.sleep(0.2)
+
+
+@contextmanager
+def _explained(permission: str) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable:
+        raise
+    except Exception as error:
+        raise explain(error, permission) from error
+
+
+@contextmanager
+def _as_gaps(location: Location) -> Iterator[list[Gap]]:
+    """Lets the unit go on after one object's error, unless the store itself is gone."""
+    gaps: list[Gap] = []
+    try:
+        yield gaps
+    except Unreadable as error:
+        if error.reason is Reason.UNREACHABLE:
+            raise
+        gaps.append(error.at(location))
+
+
+def _header_text(value: str) -> str:
+    """S3 returns text outside ASCII as RFC 2047 words; other servers pass on its UTF-8 bytes."""
+    try:
+        if "=?" in value:
+            return f"{make_header(decode_header(value))} {value}"
+        return value.encode("latin-1").decode()
+    except (UnicodeError, LookupError, HeaderParseError):
+        return value

@@ -1,0 +1,43 @@
+"""Any database that SQLAlchemy has a URL for."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
+
+from afterdelete.connectors.batches import Batch, Depth, Gap
+from afterdelete.connectors.formats import sqlite
+from afterdelete.connectors.interface import Connector, Planned, Reach, Unit
+from afterdelete.connectors.sql.options import SqlOptions
+from afterdelete.connectors.sqlite_copy import private_copy
+
+if TYPE_CHECKING:
+    from afterdelete.connectors.sql.server import Server
+
+
+class Sql(Connector[SqlOptions]):
+    interface_version = 1
+    layer = "database"
+    options_type = SqlOptions
+    remedies: ClassVar = {
+        Depth.LIVE: "Delete these rows, or overwrite the value: a row that is only marked as deleted is "
+        "still stored. Refresh a materialized view once its source is clean. Then add this place to the "
+        "application's deletion routine."
+    }
+
+    def plan(self) -> Iterator[Planned]:
+        if file := self.options.local_path():
+            yield Reach([Depth.LIVE], ["Free pages, old log frames and full-text indexes were not examined."])
+            yield from sqlite.plan(private_copy(file, self.context), self.context)
+        else:
+            yield from self._server().plan()
+
+    def read(self, unit: Unit) -> Iterator[Batch | Gap]:
+        return sqlite.read(unit, self.context) if self.options.local_path() else self._server().read(unit)
+
+    def _server(self) -> "Server":
+        # Imported here, so that a scan without a database server does not wait for SQLAlchemy.
+        from afterdelete.connectors.sql.mysql import MySql
+        from afterdelete.connectors.sql.postgres import Postgres
+        from afterdelete.connectors.sql.server import Server
+
+        dialects: dict[str, type[Server]] = {"postgresql": Postgres, "mysql": MySql, "mariadb": MySql}
+        return dialects.get(self.options.backend, Server)(self.options, self.context)

@@ -1,0 +1,194 @@
+"""PostgreSQL. Listed from `pg_class`, since `information_schema` hides what the role cannot read."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, ClassVar
+
+import sqlalchemy as sa
+
+from afterdelete.connectors.batches import (
+    Batch,
+    Depth,
+    Gap,
+    Location,
+    Name,
+    Reason,
+    Stream,
+    Table,
+    Unreadable,
+    summary,
+)
+from afterdelete.connectors.interface import Planned, Reach, Unit
+from afterdelete.connectors.sql import postgres_catalogue as queries
+from afterdelete.connectors.sql.relations import Column, Holds, KeyRange, Relation
+from afterdelete.connectors.sql.server import Server
+
+_LARGE_OBJECTS = Location("large objects")
+_HEX_BYTEA = re.compile(rb"\\x((?:[0-9a-f]{2})+)")
+_READ_ALL = "GRANT pg_read_all_data TO {role};"
+
+
+class Postgres(Server):
+    drivers: ClassVar = {"psycopg": "psycopg", "psycopg2": "psycopg2"}
+    install = "Run: pip install 'psycopg[binary]'"
+
+    def connect_arguments(self, url: sa.URL) -> dict[str, Any]:
+        wait = max(2, math.ceil(min(self.options.timeout, 10)))
+        return {"connect_timeout": wait, "application_name": "afterdelete", "client_encoding": "utf8"}
+
+    def prepare(self, connection: sa.Connection) -> None:
+        # Per transaction, so that nothing outlives it behind a connection pooler. READ COMMITTED,
+        # because an older snapshot sees a table that someone has just rewritten as empty.
+        settings = (
+            "SET TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY;"
+            f"SET LOCAL lock_timeout = {math.ceil(self.options.lock_timeout * 1000)};"
+            f"SET LOCAL statement_timeout = {math.ceil(self.options.statement_seconds * 1000)};"
+            "SET LOCAL search_path = pg_catalog; SET LOCAL bytea_output = hex;"
+            "SET LOCAL row_security = off"  # Hidden rows then raise an error.
+        )
+        sa.event.listen(
+            connection,
+            "begin",
+            lambda c: c.exec_driver_sql(settings, execution_options={"stream_results": False}),
+        )
+
+    def catalogue(self, connection: sa.Connection) -> Iterator[Relation | Planned]:
+        limits = ["Dead rows, planner statistics and the write-ahead log were not examined."]
+        role, other_databases, large_objects, may_read_them = connection.execute(queries.SESSION).one()
+        if other_databases:
+            limits.append("The server has other databases. Only the one in the URL was read.")
+        yield Reach([Depth.LIVE], limits)
+
+        columns, links = defaultdict(list), defaultdict(list)
+        for column in connection.execute(queries.COLUMNS):
+            columns[column.relation].append(column)
+        for oid, *link in connection.execute(queries.FOREIGN_KEYS):
+            links[oid].append(tuple(link))
+        tables = {table.oid: table for table in connection.execute(queries.RELATIONS)}
+        # A role is often granted a partitioned table and not its partitions. Foreign partitions
+        # stay out, because reading one runs whatever its wrapper does.
+        with_foreign = {table.root for table in tables.values() if table.kind == "f"}
+        whole = {t.oid for t in tables.values() if t.kind == "p" and t.root == t.oid and t.readable}
+        whole -= with_foreign
+        admitted: dict[int, bool] = {}
+        for table in sorted(tables.values(), key=lambda t: t.root not in (None, t.oid)):
+            location = Relation(table.schema, table.name, ()).location
+            is_partition = table.root in admitted
+            admitted[table.oid] = (
+                admitted[table.root] if is_partition else self.admits(Relation(table.schema, table.name, ()))
+            )
+            if not admitted[table.oid]:
+                continue
+            if (is_partition and table.root in whole) or (table.kind == "p" and table.oid not in whole):
+                yield Name(location)
+            elif table.kind == "f":
+                fix = "Audit the system behind it as its own store, and exclude this table."
+                yield Gap(location, Reason.UNSUPPORTED, "A foreign table keeps its rows elsewhere.", fix)
+            else:
+                parts = [t for t in tables.values() if t.root == table.oid] if table.kind == "p" else [table]
+                yield from self._relation(table, parts, columns[table.oid], links[table.oid], role)
+
+        for owner, name, kind, text in connection.execute(queries.DEFINITIONS):
+            if admitted.get(owner, True):
+                yield Name(Location(name), {kind: text})
+        if large_objects and self.context.scope.admits(_LARGE_OBJECTS.place):
+            if may_read_them:
+                yield Unit(_LARGE_OBJECTS)
+            else:
+                fix = "Run: " + _READ_ALL.format(role=role)
+                yield Gap(_LARGE_OBJECTS, Reason.DENIED, "The role may not read large objects.", fix)
+
+    def _relation(
+        self, table: Any, parts: list[Any], columns: list[Any], links: list[Any], role: str
+    ) -> Iterator[Relation | Planned]:
+        location = Relation(table.schema, table.name, ()).location
+        readable = [c for c in columns if c.readable and table.usable]
+        fix = f"Run: {_READ_ALL.format(role=role)} Or grant USAGE on its schema and SELECT on it."
+        if columns and not readable:
+            yield Name(location)
+            yield Gap(location, Reason.DENIED, "The role may not read this table.", fix)
+            return
+        for column in columns:
+            names = (f"{location.place}.{column.name}", f"{table.name}.{column.name}")
+            if not column.readable and not self.context.scope.excludes(*names):
+                yield Gap(
+                    location.inside(column.name), Reason.DENIED, "The role may not read this column.", fix
+                )
+        if table.filtered:
+            fix = f"Run: ALTER ROLE {role} BYPASSRLS;"
+            yield Gap(location, Reason.DENIED, "Row-level security may hide rows from the role.", fix)
+        key = sorted((c for c in columns if c.key_position is not None), key=lambda c: c.key_position)
+        if not table.populated:
+            yield Name(location)
+            yield Unit(location, detail="unpopulated")
+            return
+        yield Relation(
+            table.schema,
+            table.name,
+            tuple(Column(c.name, Holds[c.holds]) for c in readable),
+            tuple(Column(c.name, Holds[c.holds]) for c in key) if all(c.readable for c in key) else (),
+            size=sum(part.size for part in parts),
+            rows=sum(max(int(part.rows), 0) for part in parts if part.kind != "p"),
+            foreign_keys=tuple(links),
+            partitioned=table.kind == "p",
+            filtered=table.filtered,
+        )
+
+    def selected(self, column: Column) -> sa.ColumnElement[Any]:
+        # As text, so that no driver trips over `infinity` or a type that it does not know.
+        return column.sql if column.holds is Holds.BYTES else sa.cast(column.sql, sa.Text)
+
+    def query(self, connection: sa.Connection, part: KeyRange, columns: Sequence[Column]) -> sa.Select[Any]:
+        if part.relation.filtered:
+            connection.exec_driver_sql("SET LOCAL row_security = on")
+        query = super().query(connection, part, columns)
+        if part.relation.partitioned:
+            return query
+        return query.with_hint(query.get_final_froms()[0], "ONLY", "postgresql")
+
+    def read(self, unit: Unit) -> Iterator[Batch | Gap]:
+        if unit.detail is None:
+            yield from self._large_objects()
+        elif isinstance(unit.detail, KeyRange):
+            for table in super().read(unit):
+                yield table
+                if isinstance(table, Table):
+                    yield from _nested_bytes(table, unit.detail.relation)
+
+    def _large_objects(self) -> Iterator[Stream]:
+        with self.connection() as connection:
+            pages = connection.execution_options(yield_per=500).execute(queries.LARGE_OBJECT_PAGES)
+            for oid, group in groupby(pages, key=lambda page: page[0]):
+                yield Stream(_LARGE_OBJECTS, (bytes(page[1]) for page in group), key=oid)
+
+    def explain(self, error: sa.exc.DBAPIError) -> Unreadable:
+        state = getattr(error.orig, "sqlstate", None) or getattr(error.orig, "pgcode", None) or ""
+        message = summary(error.orig or error)
+        if state in ("40001", "40P01"):
+            fix = "Raise max_standby_streaming_delay on the replica, or raise `retries`."
+            return Unreadable(Reason.TIMEOUT, "The replica cancelled the read.", fix, retry=True)
+        if state == "55P03":
+            return Unreadable(Reason.TIMEOUT, "Another session kept it locked.", retry=True)
+        if state == "57014":
+            return Unreadable(Reason.TIMEOUT, "The statement was cancelled or timed out.", retry=True)
+        if state == "42501" or re.search("authentication failed|role .* does not exist|no password", message):
+            return Unreadable(Reason.DENIED, message)
+        if state in ("42P01", "42703"):
+            return Unreadable(Reason.CHANGED, "The table was altered or dropped after it was listed.")
+        if re.search("database .* does not exist", message):
+            return Unreadable(Reason.MISSING, "The database does not exist.")
+        if state.startswith(("22", "P0")):  # These messages quote values.
+            return Unreadable(Reason.ERROR, f"PostgreSQL could not return a value (SQLSTATE {state}).")
+        return super().explain(error)
+
+
+def _nested_bytes(table: Table, relation: Relation) -> Iterator[Table]:
+    """Inside an array or a composite, `bytea` arrives in hex."""
+    for column, cells in zip(relation.columns, table.columns, strict=True):
+        if column.holds is Holds.NESTED_BYTES:
+            found = [(row, digits) for row, cell in enumerate(cells) for digits in _HEX_BYTEA.findall(cell)]
+            keys = [table.keys[row] for row, _ in found] if table.keys else None
+            yield Table(table.location, [column.name], [[bytes.fromhex(d.decode()) for _, d in found]], keys)

@@ -1,0 +1,110 @@
+"""A table on a database server, and the key ranges in which it is read."""
+
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import sqlalchemy as sa
+
+from afterdelete.connectors.batches import Location
+
+_LONGEST_TEXT_BOUND = 4
+
+
+class Holds(Enum):
+    """What a column holds, as far as selecting it and ranging over it are concerned."""
+
+    INTEGER = auto()
+    UUID = auto()
+    TEXT = auto()
+    BYTES = auto()
+    NESTED_BYTES = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    holds: Holds = Holds.OTHER
+
+    @property
+    def sql(self) -> sa.ColumnClause[Any]:
+        return sa.column(sa.quoted_name(self.name, True))
+
+
+@dataclass(frozen=True)
+class Relation:
+    schema: str | None
+    name: str
+    columns: tuple[Column, ...]
+    #: The primary key's columns.
+    key: tuple[Column, ...] = ()
+    size: int = 0
+    rows: int = 0
+    foreign_keys: tuple[tuple[str, str, str], ...] = ()
+    #: Its partitions are read through it.
+    partitioned: bool = False
+    #: Row-level security hides rows, and a gap already says so.
+    filtered: bool = False
+
+    @property
+    def location(self) -> Location:
+        return Location(f"{self.schema}.{self.name}" if self.schema else self.name)
+
+    @property
+    def sql(self) -> sa.TableClause:
+        schema = sa.quoted_name(self.schema, True) if self.schema else None
+        return sa.table(sa.quoted_name(self.name, True), schema=schema)
+
+
+@dataclass(frozen=True)
+class KeyRange:
+    """Rows whose first key column is at least `low` and below `high`. None leaves that end open."""
+
+    relation: Relation
+    low: int | str | None = None
+    high: int | str | None = None
+
+    def restrict(self, query: sa.Select[Any]) -> sa.Select[Any]:
+        for bound, is_low in ((self.low, True), (self.high, False)):
+            if bound is not None:
+                # Untyped, so that the server reads it as the column's own type.
+                column, value = self.relation.key[0].sql, sa.bindparam(None, bound, sa.types.NullType())
+                query = query.where(column >= value if is_low else column < value)
+        return query
+
+
+def key_ranges(connection: sa.Connection, relation: Relation, rows: int) -> Iterator[KeyRange]:
+    """Ranges of about so many rows. The outer ends are open, so they cover the table whatever happens."""
+    low, step = None, rows
+    while relation.key and relation.key[0].holds in (Holds.INTEGER, Holds.UUID, Holds.TEXT):
+        column = relation.key[0]
+        query = sa.select(column.sql).select_from(relation.sql).order_by(column.sql).limit(1).offset(step)
+        try:
+            value = connection.execute(KeyRange(relation, low).restrict(query)).scalar()
+            high = None if value is None else _bound_near(value, column.holds)
+        except sa.exc.DBAPIError as error:
+            if error.connection_invalidated:
+                raise
+            high = None  # Reading the rest will meet the same error, and report it.
+        finally:
+            connection.rollback()
+        if high is None:
+            break
+        if high == low or high == "":
+            step *= 4
+            continue
+        yield KeyRange(relation, low, high)
+        low, step = high, rows
+    yield KeyRange(relation, low)
+
+
+def _bound_near(value: Any, holds: Holds) -> int | str:
+    """Bounds end up in the server's log, and a key may be the subject's. So no key is ever sent."""
+    if holds is Holds.INTEGER:
+        return int(value) - 1
+    if holds is Holds.UUID:
+        return str(uuid.UUID(int=uuid.UUID(str(value)).int >> 64 << 64))
+    return str(value[: min(len(value) // 2, _LONGEST_TEXT_BOUND)])

@@ -1,0 +1,174 @@
+"""Lists and reads a database server through SQLAlchemy. Subclasses know one product's blind spots."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any, ClassVar
+
+import sqlalchemy as sa
+
+from afterdelete.connectors.batches import (
+    Batch,
+    Depth,
+    Gap,
+    Location,
+    Name,
+    Reason,
+    Table,
+    Unreadable,
+    as_cells,
+    summary,
+)
+from afterdelete.connectors.interface import Context, Planned, Reach, Unit
+from afterdelete.connectors.sizes import UNIT_BYTES, UNIT_ROWS, fetched
+from afterdelete.connectors.sql.options import SqlOptions
+from afterdelete.connectors.sql.relations import Column, Holds, KeyRange, Relation, key_ranges
+
+_SECONDS_PER_CAPPED_RANGE = 5
+_SYSTEM_SCHEMAS = {"information_schema", "pg_catalog", "sys"}
+
+
+class Server:
+    #: The drivers to try, the one to recommend first, each with the module that it needs.
+    drivers: ClassVar[dict[str, str]] = {}
+    install: ClassVar[str] = "Install the SQLAlchemy dialect and the driver that the URL names."
+
+    def __init__(self, options: SqlOptions, context: Context) -> None:
+        self.options, self.context = options, context
+
+    def connect_arguments(self, url: sa.URL) -> dict[str, Any]:
+        return {"read_only": True} if url.get_backend_name() == "duckdb" else {}
+
+    def prepare(self, connection: sa.Connection) -> None:
+        """Make the session read-only, and set its time-outs."""
+
+    def catalogue(self, connection: sa.Connection) -> Iterator[Relation | Planned]:
+        """All relations that `admits` lets through, and the gaps in that listing."""
+        yield Reach([Depth.LIVE], ["The database's logs and files were not examined."])
+        yield from self.unproven_listing("This kind of database may hide the tables that a role cannot read.")
+        inspector = sa.inspect(connection)
+        for schema in inspector.get_schema_names():
+            if schema.lower() in _SYSTEM_SCHEMAS:
+                continue
+            try:
+                views = inspector.get_materialized_view_names(schema)
+            except NotImplementedError:
+                views = []
+            for name in inspector.get_table_names(schema) + views:
+                relation = Relation(schema, name, ())
+                if self.admits(relation):
+                    # Asked of the table itself: reflection fails on the types that it does not know.
+                    empty = sa.select(sa.text("*")).select_from(relation.sql).where(sa.text("1 = 0"))
+                    try:
+                        yield replace(relation, columns=tuple(map(Column, connection.execute(empty).keys())))
+                    except sa.exc.DBAPIError as error:
+                        connection.rollback()
+                        yield self.explain(error).at(relation.location)
+
+    def selected(self, column: Column) -> sa.ColumnElement[Any]:
+        return column.sql
+
+    def query(self, connection: sa.Connection, part: KeyRange, columns: Sequence[Column]) -> sa.Select[Any]:
+        values = [self.selected(column).label(f"c{i}") for i, column in enumerate(columns)]
+        return part.restrict(sa.select(*values).select_from(part.relation.sql))
+
+    def explain(self, error: sa.exc.DBAPIError) -> Unreadable:
+        if error.connection_invalidated or error.statement is None:
+            return Unreadable(Reason.UNREACHABLE, summary(error.orig or error), retry=True)
+        return Unreadable(Reason.ERROR, summary(error.orig or error))
+
+    def admits(self, relation: Relation) -> bool:
+        return self.context.scope.admits(relation.location.place, relation.name)
+
+    def unproven_listing(self, detail: str, fix: str = "") -> Iterator[Gap]:
+        if not self.options.tables:
+            declare = 'If you know all the tables, declare them on the store: tables = ["users", "orders"].'
+            yield Gap(Location(), Reason.UNLISTED, detail, f"{fix} {declare}".strip())
+
+    @contextmanager
+    def connection(self) -> Iterator[sa.Connection]:
+        try:
+            url = self._url()
+            engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=self.connect_arguments(url))
+        except (ImportError, sa.exc.NoSuchModuleError) as error:
+            raise Unreadable(
+                Reason.MISSING_EXTRA, "The database's driver is missing.", self.install
+            ) from error
+        except (sa.exc.ArgumentError, ValueError) as error:
+            fix = "Check its port, and percent-encode any special characters in its password."
+            raise Unreadable(Reason.ERROR, "The URL cannot be parsed.", fix) from error
+        try:
+            with engine.connect() as connection:
+                self.prepare(connection)
+                yield connection
+        except sa.exc.DBAPIError as error:
+            raise self.explain(error) from error
+        finally:
+            engine.dispose()
+
+    def _url(self) -> sa.URL:
+        """The application's own URL works too, if its driver is asynchronous or not installed here."""
+        url = sa.make_url(self.options.url)
+        backend, _, named = url.drivername.partition("+")
+        usable = [driver for driver, module in self.drivers.items() if find_spec(module)]
+        return url.set(drivername=f"{backend}+{usable[0]}") if usable and named not in usable else url
+
+    def plan(self) -> Iterator[Planned]:
+        with self.connection() as connection:
+            listed = list(self.catalogue(connection))
+            connection.rollback()
+            seen = set()
+            for item in listed:
+                if isinstance(item, Relation):
+                    seen |= {item.name, item.location.place}
+                    yield from self._units(connection, item)
+                else:
+                    yield item
+        for name in self.options.tables:
+            if name not in seen and self.context.scope.admits(name, name.rpartition(".")[2]):
+                fix = "Grant SELECT on it, or take it out of `tables`."
+                yield Gap(Location(name), Reason.MISSING, "A declared table is not there, or is hidden.", fix)
+
+    def _units(self, connection: sa.Connection, relation: Relation) -> Iterator[Planned]:
+        place = relation.location.place
+        yield Name(relation.location)
+        columns = tuple(
+            column
+            for column in relation.columns
+            if not self.context.scope.excludes(f"{place}.{column.name}", f"{relation.name}.{column.name}")
+        )
+        if not columns:
+            return
+        relation = replace(relation, columns=columns)
+        cap = self.options.max_mb_per_second
+        budget = min(UNIT_BYTES, int(cap * 1e6 * _SECONDS_PER_CAPPED_RANGE)) if cap else UNIT_BYTES
+        row_size = max(relation.size // relation.rows, 1) if relation.rows > 0 else 256
+        rows = max(100, min(budget // row_size, UNIT_ROWS))
+        left = relation.size
+        for part in key_ranges(connection, relation, rows):
+            size = left if part.high is None else min(left, rows * row_size)
+            left -= size
+            names = [column.name for column in columns]
+            yield Unit(relation.location, part, size, [relation.name], names, relation.foreign_keys)
+
+    def read(self, unit: Unit) -> Iterator[Batch | Gap]:
+        part: KeyRange = unit.detail
+        relation = part.relation
+        shown = len(relation.key) == 1 and relation.key[0].holds in (Holds.INTEGER, Holds.UUID, Holds.TEXT)
+        extra = [relation.key[0]] if shown and relation.key[0] not in relation.columns else []
+        columns = [*relation.columns, *extra]
+
+        def as_table(rows: Sequence[Any]) -> Table:
+            cells = [as_cells(column) for column in zip(*rows, strict=True)]
+            keys = cells[columns.index(relation.key[0])] if shown else None
+            return Table(unit.location, unit.columns, cells[: len(unit.columns)], keys, aliases=unit.aliases)
+
+        with self.connection() as connection:
+            query = self.query(connection, part, columns)
+            result = connection.execution_options(stream_results=True, max_row_buffer=1).execute(query)
+            try:
+                yield from fetched(result.fetchmany, as_table)
+            except GeneratorExit:
+                connection.invalidate()  # Closing a streamed result politely would read it to its end.
+                raise
