@@ -1,0 +1,1 @@
+"""The evidence model and its renderers. Everything that arrives here is masked already."""

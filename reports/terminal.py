@@ -1,0 +1,58 @@
+"""Renders a report for a terminal or a CI log."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from afterdelete.reports import wording
+from afterdelete.reports.model import Gap, Report, Verdict
+
+_STYLES = {Verdict.PASS: "bold green", Verdict.FAIL: "bold red", Verdict.INCOMPLETE: "bold yellow"}
+_MOST_LINES = 8
+
+
+def inert(text: str) -> str:
+    """GitHub's runner obeys `::` at a line's start and `##[` anywhere, and Azure's `##vso[`."""
+    return text.replace("::", ": :").replace("##", "# #")
+
+
+def say(console: Console, text: str = "", style: str = "") -> None:
+    console.print(Text(inert(text), style), soft_wrap=True)
+
+
+def gap_line(gap: Gap) -> str:
+    times = f" ({gap.count:,} times)" if gap.count > 1 else ""
+    return f"{gap.store}: {gap.location}: {gap.detail}{times}"
+
+
+def print_report(console: Console, report: Report) -> None:
+    table = Table("Layer", "Verdict", "Found", "Read", box=box.SIMPLE_HEAD, pad_edge=False)
+    for layer, section in wording.layers(report).items():
+        verdict = Text(section.verdict.upper(), _STYLES[section.verdict])
+        read = section.depth if section.depth == "not read" else f"{section.amount} ({section.depth})"
+        table.add_row(Text(inert(layer)), verdict, ", ".join(section.counts) or "nothing", read)
+    console.print(table)
+
+    _print_some(
+        console,
+        [
+            f"{f.status:<6}  {f.request}: {f.kind} in {f.store}: {f.location} "
+            f"({wording.counted(f.count, 'record')}, {f.depth})"
+            for f in report.findings
+        ],
+    )
+    _print_some(console, [f"gap     {gap_line(gap)}" for gap in report.gaps if gap.accepted is None])
+    for note in wording.scope_notes(report):
+        say(console, note)
+    summary = ", ".join([report.verdict, *wording.whole(report).counts])
+    say(console, f"Verdict: {summary}. {wording.headline(report)}", _STYLES[report.verdict])
+
+
+def _print_some(console: Console, lines: list[str]) -> None:
+    for line in lines[:_MOST_LINES]:
+        say(console, line)
+    if len(lines) > _MOST_LINES:
+        say(console, f"        and {len(lines) - _MOST_LINES:,} more in the report")
+    if lines:
+        say(console)
