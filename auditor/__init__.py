@@ -1,0 +1,27 @@
+"""Checks that deleted people are gone. These names are the public API."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from afterdelete.auditor.audit import scan
+    from afterdelete.auditor.errors import InputError
+    from afterdelete.auditor.requests import Request
+    from afterdelete.reports.model import Report, Verdict
+
+__all__ = ["InputError", "Report", "Request", "Verdict", "scan"]
+
+_HOMES = {
+    "InputError": "auditor.errors",
+    "Report": "reports.model",
+    "Request": "auditor.requests",
+    "Verdict": "reports.model",
+    "scan": "auditor.audit",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that `afterdelete --help` loads none of it.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"afterdelete.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from afterdelete.auditor.cli import main
+
+main()

@@ -1,0 +1,216 @@
+"""Reads and checks afterdelete.toml."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from afterdelete.auditor.errors import InputError, choices
+from afterdelete.auditor.secrets import secrets_in, without_credentials
+from afterdelete.auditor.user_files import read_text
+from afterdelete.connectors import Connector, Depth, Options, registry
+from afterdelete.reports.model import GapReason
+
+_VARIABLE = re.compile(r"\$(\$?)\{([^}]*)\}")
+_Text = Annotated[str, Field(min_length=1, pattern=r"\S")]
+ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class StoreKeys(_Table):
+    """The keys of a store's table that concern judging it. Its connector gets the others."""
+
+    kind: str
+    layer: _Text | None = None
+    depth: Depth | None = None
+    id_fields: tuple[_Text, ...] = ()
+    id_paths: tuple[str, ...] = ()
+
+    @field_validator("id_paths")
+    @classmethod
+    def _have_a_place_for_the_id(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        if any(pattern.count("{id}") != 1 for pattern in patterns):
+            raise ValueError('write {id} once in each pattern, as in "avatars/{id}.*"')
+        return patterns
+
+
+class AcceptedGap(_Table):
+    store: str
+    location: str
+    gap: GapReason
+    reason: _Text
+    count: Annotated[int, Field(ge=1)] | None = None
+    expires: date | None = None
+
+
+class _Rule(_Table):
+    kind: Literal["retention"]
+    store: str
+    table: str
+    timestamp: str
+    ttl: str
+
+
+class _File(_Table):
+    stores: dict[str, dict[str, Any]] = {}
+    phone_region: str | None = None
+    accepted_gaps: tuple[AcceptedGap, ...] = ()
+    rules: tuple[_Rule, ...] = ()
+
+    @field_validator("phone_region")
+    @classmethod
+    def _is_a_country(cls, region: str) -> str:
+        import phonenumbers
+
+        if region.upper() not in phonenumbers.SUPPORTED_REGIONS:
+            raise ValueError('write a country\'s two-letter code, such as "GB", "DE" or "US"')
+        return region.upper()
+
+
+@dataclass(frozen=True)
+class Store:
+    name: str
+    #: Its path or URL as written, without credentials.
+    source: str
+    keys: StoreKeys
+    connector: type[Connector[Any]]
+    options: Options = field(repr=False)
+
+    @property
+    def layer(self) -> str:
+        return self.keys.layer or self.connector.layer
+
+
+@dataclass(frozen=True)
+class Config:
+    stores: Sequence[Store]
+    left_out: Sequence[str]
+    phone_region: str | None
+    accepted_gaps: Sequence[AcceptedGap]
+    has_rules: bool
+    text: str = field(repr=False)
+    secrets: frozenset[str] = field(repr=False)
+
+
+def load_config(path: Path, only: Sequence[str] = ()) -> Config:
+    text = read_text(path)
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        hint = " Write a Windows path in single quotes." if "\\" in text else ""
+        raise InputError(f"{path}: this is not valid TOML: {error}.{hint}") from None
+    return parse_config(document, str(path), path.absolute().parent, text, only)
+
+
+def parse_config(
+    document: Mapping[str, Any], origin: str, base: Path, text: str, only: Sequence[str]
+) -> Config:
+    rest = {key: value if key == "stores" else _expand(value, origin, key) for key, value in document.items()}
+    file = _validate(_File, rest, origin, "")
+    if not file.stores:
+        raise InputError(
+            f"{origin}: there is no store. Add a [stores.NAME] table, or run `afterdelete init`."
+        )
+    for name in only:
+        if name not in file.stores:
+            raise InputError(
+                f"--only names a store that {origin} does not have. {choices(name, file.stores)}"
+            )
+    for number, accepted in enumerate(file.accepted_gaps, 1):
+        if accepted.store not in file.stores:
+            raise InputError(
+                f"{origin}: accepted_gaps[{number}].store: no such store. {choices(accepted.store, file.stores)}"
+            )
+    # Only the chosen stores need their variables set.
+    chosen = {name: table for name, table in file.stores.items() if not only or name in only}
+    expanded = {name: _expand(table, origin, f"stores.{name}") for name, table in chosen.items()}
+    return Config(
+        [_store(name, chosen[name], table, origin, base) for name, table in expanded.items()],
+        [name for name in file.stores if name not in chosen],
+        file.phone_region,
+        file.accepted_gaps,
+        bool(file.rules),
+        text,
+        frozenset(secrets_in([file.stores, expanded], [name for _, name in _VARIABLE.findall(text)])),
+    )
+
+
+def _store(name: str, written: Mapping[str, Any], table: Mapping[str, Any], origin: str, base: Path) -> Store:
+    where = f"stores.{name}"
+    kind = table.get("kind")
+    if not isinstance(kind, str) or kind not in registry.kinds():
+        problem = "unknown kind" if kind else "this key is missing"
+        raise InputError(f"{origin}: {where}.kind: {problem}. {choices(str(kind), registry.kinds())}")
+    try:
+        connector = registry.load(kind)
+    except registry.UnusableConnector as error:
+        raise InputError(f"{origin}: {where}.kind: {error}.") from None
+    own = {key: value for key, value in table.items() if key in StoreKeys.model_fields}
+    others = {key: value for key, value in table.items() if key not in own}
+    options = _validate(
+        connector.options_type, others, origin, where, base, also=list(StoreKeys.model_fields)
+    )
+    source = without_credentials(str(written.get("url") or written.get("path") or kind))
+    return Store(name, source, _validate(StoreKeys, own, origin, where), connector, options)
+
+
+def _expand(value: Any, origin: str, key: str) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _expand(inner, origin, f"{key}.{name}") for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_expand(inner, origin, key) for inner in value]
+    if not isinstance(value, str):
+        return value
+
+    def substitute(found: re.Match[str]) -> str:
+        if found[1]:
+            return found[0][1:]
+        if not re.fullmatch(r"\w+", found[2]):
+            raise InputError(f"{origin}: {key}: write a variable as ${{NAME}}, with no default.")
+        if not (setting := os.environ.get(found[2], "").strip("\r\n")):
+            raise InputError(f"{origin}: {key}: the variable {found[2]} is not set, or is empty. Export it.")
+        is_password = re.search(r"://[^/@]*:\Z", value[: found.start()]) and value[found.end() :].startswith(
+            "@"
+        )
+        return re.sub("[@/:?#]", lambda c: f"%{ord(c[0]):02X}", setting) if is_password else setting
+
+    return _VARIABLE.sub(substitute, value)
+
+
+def _validate(
+    model: type[ModelT],
+    data: Any,
+    origin: str,
+    where: str,
+    base: Path | None = None,
+    also: Sequence[str] = (),
+) -> ModelT:
+    try:
+        return model.model_validate(data, context={"base": base})
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the spelling is the news.
+        problem = min(error.errors(), key=lambda e: e["type"] != "extra_forbidden")
+    path = problem["loc"]
+    key = where + "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path)
+    if problem["type"] == "extra_forbidden":
+        tables: dict[Any, type[BaseModel]] = {"accepted_gaps": AcceptedGap, "rules": _Rule}
+        known = tables.get(path[0], model).model_fields if len(path) > 1 else [*model.model_fields, *also]
+        message = f"unknown key. {choices(str(path[-1]), known)}"
+    else:
+        message = {
+            "missing": "this key is missing. Add it.",
+            "tuple_type": "write a list: [...] for values, or [[...]] for tables.",
+            "dict_type": "write a table, such as [stores.NAME] with its keys below.",
+            "string_too_short": "this must not be empty.",
+            "string_pattern_mismatch": "this must not be empty.",
+        }.get(problem["type"], problem["msg"].removeprefix("Value error, ") + ".")
+    raise InputError(f"{origin}: {key.lstrip('.')}: {message}")

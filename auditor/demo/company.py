@@ -1,0 +1,160 @@
+"""The demo's company: forty invented customers in three real stores."""
+
+import csv
+import gzip
+import hashlib
+import io
+import logging
+import sqlite3
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any
+
+import boto3
+import chromadb
+import sqlalchemy
+from moto.server import ThreadedMotoServer
+
+BUCKET = "example-shop-backups"
+NIGHTLY = "nightly/customers.csv.gz"
+_WISHES = ["a window seat", "oat milk", "paper invoices", "delivery after six", "no phone calls"]
+
+
+@dataclass(frozen=True)
+class Customer:
+    id: int
+    name: str
+    email: str
+    phone: str
+
+
+# The phone numbers are from a range that the UK reserves for fiction.
+SUBJECT = Customer(17, "Zoë Exampleton", "zoe.exampleton@example.org", "+442079460017")
+CUSTOMERS = [
+    SUBJECT
+    if n == SUBJECT.id
+    else Customer(n, f"Test Customer{n}", f"customer{n}@example.com", f"+4420794601{n:02}")
+    for n in range(1, 41)
+]
+
+
+@dataclass(frozen=True)
+class Shop:
+    folder: Path
+    s3: Any
+
+    @contextmanager
+    def database(self) -> Iterator[sqlite3.Connection]:
+        with closing(sqlite3.connect(self.folder / "shop.db", isolation_level=None)) as db:
+            yield db
+
+    @contextmanager
+    def memories(self, name: str = "chroma") -> Iterator[Any]:
+        settings = chromadb.Settings(anonymized_telemetry=False)
+        with closing(chromadb.PersistentClient(str(self.folder / name), settings)) as client:
+            yield client.get_or_create_collection("memories", embedding_function=None)
+
+    @contextmanager
+    def chat(self, customer: Customer) -> Iterator[Any]:
+        engine = sqlalchemy.create_engine(
+            sqlalchemy.URL.create("sqlite", database=str(self.folder / "shop.db"))
+        )
+        with warnings.catch_warnings(record=True):  # LangChain switches its deprecation notices back on.
+            from langchain_community.chat_message_histories import SQLChatMessageHistory
+
+            history = SQLChatMessageHistory(
+                f"chat-{chr(97 + customer.id % 26)}{customer.id}", connection=engine
+            )
+        yield history
+        engine.dispose()
+
+    def back_up(self) -> None:
+        text = io.StringIO()
+        with self.database() as db:
+            rows = db.execute("select id, name, email, phone from customers where deleted_at is null")
+            csv.writer(text).writerows([("id", "name", "email", "phone"), *rows])
+        self.s3.put_object(Bucket=BUCKET, Key=NIGHTLY, Body=gzip.compress(text.getvalue().encode()))
+
+
+@contextmanager
+def open_for_business(folder: Path) -> Iterator[Shop]:
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    try:
+        endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+        shop = Shop(folder, boto3.client("s3", endpoint_url=endpoint))
+        _fill_database(shop)
+        _fill_memories(shop)
+        _fill_bucket(shop)
+        _write_inputs(folder, endpoint)
+        yield shop
+    finally:
+        server.stop()
+
+
+def _fill_database(shop: Shop) -> None:
+    with shop.database() as db:
+        db.executescript("""
+            create table customers(id integer primary key, name, email, phone, deleted_at);
+            create table orders(id integer primary key, customer_id references customers, total, note);
+        """)
+        db.executemany("insert into customers values (?, ?, ?, ?, null)", map(astuple, CUSTOMERS))
+        db.executemany(
+            "insert into orders(customer_id, total, note) values (?, ?, ?)",
+            [(c.id, 10 + c.id, f"Ring 020 {c.phone[5:9]} {c.phone[9:]} at the door") for c in CUSTOMERS],
+        )
+    for customer in CUSTOMERS[14:20]:
+        with shop.chat(customer) as history:
+            history.add_user_message(f"Where is my parcel?\nThanks,\n{customer.name}")
+            history.add_ai_message("It left our warehouse this morning.")
+
+
+def _fill_memories(shop: Shop) -> None:
+    documents = [f"{customer.name} prefers {_WISHES[customer.id % len(_WISHES)]}" for customer in CUSTOMERS]
+    with shop.memories() as memories:
+        memories.add(
+            ids=[f"memory-{n:03}" for n in range(100, 100 + len(CUSTOMERS))],
+            documents=documents,
+            metadatas=[{"customer_id": customer.id} for customer in CUSTOMERS],
+            # Stand-ins for embeddings: a model would have to be downloaded.
+            embeddings=[
+                [byte / 255 for byte in hashlib.sha256(text.encode()).digest()] for text in documents
+            ],
+        )
+
+
+def _fill_bucket(shop: Shop) -> None:
+    shop.s3.create_bucket(Bucket=BUCKET)
+    shop.s3.put_bucket_versioning(Bucket=BUCKET, VersioningConfiguration={"Status": "Enabled"})
+    shop.back_up()
+    for customer in (CUSTOMERS[0], SUBJECT):
+        shop.s3.put_object(Bucket=BUCKET, Key=f"exports/{customer.email}.txt", Body=b"1 order\n")
+
+
+def _write_inputs(folder: Path, endpoint: str) -> None:
+    (folder / "afterdelete.toml").write_text(f"""\
+[stores.agent_memory]
+kind = "chroma"
+path = "chroma"
+id_fields = ["*.customer_id"]
+
+[stores.shop]
+kind = "sql"
+url = "sqlite:///shop.db"
+id_fields = ["customers.id", "orders.customer_id"]
+
+# This server lives only as long as the demo runs.
+[stores.backups]
+kind = "s3"
+url = "s3://{BUCKET}"
+endpoint_url = "{endpoint}"
+id_fields = ["customers.id"]
+""")
+    (folder / "requests.csv").write_text(
+        f"request_id,email,name,phone,id\nREQ-1,{SUBJECT.email},{SUBJECT.name},{SUBJECT.phone},{SUBJECT.id}\n",
+        encoding="utf-8",
+    )

@@ -1,0 +1,46 @@
+"""Two ways to delete the demo's customer. Each yields what it has just done."""
+
+import shutil
+from collections.abc import Iterator
+
+from afterdelete.auditor.demo.company import BUCKET, NIGHTLY, SUBJECT, Shop
+
+_EXPORT = f"exports/{SUBJECT.email}.txt"
+
+
+def the_usual_way(shop: Shop) -> Iterator[str]:
+    with shop.memories() as memories:
+        memories.delete(where={"customer_id": SUBJECT.id})
+        left = len(memories.get(where={"customer_id": SUBJECT.id})["ids"])
+    yield f"deletes the memories from Chroma, whose API now returns {left} of them"
+
+    with shop.database() as db:
+        db.execute("update customers set deleted_at = datetime() where id = ?", [SUBJECT.id])
+    yield "sets deleted_at on the customer's row, and forgets the orders and the chat history"
+
+    shop.s3.delete_object(Bucket=BUCKET, Key=_EXPORT)
+    shop.back_up()
+    yield "deletes the customer's export from S3, and overwrites the nightly backup"
+
+
+def properly(shop: Shop) -> Iterator[str]:
+    with shop.memories() as old, shop.memories("chroma-new") as new:
+        live = old.get(include=["documents", "metadatas", "embeddings"])
+        new.add(**{part: live[part] for part in ("ids", "documents", "metadatas", "embeddings")})
+    shutil.rmtree(shop.folder / "chroma")
+    (shop.folder / "chroma-new").rename(shop.folder / "chroma")
+    yield "copies Chroma's live records into a new folder, and removes the old one"
+
+    with shop.chat(SUBJECT) as history:
+        history.clear()
+    with shop.database() as db:
+        db.execute("delete from orders where customer_id = ?", [SUBJECT.id])
+        db.execute("delete from customers where id = ?", [SUBJECT.id])
+        db.execute("vacuum")
+    yield "deletes the row, the orders and the chat history, and vacuums the database"
+
+    listing = shop.s3.list_object_versions(Bucket=BUCKET)
+    for entry in listing["Versions"] + listing["DeleteMarkers"]:
+        if entry["Key"] == _EXPORT or (entry["Key"] == NIGHTLY and not entry["IsLatest"]):
+            shop.s3.delete_object(Bucket=BUCKET, Key=entry["Key"], VersionId=entry["VersionId"])
+    yield "deletes the old S3 versions and the delete marker"

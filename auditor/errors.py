@@ -1,0 +1,19 @@
+"""The error that users can cause and fix."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The config, the requests or an argument is wrong. The message never quotes an identifier."""
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(word, list(known), 1, 0.7)), None)
+
+
+def choices(word: str, known: Iterable[str]) -> str:
+    """What to write in place of an unknown word."""
+    known = sorted(known)
+    close = nearest(word, known)
+    return f"Did you mean '{close}'?" if close else f"Use one of: {', '.join(known)}."

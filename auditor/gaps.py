@@ -1,0 +1,121 @@
+"""A store's gaps as evidence: those met in reading, those that follow from the config, and their fixes."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import date
+from fnmatch import fnmatchcase
+
+from afterdelete.auditor.config import AcceptedGap
+from afterdelete.auditor.id_places import covers
+from afterdelete.auditor.inspection import add_gap
+from afterdelete.auditor.masking import Masker
+from afterdelete.auditor.records import names_of
+from afterdelete.auditor.store_run import StoreRun
+from afterdelete.connectors import Depth, Location
+from afterdelete.reports.model import Gap, GapReason
+
+FIXES = {
+    GapReason.MISSING: "Check the store's path or URL for a typo.",
+    GapReason.EMPTY: "Check the store's path, URL, prefix and patterns for a typo.",
+    GapReason.UNREACHABLE: "Check that the store is up and reachable from here, then run the audit again.",
+    GapReason.DENIED: "Check the credentials, and give the audit read access. `afterdelete doctor` tests it.",
+    GapReason.UNLISTED: "Grant the right to list everything, or declare the scope in the config.",
+    GapReason.TIMEOUT: "Run the audit at a quieter time or on a replica, or raise the store's time-outs.",
+    GapReason.CHANGED: "Run the audit again, at a quieter time if it recurs.",
+    GapReason.ARCHIVED: "Restore the objects (aws s3api restore-object), then run the audit again.",
+    GapReason.UNFINISHED_UPLOAD: "Abort the upload (aws s3api abort-multipart-upload), and add a lifecycle "
+    "rule with AbortIncompleteMultipartUpload.",
+    GapReason.ENCRYPTED: "Decrypt it into a private folder, and audit that as a `files` store.",
+    GapReason.DAMAGED: "Replace it with an intact copy, or delete it. What could be read was searched.",
+    GapReason.IMAGE: "Have a person look at the images, then accept this gap.",
+    GapReason.UNSUPPORTED: "Unpack or restore it, and audit the result as its own store.",
+    GapReason.HIGH_ENTROPY: "Find out what wrote it. Audit a decrypted or unpacked copy, or accept this gap.",
+    GapReason.LIMIT: "Check that it is a real backup. If so, unpack it and audit the result.",
+    GapReason.MISSING_EXTRA: "Install the library that this store needs.",
+    GapReason.ERROR: "Run the audit again. If it recurs, `afterdelete doctor` shows where.",
+    GapReason.DEPTH: "Audit the store where that depth is in reach, or take `depth` out of its config.",
+    GapReason.WEAK_IDENTIFIERS: "Add an email, a phone or a full name to the request, or say where ids "
+    "live with `id_fields` or `id_paths`.",
+    GapReason.TIME_LIMIT: "Raise --max-time, or audit the stores one at a time with --only.",
+    GapReason.INTERRUPTED: "Run the audit again.",
+}
+#: These are about one run, not about a store, so the config cannot accept them.
+_NEVER_ACCEPTED = {GapReason.INTERRUPTED, GapReason.TIME_LIMIT, GapReason.WEAK_IDENTIFIERS}
+
+
+def unmatched_id_fields(run: StoreRun) -> list[str]:
+    """A pattern may also name a JSON member inside a column, which only a hit would show."""
+    return [
+        pattern
+        for pattern in run.store.keys.id_fields
+        if pattern not in run.tally.id_fields_seen
+        and not any(
+            covers(spelling, names_of(unit.location, unit.aliases), column)
+            for spelling in (pattern, *([pattern.rpartition(".")[0]] if pattern.count(".") > 1 else []))
+            for unit in run.tables.values()
+            for column in unit.columns
+        )
+    ]
+
+
+def add_config_gaps(run: StoreRun, masker: Masker, has_weak_ids: bool) -> None:
+    """What the config asked for and the listing did not have."""
+
+    def add(place: str, reason: GapReason, detail: str, fix: str = "") -> None:
+        add_gap(run.tally, masker, Location(place), reason, detail, fix)
+
+    if run.scope is None:  # The listing failed, which is a gap already.
+        return
+    if not run.has_content and not run.tally.gaps:
+        add("", GapReason.EMPTY, "The store has nothing to read.")
+    for pattern in run.scope.unused_includes:
+        add(pattern, GapReason.EMPTY, "This `include` pattern matches nothing.")
+    demanded = run.store.keys.depth
+    for depth in list(Depth)[: list(Depth).index(demanded) + 1] if demanded else ():
+        if depth not in run.depths:
+            add("", GapReason.DEPTH, f"The config demands the depth `{depth}`, which is out of reach.")
+    # Bare numbers are skipped outside id_fields, so a misspelt one would hide an id.
+    unmatched = unmatched_id_fields(run) if run.tables and has_weak_ids else []
+    for pattern in unmatched:
+        if not pattern.startswith("*") or len(unmatched) == len(run.store.keys.id_fields):
+            add(
+                pattern,
+                GapReason.MISSING,
+                "This `id_fields` pattern names no column.",
+                "Correct the pattern.",
+            )
+
+
+def gaps_of(
+    run: StoreRun, name: str, accepted: Sequence[AcceptedGap], masker: Masker, today: date
+) -> Iterator[Gap]:
+    for (location, reason_name), unread in sorted(run.tally.gaps.items()):
+        reason = GapReason(reason_name)
+        acceptable = reason not in _NEVER_ACCEPTED
+        entries = (
+            entry
+            for entry in accepted
+            if acceptable
+            and (entry.store, entry.gap) == (run.store.name, reason)
+            and (entry.location == location or fnmatchcase(location, entry.location))
+            and unread.count <= (entry.count or unread.count)
+            and today <= (entry.expires or today)
+        )
+        entry = next(entries, None)
+        yield Gap(
+            store=name,
+            location=location,
+            reason=reason,
+            count=unread.count,
+            detail=" ".join(sorted(unread.details)),
+            examples=sorted(unread.examples),
+            fix=" ".join(sorted(unread.fixes)) or FIXES[reason],
+            accept_with=_accepting(name, location, reason, unread.count) if acceptable else None,
+            accepted=masker.label(" ".join(entry.reason.split())) if entry else None,
+        )
+
+
+def _accepting(store: str, location: str, reason: GapReason, count: int) -> str:
+    values = {"store": store, "location": location, "gap": reason, "count": count, "reason": ""}
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())
+    return "\n".join(["[[accepted_gaps]]", *lines]) + "  # say why this is acceptable"

@@ -1,0 +1,53 @@
+"""Where a store's config says that people's ids live."""
+
+import fnmatch
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from afterdelete.auditor.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.folding import fold
+
+
+def covers(pattern: str, tables: Sequence[str], field: str) -> bool:
+    """Whether an `id_fields` pattern names this field of a table that goes by these names."""
+    names = [field, *(f"{table}.{field}" for table in tables)]
+    return any(fnmatch.fnmatchcase(name.lower(), pattern.lower()) for name in names)
+
+
+class IdPlaces:
+    def __init__(
+        self, fields: Sequence[str], paths: Sequence[str], identifiers: Sequence[Identifier]
+    ) -> None:
+        self.declared = bool(fields or paths)
+        self.has_fields = bool(fields)
+        self._fields = fields
+        self._paths = [
+            [re.compile(fnmatch.translate(part)) for part in fold(pattern).split("{id}")] for pattern in paths
+        ]
+        self._ids: dict[str, list[Identifier]] = defaultdict(list)
+        for identifier in identifiers:
+            if identifier.kind is Kind.ID:
+                self._ids[fold(identifier.value)].append(identifier)
+        self._lengths = {len(value) for value in self._ids}
+        self.requests_with_id = {i.request for found in self._ids.values() for i in found}
+
+    def patterns_for(self, tables: Sequence[str], field: str) -> list[str]:
+        return [pattern for pattern in self._fields if covers(pattern, tables, field)]
+
+    def ids_in_path(self, path: str) -> Iterator[Identifier]:
+        """A pattern may start at any folder, and one that ends at a folder takes all that is in it."""
+        path = fold(path) if self._paths else ""
+        slashes = [found.start() for found in re.finditer("/", path)]
+        firsts, lasts = [0, *(s + 1 for s in slashes)], [*slashes, *(s + 1 for s in slashes), len(path)]
+        for start in range(len(path)):
+            for end in (start + length for length in self._lengths if start + length <= len(path)):
+                found = self._ids.get(path[start:end])
+                if not found or path[start - 1 : start].isdigit() or path[end : end + 1].isalnum():
+                    continue
+                if any(
+                    any(before.match(path[first:start]) for first in firsts if first <= start)
+                    and any(after.match(path[end:last]) for last in lasts if last >= end)
+                    for before, after in self._paths
+                ):
+                    yield from found

@@ -1,0 +1,51 @@
+"""Requests, and the identifiers by which their subjects are recognised."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from afterdelete.auditor.matching.folding import fold, is_unspaced
+
+
+class Kind(StrEnum):
+    EMAIL = "email"
+    NAME = "name"
+    PHONE = "phone"
+    ID = "id"
+    TEXT = "text"
+
+
+SHORTEST_STRONG_NUMBER = 8
+SHORTEST_STRONG_ID = 6
+
+
+@dataclass(frozen=True)
+class Identifier:
+    """One value to look for. `request` is the position of its request in the audit."""
+
+    request: int
+    kind: Kind
+    value: str = field(repr=False)
+    shared: bool = False
+
+    @property
+    def is_number(self) -> bool:
+        return fold(self.value).isdecimal()
+
+    @property
+    def weak(self) -> bool:
+        """Whether this value, alone, could be a coincidence or another person's."""
+        if self.shared:
+            return True
+        folded = unicodedata.normalize("NFC", fold(self.value))
+        if self.kind is Kind.PHONE or self.is_number:
+            return sum(map(str.isdecimal, folded)) < SHORTEST_STRONG_NUMBER
+        if self.kind is Kind.ID:
+            return len(folded) < SHORTEST_STRONG_ID
+        if self.kind is Kind.NAME:
+            letters = [c for c in folded if c.isalnum()]
+            if any(map(is_unspaced, letters)):
+                return len(letters) <= 2
+            return len(letters) <= 2 or not re.search(r"[\s,]", folded)
+        return False

@@ -1,0 +1,1 @@
+"""Finds identifiers in bytes, whatever their case, accents, separators and escapes."""

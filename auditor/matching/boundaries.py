@@ -1,0 +1,111 @@
+"""Decides whether a match stands whole, from the folded text on either side of it."""
+
+import re
+from enum import IntEnum
+
+from afterdelete.auditor.identifiers import Kind
+from afterdelete.auditor.matching.folding import is_letter_or_digit, is_mark, is_unspaced
+from afterdelete.auditor.matching.forms import UUID, Form
+
+
+class Edge(IntEnum):
+    CLEAR = 0
+    JOINED = 1  # By a hyphen or the like: part of a longer value, or only its neighbour.
+    TOUCHING = 2  # In text, part of a longer value. In binary data, that may be a length byte.
+    OTHER = 3  # Certainly part of something else.
+
+
+# None of these ends an email domain in common use.
+_EXTENSIONS = frozenset(
+    """
+    7z avro bak bin bz2 csv dat db doc docx dump eml enc gif gpg gz heic htm html ics jpeg jpg json jsonl
+    log lz4 mbox md mov mp3 mp4 msg ndjson npy odp ods odt old orc parquet pdf pem pickle pkl png ppt
+    pptx rtf sql sqlite sqlite3 svg tar tgz tif tiff tmp toml tsv txt vcf wav webp xls xlsx xml xz yaml
+    yml zip zst
+    """.split()  # noqa: SIM905
+)
+_DOMAIN_REST = re.compile(r"(?:[.-]+[a-z0-9]+)+")
+_WHOLE_PART = re.compile(r"(?<![\w.-])-?\d+\.\Z")
+_FRACTION = re.compile(r"\.0*[1-9]\d*(?:e[+-]?\d+)?(?![\w-]|\.\w)")
+_DIALLED = r"[ ./()\[\]-]{0,3}"
+
+
+def edges(form: Form, before: str, span: str, after: str, weak: bool) -> tuple[Edge, Edge]:
+    left = Edge.TOUCHING if _one_word(_last_letter(before), span[0]) else Edge.CLEAR
+    right = Edge.TOUCHING if _one_word(_last_letter(span), after[:1]) else Edge.CLEAR
+    if form.kind is Kind.EMAIL:
+        return left or _email_left(before, after), right or _email_right(after)
+    if form.kind is Kind.NAME:
+        return (
+            left or _joined(re.search(r"[a-z]-\Z", before) and not is_unspaced(span[0])),
+            right or _joined(re.match(r"-[a-z]", after) and not is_unspaced(_last_letter(span))),
+        )
+    if form.kind is Kind.PHONE or span.isdecimal():
+        if _inside_number(before, span, after):
+            return Edge.OTHER, Edge.OTHER
+        if weak or form.kind is Kind.PHONE:
+            signs = "-.:/" if weak else "-."  # Dates and times are full of short numbers.
+            left = left or _joined(re.search(rf"\d[{signs}]\Z", before) and span[0] != "+")
+            right = right or _joined(re.match(rf"(?!\.0+\b)[{signs}]\d", after))
+    return left, right
+
+
+def dialling_prefix(form: Form, before: str) -> str | None:
+    """The country code and trunk prefix that `before` ends with; None if it is another country's."""
+    code = _DIALLED.join(form.country_code)
+    abroad = rf"(?:\+|00|011){_DIALLED}"
+    country = rf"(?:{abroad})?{code}" if code else rf"{abroad}[1-9]\d{{0,2}}"
+    trunk = rf"(?:{form.trunk_prefix}|0){_DIALLED}"
+    prefix = rf"(?:{country}{_DIALLED}(?:{trunk})?|{trunk})\Z"
+    found = re.search(rf"(?:(?<!\d)|(?=\+)){prefix}", before) or re.search(prefix, before)
+    start = found.start() if found else len(before)
+    if not (found and found[0][0] == "+") and re.search(rf"\+[1-9]\d{{0,2}}{_DIALLED}\Z", before[:start]):
+        return None
+    return before[start:]
+
+
+def _joined(condition: object) -> Edge:
+    return Edge.JOINED if condition else Edge.CLEAR
+
+
+def _last_letter(text: str) -> str:
+    return next((character for character in reversed(text) if not is_mark(character)), "")
+
+
+def _one_word(first: str, second: str) -> bool:
+    return all(is_letter_or_digit(c) and not is_unspaced(c) for c in (first, second))
+
+
+def _email_left(before: str, after: str) -> Edge:
+    if re.search(r"[a-z0-9]\.\Z", before):
+        return Edge.TOUCHING
+    if re.search(r"\b[od]'\Z", before) and not after.startswith("'"):
+        return Edge.TOUCHING  # o'brien@, unlike the quoted b'ann@'.
+    return _joined(re.search(r"[a-z0-9][_+-]\Z", before))
+
+
+def _email_right(after: str) -> Edge:
+    rest = _DOMAIN_REST.match(after)
+    if not rest or rest[0].startswith(".."):
+        return Edge.CLEAR
+    glued, *labels = rest[0].split(".")
+    if not labels or (not glued and labels[0] in _EXTENSIONS):
+        return Edge.CLEAR
+    if not glued and re.fullmatch("[a-z]{2}", labels[0]):
+        return Edge.TOUCHING
+    if labels[-1] in _EXTENSIONS or not labels[-1].isalpha():
+        return Edge.CLEAR
+    # One long word may start the next sentence.
+    return Edge.JOINED if not glued and len(labels) == 1 and len(labels[0]) > 3 else Edge.TOUCHING
+
+
+def _inside_number(before: str, span: str, after: str) -> bool:
+    """Whether these digits are part of a decimal fraction or of a UUID."""
+    if span.isdecimal() and (_WHOLE_PART.search(before) or _FRACTION.match(after)):
+        return True
+    if re.fullmatch(r"\d+\.\d+", span):
+        return True
+    if "-" not in before[-1:] + span + after[:1]:
+        return False
+    start, end = len(before), len(before) + len(span)
+    return any(m.start() <= start and end <= m.end() for m in UUID.finditer(before + span + after))

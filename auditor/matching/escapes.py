@@ -1,0 +1,129 @@
+"""Undoes backslash escapes, percent-encoding and HTML entities, also when they are stacked.
+
+Some escapes may be none: the `\\t` in `C:\\Users\\tom`, the `%da` in `LIKE '%dana%'`. Such a buffer
+gets a second reading that leaves them alone.
+"""
+
+import html
+import re
+import string
+from functools import lru_cache
+
+import numpy as np
+
+from afterdelete.auditor.matching.splicing import Array, Edits, Rewritten, padded
+
+_ROUNDS = 3
+_ENTITY = re.compile(rb"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,24});")
+
+_DIGIT = np.full(256, 255, np.int64)
+for _digit in string.hexdigits:
+    _DIGIT[ord(_digit)] = int(_digit, 16)
+
+_PUNCTUATION = np.zeros(256, bool)
+_PUNCTUATION[list(string.punctuation.encode())] = True
+
+_CONTROL = np.full(256, -1, np.int64)
+_CONTROL[list(b"nrtbf0")] = list(b"\n\r\t\f\f\0")
+
+
+def readings(data: bytes) -> list[Rewritten]:
+    """The buffer with every escape undone; then, if it differs, with only the certain ones undone."""
+    full, doubted = _unescape(data, doubtful=True)
+    return [full, _unescape(data, doubtful=False)[0]] if doubted else [full]
+
+
+def _unescape(data: bytes, doubtful: bool) -> tuple[Rewritten, bool]:
+    text, doubted = Rewritten(data), False
+    for _ in range(_ROUNDS):
+        before = text
+        if doubtful and b"%" in text.data:
+            text = text.edited(_percents(text.data))
+            doubted |= text is not before
+        if b"\\" in text.data:
+            certain, uncertain = _backslashes(text.data)
+            doubted |= bool(uncertain)
+            if edits := certain + uncertain if doubtful else certain:
+                text = text.edited(Edits.join(edits))
+        if b"&" in text.data:
+            text = text.edited(_entities(text.data))
+        if text is before:
+            break
+    return text, doubted
+
+
+def _numbers(buffer: Array, starts: Array, skip: int, digits: int, base: int = 16) -> tuple[Array, Array]:
+    """Those starts that are followed by so many digits, and the numbers that the digits spell."""
+    values = _DIGIT[buffer[starts[:, None] + np.arange(skip, skip + digits)]]
+    valid = (values < base).all(axis=1)
+    return starts[valid], values[valid] @ base ** np.arange(digits - 1, -1, -1)
+
+
+def _to_bytes(starts: Array, length: int, values: Array, width: int = 1) -> Edits:
+    count = len(starts)
+    return Edits(starts, np.full(count, length), values.astype(np.uint8)[:, None], np.full(count, width))
+
+
+def _to_characters(starts: Array, length: int, codes: Array) -> Edits:
+    """Code points as UTF-8. A negative one writes nothing."""
+    codes = np.where((codes > 0x10FFFF) | (codes >> 11 == 0x1B), 0xFFFD, codes)
+    widths = np.searchsorted([0, 0x80, 0x800, 0x10000], codes, "right")
+    shifts = np.maximum(6 * (widths[:, None] - 1 - np.arange(4)), 0)
+    output = 0x80 | (codes[:, None] >> shifts) & 0x3F
+    output[:, 0] = np.array([0, 0, 0xC0, 0xE0, 0xF0])[widths] | codes >> shifts[:, 0]
+    return Edits(starts, np.full(len(starts), length), output.astype(np.uint8), widths)
+
+
+def _percents(data: bytes) -> Edits:
+    buffer = padded(data)
+    starts, values = _numbers(buffer, np.flatnonzero(buffer == ord("%")), 1, 2)
+    return _to_bytes(starts, 3, values)
+
+
+def _backslashes(data: bytes) -> tuple[list[Edits], list[Edits]]:
+    """The certain and the uncertain escapes. A run of backslashes counts as one, however often quoted."""
+    buffer = padded(data)
+    at = np.flatnonzero(buffer == ord("\\"))
+    letter = buffer[at + 1]
+
+    quoting = at[_PUNCTUATION[letter]]
+    short, codes = _numbers(buffer, at[letter == ord("u")], 2, 4)
+    long, long_codes = _numbers(buffer, at[letter == ord("U")], 2, 8)
+    hexadecimal, hexadecimal_values = _numbers(buffer, at[letter == ord("x")], 2, 2)
+    octal, octal_values = _numbers(buffer, at[_DIGIT[letter] < 4], 1, 3, base=8)
+    control = np.setdiff1d(at[_CONTROL[letter] >= 0], octal, assume_unique=True)
+
+    # `home\u123456` is more likely a folder than a character.
+    numeric = np.isin(short, _numbers(buffer, short[codes >= 0x1000], 2, 4, base=10)[0])
+    pairs = np.flatnonzero((codes[:-1] >> 10 == 0x36) & (codes[1:] >> 10 == 0x37) & (np.diff(short) < 16))
+    codes[pairs] = 0x10000 + ((codes[pairs] & 0x3FF) << 10) + (codes[pairs + 1] & 0x3FF)
+    codes[pairs + 1] = -1
+
+    certain = [
+        _to_bytes(quoting, 1, quoting, width=0),
+        _to_characters(short[~numeric], 6, codes[~numeric]),
+        _to_characters(long, 10, long_codes),
+    ]
+    uncertain = [
+        _to_characters(short[numeric], 6, codes[numeric]),
+        _to_bytes(hexadecimal, 4, hexadecimal_values),
+        _to_bytes(octal, 4, octal_values),
+        _to_bytes(control, 2, _CONTROL[buffer[control + 1]]),
+    ]
+    return [e for e in certain if len(e.starts)], [e for e in uncertain if len(e.starts)]
+
+
+@lru_cache(maxsize=4096)
+def _entity(source: bytes) -> bytes:
+    # `html.unescape` would also take the `&copy` out of `&copyright;`.
+    text = html.unescape(source.decode())
+    return text.encode() if len(text) == 1 else b""
+
+
+def _entities(data: bytes) -> Edits | None:
+    found = [(m.start(), len(m[0]), text) for m in _ENTITY.finditer(data) if (text := _entity(m[0]))]
+    if not found:
+        return None
+    starts, lengths, texts = zip(*found, strict=True)
+    output = np.array(texts, "S4").view(np.uint8).reshape(-1, 4)
+    return Edits(np.array(starts), np.array(lengths), output, np.array(list(map(len, texts))))

@@ -1,0 +1,111 @@
+"""The forms in which an identifier is looked for: a name in both orders, a phone without its prefix."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from afterdelete.auditor.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.escapes import readings
+from afterdelete.auditor.matching.folding import bare, decode, encode, fold, is_mark, is_unspaced
+from afterdelete.auditor.matching.skeleton import letters_of
+
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_INCIDENTAL = " \t\r\n.,;:!?。、\"'“”«»#()[]{}<>"
+_UMLAUTS = re.compile("([aou])\u0308")
+
+
+@dataclass(frozen=True)
+class Form:
+    """`core` runs from the first letter or digit to the last; `lead` and `trail` are what is left."""
+
+    kind: Kind
+    core: str = field(repr=False)
+    lead: str = ""
+    trail: str = ""
+    inverted: bool = False
+    country_code: str = ""
+    trunk_prefix: str = ""
+
+    @property
+    def letters(self) -> bytes:
+        return letters_of(self.core)
+
+    @property
+    def anchor_length(self) -> int:
+        if self.kind is Kind.EMAIL:
+            return max(len(letters_of(self.core.partition("@")[0])) + 2, 10)
+        return len(self.letters)
+
+
+def forms_of(identifier: Identifier, phone_region: str | None) -> set[Form]:
+    text = " ".join(fold(decode(readings(encode(identifier.value))[0].data)).split())
+    if identifier.kind is Kind.PHONE:
+        return set(_phone_forms(text, phone_region))
+    form = _trimmed(identifier.kind, text)
+    if identifier.kind is Kind.NAME:
+        return {
+            replace(ordered, core=core)
+            for ordered in _name_orders(form.core)
+            for core in (ordered.core, _UMLAUTS.sub(r"\1e", ordered.core))
+        }
+    if identifier.kind is Kind.ID and re.fullmatch("[0-9a-f]{32}", digits := form.core.replace("-", "")):
+        dashed = "-".join([digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]])
+        return {form, replace(form, core=digits), replace(form, core=dashed)}
+    return {form}
+
+
+def _trimmed(kind: Kind, text: str) -> Form:
+    inner = [i for i, character in enumerate(text) if bare(character).strip()]
+    if not inner:
+        return Form(kind, "")
+    start, end = inner[0], inner[-1] + 1
+    while end < len(text) and is_mark(text[end]):
+        end += 1
+    return Form(kind, text[start:end], text[:start].lstrip(_INCIDENTAL), text[end:].rstrip(_INCIDENTAL))
+
+
+def _name_orders(name: str) -> Iterator[Form]:
+    family, comma, given = (part.strip() for part in name.partition(","))
+    if comma:
+        yield Form(Kind.NAME, f"{family}, {given}")
+        yield _trimmed(Kind.NAME, f"{given} {family}")
+        return
+    yield Form(Kind.NAME, name)
+    words = name.split()
+    if len(words) == 1 and len(name) > 2 and is_unspaced(name[0]):
+        # Written without a space, the family name is the first character or two.
+        for cut in (1, 2):
+            yield replace(_trimmed(Kind.NAME, f"{name[cut:]}, {name[:cut]}"), inverted=True)
+    for cut in range(1, len(words)):
+        turned = _trimmed(Kind.NAME, f"{' '.join(words[cut:])}, {' '.join(words[:cut])}")
+        yield Form(Kind.NAME, turned.core, inverted=True)
+
+
+def _phone_forms(text: str, region: str | None) -> Iterator[Form]:
+    import phonenumbers
+
+    text = re.sub(r"\s*(?:x|ext\.?|#)\s*\d+$", "", text)
+    text = re.sub(r"^\W*00", "+", text)
+    digits = re.sub(r"\D", "", text)
+    try:
+        number = phonenumbers.parse(text, region)
+    except phonenumbers.NumberParseException:
+        number = None
+    if number is None or not phonenumbers.is_possible_number(number):
+        yield Form(Kind.PHONE, digits.lstrip("0") or digits, trunk_prefix="0")
+        # A spreadsheet drops the plus sign. Ten digits are more likely a national number.
+        try:
+            number = phonenumbers.parse("+" + digits)
+        except phonenumbers.NumberParseException:
+            return
+        if len(digits) <= 10 or not phonenumbers.is_valid_number(number):
+            return
+
+    code = number.country_code or 0
+    trunk = phonenumbers.ndd_prefix_for_region(phonenumbers.region_code_for_country_code(code), True) or ""
+    significant = phonenumbers.national_significant_number(number)
+    national = re.sub(r"\D", "", phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL))
+    form = Form(Kind.PHONE, significant.lstrip("0"), country_code=str(code), trunk_prefix=trunk or "0")
+    yield form
+    if not national.endswith(significant):  # Argentina dials its mobiles with other digits at home.
+        yield replace(form, core=national.removeprefix(trunk))

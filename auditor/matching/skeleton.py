@@ -1,0 +1,99 @@
+"""Reduces text to its bare letters and digits, so that one literal stands for every spelling.
+
+`Zoë O'Brien`, `ZOE  O’BRIEN` and `zoe_obrien` all become `zoeobrien`; `+44 (20) 7946-0958` becomes
+`442079460958`. A literal found there is only a candidate, which `confirming` accepts or rejects.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from afterdelete.auditor.matching.folding import bare, encode, fold
+from afterdelete.auditor.matching.splicing import Array, Edits, Rewritten, padded
+
+_LOWER = bytes(range(256)).lower()
+_DROPPED = bytes(b for b in range(128) if not chr(b).isalnum())
+_KEPT = bytes(b not in _DROPPED for b in range(256))
+_WORDS = bytes(_LOWER[b] if b < 128 and chr(b).isalnum() else ord(" ") for b in range(256))
+
+_WIDEST = 12
+_UNKNOWN, _UNCHANGED, _CHANGED = 0, 1, 2
+_LEAD_LENGTH = np.array([1] * 0xC2 + [2] * 0x1E + [3] * 0x10 + [4] * 5 + [1] * 11)
+_SMALLEST_CODE = np.array([0, 0, 0x80, 0x800, 0x10000])
+
+# Filled as characters are met: folding all of Unicode would add seconds to every start.
+_state = np.zeros(0x110000, np.uint8)
+_widths = np.zeros(0x110000, np.uint8)
+_output = np.zeros((0x110000, _WIDEST), np.uint8)
+
+
+class Skeleton:
+    def __init__(self, text: bytes) -> None:
+        self._bare = Rewritten(text).edited(None if text.isascii() else _bare_characters(text))
+
+    @cached_property
+    def letters(self) -> bytes:
+        """Letters and digits only, with nothing between words."""
+        return self._bare.data.translate(_LOWER, _DROPPED)
+
+    @cached_property
+    def words(self) -> bytes:
+        """Latin words between spaces, for literals so short that `letters` is full of them."""
+        return b" " + self._bare.data.translate(_WORDS) + b" "
+
+    def spans_of_letters(self, starts: Array, ends: Array) -> tuple[Array, Array]:
+        kept = np.flatnonzero(np.frombuffer(self._bare.data.translate(_KEPT), bool))
+        return self._bare.origin(kept[starts], kept[ends - 1] + 1)
+
+    def spans_of_words(self, starts: Array, ends: Array) -> tuple[Array, Array]:
+        """For spans that include the space on either side."""
+        return self._bare.origin(starts, ends - 2)
+
+
+def letters_of(folded: str) -> bytes:
+    return encode("".join(map(bare, folded)).replace(" ", ""))
+
+
+def _learn(code: int) -> None:
+    text = encode("".join(map(bare, fold(chr(code)))))
+    if text == encode(chr(code)) or len(text) > _WIDEST:
+        _state[code] = _UNCHANGED
+    else:
+        _output[code, : len(text)], _widths[code] = list(text), len(text)
+        _state[code] = _CHANGED
+
+
+def _characters(text: bytes) -> tuple[Array, Array, Array]:
+    """Start, length and code point of all that is not ASCII, as Python's `surrogateescape` decodes it."""
+    buffer = padded(text)
+    starts = np.flatnonzero(buffer >= 0xC2)
+    lengths = _LEAD_LENGTH[buffer[starts]]
+    codes, valid = buffer[starts] & (0x7F >> lengths), lengths > 1
+    for offset in (1, 2, 3):
+        byte, needed = buffer[starts + offset], lengths > offset
+        valid &= ~needed | (byte >> 6 == 2)
+        codes = np.where(needed, codes << 6 | byte & 0x3F, codes)
+    valid &= (codes >= _SMALLEST_CODE[lengths]) & (codes <= 0x10FFFF) & (codes >> 11 != 0x1B)
+    starts, lengths, codes = starts[valid], lengths[valid], codes[valid]
+
+    stray = buffer >= 0x80
+    if np.count_nonzero(stray) == lengths.sum():
+        return starts, lengths, codes
+    for offset in range(4):
+        stray[starts[lengths > offset] + offset] = False
+    strays = np.flatnonzero(stray)
+    order = np.argsort(np.concatenate([starts, strays]), kind="stable")
+    return (
+        np.concatenate([starts, strays])[order],
+        np.concatenate([lengths, np.ones_like(strays)])[order],
+        np.concatenate([codes, buffer[strays].astype(np.int64) + 0xDC00])[order],
+    )
+
+
+def _bare_characters(text: bytes) -> Edits:
+    starts, lengths, codes = _characters(text)
+    for code in np.unique(codes[_state[codes] == _UNKNOWN]).tolist():
+        _learn(code)
+    changed = _state[codes] == _CHANGED
+    codes = codes[changed]
+    return Edits(starts[changed], lengths[changed], _output[codes], _widths[codes].astype(np.int64))

@@ -1,0 +1,106 @@
+"""Erasure requests, checked and turned into identifiers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.folding import fold
+from afterdelete.auditor.matching.skeleton import letters_of
+
+_EMAIL = re.compile(r"[^@\s<>,;]+@[^@\s<>,;]+")
+_PHONE = re.compile(r"[\d\s+()./\[\]·_-]+(?:(?:x|ext\.?|#)\s*\d+)?")
+_ROUNDED = re.compile(r"\d[.,]\d+e\+\d+|\de\+\d+")
+_NOTHING = {"n/a", "none", "null", "nan", "unknown", "#n/a", "-", "--", "?"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """One person to look for. Each kind of identifier takes one string or several.
+
+    `shared` lists those that other people have too: values, or the words `name`, `phone` and so on.
+    """
+
+    request_id: str = ""
+    email: str | Sequence[str] = field(default=(), repr=False)
+    name: str | Sequence[str] = field(default=(), repr=False)
+    phone: str | Sequence[str] = field(default=(), repr=False)
+    id: str | Sequence[str] = field(default=(), repr=False)
+    text: str | Sequence[str] = field(default=(), repr=False)
+    shared: str | Sequence[str] = field(default=(), repr=False)
+
+
+def _values(given: object) -> list[str]:
+    values = given if isinstance(given, list | tuple | set) else [given]
+    return [text for value in values if value is not None and (text := str(value).strip())]
+
+
+def is_blank(value: str) -> bool:
+    """Whether a cell only says that there is no value."""
+    return fold(value).strip() in {"", *_NOTHING}
+
+
+def cleaned(kind: Kind, value: str) -> str:
+    """The value without its wrapping. Raises ValueError with the cause and the fix, not the value."""
+    if kind is Kind.EMAIL:
+        value = re.sub(r"(?i)^.*<(?=.*>$)|>$|mailto:", "", value).strip(" '\".")
+        if not _EMAIL.fullmatch(value):
+            raise ValueError("this is no email address. Correct it, or move it to `name`, `id` or `text`")
+    if kind in (Kind.PHONE, Kind.ID):
+        if _ROUNDED.fullmatch(fold(value)):
+            raise ValueError("a spreadsheet has rounded this number. Format the column as text and retype it")
+        value = re.sub(r"^'(?=[+\d])|^tel:", "", value)
+        value = re.sub(r"^(\d+)\.0+$", r"\1", value)
+    if kind is Kind.PHONE and not (_PHONE.fullmatch(fold(value)) and 3 <= len(_phone_digits(value)) <= 17):
+        raise ValueError("this is no phone number. Write one number, such as +44 20 7946 0000")
+    if "\ufffd" in value or (kind is Kind.NAME and "?" in value):
+        raise ValueError("some of its letters were lost in an export. Retype it and save the file as UTF-8")
+    if len(letters_of(fold(value))) < (1 if kind is Kind.ID else 2):
+        raise ValueError("there is too little in it to search for. Complete it or remove it")
+    return value
+
+
+def _phone_digits(value: str) -> str:
+    return re.sub(r"\D", "", re.split("[xe#]", fold(value))[0])
+
+
+def _same(kind: Kind, value: str, other: str) -> bool:
+    if kind is Kind.PHONE and _PHONE.fullmatch(fold(other)):
+        shorter, longer = sorted((_phone_digits(v).lstrip("0") for v in (value, other)), key=len)
+        return len(shorter) >= 5 and longer.endswith(shorter)
+    return sorted(map(letters_of, fold(value).split())) == sorted(map(letters_of, fold(other).split()))
+
+
+def _guess_kind(value: str) -> Kind:
+    if "@" in value:
+        return Kind.EMAIL
+    if _PHONE.fullmatch(fold(value)) and len(_phone_digits(value)) >= 7:
+        return Kind.PHONE
+    return Kind.ID if any(map(str.isdigit, value)) else Kind.NAME
+
+
+def identifiers_of(request: Request, position: int, where: str) -> list[Identifier]:
+    """`where` says, for an error, where the user wrote this request."""
+
+    def checked(kind: Kind, values: list[str], column: str) -> Iterator[tuple[Kind, str]]:
+        for value in values:
+            try:
+                yield kind, cleaned(kind, value)
+            except ValueError as error:
+                raise InputError(f"{where}, `{column}`: {error}.") from None
+
+    own = [pair for kind in Kind for pair in checked(kind, _values(getattr(request, kind)), kind)]
+    shared = set()
+    for entry in _values(request.shared):
+        if entry.lower() in set(Kind):
+            shared |= {pair for pair in own if pair[0] == entry.lower()}
+        elif same := {pair for pair in own if _same(*pair, entry)}:
+            shared |= same
+        else:
+            own += (added := list(checked(_guess_kind(entry), [entry], "shared")))
+            shared |= set(added)
+    if not own:
+        raise InputError(f"{where}: the request has no identifier. Give an email, name, phone, id or text.")
+    distinct = {(kind, " ".join(fold(value).split())): (kind, value) for kind, value in own}
+    return [Identifier(position, *pair, shared=pair in shared) for pair in distinct.values()]

@@ -1,0 +1,36 @@
+"""The one private folder in which a run keeps its copies."""
+
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+_PREFIX = "afterdelete-run-"
+_LOCK = "lock"
+_SECONDS_TO_TAKE_THE_LOCK = 60
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    _remove_abandoned()
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
+    try:
+        with FileLock(folder / _LOCK):
+            yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _remove_abandoned() -> None:
+    """The system frees the lock of a run that was killed."""
+    for folder in Path(tempfile.gettempdir()).glob(_PREFIX + "*"):
+        with suppress(OSError, Timeout):
+            in_use = any(entry.name != _LOCK for entry in folder.iterdir())
+            is_old = time.time() - folder.stat().st_mtime > _SECONDS_TO_TAKE_THE_LOCK
+            if not folder.is_symlink() and (in_use or is_old):
+                with FileLock(folder / _LOCK, timeout=0):
+                    shutil.rmtree(folder)

@@ -1,0 +1,45 @@
+"""Finds the credentials in a config, so that no output repeats them."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+from urllib.parse import quote, unquote
+
+_SECRET_NAME = re.compile("pass|pwd|secret|token|key|credential|auth|headers", re.IGNORECASE)
+_ALWAYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AFTERDELETE_KEY", "PGPASSWORD")
+# Up to the last @, since people do not escape the ones in their passwords.
+URL_PASSWORD = re.compile(r"(?<=://)[^:/]*:(.*)@")
+
+
+def secrets_in(document: Any, variables: Iterable[str] = ()) -> set[str]:
+    names = [*_ALWAYS, *filter(_SECRET_NAME.search, variables)]
+    found = {*_walk(document, False), *(os.environ.get(name, "") for name in names)}
+    return {
+        form for text in found if text and "${" not in text for form in (text, unquote(text), quote(text))
+    }
+
+
+def _walk(value: Any, is_secret: bool) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        for name, inner in value.items():
+            is_store = isinstance(inner, Mapping) and "kind" in inner
+            yield from _walk(inner, not is_store and (is_secret or bool(_SECRET_NAME.search(name))))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _walk(inner, is_secret)
+    elif isinstance(value, str):
+        if is_secret:
+            yield from (value, value.rpartition(" ")[2])  # "Bearer TOKEN"
+        if password := URL_PASSWORD.search(value):
+            yield password[1]
+            yield from (part for part in re.split("[@/:?]", password[1]) if len(part) > 2)
+        for name, setting in re.findall(r"[?&;]([\w.]+)=([^&;]*)", value):
+            if _SECRET_NAME.search(name) or name == "odbc_connect":
+                yield setting
+
+
+def without_credentials(url: str) -> str:
+    if "://" not in url or url.startswith(("s3://", "sqlite")):
+        return url
+    return re.sub(r"(?<=://).*@", "", url).partition("?")[0]

@@ -1,0 +1,83 @@
+"""The requests of one audit, ready to be searched for and to be named in evidence."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.identifiers import Identifier
+from afterdelete.auditor.masking import Masker
+from afterdelete.auditor.matching.folding import fold
+from afterdelete.auditor.requests import Request, identifiers_of
+from afterdelete.auditor.requests_file import read_requests
+
+Requests = str | PathLike[str] | Request | Sequence[Request]
+
+
+@dataclass(frozen=True)
+class Subject:
+    request_id: str
+    row: int
+    identifiers: Sequence[Identifier]
+
+
+@dataclass(frozen=True)
+class Subjects:
+    each: Sequence[Subject] = ()
+    ignored_columns: Sequence[str] = ()
+
+    @property
+    def identifiers(self) -> list[Identifier]:
+        return [identifier for subject in self.each for identifier in subject.identifiers]
+
+    def public_ids(self, masker: Masker) -> list[str]:
+        """The row number stands in for a request id that is missing, or is an identifier itself."""
+        safe = [subject.request_id if _is_safe(subject, masker) else "" for subject in self.each]
+        taken = set(safe)
+        for position, subject in enumerate(self.each):
+            if not safe[position]:
+                safe[position] = f"row-{subject.row}"
+                while safe[position] in taken:
+                    safe[position] += "+"
+        return safe
+
+
+def _is_safe(subject: Subject, masker: Masker) -> bool:
+    text = subject.request_id
+    words = set(re.findall(r"\w+", fold(text)))
+    return not (
+        masker.label(text) != text
+        or re.fullmatch(r"[+0(][\d ().-]{9,}", text)
+        or any(fold(i.value) == fold(text) for i in subject.identifiers)
+        or any(
+            not i.is_number and set(re.findall(r"\w+", fold(i.value))) <= words for i in subject.identifiers
+        )
+    )
+
+
+def load_subjects(requests: Requests) -> Subjects:
+    ignored: Sequence[str] = ()
+    if isinstance(requests, str | PathLike):
+        file = read_requests(Path(requests))
+        numbered, ignored, where = file.requests, file.ignored_columns, f"{requests}, row"
+    else:
+        numbered, where = (
+            list(enumerate([requests] if isinstance(requests, Request) else requests, 1)),
+            "request",
+        )
+    if not numbered:
+        raise InputError("There is no request. Give at least one.")
+    named = [request.request_id for _, request in numbered if request.request_id]
+    if len(set(named)) < len(named):
+        raise InputError(
+            "Two requests have the same request_id. Put one person's identifiers in one request."
+        )
+    return Subjects(
+        [
+            Subject(request.request_id, row, identifiers_of(request, position, f"{where} {row}"))
+            for position, (row, request) in enumerate(numbered)
+        ],
+        ignored,
+    )

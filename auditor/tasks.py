@@ -1,0 +1,144 @@
+"""Lists a store or reads one unit. This is all that a worker does, wherever it runs."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from afterdelete.auditor.config import Store
+from afterdelete.auditor.id_places import IdPlaces
+from afterdelete.auditor.inspection import Inspector
+from afterdelete.auditor.masking import Masker
+from afterdelete.auditor.matching.matcher import Matcher
+from afterdelete.auditor.tally import Amount, Tally
+from afterdelete.connectors import Connector, Context, Depth, Reach, Reason, Table, Unit, Unreadable
+from afterdelete.connectors.batches import summary
+from afterdelete.connectors.scope import Scope
+
+_UPDATE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all tasks of one audit share."""
+
+    stores: Mapping[str, Store]
+    matcher: Matcher
+    masker: Masker
+    scratch: Path
+    reveal: bool = False
+    #: Read only the start of each unit and stream, to see whether it can be read.
+    probing: bool = False
+
+    def scratch_of(self, store: str) -> Path:
+        return self.scratch / str(list(self.stores).index(store))
+
+
+@dataclass(frozen=True)
+class Task:
+    store: str
+    #: None asks for the store's listing.
+    unit: Unit | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: Reason
+    detail: str = field(repr=False)
+    fix: str = ""
+    retry: bool = False
+
+
+@dataclass
+class Update:
+    """What happened since the last update. Any update is a sign of life."""
+
+    tally: Tally = field(default_factory=Tally)
+    units: list[Unit] = field(default_factory=list)
+    reaches: list[Reach] = field(default_factory=list)
+    scope: Scope | None = None
+    done: bool = False
+    failure: Failure | None = None
+
+
+class Performer:
+    def __init__(self, job: Job, send: Callable[[Update], None]) -> None:
+        self._job, self._send = job, send
+        self._connectors: dict[str, tuple[Connector[Any], IdPlaces]] = {}
+        self._update, self._sent_at = Update(), 0.0
+        self._rate: float | None = None
+        self._free_at = 0.0
+
+    def perform(self, task: Task) -> None:
+        store = self._job.stores[task.store]
+        cap = store.options.max_mb_per_second
+        self._rate = cap * 1e6 if cap and not (task.unit and task.unit.is_copy) else None
+        self._free_at = time.monotonic()
+        connector, places = self._connector(store)
+        job = self._job
+        self._inspector = Inspector(job.matcher, job.masker, places, self._pulse, job.reveal, job.probing)
+        try:
+            if task.unit is None:
+                self._plan(connector)
+            else:
+                self._read(connector, task.unit)
+        except Unreadable as error:
+            self._update.failure = Failure(error.reason, error.detail, error.fix, error.retry)
+        except ImportError as error:
+            fix = f"Run: pip install {(error.name or 'its package').partition('.')[0]}"
+            self._update.failure = Failure(Reason.MISSING_EXTRA, "A library is missing.", fix)
+        except Exception as error:
+            # Only the type, unless it is the system's: other messages tend to quote data.
+            said = f": {summary(error)}" if isinstance(error, OSError) else ""
+            self._update.failure = Failure(Reason.ERROR, f"Reading raised {type(error).__name__}{said}.")
+        self._update.done = True
+        self._flush()
+
+    def _connector(self, store: Store) -> tuple[Connector[Any], IdPlaces]:
+        """Kept between tasks, since making a client can take longer than using it."""
+        if store.name not in self._connectors:
+            context = Context(self._job.scratch_of(store.name), pulse=self._pulse)
+            places = IdPlaces(store.keys.id_fields, store.keys.id_paths, self._job.matcher.identifiers)
+            self._connectors[store.name] = store.connector(store.options, context), places
+        return self._connectors[store.name]
+
+    def _plan(self, connector: Connector[Any]) -> None:
+        scope = Scope(connector.options.include, connector.options.exclude)
+        connector.context = Context(connector.context.scratch, scope, self._pulse)
+        for item in connector.plan():
+            if isinstance(item, Unit):
+                self._update.units.append(item)
+            elif isinstance(item, Reach):
+                self._update.reaches.append(item)
+            else:
+                self._inspector.take(item)
+            self._pulse(0)
+        self._update.scope = scope
+
+    def _read(self, connector: Connector[Any], unit: Unit) -> None:
+        is_empty = True
+        for item in connector.read(unit):
+            is_empty = False
+            self._inspector.take(item)
+            if self._job.probing and isinstance(item, Table):
+                break
+        if is_empty and not unit.is_auxiliary:  # A table without rows counts as read.
+            self._inspector.columns(unit.location, unit.aliases, unit.columns, Depth.LIVE)
+            self._inspector.count(unit.location, Amount())
+
+    def _pulse(self, size: int) -> None:
+        if self._rate:
+            self._free_at = max(self._free_at, time.monotonic() - 0.1) + size / self._rate
+        while True:
+            # A finding goes out at once: the store may hang on the next read.
+            if self._inspector.tally.findings or time.monotonic() - self._sent_at > _UPDATE_SECONDS:
+                self._flush()
+            if (wait := self._free_at - time.monotonic()) <= 0:
+                return
+            time.sleep(min(wait, _UPDATE_SECONDS))
+
+    def _flush(self) -> None:
+        self._update.tally, self._inspector.tally = self._inspector.tally, Tally()
+        self._send(self._update)
+        self._update, self._sent_at = Update(), time.monotonic()

@@ -1,0 +1,90 @@
+"""Worker processes, which can be ended when a store hangs and whose libraries cannot write to the log.
+
+They are plain subprocesses. `multiprocessing` would either import the caller's script again or fork
+a process that may have threads.
+"""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+
+from afterdelete.auditor.tasks import Job, Performer, Task, Update
+
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "ANONYMIZED_TELEMETRY": "False"}
+
+
+class Worker:
+    """Puts (itself, update) on `inbox`, and (itself, None) when its process has ended."""
+
+    def __init__(
+        self, job: Job, pickled_job: bytes, inbox: "queue.Queue[tuple[Worker, Update | None]]"
+    ) -> None:
+        paths = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "TMPDIR": str(job.scratch)}
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"import {__name__} as workers; workers.serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | _ENVIRONMENT | paths,
+            start_new_session=True,  # Ctrl-C goes to the parent alone.
+        )
+        self._outbox: queue.Queue[bytes | None] = queue.Queue()
+        self._outbox.put(pickled_job)
+        threading.Thread(target=self._write, args=[self._process.stdin], daemon=True).start()
+        self._reader = threading.Thread(target=self._read, args=[self._process.stdout, inbox], daemon=True)
+        self._reader.start()
+
+    def start(self, task: Task) -> None:
+        self._outbox.put(pickle.dumps(task))
+
+    def end(self) -> None:
+        self._process.kill()
+        self._outbox.put(None)
+        with suppress(subprocess.TimeoutExpired):  # A dead network drive can hold a process for ever.
+            self._process.wait(5)
+        self._reader.join(1)
+
+    def _write(self, pipe: Any) -> None:
+        with suppress(OSError), pipe:
+            while message := self._outbox.get():
+                pipe.write(message)
+                pipe.flush()
+
+    def _read(self, pipe: Any, inbox: "queue.Queue[tuple[Worker, Update | None]]") -> None:
+        # Only this program's own messages are unpickled. Scanned data is a string inside them.
+        with suppress(Exception), pipe:
+            while True:
+                inbox.put((self, pickle.load(pipe)))
+        inbox.put((self, None))
+
+
+def serve() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever a library prints is dropped.
+    os.umask(0o077)
+    job = pickle.load(sys.stdin.buffer)
+    tasks: queue.Queue[Task] = queue.Queue()
+
+    def listen() -> None:
+        try:
+            while True:
+                tasks.put(pickle.load(sys.stdin.buffer))
+        finally:
+            os._exit(0)  # The parent is gone, even if it was killed.
+
+    def send(update: Update) -> None:
+        replies.write(pickle.dumps(update))
+        replies.flush()
+
+    threading.Thread(target=listen, daemon=True).start()
+    performer = Performer(job, send)
+    try:
+        while True:
+            performer.perform(tasks.get())
+    finally:
+        os._exit(1)
