@@ -194,7 +194,7 @@ def _usage(error: typer.TyperException) -> str:
     if message.startswith("No such command") and not re.match(r"No such command '[a-z]+'", message):
         return "There is no such command."
     if message.startswith("No such option") and not re.match(
-        r"No such option:? '?--?[a-z-]+'?( |\.|$)", message
+        r"No such option:? '?--?[a-z-]+'?\.?( |$)", message
     ):
         return "There is no such option."
     return re.sub(r": '.*' is not", ": this is not", message)

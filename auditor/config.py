@@ -127,9 +127,8 @@ def parse_config(
             )
     for number, accepted in enumerate(file.accepted_gaps, 1):
         if accepted.store not in file.stores:
-            raise InputError(
-                f"{origin}: accepted_gaps[{number}].store: no such store. {choices(accepted.store, file.stores)}"
-            )
+            fix = choices(accepted.store, file.stores)
+            raise InputError(f"{origin}: accepted_gaps[{number}].store: no such store. {fix}")
     # Only the chosen stores need their variables set.
     chosen = {name: table for name, table in file.stores.items() if not only or name in only}
     expanded = {name: _expand(table, origin, f"stores.{name}") for name, table in chosen.items()}

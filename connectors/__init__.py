@@ -11,10 +11,11 @@ from afterdelete.connectors.batches import (
     Table,
     Unreadable,
 )
-from afterdelete.connectors.interface import Connector, Context, Options, Planned, Reach, Unit
+from afterdelete.connectors.interface import ConfigPath, Connector, Context, Options, Planned, Reach, Unit
 
 __all__ = [
     "Batch",
+    "ConfigPath",
     "Connector",
     "Context",
     "Depth",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from afterdelete.connectors.batches import Batch, Depth, Gap, Location, Name
 from afterdelete.connectors.scope import Scope
@@ -19,7 +19,13 @@ def beside_config(path: Path, info: ValidationInfo) -> Path:
     return base / path.expanduser()
 
 
-ConfigPath = Annotated[Path, AfterValidator(beside_config)]
+def _not_empty(path: object) -> object:
+    if path == "":
+        raise ValueError("this must not be empty")
+    return path
+
+
+ConfigPath = Annotated[Path, BeforeValidator(_not_empty), AfterValidator(beside_config)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
 

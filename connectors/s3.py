@@ -171,6 +171,12 @@ class S3(Connector[S3Options]):
         of = "ObjectVersion" if item.version else "Object"
         response: dict[str, Any] = {}
         attributes: dict[str, str] = {}
+        # Asked for every object, since a response leaves out the tag count without the permission.
+        if self.options.tags:
+            with _as_gaps(item.location.inside("tags")) as gaps, _explained(f"s3:Get{of}Tagging"):
+                tags = self._client.get_object_tagging(**where)["TagSet"]
+                attributes |= {f"tag.{tag['Key']}": tag["Value"] for tag in tags}
+            yield from (gap for gap in gaps if gap.reason is not Reason.ARCHIVED)  # The body's gap says so.
         with _as_gaps(item.location) as gaps, _explained(f"s3:Get{of}"):
             try:
                 response = self._client.get_object(**where)
@@ -179,12 +185,6 @@ class S3(Connector[S3Options]):
                     response = self._client.head_object(**where)
                 raise
         yield from gaps
-        # Asked for every object, since a response leaves out the tag count without the permission.
-        if self.options.tags and response:
-            with _as_gaps(item.location.inside("tags")) as gaps, _explained(f"s3:Get{of}Tagging"):
-                tags = self._client.get_object_tagging(**where)["TagSet"]
-                attributes |= {f"tag.{tag['Key']}": tag["Value"] for tag in tags}
-            yield from gaps
         if response.get("MissingMeta"):
             yield Gap(item.location.inside("metadata"), Reason.UNSUPPORTED, "S3 cannot return some metadata.")
         attributes |= {f"metadata.{k}": _header_text(v) for k, v in response.get("Metadata", {}).items()}

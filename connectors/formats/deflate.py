@@ -35,6 +35,9 @@ def inflate(chunks: Iterator[bytes], bits: int) -> Iterator[bytes]:
     for chunk in chain(chunks, [b""]):
         data = chunk if started else chunk.lstrip(b"\0")  # Tape blocks pad between members.
         while data or started:
+            if not started and data[0] not in b"\x1f\x78":
+                yield from chain([data], chunks)
+                raise Unreadable(Reason.DAMAGED, "Other data follows the compressed data.")
             started = True
             try:
                 output = inflater.decompress(data, CHUNK_BYTES)

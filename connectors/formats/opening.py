@@ -1,6 +1,6 @@
 """Unwraps streams and blobs until plain bytes are left, and names what stays closed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -8,20 +8,16 @@ import numpy as np
 
 from afterdelete.connectors.batches import Reason, Stream, Table, Unreadable
 from afterdelete.connectors.formats import deflate, entropy, wide_text
-from afterdelete.connectors.formats.signatures import CELL_STARTS, HEAD_BYTES, recognise
+from afterdelete.connectors.formats.signatures import HEAD_BYTES, TEXT_LIKE_STARTS, recognise
 from afterdelete.connectors.sizes import CHUNK_BYTES
 
 DEEPEST_NESTING = 8
 
-_STARTS = {
-    length: np.array([start.ljust(4, b"\0") for start in CELL_STARTS if len(start) == length], "S4").view(
-        "<u4"
-    )
-    for length in {len(start) for start in CELL_STARTS}
-}
-_PLAUSIBLE_START = np.zeros(1 << 16, bool)
-for _start in CELL_STARTS:
-    _PLAUSIBLE_START[_start[0] + 256 * (_start[1] if _start[1:] else np.arange(256))] = True
+_CELL_HEAD = 16
+_IS_CONTROL = np.isin(np.arange(256), [*range(9), *range(14, 27), *range(28, 32)])
+_STARTS = np.array([int.from_bytes(start, "little") for start in TEXT_LIKE_STARTS])
+_MASKS = np.array([256 ** len(start) - 1 for start in TEXT_LIKE_STARTS])
+_PLAUSIBLE_START = np.isin(np.arange(1 << 16), _STARTS & 0xFFFF)
 
 
 def opened(chunks: Iterable[bytes], head_only: bool = False) -> Iterator[bytes]:
@@ -96,15 +92,15 @@ def split_off_blobs(table: Table) -> tuple[Table, list[Stream]]:
     return replace(table, columns=columns), streams
 
 
-def _worth_a_look(column: Iterable[bytes]) -> list[int]:
-    heads = np.array(column, "S4").view("<u4")
-    lengths = np.fromiter(map(len, column), np.int64, len(heads))
-    # NumPy cannot tell a short cell from one that ends in zero bytes, so the length is checked too.
-    wide = (lengths >= 16) & (heads != 0) & ((heads & 0xFF00FF00 == 0) | (heads & 0x00FF00FF == 0))
-    worth = (lengths >= entropy.SMALLEST) | wide
-    rows = np.flatnonzero(_PLAUSIBLE_START[heads & 0xFFFF])
-    for length, starts in _STARTS.items() if len(rows) else ():
-        worth[rows] |= np.isin(heads[rows] & (256**length - 1), starts)
+def _worth_a_look(column: Sequence[bytes]) -> list[int]:
+    """The cells that are long, start as binary data, or start as one of the formats."""
+    lengths = np.fromiter(map(len, column), np.int64, len(column))
+    heads = np.array(column, f"S{_CELL_HEAD}").view(np.uint8).reshape(-1, _CELL_HEAD)
+    is_binary = (_IS_CONTROL[heads] & (np.arange(_CELL_HEAD) < lengths[:, None])).any(axis=1)
+    worth = is_binary | (lengths >= entropy.SMALLEST)
+    starts = heads.view("<u4")[:, 0]
+    rows = np.flatnonzero(_PLAUSIBLE_START[starts & 0xFFFF])
+    worth[rows] |= (starts[rows, None] & _MASKS == _STARTS).any(axis=1)
     found: list[int] = np.flatnonzero(worth).tolist()
     return found
 
@@ -119,7 +115,7 @@ def _is_plain(cell: bytes) -> bool:
     ):
         return False
     try:
-        list(entropy.watch(iter([cell])))
+        list(entropy.watch(iter([cell] if len(cell) >= entropy.SMALLEST else [])))
     except Unreadable:
         return False
     return True

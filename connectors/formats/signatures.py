@@ -47,7 +47,7 @@ SIGNATURES = [
             "old Office document": rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
             "Outlook mailbox": rb"!BDN.{4}SM",
             "MIME mail": rb"(?i:(?:From [^\n]*\n)?(?:[\w-]+:[^\n]*\n(?:[ \t][^\n]*\n)*)*?"
-            rb"(?:MIME-Version: 1|Content-Transfer-Encoding: ))",
+            rb"(?:MIME-Version: 1|Content-Transfer-Encoding: |Content-Type: multipart/))",
             "audio or video": rb"ID3[\x02-\x04]\0|OggS\0|fLaC\0|RIFF.{4}(?:WAVE|AVI )|\x1a\x45\xdf\xa3",
         },
     ),
@@ -76,14 +76,11 @@ SIGNATURES = [
 
 _ANY = re.compile(b"|".join(b"(%s)" % signature.pattern for signature in SIGNATURES), re.DOTALL)
 
-#: How the cells start that are worth a closer look, however short they are.
-CELL_STARTS = (
-    *(b"\x1f\x8b", b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda", b"\xff\xfe", b"\xfe\xff"),
-    *(b"PK", b"7z\xbc", b"Rar!", b"BZh", b"\xfd7", b"\x5d\0\0", b"LZIP", b"\x28\xb5", b"\x04\x22M"),
-    *(b"\x02\x21L", b"\xff\x06", b"\x82SN", b"\x89", b"\x1f\x9d", b"PAR1", b"PARE", b"ORC", b"Obj\x01"),
-    *(b"ARRO", b"\xff\xff\xff\xff", b"PGDM", b"SQLi", b"REDI", b"VALK", b"%PDF", b"{\\rt", b"\xd0\xcf"),
-    *(b"MIME", b"\xff\xd8", b"GIF8", b"II*\0", b"MM\0*", b"RIFF", b"age-", b"----", b"\x8c\x0d"),
-    *(b"\xc3\x0d", b"\x8c\x2e", b"\xc3\x2e", b"Salt", b"U2Fs", b"gAAA"),
+#: Two to four first bytes of the formats whose start need not hold a control character.
+TEXT_LIKE_STARTS = (
+    *(b"\x78\x5e", b"\x78\x9c", b"\x78\xda", b"\xff\xfe", b"\xfe\xff", b"\xff\xd8", b"\x28\xb5"),
+    *(b"BZh", b"%PDF", b"{\\rt", b"REDI", b"VALK", b"!BDN", b"RIFF", b"age-", b"----", b"Salt", b"U2Fs"),
+    *(b"gAAA", b"MIME", b"From", b"Rece", b"Retu", b"Deli", b"Date", b"Subj", b"Mess", b"Cont", b"To: "),
 )
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from afterdelete.connectors.batches import Reason, Unreadable
+from afterdelete.connectors.sizes import CHUNK_BYTES
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -12,6 +13,7 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
+_NARROW = re.compile(rb"(?:[ -~]|[\xc2-\xef][\x80-\xbf]{1,2}){5,}")
 _CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
 
 
@@ -32,10 +34,25 @@ def wide_encoding(head: bytes) -> str | None:
 
 
 def transcode(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    decoder = codecs.getincrementaldecoder(encoding)()
-    try:
-        for chunk in chunks:
-            yield decoder.decode(chunk).encode()
-        decoder.decode(b"", final=True)
-    except UnicodeError as error:
-        raise Unreadable(Reason.DAMAGED, f"It starts as {encoding.upper()} text and then is not.") from error
+    """Also keeps what reads as UTF-8: another program may have appended to the file, or the mark lied.
+
+    That is added where a line ends, so that it cuts no word and moves no line.
+    """
+    decoder = codecs.getincrementaldecoder(encoding)("replace")
+    held, narrow, damaged = b"", bytearray(), False
+    for chunk in chunks:
+        text = decoder.decode(chunk)
+        damaged |= "\ufffd" in text
+        closed, zero, held = (held + chunk).rpartition(b"\0")
+        if len(held) > CHUNK_BYTES:
+            closed, held = closed + zero + held, held[-1024:]
+        narrow += b"".join(b" | " + run for run in _NARROW.findall(closed))
+        lines, newline, rest = text.encode().rpartition(b"\n")
+        if newline or len(narrow) > CHUNK_BYTES:
+            yield lines + narrow + newline + rest
+            narrow.clear()
+        else:
+            yield rest
+    yield bytes(narrow) + b"".join(b" | " + run for run in _NARROW.findall(held))
+    if damaged:
+        raise Unreadable(Reason.DAMAGED, f"Part of it is not valid {encoding.upper()} text.")

@@ -160,7 +160,7 @@ class Postgres(Server):
 
     def _large_objects(self) -> Iterator[Stream]:
         with self.connection() as connection:
-            pages = connection.execution_options(yield_per=500).execute(queries.LARGE_OBJECT_PAGES)
+            pages = connection.execution_options(stream_results=True).execute(queries.LARGE_OBJECT_PAGES)
             for oid, group in groupby(pages, key=lambda page: page[0]):
                 yield Stream(_LARGE_OBJECTS, (bytes(page[1]) for page in group), key=oid)
 

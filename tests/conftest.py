@@ -1,0 +1,87 @@
+import logging
+import os
+from pathlib import Path
+
+for variable in [name for name in os.environ if name.startswith(("AWS_", "LANGSMITH_", "LANGCHAIN_"))]:
+    del os.environ[variable]
+os.environ.update(
+    AWS_ACCESS_KEY_ID="invented-access-key",
+    AWS_SECRET_ACCESS_KEY="invented-secret-key",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AWS_EC2_METADATA_DISABLED="true",
+    ANONYMIZED_TELEMETRY="False",
+)
+
+import boto3  # noqa: E402
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+from moto.server import ThreadedMotoServer  # noqa: E402
+
+from support import servers  # noqa: E402
+from support.stores import Bucket  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.register_profile("long", deadline=None, database=None, max_examples=5000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("FAIL_ON_SKIP"):
+        report.outcome, report.longrepr = "failed", f"Nothing may be skipped here: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def root():
+    return Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def s3():
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    yield boto3.client("s3", endpoint_url=f"http://127.0.0.1:{server.get_host_and_port()[1]}")
+    server.stop()
+
+
+@pytest.fixture
+def bucket(s3):
+    return Bucket(s3)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with servers.postgres_server(servers.postgres_programs()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    with servers.mariadb_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def chroma_port(tmp_path_factory):
+    with servers.chroma_server(tmp_path_factory.mktemp("chroma")) as port:
+        yield port
+
+
+@pytest.fixture
+def install_connector(tmp_path, monkeypatch):
+    """Registers a connector by entry point, as installing its package would."""
+
+    def install(kind, target, folder):
+        info = tmp_path / "site" / f"{kind}-1.0.dist-info"
+        info.mkdir(parents=True)
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {kind}\nVersion: 1.0\n")
+        (info / "entry_points.txt").write_text(f"[afterdelete.connectors]\n{kind} = {target}\n")
+        monkeypatch.syspath_prepend(info.parent)
+        monkeypatch.syspath_prepend(folder)
+
+    return install

@@ -1,0 +1,189 @@
+"""Real servers on loopback, each started by the test that needs it."""
+
+import glob
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+import pymysql
+import pytest
+
+# Neither database runs as root.
+USER = "nobody" if os.geteuid() == 0 else None
+_numbers = itertools.count()
+
+
+def unique(prefix):
+    return f"{prefix}{next(_numbers)}"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            if result := condition():
+                return result
+        except (OSError, psycopg.OperationalError, pymysql.OperationalError):
+            if time.monotonic() > deadline:
+                raise
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+
+
+@contextmanager
+def data_folder():
+    with tempfile.TemporaryDirectory() as folder:
+        if USER:
+            shutil.chown(folder, USER)
+        yield Path(folder)
+
+
+@contextmanager
+def running(*arguments, stop_with=15, **options):
+    process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
+    try:
+        yield process
+    finally:
+        process.send_signal(stop_with)
+        process.wait(60)
+
+
+def postgres_programs(with_pgvector=False):
+    places = [
+        os.environ.get("PGVECTOR_BIN") if with_pgvector else None,
+        *glob.glob("/usr/lib/postgresql/*/bin"),
+    ]
+    if on_path := shutil.which("initdb"):
+        places.append(Path(on_path).resolve().parent)
+    for place in (Path(place) for place in places if place and Path(place, "initdb").exists()):
+        if not with_pgvector:
+            return place
+        share = subprocess.check_output([place / "pg_config", "--sharedir"], text=True).strip()
+        if Path(share, "extension/vector.control").exists():
+            return place
+    pytest.skip(
+        "PostgreSQL with pgvector is not installed" if with_pgvector else "PostgreSQL is not installed"
+    )
+
+
+class Postgres:
+    def __init__(self, programs, folder):
+        self.programs, self.folder, self.port = programs, folder, free_port()
+
+    def run(self, program, *arguments):
+        subprocess.run(
+            [self.programs / program, *arguments], user=USER, cwd="/", check=True, capture_output=True
+        )
+
+    @contextmanager
+    def serving(self, *settings):
+        settings = [f"port={self.port}", "listen_addresses=127.0.0.1", "unix_socket_directories=", *settings]
+        settings += ["fsync=off", "logging_collector=on", "log_filename=server.log"]
+        options = [f"--{setting}" for setting in settings]
+        with running(
+            self.programs / "postgres", "-D", self.folder, *options, user=USER, cwd="/", stop_with=3
+        ):
+            wait_until(self.connect).close()
+            yield self
+
+    def connect(self, database="postgres", **options):
+        return psycopg.connect(self.store(database)["url"], **{"autocommit": True, **options})
+
+    def store(self, database, role="postgres", **options):
+        return {"kind": "sql", "url": f"postgresql://{role}@127.0.0.1:{self.port}/{database}", **options}
+
+    def database(self, *statements):
+        name = unique("db")
+        with self.connect() as connection:
+            connection.execute(f"create database {name}")
+        with self.connect(name) as connection:
+            for statement in statements:
+                connection.execute(statement)
+        return name
+
+    def log(self):
+        return (self.folder / "log/server.log").read_text()
+
+
+@contextmanager
+def postgres_server(programs):
+    with data_folder() as folder:
+        server = Postgres(programs, folder / "data")
+        server.run(
+            "initdb", "-D", server.folder, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"
+        )
+        with server.serving():
+            yield server
+
+
+@contextmanager
+def replica_of(primary, *settings):
+    with data_folder() as folder:
+        replica = Postgres(primary.programs, folder / "data")
+        source = ["-h", "127.0.0.1", "-p", str(primary.port), "-U", "postgres"]
+        replica.run("pg_basebackup", *source, "-D", replica.folder, "-R", "-N", "-c", "fast")
+        with replica.serving(*settings):
+            yield replica
+
+
+class MariaDb:
+    def __init__(self):
+        self.port = free_port()
+
+    def connect(self, database=None):
+        return pymysql.connect(
+            host="127.0.0.1", port=self.port, user="root", database=database, autocommit=True
+        )
+
+    def execute(self, database, *statements):
+        with self.connect(database) as connection, connection.cursor() as cursor:
+            for statement in statements:
+                cursor.execute(statement)
+            return cursor.fetchall()
+
+    def database(self, *statements):
+        name = unique("db")
+        self.execute(None, f"create database {name} character set utf8mb4", f"use {name}", *statements)
+        return name
+
+    def store(self, database, user="root", **options):
+        return {"kind": "sql", "url": f"mysql+pymysql://{user}@127.0.0.1:{self.port}/{database}", **options}
+
+
+@contextmanager
+def mariadb_server():
+    path = os.environ["PATH"] + ":/usr/sbin"
+    install, daemon = shutil.which("mariadb-install-db", path=path), shutil.which("mariadbd", path=path)
+    if not (install and daemon):
+        pytest.skip("MariaDB is not installed")
+    with data_folder() as folder:
+        common = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=16M"]
+        setup = [install, *common, "--auth-root-authentication-method=normal", "--skip-test-db"]
+        subprocess.run(setup, user=USER, cwd="/", check=True, capture_output=True)
+        server = MariaDb()
+        address = [f"--port={server.port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket"]
+        with running(daemon, *common, *address, user=USER, cwd="/", stop_with=9):
+            wait_until(server.connect).close()
+            yield server
+
+
+@contextmanager
+def chroma_server(folder):
+    port = free_port()
+    program = Path(sys.executable).with_name("chroma")
+    with running(program, "run", "--path", folder, "--host", "127.0.0.1", "--port", str(port), stop_with=9):
+        wait_until(lambda: socket.create_connection(("127.0.0.1", port))).close()
+        yield port
