@@ -210,6 +210,6 @@ class Evidence:
         if not (keys.id_fields or keys.id_paths):
             yield "The config does not say where ids live here, so a short id can only ask for review."
             return
-        yield f"Short numbers outside the places of ids were skipped ({run.tally.skipped_numbers:,})."
+        yield f"Short numbers where no id lives were skipped: {run.tally.skipped_numbers:,} matched."
         for pattern in unmatched_id_fields(run) if run.tally.total().rows else ():
             yield f"The `id_fields` pattern {self.masker.name(pattern)} named no column."

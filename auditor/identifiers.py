@@ -47,5 +47,5 @@ class Identifier:
             letters = [c for c in folded if c.isalnum()]
             if any(map(is_unspaced, letters)):
                 return len(letters) <= 2
-            return len(letters) <= 2 or not re.search(r"[\s,]", folded)
+            return len(letters) <= 2 or not re.search(r"\w.*[\s,].*\w", folded, re.DOTALL)
         return False

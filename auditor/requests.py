@@ -56,6 +56,8 @@ def cleaned(kind: Kind, value: str) -> str:
         raise ValueError("this is no phone number. Write one number, such as +44 20 7946 0000")
     if "\ufffd" in value or (kind is Kind.NAME and "?" in value):
         raise ValueError("some of its letters were lost in an export. Retype it and save the file as UTF-8")
+    if kind is Kind.NAME and re.search(r"[<>()\[\]@\0-\x08\x0e-\x1f]", value):
+        raise ValueError("it holds more than a name. Remove notes and markup, and put `;` between two names")
     if len(letters_of(fold(value))) < (1 if kind is Kind.ID else 2):
         raise ValueError("there is too little in it to search for. Complete it or remove it")
     return value
@@ -93,8 +95,8 @@ def identifiers_of(request: Request, position: int, where: str) -> list[Identifi
     own = [pair for kind in Kind for pair in checked(kind, _values(getattr(request, kind)), kind)]
     shared = set()
     for entry in _values(request.shared):
-        if entry.lower() in set(Kind):
-            shared |= {pair for pair in own if pair[0] == entry.lower()}
+        if (word := letters_of(fold(entry)).decode()) in set(Kind):
+            shared |= {pair for pair in own if pair[0] == word}
         elif same := {pair for pair in own if _same(*pair, entry)}:
             shared |= same
         else:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from afterdelete.auditor.errors import InputError, nearest
 from afterdelete.auditor.identifiers import Kind
+from afterdelete.auditor.matching.folding import is_unspaced
 from afterdelete.auditor.requests import Request, cleaned, is_blank
 from afterdelete.auditor.user_files import read_text
 
@@ -18,7 +19,7 @@ _SEVERAL = {
     "email": r"[;,|\s]",
     "phone": r"[;,|\n]|\s/\s(?=\+|\(?0)|(?<=\d)\s+(?=\+)",
     "id": r"[;\n]|,\s",
-    "name": r"[;\n]",
+    "name": ";",
     "shared": r"[;|\n]|,\s*(?=[+\d]|(?:email|name|phone|id|text)\b)",
 }
 _HOLDS_IDENTIFIERS = re.compile(
@@ -126,6 +127,10 @@ def _cell_values(column: str, cell: str, where: str) -> list[str]:
         )
     if column == "email" and "<" in cell:
         cell = ";".join(re.findall(r"[^\s<>,;|]+@[^\s<>,;|]+", cell)) or cell
+    if column == "name" and all(
+        " " in line.strip() or is_unspaced(line.strip()) for line in cell.split("\n")
+    ):
+        cell = cell.replace("\n", ";")  # A name to a line, and not one name that was wrapped.
     parts = re.split(_SEVERAL[column], cell) if column in _SEVERAL else [cell]
     values = [part.strip() for part in parts if part.strip()]
     try:

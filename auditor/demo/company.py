@@ -104,8 +104,11 @@ def _fill_database(shop: Shop) -> None:
         """)
         db.executemany("insert into customers values (?, ?, ?, ?, null)", map(astuple, CUSTOMERS))
         db.executemany(
-            "insert into orders(customer_id, total, note) values (?, ?, ?)",
-            [(c.id, 10 + c.id, f"Ring 020 {c.phone[5:9]} {c.phone[9:]} at the door") for c in CUSTOMERS],
+            "insert into orders values (?, ?, ?, ?)",
+            [
+                (1000 + c.id, c.id, 50 + c.id, f"Ring 020 {c.phone[5:9]} {c.phone[9:]} at the door")
+                for c in CUSTOMERS
+            ],
         )
     for customer in CUSTOMERS[14:20]:
         with shop.chat(customer) as history:

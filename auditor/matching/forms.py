@@ -11,6 +11,7 @@ from afterdelete.auditor.matching.skeleton import letters_of
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _INCIDENTAL = " \t\r\n.,;:!?。、\"'“”«»#()[]{}<>"
+_TITLES = re.compile(r"^(?:(?:mr|mrs|ms|mx|miss|dr|prof|herr|frau|mme)\.? )+(?=\w\S* \w)")
 _UMLAUTS = re.compile("([aou])\u0308")
 
 
@@ -45,7 +46,7 @@ def forms_of(identifier: Identifier, phone_region: str | None) -> set[Form]:
     if identifier.kind is Kind.NAME:
         return {
             replace(ordered, core=core)
-            for ordered in _name_orders(form.core)
+            for ordered in _name_orders(_TITLES.sub("", form.core))
             for core in (ordered.core, _UMLAUTS.sub(r"\1e", ordered.core))
         }
     if identifier.kind is Kind.ID and re.fullmatch("[0-9a-f]{32}", digits := form.core.replace("-", "")):

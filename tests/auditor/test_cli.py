@@ -96,8 +96,10 @@ def test_a_terminal_gets_progress_bars(tmp_path):
 def test_init_proposes_id_fields_that_then_find_a_short_id(tmp_path):
     sqlite_store(
         tmp_path / "app.db",
-        """create table plans(id integer primary key); create table auth_user(id integer primary key, plan references plans);
-        create table orders(id integer primary key, buyer references auth_user); insert into orders values (42, 7), (1, 42)""",
+        """create table plans(id integer primary key);
+        create table auth_user(id integer primary key, plan references plans);
+        create table orders(id integer primary key, buyer references auth_user);
+        insert into orders values (42, 7), (1, 42)""",
     )
     (tmp_path / "conf").mkdir()
     assert command("init", "--store", "app.db", "--out", "conf/a.toml").returncode == 0
@@ -142,7 +144,8 @@ def test_the_example_config_is_valid_with_every_hint_switched_on(tmp_path):
 
 def test_doctor_names_the_missing_grant_and_the_size(tmp_path, postgres):
     database = postgres.database(
-        "create table t(a int); create table u(a int); create role patient login; grant select on u to patient"
+        "create table t(a int); create table u(a int)",
+        "create role patient login; grant select on u to patient",
     )
     write_config(
         tmp_path, crm=postgres.store(database, "patient"), logs=files_store(tmp_path, {"a": "x" * 3_000_000})

@@ -77,6 +77,7 @@ def test_a_cell_may_hold_several_values(load):
         ('id\n"1,234"', "row 2, `id`: this is either one number"),
         ("name\nRen?e D'Example", "letters were lost"),
         ("text\n!!", "too little"),
+        (f"name\n<b>{NAME}</b>", "more than a name"),
         (f"name,emial\n{NAME},{EMAIL}", "column 2: unknown column. Did you mean `email`?"),
         (f"name,work e-mail address\n{NAME},{EMAIL}", "column 2: this column seems to hold identifiers"),
         (f"name,\n{NAME},{EMAIL}", "column 2: this column has no name"),
@@ -92,6 +93,10 @@ def test_a_wrong_file_is_refused_with_its_place_and_no_identifier(load, content,
     assert message in str(raised.value)
     assert "requests.csv" in str(raised.value)
     assert not leaked(str(raised.value))
+
+
+def test_a_line_break_parts_two_names_but_not_one(load):
+    assert values(load('name\n"Al Test\nBo Test"\n"Al\nTest"')) == [["Al Test", "Bo Test"], ["Al\nTest"]]
 
 
 def test_other_columns_are_reported_as_ignored(load):
@@ -115,7 +120,12 @@ def test_the_row_number_stands_in_for_an_id_that_is_missing_or_personal(load):
 
 @pytest.mark.parametrize(
     ("shared", "weak"),
-    [("name", [NAME]), ("Name; phone", [NAME, PHONE]), ("020 7946 0123", [PHONE]), ("Bo Test", ["Bo Test"])],
+    [
+        ("ｎａｍｅ.", [NAME]),
+        ("Name; phone", [NAME, PHONE]),
+        ("020 7946 0123", [PHONE]),
+        ("Bo Test", ["Bo Test"]),
+    ],
 )
 def test_shared_takes_kinds_or_values(load, shared, weak):
     subjects = load(f"email,name,phone,shared\n{EMAIL},{NAME},{PHONE},{shared}")

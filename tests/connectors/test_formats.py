@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 import zlib
 from email.message import EmailMessage
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -121,7 +122,7 @@ def test_text_that_starts_like_a_format_is_text(text):
 @given(st.lists(st.integers(0, len(TEXT)), max_size=4), st.integers(1, 5000), st.integers(0, 9))
 def test_every_gzip_member_is_read_at_any_chunk_size(cuts, size, padding):
     edges = [0, *sorted(cuts), len(TEXT)]
-    members = [gzip.compress(TEXT[a:b]) for a, b in zip(edges, edges[1:], strict=False)]
+    members = [gzip.compress(TEXT[a:b]) for a, b in pairwise(edges)]
     assert read(bytes(padding).join([*members, b""]), size) == (TEXT, None)
 
 

@@ -27,10 +27,14 @@ def test_every_type_of_column_is_read(mariadb):
     key = uuid.UUID(int=0x7B0E6C1E52F44A0C9D573F1B8A6E0001)
     database = mariadb.database(
         "set sql_mode = ''",
-        f"""create table `odd ``x`` 50%`(d datetime, j json, b blob, l text character set latin1, w text charset utf16,
-            e enum('{EMAIL}'), n decimal(20), g point, bits bit(3), k binary(16), u uuid, hidden text invisible)""",
-        f"""insert into `odd ``x`` 50%`(d, j, b, l, w, e, n, g, bits, k, u, hidden) values ('0000-00-00', '["{EMAIL}"]',
-            '{EMAIL}', 'Renée D''Example', '李示例', 1, {PHONE}, point(1, 2), 5, x'{key.hex}', '{key}', '{EMAIL}')""",
+        f"""create table `odd ``x`` 50%`(d datetime, j json, b blob, l text character set latin1,
+            w text charset utf16,
+            e enum('{EMAIL}'), n decimal(20), g point, bits bit(3),
+            k binary(16), u uuid, hidden text invisible)""",
+        f"""insert into `odd ``x`` 50%`(d, j, b, l, w, e, n, g, bits, k, u, hidden)
+            values ('0000-00-00', '["{EMAIL}"]',
+            '{EMAIL}', 'Renée D''Example', '李示例', 1, {PHONE}, point(1, 2), 5,
+            x'{key.hex}', '{key}', '{EMAIL}')""",
     )
     subject = Request(email=EMAIL, name=["Renée D'Example", "李示例"], phone=PHONE, id=str(key))
     report = audit(mariadb.store(database), subject)

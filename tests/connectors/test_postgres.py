@@ -42,7 +42,8 @@ def test_every_type_of_column_is_read(postgres):
         "create type card as (holder bytea); create domain blob as bytea; create schema archive",
         """create table archive."Odd ""x"" 50% :y"(at timestamp, old date, j jsonb, a text[], x xml, b bytea,
            z bytea, bs bytea[], c card, d blob, n numeric, big bigint, f float8, t tsvector, "%s" char(60))""",
-        f"""insert into archive."Odd ""x"" 50% :y" values ('infinity', '0044-03-15 BC', '{{"to": "{EMAIL}"}}',
+        f"""insert into archive."Odd ""x"" 50% :y" values ('infinity', '0044-03-15 BC',
+           '{{"to": "{EMAIL}"}}',
            '{{{EMAIL}}}', '<a>{EMAIL}</a>', '{EMAIL}', '\\x{packed}', array['\\x{packed}'::bytea],
            row('{EMAIL}'), '{EMAIL}', {PHONE}, {PHONE}, {PHONE}, to_tsvector('{EMAIL}'), '{EMAIL}')""",
     )
@@ -55,8 +56,10 @@ def test_every_type_of_column_is_read(postgres):
 def test_a_pgvector_column_is_read_and_its_floats_accuse_nobody():
     with servers.postgres_server(servers.postgres_programs(with_pgvector=True)) as postgres:
         database = postgres.database(
-            "create extension vector; create table chunks(id serial primary key, body text, embedding vector(768))",
-            "insert into chunks(body, embedding) select 'text', array_fill(0.12345678, '{768}') from generate_series(1, 50)",
+            "create extension vector",
+            "create table chunks(id serial primary key, body text, embedding vector(768))",
+            "insert into chunks(body, embedding) select 'text', array_fill(0.12345678, '{768}') "
+            "from generate_series(1, 50)",
             f"update chunks set body = '{EMAIL}' where id = 7",
         )
         report = audit(postgres.store(database), [Request(email=EMAIL), Request(id="12345678")])
@@ -85,7 +88,8 @@ def test_views_partitions_and_children_are_each_read_once(postgres):
 
 def test_names_comments_and_large_objects_are_content(postgres):
     database = postgres.database(
-        f'create table "export_{ID}"(); create table wide("{EMAIL}" int); comment on table wide is \'{PHONE}\'',
+        f'create table "export_{ID}"(); create table wide("{EMAIL}" int)',
+        f"comment on table wide is '{PHONE}'",
         f"select lo_from_bytea(0, (repeat(' ', 2040) || '{EMAIL}')::bytea)",
     )
     report = audit(postgres.store(database))

@@ -110,6 +110,8 @@ CASES = [
     *table("name", "Иван Примеров", match=["ИВАН ПРИМЕРОВ"], none=["Иван Примерова"]),
     *table("name", "Anne-Marie T. Test", match=["Anne Marie T Test", "Test, Anne-Marie T."]),
     *table("name", "Test, Anne", match=["Anne Test", "TEST,ANNE"]),
+    *table("name", "Prof. Dr. Anne Test", match=["Anne Test", "Dr Anne Test"]),
+    *table("name", "Anne ✅", review=["Anne"]),
     *table("name", "Ann Jos", none=[r"Ann Jos\u00e9e", "Ann Jose"]),
     *table(
         "name",
