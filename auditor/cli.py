@@ -201,6 +201,7 @@ def _usage(error: typer.TyperException) -> str:
 
 
 def _exit(code: int, message: str) -> NoReturn:
+    message = re.sub(r"[^\s/'\"]+@[^\s/'\":]+", "‹email›", message)  # In a path, or a store's name.
     print("afterdelete:", re.sub(r"[\0-\x1f\x7f]|#(?=#)", " ", message), file=sys.stderr)
     sys.exit(code)
 

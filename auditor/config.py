@@ -35,6 +35,10 @@ class StoreKeys(_Table):
     id_fields: tuple[_Text, ...] = ()
     id_paths: tuple[str, ...] = ()
 
+    @property
+    def has_id_places(self) -> bool:
+        return bool(self.id_fields or self.id_paths)
+
     @field_validator("id_paths")
     @classmethod
     def _have_a_place_for_the_id(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:

@@ -113,16 +113,10 @@ class Evidence:
         )
 
     def _gaps(self) -> Iterator[Gap]:
-        has_weak_ids = any(i.kind is Kind.ID and i.weak for i in self.subjects.identifiers)
-        has_id_places = any(run.store.keys.id_fields or run.store.keys.id_paths for run in self.runs)
-        too_weak = [
-            request_id
-            for request_id, subject in zip(self.request_ids, self.subjects.each, strict=True)
-            if all(i.weak and not (i.kind is Kind.ID and has_id_places) for i in subject.identifiers)
-        ]
         for run, name in zip(self.runs, self.store_names, strict=True):
-            add_config_gaps(run, self.masker, has_weak_ids)
+            add_config_gaps(run, self.masker)
             yield from gaps_of(run, name, self.config.accepted_gaps, self.masker, self.started_at.date())
+            too_weak = list(self._too_weak_for(run))
             if too_weak:
                 yield Gap(
                     store=name,
@@ -133,6 +127,15 @@ class Evidence:
                     fix=FIXES[GapReason.WEAK_IDENTIFIERS],
                     requests=too_weak,
                 )
+
+    def _too_weak_for(self, run: StoreRun) -> Iterator[str]:
+        """A short id decides where ids have a place, and in a store where it does not occur at all."""
+        anywhere = any(other.store.keys.has_id_places for other in self.runs)
+        undecided = set() if run.store.keys.has_id_places else {key.request for key in run.tally.findings}
+        for position, subject in enumerate(self.subjects.each):
+            id_decides = anywhere and position not in undecided
+            if all(i.weak and not (i.kind is Kind.ID and id_decides) for i in subject.identifiers):
+                yield self.request_ids[position]
 
     def _by_layer(
         self, findings: Sequence[Finding], gaps: Sequence[Gap], layer_of: dict[str, str]
@@ -204,10 +207,9 @@ class Evidence:
             )
 
     def _id_limits(self, run: StoreRun) -> Iterator[str]:
-        keys = run.store.keys
         if not any(i.kind is Kind.ID and i.weak for i in self.subjects.identifiers):
             return
-        if not (keys.id_fields or keys.id_paths):
+        if not run.store.keys.has_id_places:
             yield "The config does not say where ids live here, so a short id can only ask for review."
             return
         yield f"Short numbers where no id lives were skipped: {run.tally.skipped_numbers:,} matched."

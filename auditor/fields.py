@@ -1,4 +1,4 @@
-"""Finds the named fields inside a line or a cell: JSON members, `key=value` pairs and CSV columns."""
+"""Finds the named fields inside a line or a cell: JSON members, `key=value` pairs, XML and CSV."""
 
 import re
 from collections.abc import Iterator
@@ -7,10 +7,14 @@ from dataclasses import dataclass
 from afterdelete.auditor.matching.folding import decode
 
 _PAIR = re.compile(
-    rb"""(?:\\*["'](?P<quoted>[\w.-]{1,64})\\*["']\s*:\s*|(?<![\w.-])(?P<bare>[\w.-]{1,64})=)"""
-    rb"""(?P<value>\[[^\[\]{}]*\]|\\*"(?![{\[])[^"]{0,128}"|'[^']{0,128}'|[\w.@+-]+)"""
+    rb"""(?<![\w.-])(?P<name>[A-Za-z_][\w.-]{0,63})(?:\\*["'])?(?:\ ?[:=]\s*|>)"""
+    rb"""(?:\{\\*"\$\w+\\*":\s*)?"""  # MongoDB wraps its numbers and ids.
+    rb"""(?=(?P<value>\[[^\[\]{}]*\]|\\*"(?![{\[])[^"]{0,128}"|'[^']{0,128}'|[\w.@+-]+))"""
 )
-_HEADER_CELL = re.compile(r"[^\W\d][\w .-]*|")
+_DELIMITED = (
+    re.compile(rb"""(?:\A|[\r\n\t,;|(\[])\s*["']?\Z"""),
+    re.compile(rb"""["']?\s*(?:\Z|[\r\n\t,;|)\]])"""),
+)
 _NO_VALUE = {b"", b"null", b"none", b"\\n", b"nan"}
 _AROUND = b" \t\r\"'\\[]{}"
 
@@ -33,9 +37,16 @@ def fills(data: bytes, field: Field, start: int, end: int) -> bool:
     return before[-1:] in (b"", b",") and after[:1] in (b"", b",")
 
 
+def is_delimited(data: bytes, start: int, end: int) -> bool:
+    """Whether the span stands as a value in a list or a row does, and not as a word in a sentence."""
+    left, right = _DELIMITED
+    before = data[max(start - 16, 0) : start]
+    return bool(left.search(b"x" + before if start > 16 else before) and right.match(data[end : end + 16]))
+
+
 def pairs(data: bytes, start: int, end: int) -> Iterator[Field]:
     for pair in _PAIR.finditer(data, start, end):
-        yield Field(decode(pair["quoted"] or pair["bare"]), *pair.span("value"))
+        yield Field(decode(pair["name"]), *pair.span("value"))
 
 
 @dataclass(frozen=True)
@@ -47,8 +58,8 @@ class CsvHeader:
     def of(cls, first_line: bytes) -> "CsvHeader | None":
         line = decode(first_line).lstrip("\ufeff")
         separator = max(",;\t|", key=line.count)
-        names = [name.strip(' \r"') for name in line.split(separator)]
-        if not all(map(_HEADER_CELL.fullmatch, names)):
+        names = [name.strip(' \r"') for name in line.rstrip(separator + "\r").split(separator)]
+        if line.startswith(("{", "[")) or not any(name[:1].isalpha() for name in names):
             return None
         return cls(names, re.compile(rb'"(?:[^"]|"")*"|[^%s]*' % re.escape(separator.encode())))
 
@@ -58,6 +69,8 @@ class CsvHeader:
         while start <= end and len(spans) <= len(self.names) and (cell := self.cell.match(data, start, end)):
             spans.append(cell.span())
             start = cell.end() + 1
+        if spans[len(self.names) :] and not data[spans[-1][0] : end].strip():
+            spans.pop()  # A separator that ends the line.
         if len(spans) != len(self.names):
             return []
         return [Field(name, *span) for name, span in zip(self.names, spans, strict=True)]

@@ -58,7 +58,7 @@ def unmatched_id_fields(run: StoreRun) -> list[str]:
     ]
 
 
-def add_config_gaps(run: StoreRun, masker: Masker, has_weak_ids: bool) -> None:
+def add_config_gaps(run: StoreRun, masker: Masker) -> None:
     """What the config asked for and the listing did not have."""
 
     def add(place: str, reason: GapReason, detail: str, fix: str = "") -> None:
@@ -74,10 +74,10 @@ def add_config_gaps(run: StoreRun, masker: Masker, has_weak_ids: bool) -> None:
     for depth in list(Depth)[: list(Depth).index(demanded) + 1] if demanded else ():
         if depth not in run.depths:
             add("", GapReason.DEPTH, f"The config demands the depth `{depth}`, which is out of reach.")
-    # Bare numbers are skipped outside id_fields, so a misspelt one would hide an id.
-    unmatched = unmatched_id_fields(run) if run.tables and has_weak_ids else []
+    # A number that was skipped may be an id in the column that a misspelt pattern was meant to name.
+    unmatched = unmatched_id_fields(run) if run.tally.skipped_numbers and run.tally.total().rows else []
     for pattern in unmatched:
-        if not pattern.startswith("*") or len(unmatched) == len(run.store.keys.id_fields):
+        if (run.tables and not pattern.startswith("*")) or len(unmatched) == len(run.store.keys.id_fields):
             add(
                 pattern,
                 GapReason.MISSING,

@@ -11,7 +11,9 @@ from afterdelete.auditor.matching.folding import fold
 
 def covers(pattern: str, tables: Sequence[str], field: str) -> bool:
     """Whether an `id_fields` pattern names this field of a table that goes by these names."""
-    names = [field, *(f"{table}.{field}" for table in tables)]
+    # A tag, or a member of a JSON column, also goes by its own name.
+    fields = {field, field.rpartition(".")[2]}
+    names = [*fields, *(f"{table}.{name}" for table in tables for name in fields)]
     return any(fnmatch.fnmatchcase(name.lower(), pattern.lower()) for name in names)
 
 

@@ -1,6 +1,6 @@
 """Decides what a match means, given the record that it stands in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -35,7 +35,7 @@ class Sighting:
 
 
 def judge(
-    sighting: Sighting, record: Sequence[Sighting], has_owner: Callable[[], bool], places: IdPlaces
+    sighting: Sighting, record: Sequence[Sighting], has_owner: bool, places: IdPlaces
 ) -> Outcome | Doubt:
     """`record` holds the sightings of the same request. `has_owner`: one of its id fields is filled."""
     hit = sighting.hit
@@ -50,7 +50,7 @@ def judge(
             s.hit.identifier.kind in (Kind.NAME, Kind.TEXT)
             and s.hit.identifier.request in places.requests_with_id
             and not any(other.is_subjects_id for other in record)
-            and has_owner()
+            and has_owner
         )
 
     def is_stray_number(s: Sighting) -> bool:

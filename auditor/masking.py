@@ -19,7 +19,9 @@ Span = tuple[int, int, str]
 
 _LOCAL = rb"(?:[\w.+'\x80-\xff-]|%[0-9a-f]{2}|\\u[0-9a-f]{4})"
 _EMAIL = re.compile(
-    rb"(?<![\w.+\x80-\xff-])" + _LOCAL + rb"{1,128}(?:@|%(?:25)*40|\\+u0040|&\#64;|\xef\xbc\xa0)"
+    rb"(?<![\w.+\x80-\xff-])"
+    + _LOCAL
+    + rb"{1,128}(?:@|[(\[]at[)\]]|_at_(?=[\w.-]+\.(?:com|org|net)\b)|%(?:25)*40|\\+u0040|&\#64;|\xef\xbc\xa0)"
     rb"[\w\x80-\xff-]+(?:\.[\w\x80-\xff-]+)*?\.[a-z\x80-\xff]{2,}"
     rb"(?:\.(?!gz\b|xz\b)[a-z]{2}\b|\.(?:com|org|net|example)\b)*",
     re.IGNORECASE,

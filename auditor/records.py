@@ -1,16 +1,18 @@
 """Works out, for a hit only, which record and which field it stands in."""
 
-from bisect import bisect_left
+import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from itertools import chain
+from functools import cache
+from itertools import chain, groupby
 from pathlib import PurePosixPath
+from typing import TypeVar
 
 import numpy as np
 
-from afterdelete.auditor.fields import CsvHeader, Field, fills, is_filled, pairs
+from afterdelete.auditor.fields import CsvHeader, Field, fills, is_delimited, is_filled, pairs
 from afterdelete.auditor.id_places import IdPlaces
 from afterdelete.auditor.judging import InIdField, Outcome, Sighting, judge
 from afterdelete.auditor.matching.confirming import CELL_SEPARATOR
@@ -21,6 +23,8 @@ from afterdelete.connectors import Location, Table
 
 #: A line is a record only this far to either side of a hit: a whole database may be one line.
 LINE_REACH = 4096
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -42,15 +46,37 @@ def names_of(location: Location, aliases: Sequence[str] = ()) -> list[str]:
     return [location.place, *aliases, *stem]
 
 
-def _sighting(hit: Hit, data: bytes, id_fields: Sequence[Field]) -> Sighting:
-    around = [field for field in id_fields if field.start <= hit.start and hit.end <= field.end]
-    if any(fills(data, field, hit.start, hit.end) for field in around):
-        return Sighting(hit, InIdField.WHOLLY)
-    return Sighting(hit, InIdField.PARTLY if around else InIdField.NO)
+class _Record:
+    """The hits of one row or line, indexed so that thousands of them do not take quadratic time."""
+
+    def __init__(self, data: bytes, hits: Sequence[Hit], id_fields: Sequence[Field], reach: int) -> None:
+        self._data, self._reach = data, reach
+        self._id_fields = sorted(id_fields, key=_start)
+        self._filled = [f for f in self._id_fields if is_filled(data[f.start : f.end])]
+        self.sightings = [Sighting(hit, self._in_id_field(hit)) for hit in hits]
+        self._alike: dict[int, dict[object, list[Sighting]]] = defaultdict(lambda: defaultdict(list))
+        for s in self.sightings:
+            self._alike[s.hit.identifier.request][s.hit.identifier, s.hit.match, s.in_id_field].append(s)
+
+    def _in_id_field(self, hit: Hit) -> InIdField:
+        last = bisect_right(self._id_fields, hit.start, key=_start)
+        around = [field for field in self._id_fields[max(last - 2, 0) : last] if hit.end <= field.end]
+        if any(fills(self._data, field, hit.start, hit.end) for field in around):
+            return InIdField.WHOLLY
+        return InIdField.PARTLY if around else InIdField.NO
+
+    def _nearest(self, items: Sequence[T], at: int, start: Callable[[T], int]) -> list[T]:
+        index = bisect_left(items, at, key=start)
+        return [i for i in items[max(index - 1, 0) : index + 2] if abs(start(i) - at) <= self._reach]
+
+    def judge(self, sighting: Sighting, places: IdPlaces) -> Outcome | Doubt:
+        at, groups = sighting.hit.start, self._alike[sighting.hit.identifier.request].values()
+        near = [other for group in groups for other in self._nearest(group, at, lambda s: s.hit.start)]
+        return judge(sighting, near, bool(self._nearest(self._filled, at, _start)), places)
 
 
-def _has_owner(data: bytes, id_fields: Sequence[Field]) -> bool:
-    return any(is_filled(data[field.start : field.end]) for field in id_fields)
+def _start(field: Field) -> int:
+    return field.start
 
 
 def judge_rows(table: Table, data: bytes, hits: Sequence[Hit], places: IdPlaces) -> Iterator[Judged]:
@@ -69,26 +95,18 @@ def judge_rows(table: Table, data: bytes, hits: Sequence[Hit], places: IdPlaces)
             table.names[cell % width], start, start + len(table.columns[cell % width][cell // width])
         )
 
-    records: dict[tuple[int, int], list[tuple[Hit, int]]] = defaultdict(list)
+    rows: dict[int, list[tuple[Hit, int]]] = defaultdict(list)
     for hit, cell, last_cell in zip(hits, first, last, strict=True):
         if cell // width == last_cell // width:  # A name may span two columns, but not two rows.
-            records[cell // width, hit.identifier.request].append((hit, cell))
-    for (row, _), found in records.items():
+            rows[cell // width].append((hit, cell))
+    for row, found in rows.items():
         id_fields = [field(row * width + column) for column in id_columns]
         for outer in map(field, {cell for _, cell in found} if places.has_fields else ()):
             inner = pairs(data, outer.start, outer.end)
-            id_fields += [f for f in inner if is_id_field(f"{outer.name}.{f.name}") or is_id_field(f.name)]
-        record = [_sighting(hit, data, id_fields) for hit, _ in found]
-        others, has_owner = _condensed(record), partial(_has_owner, data, id_fields)
-        for sighting, (hit, cell) in zip(record, found, strict=True):
-            yield Judged(hit, judge(sighting, others, has_owner, places), row, cell % width)
-
-
-def _condensed(record: Sequence[Sighting]) -> Sequence[Sighting]:
-    """Keeps a record with thousands of hits from taking quadratic time."""
-    if len(record) <= 64:
-        return record
-    return list({(s.hit.identifier, s.hit.match, s.in_id_field): s for s in record}.values())
+            id_fields += [f for f in inner if is_id_field(f"{outer.name}.{f.name}")]
+        record = _Record(data, [hit for hit, _ in found], id_fields, reach=len(data))
+        for sighting, (hit, cell) in zip(record.sightings, found, strict=True):
+            yield Judged(hit, record.judge(sighting, places), row, cell % width)
 
 
 class Lines:
@@ -97,39 +115,49 @@ class Lines:
     def __init__(self, location: Location, places: IdPlaces) -> None:
         self._places, self._line = places, 1
         self._header: CsvHeader | None = None
-        self._started = False
+        self._is_array = False
         tables = names_of(location)
         self._is_id_field: Callable[[str], bool] = cache(lambda name: bool(places.patterns_for(tables, name)))
 
     def judge(self, window: Window, hits: Sequence[Hit]) -> Iterator[Judged]:
         data, counted = window.data, window.low
-        if not self._started and self._places.has_fields:
+        if window.low == 0:
             self._header = CsvHeader.of(data[:LINE_REACH].partition(b"\n")[0])
-        self._started = True
-        by_request: dict[int, list[Hit]] = defaultdict(list)
-        for hit in hits:
-            by_request[hit.identifier.request].append(hit)
-        for hit in hits:
-            if window.low <= hit.start < window.high:
-                self._line += data.count(b"\n", counted, hit.start)
-                counted = hit.start
-                yield Judged(hit, self._judge(hit, by_request[hit.identifier.request], data), self._line)
+            self._is_array = bool(re.match(rb"\[ ?\{", data))
+        breaks = [-1, *self._breaks(data), len(data)] if hits else []
+        for index, group in groupby(hits, key=lambda hit: bisect_left(breaks, hit.start)):
+            start, end = breaks[index - 1] + 1, breaks[index]
+            named = self._fields(data, start, end)
+            record = _Record(data, list(group), [f for f in named if self._is_id_field(f.name)], LINE_REACH)
+            for sighting in record.sightings:
+                hit = sighting.hit
+                if window.low <= hit.start < window.high:
+                    self._line += data.count(b"\n", counted, hit.start)
+                    counted = hit.start
+                    outcome = record.judge(sighting, self._places)
+                    if outcome is Outcome.SKIPPED and self._may_be_an_id(hit, data, named):
+                        outcome = Doubt.WEAK
+                    yield Judged(hit, outcome, self._line)
         self._line += int(np.count_nonzero(np.frombuffer(data, np.uint8)[counted : window.high] == 10))
 
-    def _judge(self, hit: Hit, same_request: Sequence[Hit], data: bytes) -> Outcome | Doubt:
-        low, high = max(hit.start - LINE_REACH, 0), min(hit.start + LINE_REACH, len(data))
-        start, end = data.rfind(b"\n", low, hit.start) + 1 or low, data.find(b"\n", hit.start, high)
-        end = high if end < 0 else end
-        id_fields = []
-        if self._places.has_fields:
-            named = [
-                *pairs(data, start, end),
-                *(self._header.fields(data, start, end) if self._header else ()),
-            ]
-            id_fields = [field for field in named if self._is_id_field(field.name)]
-        first, last = (bisect_left(same_request, at, key=lambda h: h.start) for at in (start, end))
-        others = [other for other in same_request[first:last] if other.identifier is not hit.identifier]
-        record = [_sighting(other, data, id_fields) for other in others]
-        return judge(
-            _sighting(hit, data, id_fields), record, partial(_has_owner, data, id_fields), self._places
+    def _breaks(self, data: bytes) -> list[int]:
+        """Where records end: with their line, or in a file that is one JSON array, with their element."""
+        if self._is_array:
+            return [found.start() for found in re.finditer(rb"\n|\}, ?\{", data)]
+        ends: list[int] = np.flatnonzero(np.frombuffer(data, np.uint8) == 10).tolist()
+        return ends
+
+    def _fields(self, data: bytes, start: int, end: int) -> list[Field]:
+        if not self._places.has_fields:
+            return []
+        header = self._header if end - start <= 2 * LINE_REACH else None
+        return sorted(
+            [*pairs(data, start, end), *(header.fields(data, start, end) if header else ())], key=_start
         )
+
+    def _may_be_an_id(self, hit: Hit, data: bytes, named: Sequence[Field]) -> bool:
+        """A value whose column is unknown, as in a dump, could be in one of the `id_fields`."""
+        last = bisect_right(named, hit.start, key=_start)
+        around = [field for field in named[max(last - 2, 0) : last] if hit.end <= field.end]
+        is_named = any(fills(data, field, hit.start, hit.end) for field in around)
+        return self._places.has_fields and not is_named and is_delimited(data, hit.start, hit.end)

@@ -15,6 +15,8 @@ from afterdelete.auditor.requests_file import read_requests
 
 Requests = str | PathLike[str] | Request | Sequence[Request]
 
+_PERSON_PREFIX = re.compile(r"^(?:user|uid|cust|customer|member|account)[\W_]*")
+
 
 @dataclass(frozen=True)
 class Subject:
@@ -49,7 +51,8 @@ def _is_safe(subject: Subject, masker: Masker) -> bool:
     words = set(re.findall(r"\w+", fold(text)))
     return not (
         masker.label(text) != text
-        or re.fullmatch(r"[+0(][\d ().-]{9,}", text)
+        or re.fullmatch(r"[+0(][\d ().-]{9,}|(\d[ .-])?\d{3}[ .-]\d{3}[ .-]\d{4}", text)
+        or any(fold(i.value) == _PERSON_PREFIX.sub("", fold(text)) for i in subject.identifiers)
         or any(fold(i.value) == fold(text) for i in subject.identifiers)
         or any(
             not i.is_number and set(re.findall(r"\w+", fold(i.value))) <= words for i in subject.identifiers

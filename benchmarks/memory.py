@@ -27,7 +27,8 @@ from support import servers
 LIMIT_MB = 400
 PLANTED = "planted.subject@example.org"
 SUBJECTS = 100
-ROW = "i, 'buyer' || i || '@example.com', 'Test Buyer' || i, '+4420' || (70000000 + i), 'asked about parcel ' || i"
+ROW = "i, 'buyer' || i || '@example.com', 'Test Buyer' || i, '+4420' || (70000000 + i), "
+ROW += "'asked about parcel ' || i"
 DOWNLOAD = """import boto3, gzip, sys
 body = boto3.client('s3', endpoint_url=sys.argv[1]).get_object(Bucket='backups', Key='dump.gz')['Body']
 with gzip.open(body) as file:

@@ -1,5 +1,6 @@
 """An S3 bucket or prefix: every version, with its key, tags and metadata."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -185,6 +186,8 @@ class S3(Connector[S3Options]):
                     response = self._client.head_object(**where)
                 raise
         yield from gaps
+        if re.search(r"\b(br|deflate)\b", response.get("ContentEncoding", "")):  # Neither need have a mark.
+            yield Gap(item.location, Reason.UNSUPPORTED, "Its Content-Encoding was not undone.")
         if response.get("MissingMeta"):
             yield Gap(item.location.inside("metadata"), Reason.UNSUPPORTED, "S3 cannot return some metadata.")
         attributes |= {f"metadata.{k}": _header_text(v) for k, v in response.get("Metadata", {}).items()}

@@ -18,12 +18,13 @@ class Edge(IntEnum):
 # None of these ends an email domain in common use.
 _EXTENSIONS = frozenset(
     """
-    7z avro bak bin bz2 csv dat db doc docx dump eml enc gif gpg gz heic htm html ics jpeg jpg json jsonl
-    log lz4 mbox md mov mp3 mp4 msg ndjson npy odp ods odt old orc parquet pdf pem pickle pkl png ppt
-    pptx rtf sql sqlite sqlite3 svg tar tgz tif tiff tmp toml tsv txt vcf wav webp xls xlsx xml xz yaml
-    yml zip zst
+    7z avro bak bin bz2 crt csv dat db dmp doc docx dump eml enc gif gpg gz heic htm html ics jpeg jpg
+    json jsonl key log lz4 mbox md mov mp3 mp4 msg ndjson npy odp ods odt old orc parquet pdf pem pickle
+    pkl png ppt pptx pub rtf sql sqlite sqlite3 svg tar tgz tif tiff tmp toml tsv txt vcf wav webp xls
+    xlsx xml xz yaml yml zip zst
     """.split()  # noqa: SIM905
 )
+_DOMAIN_ENDINGS = frozenset(["com", "org", "net", "edu", "gov", "info", "biz", "example", "test"])
 _DOMAIN_REST = re.compile(r"(?:[.-]+[a-z0-9]+)+")
 _WHOLE_PART = re.compile(r"(?<![\w.-])-?\d+\.\Z")
 _FRACTION = re.compile(r"\.0*[1-9]\d*(?:e[+-]?\d+)?(?![\w-]|\.\w)")
@@ -41,6 +42,8 @@ def edges(form: Form, before: str, span: str, after: str, weak: bool) -> tuple[E
             right or _joined(re.match(r"-[a-z]", after) and not is_unspaced(_last_letter(span))),
         )
     if form.kind is Kind.PHONE or span.isdecimal():
+        if form.kind is Kind.PHONE and re.match(r"(?:x|ext)\.? ?\d{1,6}(?!\w)", after):
+            right = Edge.CLEAR
         if _inside_number(before, span, after):
             return Edge.OTHER, Edge.OTHER
         if weak or form.kind is Kind.PHONE:
@@ -58,10 +61,21 @@ def dialling_prefix(form: Form, before: str) -> str | None:
     trunk = rf"(?:{form.trunk_prefix}|0){_DIALLED}"
     prefix = rf"(?:{country}{_DIALLED}(?:{trunk})?|{trunk})\Z"
     found = re.search(rf"(?:(?<!\d)|(?=\+)){prefix}", before) or re.search(prefix, before)
+    if not found and not code and (digits := re.search(r"(?<!\d)[1-9]\d{0,2}\Z", before)):
+        found = digits if _is_a_number_abroad(digits[0] + form.core) else None
     start = found.start() if found else len(before)
     if not (found and found[0][0] == "+") and re.search(rf"\+[1-9]\d{{0,2}}{_DIALLED}\Z", before[:start]):
         return None
     return before[start:]
+
+
+def _is_a_number_abroad(digits: str) -> bool:
+    import phonenumbers
+
+    try:
+        return phonenumbers.is_valid_number(phonenumbers.parse("+" + digits))
+    except phonenumbers.NumberParseException:
+        return False
 
 
 def _joined(condition: object) -> Edge:
@@ -95,8 +109,8 @@ def _email_right(after: str) -> Edge:
         return Edge.TOUCHING
     if labels[-1] in _EXTENSIONS or not labels[-1].isalpha():
         return Edge.CLEAR
-    # One long word may start the next sentence.
-    return Edge.JOINED if not glued and len(labels) == 1 and len(labels[0]) > 3 else Edge.TOUCHING
+    # Any other word may as well start the next sentence.
+    return Edge.TOUCHING if len(labels[-1]) == 2 or labels[-1] in _DOMAIN_ENDINGS else Edge.JOINED
 
 
 def _inside_number(before: str, span: str, after: str) -> bool:

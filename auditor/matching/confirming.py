@@ -20,8 +20,8 @@ _NOT_TEXT = re.compile(
     "[\0-\x06\x0e-\x1a\x1c-\x1f\x7f\udc81-\udc83\udc86-\udc89\udc8b\udc8d\udc8f\udc90\udc98\udc9b\udc9d"
     "\udca2\udca4-\udca6\udca8\udcac\udcaf\udcb1\udcb6\udcb8]"
 )
-_FIELD_START = re.compile(rf"""(?:\A|[\n\t,;|({FIELD}] ?)["']?\Z""")
-_FIELD_END = re.compile(rf"""["']?(?:\Z|[\r\n\t,;|){FIELD}])""")
+_FIELD_START = re.compile(rf"""(?:\A|[\n\t,;|({FIELD}]) *["']?\Z""")
+_FIELD_END = re.compile(rf"""["']? *(?:\Z|[\r\n\t,;|){FIELD}])""")
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def confirm(
     identifier: Identifier, weak: bool, form: Form, text: bytes, start: int, end: int
 ) -> Match | None:
     written, before, after = _window(text, start, end)
-    span = _folded(written)
+    span = _folded(written).replace("\x1b", "")
     while after and is_mark(after[0]):
         span, after = fold(span + after[0]), after[1:]
     spelling = compare(form, span)
@@ -62,6 +62,8 @@ def confirm(
     how, doubt = spelling.how, spelling.doubt
     if how is How.SPLIT and not (_FIELD_START.search(before) and _FIELD_END.match(after)):
         return None
+    if how is How.INVERTED and _between_capitalised_words(text, start, end):
+        doubt = Doubt.JOINED  # "Mary Smith, Ann Jones" is two other people.
     if doubt and re.match(r"[\w.+-]*@", after):
         return None  # Part of an address, which has its own rules.
 
@@ -92,6 +94,12 @@ def confirm(
     if len(form.letters) < 4 and _in_binary(text, start, end):
         return None  # Any few kilobytes of floats spell these by chance.
     return Match(how, doubt or (Doubt.JOINED if worst is Edge.JOINED else None), weak)
+
+
+def _between_capitalised_words(text: bytes, start: int, end: int) -> bool:
+    before = re.search(r"(\w+) \Z", decode(text[max(start - _CONTEXT, 0) : start]))
+    after = re.match(r" (\w\w+)", decode(text[end : end + _CONTEXT]))
+    return bool(before and after and before[1].istitle() and after[1].istitle())
 
 
 def _touching(pattern: str, text: str) -> str:

@@ -1,4 +1,4 @@
-"""Undoes backslash escapes, percent-encoding and HTML entities, also when they are stacked.
+"""Undoes backslash escapes, percent-encoding, HTML entities and colour codes, also when stacked.
 
 Some escapes may be none: the `\\t` in `C:\\Users\\tom`, the `%da` in `LIKE '%dana%'`. Such a buffer
 gets a second reading that leaves them alone.
@@ -7,6 +7,7 @@ gets a second reading that leaves them alone.
 import html
 import re
 import string
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from afterdelete.auditor.matching.splicing import Array, Edits, Rewritten, padded
 
 _ROUNDS = 3
+_COLOUR = re.compile(rb"\x1b\[[0-9;]{0,32}[mK]")
 _ENTITY = re.compile(rb"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,24});")
 
 _DIGIT = np.full(256, 255, np.int64)
@@ -47,6 +49,8 @@ def _unescape(data: bytes, doubtful: bool) -> tuple[Rewritten, bool]:
                 text = text.edited(Edits.join(edits))
         if b"&" in text.data:
             text = text.edited(_entities(text.data))
+        if b"\x1b" in text.data:
+            text = text.edited(_colours(text.data))
         if text is before:
             break
     return text, doubted
@@ -111,6 +115,12 @@ def _backslashes(data: bytes) -> tuple[list[Edits], list[Edits]]:
         _to_bytes(control, 2, _CONTROL[buffer[control + 1]]),
     ]
     return [e for e in certain if len(e.starts)], [e for e in uncertain if len(e.starts)]
+
+
+def _colours(data: bytes) -> Edits:
+    """Each leaves its ESC, which ends a word, and which the confirmer skips inside one."""
+    starts, ends = np.array([m.span() for m in _COLOUR.finditer(data)], np.int64).reshape(-1, 2).T
+    return replace(_to_bytes(starts, 0, np.full(len(starts), 0x1B)), lengths=ends - starts)
 
 
 @lru_cache(maxsize=4096)

@@ -39,8 +39,8 @@ class Spelling:
     doubt: Doubt | None = None
 
 
-_BETWEEN_FIELDS = re.compile(rf"""(?:["']?[,;|{FIELD}]["']?)+|["'], ["']""")
-_PHONE_SEPARATOR = re.compile(r"[ ./()_·•\[\]+~*-]*")
+_BETWEEN_FIELDS = re.compile(rf"""(?:["']?[,;|{FIELD}]["']?)+|["'], ["']| ?{FIELD}+ ?| \| """)
+_PHONE_SEPARATOR = re.compile(r"(?:[ ./()_·•\[\]+~*-]|(?<=-)\r?\n)*")
 
 
 def _take_apart(text: str) -> tuple[str, dict[int, str], dict[int, str]]:

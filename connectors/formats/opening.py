@@ -8,7 +8,12 @@ import numpy as np
 
 from afterdelete.connectors.batches import Reason, Stream, Table, Unreadable
 from afterdelete.connectors.formats import deflate, entropy, wide_text
-from afterdelete.connectors.formats.signatures import HEAD_BYTES, TEXT_LIKE_STARTS, recognise
+from afterdelete.connectors.formats.signatures import (
+    HEAD_BYTES,
+    TEXT_LIKE_STARTS,
+    has_inner_archive,
+    recognise,
+)
 from afterdelete.connectors.sizes import CHUNK_BYTES
 
 DEEPEST_NESTING = 8
@@ -43,23 +48,36 @@ def opened(chunks: Iterable[bytes], head_only: bool = False) -> Iterator[bytes]:
             )
 
 
-def _unwrapped(chunks: Iterator[bytes], head_only: bool) -> Iterator[bytes]:
-    for _ in range(DEEPEST_NESTING + 1):
-        head, chunks = _peek(chunks)
-        if bits := deflate.window_bits(head):
-            chunks = deflate.inflate(chunks, bits)
-            continue
-        if head_only and len(head) == HEAD_BYTES:
-            chunks = iter([head])
-        if signature := recognise(head):
-            yield from chunks  # What stands in it as plain text is still found.
-            raise Unreadable(signature.reason, f"This format was not opened: {signature.name}.")
-        if (encoding := wide_text.wide_encoding(head)) and not head_only:
-            yield from wide_text.transcode(chunks, encoding)
-        else:
-            yield from entropy.watch(chunks)
+def _unwrapped(chunks: Iterator[bytes], head_only: bool, nesting: int = 0) -> Iterator[bytes]:
+    head, chunks = _peek(chunks)
+    if packed := deflate.find(head):
+        if nesting == DEEPEST_NESTING:
+            raise Unreadable(Reason.LIMIT, f"It is compressed more than {DEEPEST_NESTING} times over.")
+        start, bits = packed
+        chunks = chain([next(chunks)[start:]], chunks)
+        yield from _unwrapped(deflate.inflate(chunks, bits), head_only, nesting + 1)
+        if name := deflate.stored_name(head):
+            yield b"\n" + name
         return
-    raise Unreadable(Reason.LIMIT, f"It is compressed more than {DEEPEST_NESTING} times over.")
+    if head_only and len(head) == HEAD_BYTES:
+        chunks = iter([head])
+    if signature := recognise(head):
+        yield from chunks  # What stands in it as plain text is still found.
+        raise Unreadable(signature.reason, f"This format was not opened: {signature.name}.")
+    if (encoding := wide_text.wide_encoding(head)) and not head_only:
+        yield from wide_text.transcode(chunks, encoding)
+    else:
+        yield from _without_inner_archive(entropy.watch(chunks))
+
+
+def _without_inner_archive(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    tail, found = b"", False
+    for chunk in chunks:
+        yield chunk
+        found = found or has_inner_archive(tail + chunk[:16]) or has_inner_archive(chunk)
+        tail = (tail + chunk[-16:])[-16:]
+    if found:
+        raise Unreadable(Reason.UNSUPPORTED, "It has gzip or zip data in its middle, which was not opened.")
 
 
 def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
@@ -70,7 +88,8 @@ def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
             size += len(chunk)
     except Unreadable as error:
         rest = _raising(error)  # What came before the damage is still searched.
-    return b"".join(chunk[:HEAD_BYTES] for chunk in taken)[:HEAD_BYTES], chain(taken, rest)
+    first = b"".join(taken)
+    return first[:HEAD_BYTES], chain([first], rest)
 
 
 def _raising(error: Unreadable) -> Iterator[bytes]:
@@ -107,18 +126,13 @@ def _worth_a_look(column: Sequence[bytes]) -> list[int]:
 
 def _is_plain(cell: bytes) -> bool:
     head = cell[:HEAD_BYTES]
-    if (
-        len(cell) > CHUNK_BYTES
-        or deflate.window_bits(head)
-        or recognise(head)
-        or wide_text.wide_encoding(head)
-    ):
+    if len(cell) > CHUNK_BYTES or deflate.find(head) or recognise(head) or wide_text.wide_encoding(head):
         return False
     try:
         list(entropy.watch(iter([cell] if len(cell) >= entropy.SMALLEST else [])))
     except Unreadable:
         return False
-    return True
+    return not has_inner_archive(cell)
 
 
 def _pieces(cell: bytes) -> Iterator[bytes]:

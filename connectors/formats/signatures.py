@@ -47,7 +47,8 @@ SIGNATURES = [
             "old Office document": rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
             "Outlook mailbox": rb"!BDN.{4}SM",
             "MIME mail": rb"(?i:(?:From [^\n]*\n)?(?:[\w-]+:[^\n]*\n(?:[ \t][^\n]*\n)*)*?"
-            rb"(?:MIME-Version: 1|Content-Transfer-Encoding: |Content-Type: multipart/))",
+            rb"(?:MIME-Version: 1|Content-Transfer-Encoding: |Content-Type: multipart/))"
+            rb"|(?:From [^\n]*\n)?(?:Received: (?:from|by) |Return-Path: <|Delivered-To: )",
             "audio or video": rb"ID3[\x02-\x04]\0|OggS\0|fLaC\0|RIFF.{4}(?:WAVE|AVI )|\x1a\x45\xdf\xa3",
         },
     ),
@@ -80,8 +81,31 @@ _ANY = re.compile(b"|".join(b"(%s)" % signature.pattern for signature in SIGNATU
 TEXT_LIKE_STARTS = (
     *(b"\x78\x5e", b"\x78\x9c", b"\x78\xda", b"\xff\xfe", b"\xfe\xff", b"\xff\xd8", b"\x28\xb5"),
     *(b"BZh", b"%PDF", b"{\\rt", b"REDI", b"VALK", b"!BDN", b"RIFF", b"age-", b"----", b"Salt", b"U2Fs"),
-    *(b"gAAA", b"MIME", b"From", b"Rece", b"Retu", b"Deli", b"Date", b"Subj", b"Mess", b"Cont", b"To: "),
+    *(
+        b"gAAA",
+        b"X-",
+        b"MIME",
+        b"From",
+        b"Rece",
+        b"Retu",
+        b"Deli",
+        b"Date",
+        b"Subj",
+        b"Mess",
+        b"Cont",
+        b"To: ",
+    ),
 )
+
+
+_INNER_ARCHIVES = [
+    re.compile(rb"\x1f\x8b\x08[\0\x08].{4}[\0\x02\x04][\0\x03\x0a\x0b\x13\xff]", re.DOTALL),
+    re.compile(rb"PK\x03\x04[\x0a\x14\x2d]\0"),
+]
+
+
+def has_inner_archive(data: bytes) -> bool:
+    return not data.isascii() and any(pattern.search(data) for pattern in _INNER_ARCHIVES)
 
 
 def recognise(head: bytes) -> Signature | None:

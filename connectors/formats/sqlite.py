@@ -12,7 +12,11 @@ from afterdelete.connectors.batches import Gap, Location, Name, Reason, Table, U
 from afterdelete.connectors.interface import Context, Planned, Unit
 from afterdelete.connectors.sizes import UNIT_ROWS, fetched
 
-_FULL_TEXT_PARTS = ("content", "data", "idx", "docsize", "config", "segments", "segdir", "stat")
+_FULL_TEXT_PARTS = {
+    "fts3": ["segments", "segdir"],
+    "fts4": ["segments", "segdir", "docsize", "stat"],
+    "fts5": ["data", "idx", "docsize", "config"],
+}
 _ROWID_NAMES = ("rowid", "_rowid_", "oid")
 
 
@@ -67,10 +71,7 @@ def plan(file: Path, context: Context) -> Iterator[Planned]:
         tables = {name: sql for kind, name, _, sql in schema if kind == "table"}
         modules = {name: module for name, sql in tables.items() if (module := _module(sql))}
         indexes = {
-            f"{name}_{part}"
-            for name, module in modules.items()
-            if module.startswith("fts")
-            for part in _FULL_TEXT_PARTS
+            part for name, module in modules.items() for part in _index_tables(name, module, tables[name])
         }
         admitted = {n for n in tables if n not in indexes and context.scope.admits(n, f"main.{n}")}
         for _, name, owner, sql in schema:
@@ -78,10 +79,10 @@ def plan(file: Path, context: Context) -> Iterator[Planned]:
                 yield Name(Location(name), {"definition": sql})
         share = file.stat().st_size / max(len(tables), 1)
         for name in sorted(admitted):
-            module = modules.get(name, "fts")
-            if not module.startswith("fts"):
+            module = modules.get(name, "")
+            if module and module not in _FULL_TEXT_PARTS:
                 # Such a table keeps its data in ordinary tables that are named after it, or elsewhere.
-                if not any(other.startswith(name + "_") for other in tables) and "vocab" not in module:
+                if not any(other.startswith(name + "_") for other in tables) and not module.startswith("fts"):
                     yield Gap(Location(name), Reason.UNSUPPORTED, "A virtual table keeps its data elsewhere.")
                 continue
             if name in modules and re.search(r"""content\s*=\s*(''|"")""", tables[name], re.IGNORECASE):
@@ -95,7 +96,15 @@ def plan(file: Path, context: Context) -> Iterator[Planned]:
 
 def _module(sql: str) -> str:
     found = re.match(r"create\s+virtual\s+table\s.*?\busing\s+\W?(\w+)", sql, re.IGNORECASE | re.DOTALL)
-    return found[1].lower().replace("fts5vocab", "vocab") if found else ""
+    return found[1].lower() if found else ""
+
+
+def _index_tables(name: str, module: str, sql: str) -> list[str]:
+    """A full-text table's own parts. With `content=`, a table named like its content is the user's."""
+    if module not in _FULL_TEXT_PARTS:
+        return []
+    content = [] if re.search(r"\bcontent\s*=", sql, re.IGNORECASE) else ["content"]
+    return [f"{name}_{part}" for part in _FULL_TEXT_PARTS[module] + content]
 
 
 def _units(db: sqlite3.Connection, rows: Rows, share: float, context: Context) -> Iterator[Unit]:

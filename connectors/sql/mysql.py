@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from afterdelete.connectors.batches import Depth, Gap, Name, Reason, Unreadable, summary
 from afterdelete.connectors.interface import Planned, Reach
 from afterdelete.connectors.sql.relations import Column, Holds, KeyRange, Relation
-from afterdelete.connectors.sql.server import Server
+from afterdelete.connectors.sql.server import DEFINITIONS_LIMIT, Server
 
 _ABSENT = "afterdelete_grant_probe"
 _DENIED = {1044, 1045, 1142, 1143, 1698}
@@ -82,7 +82,10 @@ class MySql(Server):
         return None
 
     def catalogue(self, connection: sa.Connection) -> Iterator[Relation | Planned]:
-        limits = ["Binary logs, history rows of system-versioned tables and data files were not examined."]
+        limits = [
+            "Binary logs, history rows of system-versioned tables and data files were not examined.",
+            DEFINITIONS_LIMIT,
+        ]
         database = connection.exec_driver_sql("SELECT DATABASE()").scalar()
         if database:
             limits.append("Only the database in the URL was read. Leave it out of the URL to read them all.")

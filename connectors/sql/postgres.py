@@ -4,6 +4,8 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import groupby
 from typing import Any, ClassVar
 
@@ -24,7 +26,7 @@ from afterdelete.connectors.batches import (
 from afterdelete.connectors.interface import Planned, Reach, Unit
 from afterdelete.connectors.sql import postgres_catalogue as queries
 from afterdelete.connectors.sql.relations import Column, Holds, KeyRange, Relation
-from afterdelete.connectors.sql.server import Server
+from afterdelete.connectors.sql.server import DEFINITIONS_LIMIT, Server
 
 _LARGE_OBJECTS = Location("large objects")
 _HEX_BYTEA = re.compile(rb"\\x((?:[0-9a-f]{2})+)")
@@ -56,7 +58,10 @@ class Postgres(Server):
         )
 
     def catalogue(self, connection: sa.Connection) -> Iterator[Relation | Planned]:
-        limits = ["Dead rows, planner statistics and the write-ahead log were not examined."]
+        limits = [
+            "Dead rows, planner statistics and the write-ahead log were not examined.",
+            DEFINITIONS_LIMIT,
+        ]
         role, other_databases, large_objects, may_read_them = connection.execute(queries.SESSION).one()
         if other_databases:
             limits.append("The server has other databases. Only the one in the URL was read.")
@@ -136,6 +141,14 @@ class Postgres(Server):
             partitioned=table.kind == "p",
             filtered=table.filtered,
         )
+
+    def _units(self, connection: sa.Connection, relation: Relation) -> Iterator[Planned]:
+        if not relation.rows:  # Never analysed, so the catalogue does not know its size.
+            with suppress(sa.exc.OperationalError):
+                names = {"schema": relation.schema, "name": relation.name}
+                relation = replace(relation, size=connection.scalar(queries.SIZE, names) or relation.size)
+            connection.rollback()
+        return super()._units(connection, relation)
 
     def selected(self, column: Column) -> sa.ColumnElement[Any]:
         # As text, so that no driver trips over `infinity` or a type that it does not know.

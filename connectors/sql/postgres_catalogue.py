@@ -1,4 +1,4 @@
-"""The questions asked of PostgreSQL's catalogue. None of them waits for a lock on a table."""
+"""The questions asked of PostgreSQL's catalogue. Only SIZE waits for a lock on a table."""
 
 import sqlalchemy as sa
 
@@ -72,5 +72,7 @@ DEFINITIONS = sa.text(f"""
     UNION ALL
     SELECT NULL, t.typname, 'enum label', e.enumlabel FROM pg_enum e JOIN pg_type t ON t.oid = e.enumtypid
 """)
+
+SIZE = sa.text(f"SELECT pg_table_size(c.oid) FROM {_CLASSES} WHERE nspname = :schema AND relname = :name")
 
 LARGE_OBJECT_PAGES = sa.text("SELECT loid, data FROM pg_largeobject ORDER BY loid, pageno")

@@ -25,6 +25,8 @@ from afterdelete.connectors.sizes import UNIT_BYTES, UNIT_ROWS, fetched
 from afterdelete.connectors.sql.options import SqlOptions
 from afterdelete.connectors.sql.relations import Column, Holds, KeyRange, Relation, key_ranges
 
+DEFINITIONS_LIMIT = "Definitions of views, functions, defaults and constraints were not read."
+
 _SECONDS_PER_CAPPED_RANGE = 5
 _SYSTEM_SCHEMAS = {"information_schema", "pg_catalog", "sys"}
 
@@ -45,7 +47,7 @@ class Server:
 
     def catalogue(self, connection: sa.Connection) -> Iterator[Relation | Planned]:
         """All relations that `admits` lets through, and the gaps in that listing."""
-        yield Reach([Depth.LIVE], ["The database's logs and files were not examined."])
+        yield Reach([Depth.LIVE], ["The database's logs and files were not examined.", DEFINITIONS_LIMIT])
         yield from self.unproven_listing("This kind of database may hide the tables that a role cannot read.")
         inspector = sa.inspect(connection)
         for schema in inspector.get_schema_names():

@@ -49,8 +49,17 @@ def test_a_request_with_only_weak_identifiers_is_incomplete_until_ids_have_a_pla
     assert any("were skipped" in limit for limit in report.stores[0].limits)
 
 
+def test_one_stores_id_fields_do_not_vouch_for_a_number_in_another(tmp_path):
+    database = notes_store(tmp_path, id_fields=["notes.id"])
+    for text, verdict in (("user 42", "incomplete"), ("user 43", "pass")):
+        stores = {"db": database, "logs": files_store(tmp_path, {"a": text})}
+        assert scan({"stores": stores}, Request(id="42")).layers == {"database": "pass", "files": verdict}
+
+
 def test_a_misspelt_id_field_cannot_hide_an_id(tmp_path):
-    store = sqlite_store(tmp_path / "a.db", "create table users(id); create table orders(user_id)")
+    store = sqlite_store(
+        tmp_path / "a.db", "create table users(id); create table orders as select 42 user_id"
+    )
     for fields, typo in ((["users.id", "orders.userid"], "orders.userid"), (["*.userid"], "*.userid")):
         assert gaps(audit(store | {"id_fields": fields}, Request(id="42"))) == {(typo, "missing")}
 

@@ -80,12 +80,39 @@ def test_an_id_has_to_fill_its_field(value, status):
         '{{"a": {{"user_id": {}, "n": {}}}}}',
         '"{{\\"user_id\\": \\"{}\\", \\"n\\": {}}}"',
         "GET /?user_id={}&n={}",
+        "INFO: user_id: {} n = {}",
+        "<user_id>{}</user_id><n>{}</n>",
+        '{{"user_id":{{"$numberLong":"{}"}},"n":{}}}',
+        "user_id,amount ($),2024\r\n{},{},1,\r\n",
         'x;user_id;n\n"a;b";{};{}',
     ],
 )
 def test_id_fields_hold_in_json_logs_and_csv(template):
     assert judged(file(template.format(42, 7)), id_fields=["*.user_id"]) == {("f", "id", "fail")}
     assert judged(file(template.format(7, 42)), id_fields=["*.user_id"]) == set()
+
+
+def test_a_value_whose_column_is_unknown_is_for_review_and_a_number_in_a_sentence_is_skipped():
+    for text in (
+        "COPY users (id, plan) FROM stdin;\n42\tpro",
+        "insert into users values (42,'a');",
+        "[\n 42\n]",
+    ):
+        assert judged(file(text), id_fields=["users.id"]) == {("f", "id", "review")}
+    assert judged(file("sent 42 parcels"), id_fields=["users.id"]) == set()
+
+
+def test_each_element_of_a_json_array_is_a_record():
+    assert {status for *_, status in judged(file('[{"a":"Renny"},{"age":42}]'))} == {"review"}
+
+
+def test_a_line_with_thousands_of_hits_is_judged():
+    assert judged(file("42 Renny " * 12_000)) == {("f", "id", "fail"), ("f", "name", "fail")}
+
+
+def test_a_tag_goes_by_its_own_name():
+    tagged = Name(Location("a", is_path=True), {"tag.user_id": "42"})
+    assert judged(tagged, id_fields=["user_id"]) == {("tag.user_id", "id", "fail")}
 
 
 def test_id_fields_hold_in_a_json_cell():
@@ -111,6 +138,7 @@ def test_without_the_subjects_id_no_record_is_known_to_be_someone_elses():
 
 def test_a_name_may_span_two_columns_but_not_two_rows_and_a_phone_neither():
     given, family = NAME.split()
+    assert judged(rows((1, f"{given}   ", f"{family}  "))) == {("quantity", "name", "fail")}
     assert judged(rows((1, given, family))) == {("quantity", "name", "fail")}
     assert judged(rows((1, 1, given), (family, 1, ""), (PHONE[:8], PHONE[8:], ""))) == set()
 

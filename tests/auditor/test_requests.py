@@ -113,8 +113,10 @@ def test_the_row_number_stands_in_for_an_id_that_is_missing_or_personal(load):
         "row-2,2",
         "+1 202 555 0143,3",
         "for-ab1,ab1",
+        "202-555-0143,4",
+        "user_5,5",
     ]
-    expected = ["row-2+", "row-3", "row-4", "row-5", "REQ-1", "row-2", "row-8", "row-9"]
+    expected = ["row-2+", "row-3", "row-4", "row-5", "REQ-1", "row-2", "row-8", "row-9", "row-10", "row-11"]
     assert public_ids(load("\n".join(["request_id,id", *rows]))) == expected
 
 

@@ -61,6 +61,7 @@ def test_a_short_id_fails_in_its_metadata_field_only(either):
     remember(client, "notes", ["a", "b"], metadatas=[{"user_id": 42, "age": 7}, {"user_id": 7, "age": 42}])
     report = audit(store | {"id_fields": ["notes.user_id"]}, Request(id="42"))
     assert [(f.location.split("/")[-1], f.count) for f in report.findings] == [("notes › user_id", 1)]
+    assert gaps(audit(store | {"id_fields": ["*.userid"]}, Request(id="42"))) == {("*.userid", "missing")}
 
 
 def test_a_folder_is_read_in_every_tenant(folder, tmp_path):

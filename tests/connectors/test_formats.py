@@ -128,7 +128,25 @@ def test_every_gzip_member_is_read_at_any_chunk_size(cuts, size, padding):
 
 def test_output_larger_than_a_chunk_and_zlib_are_inflated():
     assert read(gzip.compress(TEXT * 300)) == (TEXT * 300, None)
-    assert read(zlib.compress(TEXT)) == (TEXT, None)
+    for packed in (
+        zlib.compress(TEXT),
+        zlib.compress(TEXT, wbits=12),
+        struct.pack("<I", len(TEXT)) + zlib.compress(TEXT),
+    ):
+        assert read(packed, size=3) == (TEXT, None)
+
+
+def test_the_name_in_a_gzip_header_is_content():
+    buffer = io.BytesIO()
+    with gzip.GzipFile(EMAIL, "wb", fileobj=buffer) as file:
+        file.write(b"a")
+    assert read(buffer.getvalue()) == (b"a\n" + EMAIL.encode(), None)
+
+
+@pytest.mark.parametrize("size", [1, 7, 999])
+def test_an_archive_in_the_middle_of_other_data_is_a_gap(size):
+    for archive in (gzip.compress(b"a"), zipped()):
+        assert read(b"#!/bin/sh\n" + archive, size)[1] == "unsupported"
 
 
 @given(st.integers(3, len(gzip.compress(TEXT)) - 1))

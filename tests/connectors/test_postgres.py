@@ -40,12 +40,13 @@ def test_every_type_of_column_is_read(postgres):
     packed = gzip.compress(EMAIL.encode()).hex()
     database = postgres.database(
         "create type card as (holder bytea); create domain blob as bytea; create schema archive",
-        """create table archive."Odd ""x"" 50% :y"(at timestamp, old date, j jsonb, a text[], x xml, b bytea,
-           z bytea, bs bytea[], c card, d blob, n numeric, big bigint, f float8, t tsvector, "%s" char(60))""",
+        """create table archive."Odd ""x"" 50% :y"(at timestamp, old date, j jsonb, a text[], x xml,
+           b bytea, z bytea, bs bytea[], c card, d blob, n numeric, big bigint, f float8, t tsvector, "%s" char(60))""",
         f"""insert into archive."Odd ""x"" 50% :y" values ('infinity', '0044-03-15 BC',
            '{{"to": "{EMAIL}"}}',
            '{{{EMAIL}}}', '<a>{EMAIL}</a>', '{EMAIL}', '\\x{packed}', array['\\x{packed}'::bytea],
-           row('{EMAIL}'), '{EMAIL}', {PHONE}, {PHONE}, {PHONE}, to_tsvector('{EMAIL}'), '{EMAIL}')""",
+           row('{EMAIL}'), '\\x{packed}',
+           {PHONE}, {PHONE}, {PHONE}, to_tsvector('{EMAIL}'), '{EMAIL}')""",
     )
     report = audit(postgres.store(database))
     columns = {"j", "a", "x", "b", "z", "bs", "c", "d", "n", "big", "f", "t", "%s"}

@@ -73,6 +73,11 @@ def test_archived_objects_are_one_gap_per_folder_and_their_metadata_is_read(buck
     assert [f.kind for f in report.findings] == ["id", "id"]
 
 
+def test_an_encoding_that_has_no_mark_is_a_gap(bucket):
+    bucket.put("page", b"\x0b\x02\x80", ContentEncoding="br")
+    assert gaps(audit(bucket.store())) == {("*", "unsupported")}
+
+
 def test_an_unfinished_upload_under_the_prefix_is_a_gap(bucket):
     bucket.put("db/a", "plain")
     for key in ("db/big", "other/big"):

@@ -36,6 +36,16 @@ def test_odd_tables_and_values_are_read(tmp_path):
     assert not report.gaps
 
 
+def test_a_table_that_is_named_like_part_of_an_index_is_read(tmp_path):
+    script = "create virtual table n using fts5(t, content='n_content');" + "".join(
+        f"create table n_{name} as select 'a' t, '{EMAIL}' author;" for name in ("content", "segments")
+    )
+    assert found(audit(sqlite_store(tmp_path / "a.db", script))) == {
+        "n_content › author",
+        "n_segments › author",
+    }
+
+
 def test_a_utf16_database_is_read(tmp_path):
     with closing(sqlite3.connect(tmp_path / "app.db")) as db:
         db.executescript(

@@ -36,6 +36,7 @@ def unescape(data):
         data = re.sub(rb"%([0-9a-fA-F]{2})", lambda m: bytes.fromhex(m[1].decode()), data)
         data = _BACKSLASH.sub(_backslash, data)
         data = re.sub(rb"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,24});", _entity, data)
+        data = re.sub(rb"\x1b\[[0-9;]{0,32}[mK]", b"\x1b", data)
     return data
 
 
