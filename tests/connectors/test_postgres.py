@@ -41,7 +41,8 @@ def test_every_type_of_column_is_read(postgres):
     database = postgres.database(
         "create type card as (holder bytea); create domain blob as bytea; create schema archive",
         """create table archive."Odd ""x"" 50% :y"(at timestamp, old date, j jsonb, a text[], x xml,
-           b bytea, z bytea, bs bytea[], c card, d blob, n numeric, big bigint, f float8, t tsvector, "%s" char(60))""",
+           b bytea, z bytea, bs bytea[], c card, d blob, n numeric, big bigint, f float8, t tsvector,
+           "%s" char(60))""",
         f"""insert into archive."Odd ""x"" 50% :y" values ('infinity', '0044-03-15 BC',
            '{{"to": "{EMAIL}"}}',
            '{{{EMAIL}}}', '<a>{EMAIL}</a>', '{EMAIL}', '\\x{packed}', array['\\x{packed}'::bytea],

@@ -95,3 +95,10 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         writing.write_atomically(tmp_path / "report.json", "new")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("report.json", "old")]
+
+
+def test_a_report_stored_in_format_1_opens_whole(root):
+    text = (root / "tests/reports/stored/report-1.json").read_text(encoding="utf-8")
+    report = model.Report.model_validate_json(text)
+    assert report.model_dump(mode="json", exclude_unset=True) == json.loads(text)
+    assert "customers › email" in html.render(report)
