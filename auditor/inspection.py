@@ -12,7 +12,15 @@ from afterdelete.auditor.matching.confirming import Match
 from afterdelete.auditor.matching.folding import decode, encode
 from afterdelete.auditor.matching.matcher import Hit, Matcher
 from afterdelete.auditor.matching.spelling import Doubt, How
-from afterdelete.auditor.records import LINE_REACH, Judged, Lines, joined, judge_rows, names_of
+from afterdelete.auditor.records import (
+    LINE_REACH,
+    Judged,
+    Lines,
+    joined,
+    judge_rows,
+    names_of,
+    with_names_together,
+)
 from afterdelete.auditor.tally import SHOWN_KEYS, Amount, FindingKey, Matches, Tally, Unread
 from afterdelete.auditor.windows import windows
 from afterdelete.connectors import Batch, Depth, Gap, Location, Name, Stream, Table, Unreadable
@@ -83,7 +91,11 @@ class Inspector:
         cells = [[encode(text)] for text in texts.values()]
         self._rows(Table(name.location, list(texts), cells, depth=name.depth))
         for identifier in set(self.places.ids_in_path(name.location.place)) if name.location.is_path else ():
-            if identifier.weak:  # A strong one was found above.
+            is_counted = not identifier.weak and any(
+                hit.identifier == identifier and not hit.match.is_lookalike
+                for hit in self.matcher.search(cells[0][0])
+            )
+            if not is_counted:
                 found = Judged(Hit(identifier, 0, 0, Match(How.PATH)), Outcome.FAIL, 0)
                 self._record([found], name.location.inside("name"), name.depth, None, None)
 
@@ -92,7 +104,7 @@ class Inspector:
             self._columns_seen.update((table.location, name) for name in new)
             self.columns(table.location, table.aliases, new, table.depth)
         plain, blobs = split_off_blobs(table)
-        size = self._rows(plain)
+        size = self._rows(with_names_together(plain))
         self.count(table.location, Amount(rows=len(table), size=size))
         self.pulse(size)
         for blob in blobs:

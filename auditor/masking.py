@@ -27,7 +27,7 @@ _EMAIL = re.compile(
     re.IGNORECASE,
 )
 _DIGITS = re.compile(rb"(?:\+|%2[bB])?\(?\d(?:(?:[ ._()-]|%20){0,3}\d){6,}")
-_NO_PHONE = re.compile(
+_DATE_OR_ADDRESS = re.compile(
     UUID.pattern.encode() + rb"|(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?![\d.])"
     rb"|(?<![\d+])20[0-3]\d([._-]?)(?:0[1-9]|1[0-2])\1(?:[0-2]\d|3[01])"
     rb"(?:[ ._T-]?[0-2]\d(?:[._-]?[0-5]\d){1,2})?(?!\d)",
@@ -44,6 +44,7 @@ class Masker:
     def __init__(self, matcher: Matcher, secrets: Iterable[str] = ()) -> None:
         self._matcher = matcher
         self._secrets = [encode(secret) for secret in secrets]
+        self._numbers = {encode(i.value) for i in matcher.identifiers if i.is_number}
         self._names: dict[str, str] = {}
 
     def name(self, text: str) -> str:
@@ -52,7 +53,7 @@ class Masker:
             if len(self._names) > 100_000:
                 self._names.clear()
             data = encode(text)
-            spans = [*self._identifiers(data), *_shapes(data), *self._encoded(data)]
+            spans = [*self._named(data), *_shapes(data), *self._encoded(data)]
             self._names[text] = _shortened(
                 _replace(data, [*spans, *self._credentials(data, everywhere=False)])
             )
@@ -89,6 +90,16 @@ class Masker:
             if weak or not candidate.sought.weak:
                 yield candidate.start, candidate.end, candidate.sought.identifier.kind
 
+    def _named(self, data: bytes) -> Iterator[Span]:
+        """Also a short id that touches a word, as in `u42`. But the 17 of a date is no id."""
+        rest = _without_dates(data)
+        for start, end, kind in self._identifiers(data):
+            if not (end - start <= 4 and data[start:end].isdigit() and not rest[start:end].isdigit()):
+                yield start, end, kind
+        for run in re.finditer(rb"\d{2,}", rest):
+            if run[0] in self._numbers:
+                yield run.start(), run.end(), "id"
+
     def _credentials(self, data: bytes, everywhere: bool) -> Iterator[Span]:
         for secret in self._secrets:
             if everywhere or len(secret) >= _SHORTEST_SECRET_IN_NAMES:
@@ -115,11 +126,16 @@ def spelled(location: Location) -> str:
     return " › ".join([place or "(whole store)", *location.inner])
 
 
+def _without_dates(data: bytes) -> bytes:
+    """Blanks dates, IP addresses and UUIDs, whose digits are no phone number and no id."""
+    return _DATE_OR_ADDRESS.sub(lambda found: b"x" * len(found[0]), data)
+
+
 def _shapes(data: bytes) -> Iterator[Span]:
     """Other people's emails and phones, and hashes, which may be of either."""
     yield from ((m.start(), m.end(), "email") for m in _EMAIL.finditer(data))
     yield from ((m.start(), m.end(), "hash") for m in _HASH.finditer(data))
-    for number in _DIGITS.finditer(_NO_PHONE.sub(lambda m: b"x" * len(m[0]), data)):
+    for number in _DIGITS.finditer(_without_dates(data)):
         digits = len(re.sub(rb"%2[0bB]|\D", b"", number[0]))
         if digits >= 9 or not number[0].isdigit():
             yield number.start(), number.end(), "phone"

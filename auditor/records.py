@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, groupby
 from pathlib import PurePosixPath
@@ -24,6 +24,9 @@ from afterdelete.connectors import Location, Table
 #: A line is a record only this far to either side of a hit: a whole database may be one line.
 LINE_REACH = 4096
 
+_GIVEN_NAME = re.compile(r"(?:first|given|fore)[ _-]?name|^first$|^fname$", re.IGNORECASE)
+_FAMILY_NAME = re.compile(r"(?:last|family|sur)[ _-]?name|^last$|^lname$", re.IGNORECASE)
+
 T = TypeVar("T")
 
 
@@ -34,6 +37,21 @@ class Judged:
     #: A row's index in its batch, or a line's number.
     record: int
     column: int = 0
+
+
+def with_names_together(table: Table) -> Table:
+    """Puts `billing_last_name` right after `billing_first_name`, where a full name can match across them."""
+    given = {
+        rest.lower(): index
+        for index, name in enumerate(table.names)
+        if (rest := _GIVEN_NAME.sub("", name)) != name
+    }
+    places: list[float] = list(range(len(table.columns)))
+    for index, name in enumerate(table.names[: len(places)]):
+        if (rest := _FAMILY_NAME.sub("", name)) != name and rest.lower() in given:
+            places[index] = given[rest.lower()] + 0.5
+    order = sorted(range(len(places)), key=places.__getitem__)
+    return replace(table, names=[table.names[i] for i in order], columns=[table.columns[i] for i in order])
 
 
 def joined(table: Table) -> bytes:
@@ -59,8 +77,7 @@ class _Record:
             self._alike[s.hit.identifier.request][s.hit.identifier, s.hit.match, s.in_id_field].append(s)
 
     def _in_id_field(self, hit: Hit) -> InIdField:
-        last = bisect_right(self._id_fields, hit.start, key=_start)
-        around = [field for field in self._id_fields[max(last - 2, 0) : last] if hit.end <= field.end]
+        around = _around(self._id_fields, hit)
         if any(fills(self._data, field, hit.start, hit.end) for field in around):
             return InIdField.WHOLLY
         return InIdField.PARTLY if around else InIdField.NO
@@ -77,6 +94,12 @@ class _Record:
 
 def _start(field: Field) -> int:
     return field.start
+
+
+def _around(fields: Sequence[Field], hit: Hit) -> list[Field]:
+    """Of fields in order. There may be two: a CSV column, and a pair inside it."""
+    last = bisect_right(fields, hit.start, key=_start)
+    return [field for field in fields[max(last - 2, 0) : last] if hit.end <= field.end]
 
 
 def judge_rows(table: Table, data: bytes, hits: Sequence[Hit], places: IdPlaces) -> Iterator[Judged]:
@@ -157,7 +180,5 @@ class Lines:
 
     def _may_be_an_id(self, hit: Hit, data: bytes, named: Sequence[Field]) -> bool:
         """A value whose column is unknown, as in a dump, could be in one of the `id_fields`."""
-        last = bisect_right(named, hit.start, key=_start)
-        around = [field for field in named[max(last - 2, 0) : last] if hit.end <= field.end]
-        is_named = any(fills(data, field, hit.start, hit.end) for field in around)
+        is_named = any(fills(data, field, hit.start, hit.end) for field in _around(named, hit))
         return self._places.has_fields and not is_named and is_delimited(data, hit.start, hit.end)

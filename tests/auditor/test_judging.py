@@ -143,6 +143,19 @@ def test_a_name_may_span_two_columns_but_not_two_rows_and_a_phone_neither():
     assert judged(rows((1, 1, given), (family, 1, ""), (PHONE[:8], PHONE[8:], ""))) == set()
 
 
+def test_a_given_and_a_family_name_match_wherever_their_columns_stand():
+    given, family = NAME.split()
+    table = Table.from_rows(
+        Location("t"), ["billLastName", "city", "billFirstName"], [(family, "Leeds", given)]
+    )
+    assert judged(table) == {("billFirstName", "name", "fail")}
+
+
+def test_a_long_id_fails_in_its_path_even_where_a_letter_touches_it():
+    path = Name(Location("u12345678.json", is_path=True))
+    assert judged(path, request=Request(id="12345678"), id_paths=["u{id}.*"]) == {("name", "id", "fail")}
+
+
 def test_a_live_lookalike_explains_a_match_in_binary_data():
     def blob(text):
         return rows((1, 1, b"\x00\x03" + text.encode()))

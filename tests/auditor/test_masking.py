@@ -12,7 +12,7 @@ from afterdelete.auditor.requests import identifiers_of
 
 from support.people import CHINESE_NAME, EMAIL, ID, NAME, PHONE
 
-PERSON = Request(email=EMAIL, name=[NAME, CHINESE_NAME], phone=PHONE, id=[ID, "4"])
+PERSON = Request(email=EMAIL, name=[NAME, CHINESE_NAME], phone=PHONE, id=[ID, "4", "12"])
 MASKER = Masker(Matcher(identifiers_of(PERSON, 0, "")), ["invented-secret", "pw1"])
 
 
@@ -24,6 +24,7 @@ MASKER = Masker(Matcher(identifiers_of(PERSON, 0, "")), ["invented-secret", "pw1
         (f"a/{json.dumps(CHINESE_NAME)}", 'a/"‹name›"'),
         ("renee_dexample.pdf", "‹name›.pdf"),
         (f"old{ID}9", "old‹id›9"),
+        ("2026-03-12/u12.json", "2026-03-12/u‹id›.json"),
         ("avatars/4.png", "avatars/‹id›.png"),
         ("calls/020-7946-0123.wav", "calls/‹phone›.wav"),
         ("to/someone.else@example.co.uk.eml", "to/‹email›.eml"),
