@@ -66,11 +66,13 @@ def scan(
     store: StoreUrls = None,
     only: Only = None,
     requests: RequestsFile = None,
-    email: Annotated[list[str] | None, _option("Whom to look for", "One person's email address.")] = None,
-    name: Annotated[list[str] | None, _option("Whom to look for", "Their full name.")] = None,
-    phone: Annotated[list[str] | None, _option("Whom to look for", "Their phone number.")] = None,
-    id: Annotated[list[str] | None, _option("Whom to look for", "Their id in your systems.")] = None,
-    text: Annotated[list[str] | None, _option("Whom to look for", "A fact to be forgotten.")] = None,
+    email: Annotated[
+        list[str] | None, _option("Whom to look for", "One person's email address.", "EMAIL")
+    ] = None,
+    name: Annotated[list[str] | None, _option("Whom to look for", "Their full name.", "NAME")] = None,
+    phone: Annotated[list[str] | None, _option("Whom to look for", "Their phone number.", "NUMBER")] = None,
+    id: Annotated[list[str] | None, _option("Whom to look for", "Their id in your systems.", "ID")] = None,
+    text: Annotated[list[str] | None, _option("Whom to look for", "A fact to be forgotten.", "TEXT")] = None,
     out: Annotated[
         Path, _option("Results", "The reports' folder. Default: afterdelete-report.", "DIR")
     ] = Path("afterdelete-report"),
