@@ -150,8 +150,9 @@ class S3(Connector[S3Options]):
         try:
             # Not by prefix: MinIO lists no upload under a folder's prefix.
             for page in self._pages("list_multipart_uploads", "s3:ListBucketMultipartUploads"):
-                for key in (upload["Key"] for upload in page.get("Uploads", [])):
-                    if key.startswith(self._prefix) and self._admits(key):
+                for upload in page.get("Uploads", []):
+                    key = upload["Key"]
+                    if key.startswith(self._prefix) and self._has_upload(upload) and self._admits(key):
                         location = Location(key, is_path=True)
                         yield Name(location)
                         yield Gap(
@@ -160,6 +161,16 @@ class S3(Connector[S3Options]):
         except Unreadable as error:
             detail = f"Unfinished uploads could not be listed. {error.detail}"
             yield Gap(Location(), error.reason, detail, error.fix)
+
+    def _has_upload(self, upload: dict[str, Any]) -> bool:
+        """MinIO lists the uploads of all its buckets. Only a clear denial that it exists drops one."""
+        try:
+            self._client.list_parts(
+                **self._bucket, Key=upload["Key"], UploadId=upload["UploadId"], MaxParts=1
+            )
+        except Exception as error:
+            return error_code(error) != "NoSuchUpload"
+        return True
 
     def read(self, unit: Unit) -> Iterator[Batch | Gap]:
         for item in unit.detail:

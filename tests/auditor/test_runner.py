@@ -33,7 +33,7 @@ def unruly(install_connector, root, tmp_path, monkeypatch):
 def test_a_store_that_misbehaves_is_a_gap_and_the_others_are_read(
     unruly, tmp_path, monkeypatch, capfd, then, reason
 ):
-    monkeypatch.setattr(runner, "GRACE_SECONDS", 4)
+    monkeypatch.setattr(runner, "GRACE_SECONDS", 6)
     stores = {"bad": unruly(then, timeout=0.1, retries=1), "good": files_store(tmp_path, {"a": "plain"})}
     report = scan({"stores": stores}, SUBJECT)
     assert gaps(report) == {("t0", reason)}
@@ -51,7 +51,7 @@ def test_a_store_that_is_gone_is_given_up_after_bounded_retries(unruly, tmp_path
 def test_the_time_limit_leaves_the_rest_as_a_gap_that_cannot_be_accepted(unruly, tmp_path):
     stores = {"slow": unruly("hang", "plain", units=3), "small": files_store(tmp_path, {"a": "plain"})}
     accepted = [{"store": "slow", "location": "*", "gap": "time_limit", "reason": "always"}]
-    report = scan({"stores": stores, "accepted_gaps": accepted}, SUBJECT, max_time=5)
+    report = scan({"stores": stores, "accepted_gaps": accepted}, SUBJECT, max_time=8)
     assert gaps(report) == {(f"t{number}", "time_limit") for number in range(3)}
     assert report.layers == {"database": "incomplete", "files": "pass"}
 

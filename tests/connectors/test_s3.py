@@ -85,6 +85,17 @@ def test_an_unfinished_upload_under_the_prefix_is_a_gap(bucket):
     assert gaps(audit(bucket.store("db/"))) == {("db/*", "unfinished_upload")}
 
 
+@pytest.mark.parametrize(
+    ("status", "code", "verdict"), [(404, "NoSuchUpload", "pass"), (403, "AccessDenied", "incomplete")]
+)
+def test_a_listed_upload_is_dropped_only_if_the_bucket_denies_having_it(bucket, status, code, verdict):
+    bucket.put("a", "plain")
+    bucket.client.create_multipart_upload(Bucket=bucket.name, Key="big")
+    answer = http(status, f"<Error><Code>{code}</Code></Error>")
+    with proxy_to(bucket.port, refuse=lambda data: b"uploadId=" in data and answer) as proxy:
+        assert audit(bucket.store(port=proxy.port)).verdict == verdict
+
+
 def test_a_mistyped_bucket_or_prefix_is_a_gap(bucket):
     bucket.put("backups/a", EMAIL)
     assert gaps(audit(bucket.store("bakcups/"))) == {("(whole store)", "empty")}
