@@ -12,12 +12,12 @@ from importlib.metadata import version
 from afterdelete.auditor.config import Config
 from afterdelete.auditor.gaps import FIXES, add_config_gaps, gaps_of, unmatched_id_fields
 from afterdelete.auditor.identifiers import Kind
-from afterdelete.auditor.masking import Masker
+from afterdelete.auditor.masking import Masker, spelled
 from afterdelete.auditor.store_run import StoreRun
 from afterdelete.auditor.subjects import Subjects
 from afterdelete.auditor.tally import FindingKey, Matches, first_keys
 from afterdelete.auditor.verdicts import verdict
-from afterdelete.connectors import Depth
+from afterdelete.connectors import Depth, Location
 from afterdelete.connectors.scope import NOT_INCLUDED
 from afterdelete.reports import model
 from afterdelete.reports.model import Finding, Gap, GapReason, Report, Status
@@ -120,7 +120,7 @@ class Evidence:
             if too_weak:
                 yield Gap(
                     store=name,
-                    location="(whole store)",
+                    location=spelled(Location()),
                     reason=GapReason.WEAK_IDENTIFIERS,
                     count=len(too_weak),
                     detail="A request has only identifiers that cannot be told from a coincidence.",

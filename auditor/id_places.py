@@ -3,7 +3,8 @@
 import fnmatch
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from afterdelete.auditor.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.folding import fold
@@ -36,6 +37,10 @@ class IdPlaces:
 
     def patterns_for(self, tables: Sequence[str], field: str) -> list[str]:
         return [pattern for pattern in self._fields if covers(pattern, tables, field)]
+
+    def field_test(self, tables: Sequence[str]) -> Callable[[str], bool]:
+        """Whether a field of this table holds ids, remembered by its name."""
+        return cache(lambda field: bool(self.patterns_for(tables, field)))
 
     def ids_in_path(self, path: str) -> Iterator[Identifier]:
         """A pattern may start at any folder, and one that ends at a folder takes all that is in it."""

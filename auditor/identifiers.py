@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 
 from afterdelete.auditor.matching.folding import fold, is_unspaced
 
@@ -29,11 +30,11 @@ class Identifier:
     value: str = field(repr=False)
     shared: bool = False
 
-    @property
+    @cached_property
     def is_number(self) -> bool:
         return fold(self.value).isdecimal()
 
-    @property
+    @cached_property
     def weak(self) -> bool:
         """Whether this value, alone, could be a coincidence or another person's."""
         if self.shared:

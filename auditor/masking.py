@@ -72,9 +72,8 @@ class Masker:
     def label(self, text: str, secrets: bool = False) -> str:
         """For the user's own words, such as a request id, where a short number is a coincidence."""
         data = encode(text)
-        emails = [(m.start(), m.end(), "email") for m in _EMAIL.finditer(data)]
         credentials = self._credentials(data, everywhere=True) if secrets else ()
-        return _replace(data, [*self._identifiers(data, weak=False), *emails, *credentials])
+        return _replace(data, [*self._identifiers(data, weak=False), *_emails(data), *credentials])
 
     def location(self, location: Location) -> str:
         version = location.version and self.label(location.version)
@@ -131,9 +130,13 @@ def _without_dates(data: bytes) -> bytes:
     return _DATE_OR_ADDRESS.sub(lambda found: b"x" * len(found[0]), data)
 
 
+def _emails(data: bytes) -> Iterator[Span]:
+    return ((m.start(), m.end(), "email") for m in _EMAIL.finditer(data))
+
+
 def _shapes(data: bytes) -> Iterator[Span]:
     """Other people's emails and phones, and hashes, which may be of either."""
-    yield from ((m.start(), m.end(), "email") for m in _EMAIL.finditer(data))
+    yield from _emails(data)
     yield from ((m.start(), m.end(), "hash") for m in _HASH.finditer(data))
     for number in _DIGITS.finditer(_without_dates(data)):
         digits = len(re.sub(rb"%2[0bB]|\D", b"", number[0]))

@@ -5,7 +5,6 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import chain, groupby
 from pathlib import PurePosixPath
 from typing import TypeVar
@@ -109,7 +108,7 @@ def judge_rows(table: Table, data: bytes, hits: Sequence[Hit], places: IdPlaces)
     starts = np.cumsum(steps) - steps
     first = (np.searchsorted(starts, [hit.start for hit in hits], "right") - 1).tolist()
     last = (np.searchsorted(starts, [hit.end - 1 for hit in hits], "right") - 1).tolist()
-    is_id_field: Callable[[str], bool] = cache(lambda name: bool(places.patterns_for(tables, name)))
+    is_id_field = places.field_test(tables)
     id_columns = [column for column, name in enumerate(table.names) if is_id_field(name)]
 
     def field(cell: int) -> Field:
@@ -139,8 +138,7 @@ class Lines:
         self._places, self._line = places, 1
         self._header: CsvHeader | None = None
         self._is_array = False
-        tables = names_of(location)
-        self._is_id_field: Callable[[str], bool] = cache(lambda name: bool(places.patterns_for(tables, name)))
+        self._is_id_field = places.field_test(names_of(location))
 
     def judge(self, window: Window, hits: Sequence[Hit]) -> Iterator[Judged]:
         data, counted = window.data, window.low

@@ -128,10 +128,11 @@ def _is_plain(cell: bytes) -> bool:
     head = cell[:HEAD_BYTES]
     if len(cell) > CHUNK_BYTES or deflate.find(head) or recognise(head) or wide_text.wide_encoding(head):
         return False
-    try:
-        list(entropy.watch(iter([cell] if len(cell) >= entropy.SMALLEST else [])))
-    except Unreadable:
-        return False
+    if len(cell) >= entropy.SMALLEST:
+        try:
+            list(entropy.watch(iter([cell])))
+        except Unreadable:
+            return False
     return not has_inner_archive(cell)
 
 

@@ -81,20 +81,8 @@ _ANY = re.compile(b"|".join(b"(%s)" % signature.pattern for signature in SIGNATU
 TEXT_LIKE_STARTS = (
     *(b"\x78\x5e", b"\x78\x9c", b"\x78\xda", b"\xff\xfe", b"\xfe\xff", b"\xff\xd8", b"\x28\xb5"),
     *(b"BZh", b"%PDF", b"{\\rt", b"REDI", b"VALK", b"!BDN", b"RIFF", b"age-", b"----", b"Salt", b"U2Fs"),
-    *(
-        b"gAAA",
-        b"X-",
-        b"MIME",
-        b"From",
-        b"Rece",
-        b"Retu",
-        b"Deli",
-        b"Date",
-        b"Subj",
-        b"Mess",
-        b"Cont",
-        b"To: ",
-    ),
+    *(b"gAAA", b"X-", b"MIME", b"From", b"Rece", b"Retu", b"Deli", b"Date", b"Subj", b"Mess"),
+    *(b"Cont", b"To: "),
 )
 
 

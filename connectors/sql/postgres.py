@@ -80,11 +80,10 @@ class Postgres(Server):
         whole -= with_foreign
         admitted: dict[int, bool] = {}
         for table in sorted(tables.values(), key=lambda t: t.root not in (None, t.oid)):
-            location = Relation(table.schema, table.name, ()).location
+            named = Relation(table.schema, table.name, ())
+            location = named.location
             is_partition = table.root in admitted
-            admitted[table.oid] = (
-                admitted[table.root] if is_partition else self.admits(Relation(table.schema, table.name, ()))
-            )
+            admitted[table.oid] = admitted[table.root] if is_partition else self.admits(named)
             if not admitted[table.oid]:
                 continue
             if (is_partition and table.root in whole) or (table.kind == "p" and table.oid not in whole):
