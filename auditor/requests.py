@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.identifiers import Identifier, Kind
@@ -29,6 +30,12 @@ class Request:
     id: str | Sequence[str] = field(default=(), repr=False)
     text: str | Sequence[str] = field(default=(), repr=False)
     shared: str | Sequence[str] = field(default=(), repr=False)
+    received: date | None = None
+    erased: date | None = None
+    #: "gdpr" or "ccpa". Empty is the config's.
+    regime: str = ""
+    #: Whether the deadline for the response was extended.
+    extension: bool = False
 
 
 def _values(given: object) -> list[str]:

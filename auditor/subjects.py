@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from os import PathLike
 from pathlib import Path
 
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.identifiers import Identifier
+from afterdelete.auditor.intake.layout import Layout
 from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.matching.folding import fold
 from afterdelete.auditor.requests import Request, identifiers_of
@@ -23,12 +25,30 @@ class Subject:
     request_id: str
     row: int
     identifiers: Sequence[Identifier]
+    received: date | None = None
+    erased: date | None = None
+    regime: str = ""
+    extension: bool = False
+    #: The day on which the person signed up again. Only the register knows it.
+    returned: date | None = None
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A request that is not audited. Neither field holds a cell's text."""
+
+    #: "row 7", or a registered request's id.
+    where: str
+    reason: str
 
 
 @dataclass(frozen=True)
 class Subjects:
     each: Sequence[Subject] = ()
     ignored_columns: Sequence[str] = ()
+    left_out: Sequence[LeftOut] = ()
+    #: What had to be assumed in reading the file, in sentences.
+    assumptions: Sequence[str] = ()
 
     @property
     def identifiers(self) -> list[Identifier]:
@@ -60,7 +80,7 @@ def _is_safe(subject: Subject, masker: Masker) -> bool:
     )
 
 
-def load_subjects(requests: Requests) -> Subjects:
+def load_subjects(requests: Requests, layout: Layout | None = None) -> Subjects:
     ignored: Sequence[str] = ()
     if isinstance(requests, str | PathLike):
         file = read_requests(Path(requests))
@@ -79,7 +99,15 @@ def load_subjects(requests: Requests) -> Subjects:
         )
     return Subjects(
         [
-            Subject(request.request_id, row, identifiers_of(request, position, f"{where} {row}"))
+            Subject(
+                request.request_id,
+                row,
+                identifiers_of(request, position, f"{where} {row}"),
+                request.received,
+                request.erased,
+                request.regime,
+                request.extension,
+            )
             for position, (row, request) in enumerate(numbered)
         ],
         ignored,

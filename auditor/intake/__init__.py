@@ -1,0 +1,1 @@
+"""Reads requests files as people and privacy tools write them."""

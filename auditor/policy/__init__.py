@@ -1,0 +1,1 @@
+"""What the config allows to stay, and until when."""

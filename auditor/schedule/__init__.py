@@ -1,0 +1,1 @@
+"""What scheduled scans keep between runs: the register of people, and the history of verdicts."""
