@@ -4,24 +4,25 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from afterdelete.auditor import runner
+from afterdelete.auditor.clock import now
 from afterdelete.auditor.config import Config, load_config, parse_config
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.evidence import Evidence
 from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.matching.matcher import Matcher
+from afterdelete.auditor.outputs import Outputs
 from afterdelete.auditor.reveal import write_reveal
 from afterdelete.auditor.scratch import scratch_folder
+from afterdelete.auditor.signing_keys import private_key
 from afterdelete.auditor.subjects import Requests, Subjects, load_subjects
 from afterdelete.auditor.tasks import Job
-from afterdelete.connectors.scope import Scope
 from afterdelete.reports.model import GapReason, Report
 from afterdelete.reports.writing import write_report
 
@@ -38,16 +39,21 @@ def scan(
     strict: bool = False,
     reveal: PathLike | None = None,
     workers: int | None = None,
+    sign: PathLike | None = None,
 ) -> Report:
     """Look for the subjects of `requests` in the stores of `config`, as `afterdelete scan` does.
 
-    `config` is a TOML file, or a mapping of the same shape. `requests` is a CSV file, or `Request`s.
-    With `out`, report.json and report.html are written there. Wrong input raises `InputError`; a store
-    that cannot be read is a gap in the report. After Ctrl-C the reports are written, and the
-    `KeyboardInterrupt` is raised then.
+    `config` is a TOML file, or a mapping of the same shape. `requests` is a file, or `Request`s.
+    With `out`, the reports are written there, and with `sign`, a private key's file, signed. Wrong input
+    raises `InputError`; a store that cannot be read is a gap in the report. After Ctrl-C the reports are
+    written, and the `KeyboardInterrupt` is raised then.
     """
-    audit = Audit(read_config(config, only), load_subjects(requests), max_time, strict, workers)
-    report = audit.run(None if out is None else Path(out), None if reveal is None else Path(reveal))
+    if sign is not None and out is None:
+        raise InputError("`sign` needs `out`: it is the files that are signed.")
+    folder, exact, key = (None if path is None else Path(path) for path in (out, reveal, sign))
+    settings = read_config(config, only)
+    audit = Audit(settings, load_subjects(requests, settings.layout), max_time, strict, workers)
+    report = audit.run(Outputs(folder, exact, private_key(key) if key else None))
     if audit.signal:
         signal.raise_signal(audit.signal)
     return report
@@ -72,17 +78,19 @@ class Audit:
     signal: int | None = None
 
     def run(
-        self, out: Path | None, reveal: Path | None = None, watch: runner.Watcher = lambda runs: None
+        self,
+        outputs: Outputs | None = None,
+        watch: runner.Watcher = lambda runs: None,
+        amend: Callable[[Report, Masker], Report] | None = None,
     ) -> Report:
+        """`amend` adds to the report before it is written."""
+        outputs = outputs or Outputs()
         if (self.workers is not None and self.workers < 1) or (
             self.max_time is not None and self.max_time <= 0
         ):
             raise InputError("The number of workers and the time limit must be above zero.")
-        self._prepare_outputs(out, reveal)
-        started_at, deadline = (
-            datetime.now(UTC).replace(microsecond=0),
-            time.monotonic() + (self.max_time or 1e12),
-        )
+        outputs.prepare(self.config)
+        started_at, deadline = now(), time.monotonic() + (self.max_time or 1e12)
 
         def stop() -> GapReason | None:
             if self.signal:
@@ -94,42 +102,19 @@ class Audit:
             self.masker = Masker(matcher, self.config.secrets)
             with scratch_folder() as scratch:
                 stores = {store.name: store for store in self.config.stores}
-                job = Job(stores, matcher, self.masker, scratch, reveal is not None, self.probing)
+                returned = {n: s.returned for n, s in enumerate(self.subjects.each) if s.returned}
+                job = Job(
+                    stores, matcher, self.masker, scratch, outputs.reveal is not None, self.probing, returned
+                )
                 self.runs = runner.run(job, self.workers or runner.default_workers(), stop, watch)
             evidence = Evidence(self.config, self.subjects, self.masker, self.runs, started_at, self.strict)
             report = evidence.report()
-            if out:
-                write_report(report, out)
-            if reveal:
-                write_reveal(reveal, evidence.matches)
+            report = amend(report, self.masker) if amend else report
+            if outputs.folder:
+                write_report(report, outputs.folder, outputs.signing_key)
+            if outputs.reveal:
+                write_reveal(outputs.reveal, evidence.matches)
         return report
-
-    def _prepare_outputs(self, out: Path | None, reveal: Path | None) -> None:
-        """Before the scan, so that hours of reading are not lost to a typo."""
-        if out and reveal and reveal.resolve().is_relative_to(out.resolve()):
-            raise InputError(
-                "--reveal holds identifiers, and the report's folder gets shared. Put it elsewhere."
-            )
-        if reveal and reveal.is_dir():
-            raise InputError("--reveal names a folder. Name a file.")
-        for option, path in (("--out", out and out / "report.json"), ("--reveal", reveal)):
-            if path is None:
-                continue
-            for store in self.config.stores:
-                local = store.options.local_path()
-                if local and path.resolve().is_relative_to(local.resolve()):
-                    name = path.resolve().relative_to(local.resolve()).as_posix()
-                    if Scope(store.options.include, store.options.exclude).admits(name):
-                        raise InputError(
-                            f"{option} lies inside a {store.keys.kind} store, and an audit changes no store. "
-                            "Choose a place outside it, or add this one to the store's `exclude`."
-                        )
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            except OSError as error:
-                raise InputError(f"{option}: the folder cannot be made ({error.strerror}).") from None
-            if not os.access(path.parent, os.W_OK):
-                raise InputError(f"{option}: the folder is not writable. Choose another.")
 
     @contextmanager
     def _deferring_signals(self) -> Iterator[None]:

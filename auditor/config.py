@@ -5,35 +5,36 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
+from afterdelete.auditor.config_table import ConfigTable, Text
 from afterdelete.auditor.errors import InputError, choices
+from afterdelete.auditor.intake.layout import Layout
+from afterdelete.auditor.policy.entries import AcceptedGap, Controller, Days, Dismissal, Exemption, System
 from afterdelete.auditor.secrets import secrets_in, without_credentials
 from afterdelete.auditor.user_files import read_text
 from afterdelete.connectors import Connector, Depth, Options, registry
-from afterdelete.reports.model import GapReason
 
 _VARIABLE = re.compile(r"\$(\$?)\{([^}]*)\}")
-_Text = Annotated[str, Field(min_length=1, pattern=r"\S")]
+_POLICY_KEYS = {"owner", "retention", "grace", "beyond_use"}
 ModelT = TypeVar("ModelT", bound=BaseModel)
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
-
-
-class StoreKeys(_Table):
+class StoreKeys(ConfigTable):
     """The keys of a store's table that concern judging it. Its connector gets the others."""
 
     kind: str
-    layer: _Text | None = None
+    layer: Text | None = None
     depth: Depth | None = None
-    id_fields: tuple[_Text, ...] = ()
+    id_fields: tuple[Text, ...] = ()
     id_paths: tuple[str, ...] = ()
+    owner: Text | None = None
+    retention: Days | None = None
+    grace: Days | None = None
+    beyond_use: bool = False
 
     @property
     def has_id_places(self) -> bool:
@@ -47,16 +48,7 @@ class StoreKeys(_Table):
         return patterns
 
 
-class AcceptedGap(_Table):
-    store: str
-    location: str
-    gap: GapReason
-    reason: _Text
-    count: Annotated[int, Field(ge=1)] | None = None
-    expires: date | None = None
-
-
-class _Rule(_Table):
+class _Rule(ConfigTable):
     kind: Literal["retention"]
     store: str
     table: str
@@ -64,11 +56,16 @@ class _Rule(_Table):
     ttl: str
 
 
-class _File(_Table):
-    stores: dict[str, dict[str, Any]] = {}
+class _File(ConfigTable):
+    stores: dict[str, dict[str, Any]] = Field(default_factory=dict)
     phone_region: str | None = None
     accepted_gaps: tuple[AcceptedGap, ...] = ()
     rules: tuple[_Rule, ...] = ()
+    controller: Controller = Controller()
+    requests: Layout = Layout()
+    exemptions: tuple[Exemption, ...] = ()
+    dismissals: tuple[Dismissal, ...] = ()
+    systems: tuple[System, ...] = ()
 
     @field_validator("phone_region")
     @classmethod
@@ -88,10 +85,15 @@ class Store:
     keys: StoreKeys
     connector: type[Connector[Any]]
     options: Options = field(repr=False)
+    exemptions: Sequence[Exemption] = field(default=(), repr=False)
 
     @property
     def layer(self) -> str:
         return self.keys.layer or self.connector.layer
+
+    @property
+    def is_backup(self) -> bool:
+        return self.layer == "backup" or self.keys.retention is not None
 
 
 @dataclass(frozen=True)
@@ -101,18 +103,35 @@ class Config:
     phone_region: str | None
     accepted_gaps: Sequence[AcceptedGap]
     has_rules: bool
+    controller: Controller
+    layout: Layout
+    dismissals: Sequence[Dismissal] = field(repr=False)
+    systems: Sequence[System]
     text: str = field(repr=False)
     secrets: frozenset[str] = field(repr=False)
 
 
 def load_config(path: Path, only: Sequence[str] = ()) -> Config:
     text = read_text(path)
+    return parse_config(_toml(text, path), str(path), path.absolute().parent, text, only)
+
+
+def load_settings(path: Path | None) -> tuple[Layout, Controller]:
+    """For commands that read no store, and so need none of the stores' variables."""
+    document = _toml(read_text(path), path) if path else {}
+    tables = {
+        key: _expand(document[key], str(path), key) for key in ("requests", "controller") if key in document
+    }
+    file = _validate(_File, tables, str(path), "")
+    return file.requests, file.controller
+
+
+def _toml(text: str, path: Path) -> dict[str, Any]:
     try:
-        document = tomllib.loads(text)
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         hint = " Write a Windows path in single quotes." if "\\" in text else ""
         raise InputError(f"{path}: this is not valid TOML: {error}.{hint}") from None
-    return parse_config(document, str(path), path.absolute().parent, text, only)
 
 
 def parse_config(
@@ -129,25 +148,40 @@ def parse_config(
             raise InputError(
                 f"--only names a store that {origin} does not have. {choices(name, file.stores)}"
             )
-    for number, accepted in enumerate(file.accepted_gaps, 1):
-        if accepted.store not in file.stores:
-            fix = choices(accepted.store, file.stores)
-            raise InputError(f"{origin}: accepted_gaps[{number}].store: no such store. {fix}")
+    for key in ("accepted_gaps", "exemptions"):
+        for number, entry in enumerate(getattr(file, key), 1):
+            if entry.store not in file.stores:
+                fix = choices(entry.store, file.stores)
+                raise InputError(f"{origin}: {key}[{number}].store: no such store. {fix}")
     # Only the chosen stores need their variables set.
     chosen = {name: table for name, table in file.stores.items() if not only or name in only}
     expanded = {name: _expand(table, origin, f"stores.{name}") for name, table in chosen.items()}
     return Config(
-        [_store(name, chosen[name], table, origin, base) for name, table in expanded.items()],
+        [
+            _store(name, chosen[name], table, origin, base, file.exemptions)
+            for name, table in expanded.items()
+        ],
         [name for name in file.stores if name not in chosen],
         file.phone_region,
         file.accepted_gaps,
         bool(file.rules),
+        file.controller,
+        file.requests,
+        file.dismissals,
+        file.systems,
         text,
         frozenset(secrets_in([file.stores, expanded], [name for _, name in _VARIABLE.findall(text)])),
     )
 
 
-def _store(name: str, written: Mapping[str, Any], table: Mapping[str, Any], origin: str, base: Path) -> Store:
+def _store(
+    name: str,
+    written: Mapping[str, Any],
+    table: Mapping[str, Any],
+    origin: str,
+    base: Path,
+    exemptions: Sequence[Exemption],
+) -> Store:
     where = f"stores.{name}"
     kind = table.get("kind")
     if not isinstance(kind, str) or kind not in registry.kinds():
@@ -157,13 +191,19 @@ def _store(name: str, written: Mapping[str, Any], table: Mapping[str, Any], orig
         connector = registry.load(kind)
     except registry.UnusableConnector as error:
         raise InputError(f"{origin}: {where}.kind: {error}.") from None
-    own = {key: value for key, value in table.items() if key in StoreKeys.model_fields}
+    # A connector from outside may have had a key, such as `owner`, before every store had it.
+    ours = StoreKeys.model_fields.keys() - (connector.options_type.model_fields.keys() & _POLICY_KEYS)
+    own = {key: value for key, value in table.items() if key in ours}
     others = {key: value for key, value in table.items() if key not in own}
     options = _validate(
         connector.options_type, others, origin, where, base, also=list(StoreKeys.model_fields)
     )
     source = without_credentials(str(written.get("url") or written.get("path") or kind))
-    return Store(name, source, _validate(StoreKeys, own, origin, where), connector, options)
+    keys = _validate(StoreKeys, own, origin, where)
+    store = Store(name, source, keys, connector, options, [e for e in exemptions if e.store == name])
+    if store.is_backup and keys.grace is not None:
+        raise InputError(f"{origin}: {where}.grace: a backup has no grace period. Declare its `retention`.")
+    return store
 
 
 def _expand(value: Any, origin: str, key: str) -> Any:
@@ -205,8 +245,7 @@ def _validate(
     path = problem["loc"]
     key = where + "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in path)
     if problem["type"] == "extra_forbidden":
-        tables: dict[Any, type[BaseModel]] = {"accepted_gaps": AcceptedGap, "rules": _Rule}
-        known = tables.get(path[0], model).model_fields if len(path) > 1 else [*model.model_fields, *also]
+        known = _inner_keys(model, str(path[0])) if len(path) > 1 else [*model.model_fields, *also]
         message = f"unknown key. {choices(str(path[-1]), known)}"
     else:
         message = {
@@ -214,6 +253,13 @@ def _validate(
             "tuple_type": "write a list: [...] for values, or [[...]] for tables.",
             "dict_type": "write a table, such as [stores.NAME] with its keys below.",
             "string_too_short": "this must not be empty.",
+            "model_type": "write a table, with its keys below.",
             "string_pattern_mismatch": "this must not be empty.",
         }.get(problem["type"], problem["msg"].removeprefix("Value error, ") + ".")
     raise InputError(f"{origin}: {key.lstrip('.')}: {message}")
+
+
+def _inner_keys(model: type[BaseModel], key: str) -> list[str]:
+    """Of the table, or the list of tables, under this key."""
+    annotation = model.model_fields[key].annotation if key in model.model_fields else model
+    return list(getattr((*get_args(annotation), annotation)[0], "model_fields", ()))

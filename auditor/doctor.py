@@ -7,7 +7,8 @@ from afterdelete.auditor.gaps import unmatched_id_fields
 from afterdelete.auditor.store_run import StoreRun
 from afterdelete.reports.model import Gap, Report, StoreResult
 from afterdelete.reports.terminal import gap_line, say
-from afterdelete.reports.wording import counted, scope_notes, size
+from afterdelete.reports.vocabulary import counted, size
+from afterdelete.reports.wording import intake_notes, scope_notes
 
 _MOST_GAPS = 20
 
@@ -25,7 +26,7 @@ def print_diagnosis(console: Console, audit: Audit, report: Report) -> None:
             say(console, f"  warning: the id_fields pattern {audit.masker.name(pattern)} names no column")
         for limit in store.limits:
             say(console, f"  limit: {limit}")
-    for note in scope_notes(report):
+    for note in [*scope_notes(report), *intake_notes(report)]:
         say(console, note)
 
 

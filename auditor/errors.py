@@ -1,4 +1,4 @@
-"""The error that users can cause and fix."""
+"""The errors whose message is meant for the user."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class InputError(ValueError):
     """The config, the requests or an argument is wrong. The message never quotes an identifier."""
+
+
+class StateError(Exception):
+    """The register or the history could not be read or written."""
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:

@@ -1,31 +1,35 @@
 """Puts the stores' tallies together into a report."""
 
 import hashlib
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 from importlib.metadata import version
+from typing import Any
 
+from afterdelete.auditor.clock import now
 from afterdelete.auditor.config import Config
-from afterdelete.auditor.gaps import FIXES, add_config_gaps, gaps_of, unmatched_id_fields
+from afterdelete.auditor.coverage import store_result
+from afterdelete.auditor.findings import Findings
+from afterdelete.auditor.gaps import FIXES, add_config_gaps, gaps_of
 from afterdelete.auditor.identifiers import Kind
 from afterdelete.auditor.masking import Masker, spelled
+from afterdelete.auditor.policy.deadlines import deadline
+from afterdelete.auditor.policy.rulings import Policy
 from afterdelete.auditor.store_run import StoreRun
-from afterdelete.auditor.subjects import Subjects
-from afterdelete.auditor.tally import FindingKey, Matches, first_keys
+from afterdelete.auditor.subjects import Subject, Subjects
+from afterdelete.auditor.tally import Matches
 from afterdelete.auditor.verdicts import verdict
-from afterdelete.connectors import Depth, Location
-from afterdelete.connectors.scope import NOT_INCLUDED
+from afterdelete.connectors import Location
 from afterdelete.reports import model
 from afterdelete.reports.model import Finding, Gap, GapReason, Report, Status
 
-_SHOWN_PLACES = 200
 _STANDING_LIMITS = [
     "Records without an identifier were not checked: an orphaned order, a bare vector, a summary.",
-    "Identifiers in base64, in hex, as hashes or in older East Asian encodings were not searched for.",
+    "Identifiers in base64, in hex or in older East Asian encodings were not searched for.",
+    "Of hashes, only an email's or phone's unsalted MD5, SHA-1 and SHA-256, in hex, were searched for.",
 ]
 
 
@@ -49,26 +53,31 @@ class Evidence:
 
     @cached_property
     def matches(self) -> list[tuple[Finding, Matches]]:
+        findings, today = (
+            Findings(self.subjects, self.request_ids, self.config.dismissals),
+            self.started_at.date(),
+        )
         found = [
-            (self._finding(run, name, key, matches), matches)
+            pair
             for run, name in zip(self.runs, self.store_names, strict=True)
-            for key, matches in sorted(run.tally.settled_findings().items(), key=lambda item: item[0][:4])
+            for pair in findings.of(run.tally, name, Policy(run.store, self.masker, today))
         ]
-        return sorted(found, key=lambda pair: pair[0].status is not Status.FAIL)
+        return sorted(found, key=lambda pair: list(Status).index(pair[0].status))
 
     def report(self) -> Report:
         findings, gaps = [finding for finding, _ in self.matches], list(self._gaps())
-        stores = [
-            self._store(
-                run, name, [f for f in findings if f.store == name], [g for g in gaps if g.store == name]
+        stores = []
+        for run, name in zip(self.runs, self.store_names, strict=True):
+            own = (f for f in findings if f.store == name), (g for g in gaps if g.store == name)
+            stores.append(
+                store_result(run, name, verdict(*own, self.strict), self.runs, self.subjects, self.masker)
             )
-            for run, name in zip(self.runs, self.store_names, strict=True)
-        ]
+        controller, contact = self.config.controller, self.masker.contact
         layer_of = {store.name: store.layer for store in stores}
         return Report(
             tool_version=version("afterdelete"),
             started_at=self.started_at,
-            finished_at=datetime.now(UTC).replace(microsecond=0),
+            finished_at=now(),
             verdict=verdict(findings, gaps, self.strict),
             strict=self.strict,
             config_digest=self._config_digest(),
@@ -80,6 +89,13 @@ class Evidence:
             gaps=gaps,
             limits=self._limits(),
             ignored_columns=[self.masker.name(title) for title in self.subjects.ignored_columns],
+            requests_left_out=[
+                model.LeftOut(where=entry.where, reason=entry.reason) for entry in self.subjects.left_out
+            ],
+            assumptions=list(self.subjects.assumptions),
+            controller=controller.name and contact(controller.name),
+            contact=controller.contact and contact(controller.contact),
+            systems=list(self._systems()),
         )
 
     def _config_digest(self) -> str:
@@ -89,28 +105,6 @@ class Evidence:
     def _limits(self) -> list[str]:
         rules = ["The config's [[rules]] are no part of a scan."] if self.config.has_rules else []
         return [*_STANDING_LIMITS, *rules]
-
-    def _finding(self, run: StoreRun, store: str, key: FindingKey, matches: Matches) -> Finding:
-        request = self.request_ids[key.request]
-        identity = json.dumps([request, store, key.location, key.depth, key.kind])
-        remedies = run.store.connector.remedies
-        remedy = remedies.get(key.depth) or remedies[Depth.LIVE]
-        return Finding(
-            id=hashlib.sha256(identity.encode()).hexdigest()[:16],
-            request=request,
-            store=store,
-            location=key.location,
-            depth=key.depth.value,
-            status=Status.FAIL if matches.failing else Status.REVIEW,
-            count=matches.failing or matches.doubtful,
-            more_to_review=matches.doubtful if matches.failing else 0,
-            kind=key.kind.value,
-            matched=sorted(map(str, matches.hows)),
-            doubts=sorted(map(str, matches.doubts)) if matches.doubtful else [],
-            row_keys=first_keys(matches.rows),
-            lines=sorted(matches.lines),
-            remedy=remedy if matches.failing else f"Check whether this is the person. If so: {remedy}",
-        )
 
     def _gaps(self) -> Iterator[Gap]:
         for run, name in zip(self.runs, self.store_names, strict=True):
@@ -134,7 +128,8 @@ class Evidence:
         undecided = set() if run.store.keys.has_id_places else {key.request for key in run.tally.findings}
         for position, subject in enumerate(self.subjects.each):
             id_decides = anywhere and position not in undecided
-            if all(i.weak and not (i.kind is Kind.ID and id_decides) for i in subject.identifiers):
+            watched = [i for i in subject.identifiers if i.ends_with_account or not subject.returned]
+            if watched and all(i.weak and not (i.kind is Kind.ID and id_decides) for i in watched):
                 yield self.request_ids[position]
 
     def _by_layer(
@@ -167,51 +162,27 @@ class Evidence:
                 verdict=verdict(found, open_gaps, self.strict),
                 layers=self._by_layer(found, open_gaps, layer_of),
                 identifier_kinds=[k.value for k in Kind if any(i.kind is k for i in subject.identifiers)],
+                **self._request_dates(subject),
             )
 
-    def _store(self, run: StoreRun, name: str, findings: list[Finding], gaps: list[Gap]) -> model.StoreResult:
-        total, mask = run.tally.total(), self.masker.name
-        places = sorted(run.tally.read.items(), key=lambda item: (-item[1].size, item[0]))
-        was_read = bool(run.units_read or total.size)
-        return model.StoreResult(
-            name=name,
-            kind=run.store.keys.kind,
-            layer=self.masker.label(run.store.layer),
-            source=mask(run.store.source),
-            verdict=verdict(findings, gaps, self.strict),
-            depths=[depth.value for depth in Depth if depth in run.depths and was_read],
-            read=model.Read(
-                places=len(places),
-                rows=total.rows,
-                files=total.files,
-                bytes=total.size,
-                units=run.units_read,
-                units_planned=run.units_planned,
-            ),
-            places=[
-                model.PlaceRead(location=place, rows=amount.rows, files=amount.files, bytes=amount.size)
-                for place, amount in places[:_SHOWN_PLACES]
-            ],
-            include=list(map(mask, run.store.options.include)),
-            excluded=list(self._exclusions(run)),
-            limits=[*(run.limits if was_read else ()), *self._id_limits(run)],
-        )
+    def _request_dates(self, subject: Subject) -> dict[str, Any]:
+        regime = subject.regime or self.config.controller.regime
+        due = subject.received and deadline(subject.received, regime, subject.extension)
+        return {
+            "received": subject.received,
+            "erased": subject.erased,
+            "returned": subject.returned,
+            "regime": regime,
+            "extension": subject.extension,
+            "deadline": due,
+            "days_left": due and (due - self.started_at.date()).days,
+        }
 
-    def _exclusions(self, run: StoreRun) -> Iterator[model.Exclusion]:
-        options = run.store.options
-        for pattern in (*options.exclude, *([NOT_INCLUDED] if options.include else [])):
-            yield model.Exclusion(
-                pattern=self.masker.name(pattern) or None,
-                count=run.scope.left_out[pattern] if run.scope else 0,
-                examples=list(map(self.masker.name, run.scope.examples[pattern])) if run.scope else [],
+    def _systems(self) -> Iterator[model.System]:
+        contact = self.masker.contact
+        for system in self.config.systems:
+            owner, note = (
+                system.owner and contact(system.owner),
+                system.note and self.masker.remark(system.note),
             )
-
-    def _id_limits(self, run: StoreRun) -> Iterator[str]:
-        if not any(i.kind is Kind.ID and i.weak for i in self.subjects.identifiers):
-            return
-        if not run.store.keys.has_id_places:
-            yield "The config does not say where ids live here, so a short id can only ask for review."
-            return
-        yield f"Short numbers where no id lives were skipped: {run.tally.skipped_numbers:,} matched."
-        for pattern in unmatched_id_fields(run) if run.tally.total().rows else ():
-            yield f"The `id_fields` pattern {self.masker.name(pattern)} named no column."
+            yield model.System(name=contact(system.name), role=system.role, owner=owner, note=note)

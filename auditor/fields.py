@@ -15,6 +15,7 @@ _DELIMITED = (
     re.compile(rb"""(?:\A|[\r\n\t,;|(\[])\s*["']?\Z"""),
     re.compile(rb"""["']?\s*(?:\Z|[\r\n\t,;|)\]])"""),
 )
+_WHOLE_EMAIL = re.compile(rb"""(?<![^\n\t\x1f"',;|])[\w.+-]{1,64}@[\w.-]{3,255}(?![^\r\n\t\x1e"',;|])""")
 _NO_VALUE = {b"", b"null", b"none", b"\\n", b"nan"}
 _AROUND = b" \t\r\"'\\[]{}"
 
@@ -42,6 +43,11 @@ def is_delimited(data: bytes, start: int, end: int) -> bool:
     left, right = _DELIMITED
     before = data[max(start - 16, 0) : start]
     return bool(left.search(b"x" + before if start > 16 else before) and right.match(data[end : end + 16]))
+
+
+def whole_email(data: bytes, start: int, end: int) -> Field | None:
+    found = _WHOLE_EMAIL.search(data, start, end)
+    return found and Field("", *found.span())
 
 
 def pairs(data: bytes, start: int, end: int) -> Iterator[Field]:

@@ -1,14 +1,14 @@
 """A store's gaps as evidence: those met in reading, those that follow from the config, and their fixes."""
 
-import json
 from collections.abc import Iterator, Sequence
 from datetime import date
 from fnmatch import fnmatchcase
 
-from afterdelete.auditor.config import AcceptedGap
 from afterdelete.auditor.id_places import covers
 from afterdelete.auditor.inspection import add_gap
 from afterdelete.auditor.masking import Masker
+from afterdelete.auditor.policy.dismissals import config_lines
+from afterdelete.auditor.policy.entries import AcceptedGap
 from afterdelete.auditor.records import names_of
 from afterdelete.auditor.store_run import StoreRun
 from afterdelete.connectors import Depth, Location
@@ -92,16 +92,18 @@ def gaps_of(
     for (location, reason_name), unread in sorted(run.tally.gaps.items()):
         reason = GapReason(reason_name)
         acceptable = reason not in _NEVER_ACCEPTED
-        entries = (
+        naming = [
             entry
             for entry in accepted
             if acceptable
             and (entry.store, entry.gap) == (run.store.name, reason)
             and (entry.location == location or fnmatchcase(location, entry.location))
-            and unread.count <= (entry.count or unread.count)
-            and today <= (entry.expires or today)
+        ]
+        holding = (
+            e for e in naming if unread.count <= (e.count or unread.count) and today <= (e.expires or today)
         )
-        entry = next(entries, None)
+        entry = next(holding, None)
+        pinned = {"store": name, "location": location, "gap": reason, "count": unread.count}
         yield Gap(
             store=name,
             location=location,
@@ -110,12 +112,10 @@ def gaps_of(
             detail=" ".join(sorted(unread.details)),
             examples=sorted(unread.examples),
             fix=" ".join(sorted(unread.fixes)) or FIXES[reason],
-            accept_with=_accepting(name, location, reason, unread.count) if acceptable else None,
-            accepted=masker.label(" ".join(entry.reason.split())) if entry else None,
+            accept_with=config_lines("accepted_gaps", pinned, today, "say why this is acceptable")
+            if acceptable
+            else None,
+            accepted=masker.remark(entry.reason) if entry else None,
+            accepted_until=entry.expires if entry else None,
+            acceptance_lapsed=bool(naming and not entry),
         )
-
-
-def _accepting(store: str, location: str, reason: GapReason, count: int) -> str:
-    values = {"store": store, "location": location, "gap": reason, "count": count, "reason": ""}
-    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())
-    return "\n".join(["[[accepted_gaps]]", *lines]) + "  # say why this is acceptable"

@@ -34,6 +34,11 @@ class Identifier:
     def is_number(self) -> bool:
         return fold(self.value).isdecimal()
 
+    @property
+    def ends_with_account(self) -> bool:
+        """Whether a person who signs up again gets a new one."""
+        return self.kind is Kind.ID and "@" not in self.value
+
     @cached_property
     def weak(self) -> bool:
         """Whether this value, alone, could be a coincidence or another person's."""

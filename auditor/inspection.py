@@ -1,8 +1,9 @@
 """Searches a store's batches, and adds what it reads and finds to a masked tally."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 from afterdelete.auditor.id_places import IdPlaces
@@ -12,6 +13,8 @@ from afterdelete.auditor.matching.confirming import Match
 from afterdelete.auditor.matching.folding import decode, encode
 from afterdelete.auditor.matching.matcher import Hit, Matcher
 from afterdelete.auditor.matching.spelling import Doubt, How
+from afterdelete.auditor.policy.entries import Exemption
+from afterdelete.auditor.policy.exemptions import Cover, cover_of
 from afterdelete.auditor.records import (
     LINE_REACH,
     Judged,
@@ -45,6 +48,12 @@ def add_gap(
     # Masking every name of a million archived objects would take longer than listing them.
     examples = {masker.location(location)} if location.is_path and unread.count < 1000 else set()
     unread.add(Unread(1, {masker.prose(detail)}, {masker.prose(fix)} - {""}, examples))
+    if not location.place or location.place.endswith("/"):
+        tally.has_gap_of_unknown_size = True
+    elif location.is_path:
+        tally.files_with_gaps += not location.inner
+    else:
+        tally.tables_with_gaps.add(masker.location(Location(location.place)))
 
 
 @dataclass
@@ -58,6 +67,9 @@ class Inspector:
     #: Read only the start of each stream.
     probing: bool = False
     window_bytes: int = CHUNK_BYTES
+    exemptions: Sequence[Exemption] = ()
+    #: By request, the day on which the person signed up again.
+    returned: Mapping[int, date] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.tally = Tally()
@@ -108,20 +120,20 @@ class Inspector:
         self.count(table.location, Amount(rows=len(table), size=size))
         self.pulse(size)
         for blob in blobs:
-            self._stream(blob, is_cell=True)
+            self._stream(blob, is_cell=True, aliases=table.aliases)
 
     def _rows(self, table: Table) -> int:
         data = joined(table)
         cells = defaultdict(list)
-        if hits := self._search(data, table.depth):
+        if hits := self._search(data, table.location, table.depth):
             for judged in judge_rows(table, data, hits, self.places):
-                cells[judged.record, judged.column].append(judged)
+                cells[judged.record, judged.columns[0]].append(judged)
         for (row, column), found in cells.items():
             key = table.keys[row] if table.keys else None
-            self._record(found, table.location.inside(table.names[column]), table.depth, key, None)
+            self._record(found, table.location.inside(column), table.depth, key, None, aliases=table.aliases)
         return max(len(data) - 2 * (len(table) * len(table.columns) - 1), 0) if data else 0
 
-    def _stream(self, stream: Stream, is_cell: bool = False) -> None:
+    def _stream(self, stream: Stream, is_cell: bool = False, aliases: Sequence[str] = ()) -> None:
         def stored() -> Iterator[bytes]:
             for chunk in stream.chunks:
                 self.count(stream.location, Amount(size=len(chunk)))
@@ -134,25 +146,35 @@ class Inspector:
         reported: dict[FindingKey, tuple[int, bool]] = {}
         try:
             for window in windows(opened(stored(), head_only=self.probing), self.window_bytes, margin):
-                hits = self._search(window.data, stream.depth, window.low, window.high)
+                hits = self._search(window.data, stream.location, stream.depth, window.low, window.high)
                 for judged in lines.judge(window, hits):
                     # A blob is one record, however many lines it has.
                     line = None if is_cell or stream.key is not None else judged.record
-                    self._record([judged], stream.location, stream.depth, stream.key, line, reported)
+                    self._record([judged], stream.location, stream.depth, stream.key, line, reported, aliases)
                 self.pulse(0)
         except Unreadable as error:
             if error.retry:
                 raise
+            self.tally.files_read_in_part += stream.location.is_path and not is_cell
             self.take(error.at(stream.location))
 
-    def _search(self, data: bytes, depth: Depth, low: int = 0, high: int | None = None) -> list[Hit]:
+    def _search(
+        self, data: bytes, location: Location, depth: Depth, low: int = 0, high: int | None = None
+    ) -> list[Hit]:
         hits = []
         for hit in self.matcher.search(data):
+            if self._is_of_a_new_account(hit, location):
+                continue
             if not hit.match.is_lookalike:
                 hits.append(hit)
             elif hit.match.touch and depth is Depth.LIVE and low <= hit.start < (high or len(data)):
                 self.tally.lookalikes.add((hit.identifier.request, hit.identifier.kind, hit.match.touch))
         return hits
+
+    def _is_of_a_new_account(self, hit: Hit, location: Location) -> bool:
+        """Of someone who has returned, only the old id and files from before that day are residue."""
+        returned, made = self.returned.get(hit.identifier.request), location.lifetime.made
+        return bool(returned and not hit.identifier.ends_with_account and not (made and made < returned))
 
     def _record(
         self,
@@ -162,6 +184,7 @@ class Inspector:
         row_key: Any,
         line: int | None,
         reported: dict[FindingKey, tuple[int, bool]] | None = None,
+        aliases: Sequence[str] = (),
     ) -> None:
         """Counts each record once. `reported` holds each finding's last record, and whether it failed."""
         reported = {} if reported is None else reported
@@ -170,11 +193,17 @@ class Inspector:
             self.tally.skipped_numbers += outcome is Outcome.SKIPPED
             if outcome in (Outcome.SKIPPED, Outcome.COVERED):
                 continue
+            cover: Cover = ()
+            if self.exemptions:
+                cover = cover_of(self.exemptions, judged.hit, location, aliases, judged.columns)
+            masked = self.masker.location(location)
             key = FindingKey(
-                identifier.request, self.masker.location(location), depth, identifier.kind, match.touch
+                identifier.request, masked, depth, identifier.kind, match.touch, cover, location.lifetime
             )
             matches, fails = self.tally.findings[key], outcome is Outcome.FAIL
             matches.hows.add(match.how)
+            if judged.owner is not None and len(matches.owners) < 2:
+                matches.owners.add(judged.owner)
             if isinstance(outcome, Doubt):
                 matches.doubts.add(outcome)
             last, failed = reported.get(key, (-1, False))

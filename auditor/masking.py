@@ -75,6 +75,19 @@ class Masker:
         credentials = self._credentials(data, everywhere=True) if secrets else ()
         return _replace(data, [*self._identifiers(data, weak=False), *_emails(data), *credentials])
 
+    def remark(self, text: str) -> str:
+        """For a reason that the user wrote, which may well say who a namesake is."""
+        data = encode(" ".join(text.split()))
+        hidden = [*self._identifiers(data, weak=False), *self._words(data), *_shapes(data)]
+        return _replace(data, [*hidden, *self._credentials(data, everywhere=False)])
+
+    def contact(self, text: str) -> str:
+        """For the company and its staff, whose addresses the config gives in order to have them printed."""
+        data = encode(" ".join(text.split()))
+        return _replace(
+            data, [*self._identifiers(data, weak=False), *self._credentials(data, everywhere=False)]
+        )
+
     def location(self, location: Location) -> str:
         version = location.version and self.label(location.version)
         return spelled(Location(self.name(location.place), tuple(map(self.name, location.inner)), version))
@@ -86,8 +99,12 @@ class Masker:
 
     def _identifiers(self, data: bytes, weak: bool = True) -> Iterator[Span]:
         for candidate in self._matcher.candidates(data):
-            if weak or not candidate.sought.weak:
+            if weak or not candidate.sought.identifier.weak:
                 yield candidate.start, candidate.end, candidate.sought.identifier.kind
+
+    def _words(self, data: bytes) -> Iterator[Span]:
+        """Weak identifiers too, but for numbers: the 17 of "Art. 17" is nobody's id."""
+        return (span for span in self._identifiers(data) if not data[span[0] : span[1]].isdigit())
 
     def _named(self, data: bytes) -> Iterator[Span]:
         """Also a short id that touches a word, as in `u42`. But the 17 of a date is no id."""

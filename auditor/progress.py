@@ -10,7 +10,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedCo
 from afterdelete.auditor.runner import Watcher
 from afterdelete.auditor.store_run import StoreRun
 from afterdelete.reports.terminal import say
-from afterdelete.reports.wording import size
+from afterdelete.reports.vocabulary import size
 
 _SECONDS_BETWEEN_LINES = 30
 _SECONDS_BETWEEN_FRAMES = 0.2

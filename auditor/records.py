@@ -1,6 +1,7 @@
 """Works out, for a hit only, which record and which field it stands in."""
 
 import re
+import zlib
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -11,8 +12,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from afterdelete.auditor.fields import CsvHeader, Field, fills, is_delimited, is_filled, pairs
+from afterdelete.auditor.fields import CsvHeader, Field, fills, is_delimited, is_filled, pairs, whole_email
 from afterdelete.auditor.id_places import IdPlaces
+from afterdelete.auditor.identifiers import Kind
 from afterdelete.auditor.judging import InIdField, Outcome, Sighting, judge
 from afterdelete.auditor.matching.confirming import CELL_SEPARATOR
 from afterdelete.auditor.matching.matcher import Hit
@@ -35,7 +37,10 @@ class Judged:
     outcome: Outcome | Doubt
     #: A row's index in its batch, or a line's number.
     record: int
-    column: int = 0
+    #: In a table, the columns that the hit spans.
+    columns: Sequence[str] = ()
+    #: For a name or a phone, a checksum of the record's owner, if it has one.
+    owner: int | None = None
 
 
 def with_names_together(table: Table) -> Table:
@@ -90,6 +95,21 @@ class _Record:
         near = [other for group in groups for other in self._nearest(group, at, lambda s: s.hit.start)]
         return judge(sighting, near, bool(self._nearest(self._filled, at, _start)), places)
 
+    def owner(self, hit: Hit, start: int, end: int) -> int | None:
+        """By the first id field of the record at `start:end`, or else an email that fills a field."""
+        if hit.identifier.kind not in (Kind.NAME, Kind.PHONE):
+            return None
+        start, end = max(start, hit.start - LINE_REACH), min(end, hit.end + LINE_REACH)
+        ids = self._filled[bisect_left(self._filled, start, key=_start) :][:1]
+        field = ids[0] if ids and ids[0].end <= end else whole_email(self._data, start, end)
+        if field is None:
+            return None
+        for group in self._alike[hit.identifier.request].values():
+            near = self._nearest(group, field.start, lambda s: s.hit.start)
+            if any(field.start <= s.hit.start < field.end for s in near):
+                return 0  # The subject, under whichever of their ids or addresses.
+        return zlib.crc32(self._data[field.start : field.end].strip(b"\"' ").lower())
+
 
 def _start(field: Field) -> int:
     return field.start
@@ -117,18 +137,20 @@ def judge_rows(table: Table, data: bytes, hits: Sequence[Hit], places: IdPlaces)
             table.names[cell % width], start, start + len(table.columns[cell % width][cell // width])
         )
 
-    rows: dict[int, list[tuple[Hit, int]]] = defaultdict(list)
+    rows: dict[int, list[tuple[Hit, int, int]]] = defaultdict(list)
     for hit, cell, last_cell in zip(hits, first, last, strict=True):
         if cell // width == last_cell // width:  # A name may span two columns, but not two rows.
-            rows[cell // width].append((hit, cell))
+            rows[cell // width].append((hit, cell, last_cell))
     for row, found in rows.items():
         id_fields = [field(row * width + column) for column in id_columns]
-        for outer in map(field, {cell for _, cell in found} if places.has_fields else ()):
+        for outer in map(field, {cell for _, cell, _ in found} if places.has_fields else ()):
             inner = pairs(data, outer.start, outer.end)
             id_fields += [f for f in inner if is_id_field(f"{outer.name}.{f.name}")]
-        record = _Record(data, [hit for hit, _ in found], id_fields, reach=len(data))
-        for sighting, (hit, cell) in zip(record.sightings, found, strict=True):
-            yield Judged(hit, record.judge(sighting, places), row, cell % width)
+        record = _Record(data, [hit for hit, _, _ in found], id_fields, reach=len(data))
+        span = field(row * width).start, field(row * width + width - 1).end
+        for sighting, (hit, cell, last_cell) in zip(record.sightings, found, strict=True):
+            columns = table.names[cell % width : last_cell % width + 1]
+            yield Judged(hit, record.judge(sighting, places), row, columns, record.owner(hit, *span))
 
 
 class Lines:
@@ -158,7 +180,7 @@ class Lines:
                     outcome = record.judge(sighting, self._places)
                     if outcome is Outcome.SKIPPED and self._may_be_an_id(hit, data, named):
                         outcome = Doubt.WEAK
-                    yield Judged(hit, outcome, self._line)
+                    yield Judged(hit, outcome, self._line, owner=record.owner(hit, start, end))
         self._line += int(np.count_nonzero(np.frombuffer(data, np.uint8)[counted : window.high] == 10))
 
     def _breaks(self, data: bytes) -> list[int]:

@@ -7,7 +7,14 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 _SECRET_NAME = re.compile("pass|pwd|secret|token|key|credential|auth|headers", re.IGNORECASE)
-_ALWAYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AFTERDELETE_KEY", "PGPASSWORD")
+_ALWAYS = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AFTERDELETE_KEY",
+    "AFTERDELETE_WEBHOOK",
+    "PGPASSWORD",
+)
 # Up to the last @, since people do not escape the ones in their passwords.
 URL_PASSWORD = re.compile(r"(?<=://)[^:/]*:(.*)@")
 

@@ -25,6 +25,9 @@ _HEAD = """\
 
 # The country of phone numbers that are typed without a country code.
 # phone_region = "GB"
+
+# Printed on every page, and in the draft replies.
+# controller = { name = "Example Shop Ltd", contact = "privacy@shop.example" }
 """
 _EXAMPLES = {
     "memory": {"kind": "chroma", "path": "chroma/"},
@@ -47,6 +50,8 @@ _HINTS = {
         "Credentials come from the usual AWS variables, profile or role.",
         'endpoint_url = "http://127.0.0.1:9000"',
         'id_paths = ["avatars/{id}.*"]',
+        "How long backups are kept, if no lifecycle rule says so:",
+        'retention = "35d"',
     ],
     "files": ['exclude = ["*.lock"]'],
 }
@@ -97,7 +102,7 @@ def _proposals(tables: Mapping[str, Mapping[str, str]]) -> tuple[dict[str, list[
     if not tables:
         return {}, []
     audit = Audit(read_config({"stores": tables}), Subjects(), max_time=60, probing=True)
-    report = audit.run(None)
+    report = audit.run()
     unlisted = [run.name for run in audit.runs if not run.tables]
     notes = [
         f"No id_fields could be proposed for {g.store}: {g.detail}"

@@ -6,6 +6,7 @@ import itertools
 import pickle
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from afterdelete.auditor.config import Store
@@ -41,6 +42,8 @@ class StoreRun:
         self.tally = Tally()
         self.depths: set[Depth] = set()
         self.limits: list[str] = []
+        self.address = ""
+        self.replicas: Sequence[str] = ()
         #: Set once the listing is complete.
         self.scope: Scope | None = None
         #: The first unit of each table that has a schema.
@@ -80,6 +83,7 @@ class StoreRun:
         for reach in update.reaches:
             self.depths.update(reach.depths)
             self.limits += [limit for limit in reach.limits if limit not in self.limits]
+            self.address, self.replicas = reach.address or self.address, reach.replicas or self.replicas
         for unit in update.units:
             self._plan(unit)
         self.scope = update.scope or self.scope
@@ -140,3 +144,5 @@ class StoreRun:
         self.size_done += unit.size if unit else 0
         if reason:
             add_gap(self.tally, self._masker, unit.location if unit else Location(), reason, detail, fix)
+            # One unit may be many files.
+            self.tally.has_gap_of_unknown_size |= bool(unit and unit.location.is_path)

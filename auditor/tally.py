@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from afterdelete.auditor.identifiers import Kind
 from afterdelete.auditor.matching.confirming import Touch
-from afterdelete.connectors import Depth
+from afterdelete.auditor.policy.exemptions import Cover
+from afterdelete.connectors import Depth, Lifetime
 
 SHOWN_KEYS = 20
 SHOWN_EXAMPLES = 5
@@ -19,6 +20,8 @@ class FindingKey(NamedTuple):
     kind: Kind
     #: For matches in binary data, until it is known whether a look-alike explains them.
     touch: Touch | None = None
+    cover: Cover = ()
+    lifetime: Lifetime = Lifetime()
 
 
 @dataclass
@@ -31,6 +34,8 @@ class Matches:
     doubts: set[str] = field(default_factory=set)
     rows: set[str] = field(default_factory=set)
     lines: set[int] = field(default_factory=set)
+    #: Checksums of up to two owners of the records, to tell one from several.
+    owners: set[int] = field(default_factory=set, repr=False)
     #: Unmasked (location, row or line). Filled only for `--reveal`.
     exact: set[tuple[str, str]] = field(default_factory=set, repr=False)
 
@@ -42,6 +47,7 @@ class Matches:
         self.doubts |= other.doubts
         self.rows = set(first_keys(self.rows | other.rows))
         self.lines = set(sorted(self.lines | other.lines)[:SHOWN_KEYS])
+        self.owners = set(sorted(self.owners | other.owners)[:2])
         self.exact |= other.exact
 
 
@@ -85,6 +91,11 @@ class Tally:
     lookalikes: set[tuple[int, Kind, Touch]] = field(default_factory=set)
     id_fields_seen: set[str] = field(default_factory=set)
     skipped_numbers: int = 0
+    tables_with_gaps: set[str] = field(default_factory=set)
+    files_with_gaps: int = 0
+    #: Those that are also counted in `read`.
+    files_read_in_part: int = 0
+    has_gap_of_unknown_size: bool = False
 
     def add(self, other: "Tally") -> None:
         for key, matches in other.findings.items():
@@ -96,6 +107,10 @@ class Tally:
         self.lookalikes |= other.lookalikes
         self.id_fields_seen |= other.id_fields_seen
         self.skipped_numbers += other.skipped_numbers
+        self.tables_with_gaps |= other.tables_with_gaps
+        self.files_with_gaps += other.files_with_gaps
+        self.files_read_in_part += other.files_read_in_part
+        self.has_gap_of_unknown_size |= other.has_gap_of_unknown_size
 
     def keep_findings_of(self, earlier_attempt: "Tally") -> None:
         for key, matches in earlier_attempt.findings.items():

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,8 @@ class Job:
     reveal: bool = False
     #: Read only the start of each unit and stream, to see whether it can be read.
     probing: bool = False
+    #: By request, the day on which the person signed up again.
+    returned: Mapping[int, date] = field(default_factory=dict)
 
     def scratch_of(self, store: str) -> Path:
         return self.scratch / str(list(self.stores).index(store))
@@ -77,7 +80,16 @@ class Performer:
         self._free_at = time.monotonic()
         connector, places = self._connector(store)
         job = self._job
-        self._inspector = Inspector(job.matcher, job.masker, places, self._pulse, job.reveal, job.probing)
+        self._inspector = Inspector(
+            job.matcher,
+            job.masker,
+            places,
+            self._pulse,
+            job.reveal,
+            job.probing,
+            exemptions=store.exemptions,
+            returned=job.returned,
+        )
         try:
             if task.unit is None:
                 self._plan(connector)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from afterdelete.reports.model import Finding, Gap, Status, Verdict
+from afterdelete.reports.model import Finding, Gap, Verdict
 
 
 def verdict(findings: Iterable[Finding], gaps: Iterable[Gap], strict: bool) -> Verdict:
-    if any(strict or finding.status is Status.FAIL for finding in findings):
+    if any(finding.fails(strict) for finding in findings):
         return Verdict.FAIL
     if any(gap.accepted is None for gap in gaps):
         return Verdict.INCOMPLETE

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from enum import StrEnum
 from typing import Any
 
@@ -34,6 +35,18 @@ class Reason(StrEnum):
 
 
 @dataclass(frozen=True)
+class Lifetime:
+    """When a file or object was made, and what its store says of its end. Days are those of UTC."""
+
+    made: date | None = None
+    #: The day on which the store will remove it for good, and the name of the rule that says so.
+    removal: date | None = None
+    rule: str = ""
+    locked_until: date | None = None
+    legal_hold: bool = False
+
+
+@dataclass(frozen=True)
 class Location:
     """A table, collection, file or object, then the way into it. Empty for the store as a whole."""
 
@@ -42,6 +55,7 @@ class Location:
     version: str | None = None
     #: `place` is a path: gaps are grouped by its folder, and `id_paths` apply to it.
     is_path: bool = False
+    lifetime: Lifetime = field(default=Lifetime(), compare=False)
 
     def inside(self, part: str) -> "Location":
         return replace(self, inner=(*self.inner, part))

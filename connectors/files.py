@@ -3,10 +3,21 @@
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import ClassVar
 
-from afterdelete.connectors.batches import Batch, Depth, Gap, Location, Name, Reason, Stream, Unreadable
+from afterdelete.connectors.batches import (
+    Batch,
+    Depth,
+    Gap,
+    Lifetime,
+    Location,
+    Name,
+    Reason,
+    Stream,
+    Unreadable,
+)
 from afterdelete.connectors.interface import ConfigPath, Connector, Context, Options, Planned, Reach, Unit
 from afterdelete.connectors.sizes import CHUNK_BYTES, in_batches
 
@@ -97,8 +108,16 @@ def plan_folder(
 
 def read_files(files: Iterable[tuple[str, str]]) -> Iterator[Batch | Gap]:
     for path, name in files:
-        yield Name(_location(name), _extended_attributes(path))
-        yield Stream(_location(name), _chunks(path))
+        location = Location(name, is_path=True, lifetime=_lifetime(path))
+        yield Name(location, _extended_attributes(path))
+        yield Stream(location, _chunks(path))
+
+
+def _lifetime(path: str) -> Lifetime:
+    try:
+        return Lifetime(datetime.fromtimestamp(os.stat(path).st_mtime, UTC).date())
+    except (OSError, ValueError, OverflowError):
+        return Lifetime()
 
 
 def _location(name: str) -> Location:

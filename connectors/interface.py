@@ -88,6 +88,10 @@ class Reach:
 
     depths: Sequence[Depth] = ()
     limits: Sequence[str] = ()
+    #: The store's URL, and those to which it copies its data. A replica counts as audited if it starts
+    #: with another store's address.
+    address: str = ""
+    replicas: Sequence[str] = ()
 
 
 Planned = Unit | Name | Gap | Reach

@@ -4,7 +4,8 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import replace
+from datetime import UTC, date, datetime
 from email.errors import HeaderParseError
 from email.header import decode_header, make_header
 from functools import cached_property
@@ -12,9 +13,21 @@ from typing import Any, ClassVar
 
 from pydantic import field_validator
 
-from afterdelete.connectors.batches import Batch, Depth, Gap, Location, Name, Reason, Stream, Unreadable
+from afterdelete.connectors.batches import (
+    Batch,
+    Depth,
+    Gap,
+    Lifetime,
+    Location,
+    Name,
+    Reason,
+    Stream,
+    Unreadable,
+)
 from afterdelete.connectors.interface import Connector, Options, Planned, Reach, Unit
 from afterdelete.connectors.s3_errors import error_code, explain
+from afterdelete.connectors.s3_lifecycle import Lifecycle, Version, versions_in
+from afterdelete.connectors.s3_settings import BucketSettings
 from afterdelete.connectors.sizes import CHUNK_BYTES, in_batches
 
 _FREE_TEXT_HEADERS = ("ContentDisposition", "ContentType", "CacheControl", "WebsiteRedirectLocation")
@@ -44,21 +57,18 @@ class S3Options(Options):
         return url or None
 
 
-@dataclass(frozen=True)
-class _Object:
-    key: str
-    version: str | None
-    is_current: bool
+def _location(version: Version, lifetime: Lifetime) -> Location:
+    # An unversioned bucket calls each object's one version "null".
+    plain = version.id == "null" and version.is_current and not version.is_marker
+    return Location(version.key, version=None if plain else version.id, is_path=True, lifetime=lifetime)
 
-    @property
-    def location(self) -> Location:
-        # An unversioned bucket calls each object's one version "null".
-        plain = self.version == "null" and self.is_current
-        return Location(self.key, version=None if plain else self.version, is_path=True)
 
-    @property
-    def depth(self) -> Depth:
-        return Depth.LIVE if self.is_current else Depth.HISTORY
+def _depth(version: Version) -> Depth:
+    return Depth.LIVE if version.is_current and not version.is_marker else Depth.HISTORY
+
+
+def _day(moment: datetime | None) -> date | None:
+    return moment and moment.astimezone(UTC).date()
 
 
 class S3(Connector[S3Options]):
@@ -99,6 +109,10 @@ class S3(Connector[S3Options]):
             client.meta.events.register(f"{event}.s3", lambda **_: self.context.pulse(0))
         return client
 
+    @cached_property
+    def _settings(self) -> tuple[Lifecycle, Reach]:
+        return BucketSettings(self._client, self._bucket["Bucket"], self._prefix).read()
+
     def plan(self) -> Iterator[Planned]:
         if not self.options.tags:
             yield Reach(limits=["Object tags were not read: the config sets tags = false."])
@@ -116,6 +130,7 @@ class S3(Connector[S3Options]):
             yield Reach(limits=["Old versions were not listed: the config sets versions = false."])
             yield from self._current_units()
         yield from self._unfinished_uploads()
+        yield self._settings[1]
 
     def _current_units(self) -> Iterator[Planned]:
         yield from self._units("list_objects_v2", "s3:ListBucket")
@@ -133,17 +148,11 @@ class S3(Connector[S3Options]):
         return self.context.scope.admits(key, key.removeprefix(self._prefix).lstrip("/"))
 
     def _units(self, operation: str, permission: str) -> Iterator[Planned]:
-        for page in self._pages(operation, permission, Prefix=self._prefix):
-            for marker in page.get("DeleteMarkers", []):
-                if self._admits(marker["Key"]):
-                    hidden = _Object(marker["Key"], marker["VersionId"], is_current=False)
-                    yield Name(hidden.location, depth=hidden.depth)
-            objects = (
-                (_Object(entry["Key"], entry.get("VersionId"), entry.get("IsLatest", True)), entry["Size"])
-                for entry in page.get("Versions") or page.get("Contents", [])
-                if self._admits(entry["Key"])
-            )
-            for batch, size in in_batches(objects, most=32):
+        for page in versions_in(self._pages(operation, permission, Prefix=self._prefix)):
+            versions = [version for version in page if self._admits(version.key)]
+            for marker in (version for version in versions if version.is_marker):
+                yield Name(_location(marker, Lifetime(_day(marker.made))), depth=Depth.HISTORY)
+            for batch, size in in_batches(((v, v.size) for v in versions if not v.is_marker), most=32):
                 yield Unit(Location(batch[0].key, is_path=True), batch, size)
 
     def _unfinished_uploads(self) -> Iterator[Planned]:
@@ -176,20 +185,20 @@ class S3(Connector[S3Options]):
         for item in unit.detail:
             yield from self._read_object(item)
 
-    def _read_object(self, item: _Object) -> Iterator[Batch | Gap]:
+    def _read_object(self, item: Version) -> Iterator[Batch | Gap]:
         where = {**self._bucket, "Key": item.key}
-        if item.version:
-            where["VersionId"] = item.version
-        of = "ObjectVersion" if item.version else "Object"
+        if item.id:
+            where["VersionId"] = item.id
+        of = "ObjectVersion" if item.id else "Object"
+        location = _location(item, Lifetime())
         response: dict[str, Any] = {}
-        attributes: dict[str, str] = {}
+        tags: dict[str, str] = {}
         # Asked for every object, since a response leaves out the tag count without the permission.
         if self.options.tags:
-            with _as_gaps(item.location.inside("tags")) as gaps, _explained(f"s3:Get{of}Tagging"):
-                tags = self._client.get_object_tagging(**where)["TagSet"]
-                attributes |= {f"tag.{tag['Key']}": tag["Value"] for tag in tags}
+            with _as_gaps(location.inside("tags")) as gaps, _explained(f"s3:Get{of}Tagging"):
+                tags = {t["Key"]: t["Value"] for t in self._client.get_object_tagging(**where)["TagSet"]}
             yield from (gap for gap in gaps if gap.reason is not Reason.ARCHIVED)  # The body's gap says so.
-        with _as_gaps(item.location) as gaps, _explained(f"s3:Get{of}"):
+        with _as_gaps(location) as gaps, _explained(f"s3:Get{of}"):
             try:
                 response = self._client.get_object(**where)
             except Exception as error:
@@ -198,15 +207,29 @@ class S3(Connector[S3Options]):
                 raise
         yield from gaps
         if re.search(r"\b(br|deflate)\b", response.get("ContentEncoding", "")):  # Neither need have a mark.
-            yield Gap(item.location, Reason.UNSUPPORTED, "Its Content-Encoding was not undone.")
+            yield Gap(location, Reason.UNSUPPORTED, "Its Content-Encoding was not undone.")
         if response.get("MissingMeta"):
-            yield Gap(item.location.inside("metadata"), Reason.UNSUPPORTED, "S3 cannot return some metadata.")
+            yield Gap(location.inside("metadata"), Reason.UNSUPPORTED, "S3 cannot return some metadata.")
+        attributes = {f"tag.{key}": value for key, value in tags.items()}
         attributes |= {f"metadata.{k}": _header_text(v) for k, v in response.get("Metadata", {}).items()}
         attributes |= {name: _header_text(response[name]) for name in _FREE_TEXT_HEADERS if name in response}
-        yield Name(item.location, attributes, item.depth)
+        location = _location(item, self._lifetime(item, tags, response))
+        yield Name(location, attributes, _depth(item))
         if "Body" in response:
             with closing(self._chunks(response, where)) as chunks:
-                yield Stream(item.location, chunks, item.depth)
+                yield Stream(location, chunks, _depth(item))
+
+    def _lifetime(self, item: Version, tags: dict[str, str], response: dict[str, Any]) -> Lifetime:
+        # An object without versions may have been overwritten since it was listed.
+        item = replace(item, made=response.get("LastModified") or item.made)
+        removal, rule = self._settings[0].removal(item, tags) or (None, "")
+        return Lifetime(
+            _day(item.made),
+            removal,
+            rule,
+            _day(response.get("ObjectLockRetainUntilDate")),
+            response.get("ObjectLockLegalHoldStatus") == "ON",
+        )
 
     def _chunks(self, response: dict[str, Any], where: dict[str, str]) -> Any:
         """The body, resumed where it broke off."""

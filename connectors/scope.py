@@ -40,10 +40,10 @@ class Scope:
 
 
 def _matching(patterns: Iterable[str], names: Sequence[str]) -> list[str]:
-    return [pattern for pattern in patterns if any(_matches(pattern, name) for name in names)]
+    return [pattern for pattern in patterns if any(matches(pattern, name) for name in names)]
 
 
-def _matches(pattern: str, name: str) -> bool:
+def matches(pattern: str, name: str) -> bool:
     """A pattern that names a folder takes all that is in it. `**/` may stand for no folder at all."""
     pattern = pattern.removeprefix("./").rstrip("/")
     return any(

@@ -1,46 +1,124 @@
-"""Renders a report as one page that needs no network and no JavaScript."""
+"""Renders a report as pages that need no network and no JavaScript: an overview, and one for each request."""
 
+import base64
+import hashlib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import date
+from importlib.resources import files
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from afterdelete.reports import wording
-from afterdelete.reports.model import Finding, Report, Verdict
+from afterdelete.reports import reply, sections, vocabulary, wording
+from afterdelete.reports.model import Report, RequestResult
+from afterdelete.reports.sections import Section
 
-#: Per table on the page. report.json has them all.
-MOST_ROWS = 500
-_URGENCY = [Verdict.FAIL, Verdict.INCOMPLETE, Verdict.PASS]
+#: Per table of findings or gaps. report.json has them all.
+MOST_ROWS = 200
+PAGES_FOLDER = "requests"
+#: Near the start of every page, so that a later run can tell it from the user's own files.
+MARK = '<meta name="generator" content="afterdelete">'
+
+_PLAIN_NAME = re.compile(
+    r"(?!(?:con|prn|aux|nul|com\d|lpt\d)\Z)[a-z0-9][a-z0-9_-]{0,79}", re.IGNORECASE | re.ASCII
+)
 
 
-def render(report: Report) -> str:
+def page_names(requests: Sequence[RequestResult]) -> dict[str, str]:
+    """By request id. The names are safe and distinct on any file system, also one that ignores case."""
+    uses = Counter(request.id.lower() for request in requests)
+
+    def name(text: str) -> str:
+        if _PLAIN_NAME.fullmatch(text) and uses[text.lower()] == 1:
+            return text
+        digest = hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:12]
+        return f"id.{re.sub('[^A-Za-z0-9]+', '-', text)[:40].strip('-')}.{digest}".replace("..", ".")
+
+    return {request.id: f"{PAGES_FOLDER}/{name(request.id)}.html" for request in requests}
+
+
+class Pages:
+    def __init__(self, report: Report) -> None:
+        self._report, history = report, report.history
+        self._requests = list(sections.by_request(report))
+        self.names = page_names(report.requests)
+        self._came_back = set(history.came_back if history else ())
+        self._fixed = defaultdict(list)
+        for trace in history.fixed if history else ():
+            self._fixed[trace.request].append(trace)
+        self._environment = _environment(
+            report=report,
+            today=report.started_at.date(),
+            came_back=self._came_back,
+            new=set(history.new if history else ()),
+        )
+        # The same on each of perhaps 10,000 pages.
+        self._environment.globals["common"] = Markup(self._render("common.html.j2", detailed=False))
+
+    def front(self) -> str:
+        """With one request, its own page and what became of the file's other rows."""
+        if len(self._requests) == 1:
+            return self._request(*self._requests[0], is_front=True)
+        script = files("afterdelete.reports.templates").joinpath("sorting.js").read_text("utf-8")
+        return self._render(
+            "overview.html.j2",
+            section=sections.whole(self._report),
+            rows=sorted(self._requests, key=self._position),
+            pages=self.names,
+            script=Markup(script),
+            script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+
+    def each_request(self) -> Iterator[tuple[str, str]]:
+        for request, section in self._requests:
+            yield self.names[request.id], self._request(request, section, is_front=False)
+
+    def _request(self, request: RequestResult, section: Section, is_front: bool) -> str:
+        fixed = self._fixed.get(request.id, [])
+        return self._render(
+            "request.html.j2", request=request, section=section, fixed=fixed, is_front=is_front
+        )
+
+    def _position(self, row: tuple[RequestResult, Section]) -> tuple[bool, int, bool, date]:
+        request, section = row
+        urgency, due = sections.urgency(request.verdict), request.deadline or date.max
+        return request.id not in self._came_back, urgency, not section.statuses["review"], due
+
+    def _render(self, template: str, **values: Any) -> str:
+        return self._environment.get_template(template).render(values)
+
+
+def _environment(**values: Any) -> Environment:
     environment = Environment(
         loader=PackageLoader("afterdelete.reports"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
-    environment.filters["prose"] = _prose
-    to_review: dict[str, int] = defaultdict(int)
-    for finding in report.findings:
-        to_review[finding.request] += finding.status == "review"
-    return environment.get_template("report.html.j2").render(
-        report=report,
+    environment.filters.update(
+        prose=_prose,
+        day=vocabulary.day,
+        number="{:,}".format,
+        counted=vocabulary.counted,
+        gap_name=vocabulary.GAPS.get,
+    )
+    environment.globals.update(
+        values,
+        terms=vocabulary,
         words=wording,
-        requests=sorted(report.requests, key=lambda r: (_URGENCY.index(r.verdict), -to_review[r.id])),
-        to_review=to_review,
-        remedies=_remedies,
-        urgency=_URGENCY,
+        sections=sections,
+        reply=reply,
         most_rows=MOST_ROWS,
+        mark=Markup(MARK),
     )
+    return environment
 
 
 def _prose(text: str) -> Markup:
     """Escapes a sentence, and sets what stands between backticks as code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
-
-
-def _remedies(findings: list[Finding]) -> list[str]:
-    return list(dict.fromkeys(finding.remedy for finding in findings))

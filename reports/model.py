@@ -1,7 +1,7 @@
 """The evidence, as report.json stores it. `python -m afterdelete.reports.model` prints its schema."""
 
+import datetime as dt
 import json
-from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
@@ -9,6 +9,8 @@ from pydantic import BaseModel, ConfigDict
 
 Depth = Literal["live", "history", "remnant"]
 Kind = Literal["email", "name", "phone", "id", "text"]
+Regime = Literal["gdpr", "ccpa"]
+Role = Literal["system", "processor", "recipient"]
 
 
 class Verdict(StrEnum):
@@ -18,8 +20,27 @@ class Verdict(StrEnum):
 
 
 class Status(StrEnum):
+    """The gravest first."""
+
     FAIL = "fail"
     REVIEW = "review"
+    EXPIRING = "expiring"
+    RETAINED = "retained"
+    DISMISSED = "dismissed"
+
+
+class Refusal(StrEnum):
+    """Why the policy does not excuse a finding."""
+
+    EXEMPTION_ENDED = "exemption_ended"
+    OVERDUE = "overdue"
+    MADE_AFTER_ERASURE = "made_after_erasure"
+    ERASURE_DATE_UNKNOWN = "erasure_date_unknown"
+    BACKUP_DATE_UNKNOWN = "backup_date_unknown"
+    EXPIRY_UNKNOWN = "expiry_unknown"
+    LEGAL_HOLD = "legal_hold"
+    DISMISSAL_ENDED = "dismissal_ended"
+    DISMISSAL_OUTGROWN = "dismissal_outgrown"
 
 
 class GapReason(StrEnum):
@@ -47,9 +68,32 @@ class GapReason(StrEnum):
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
-    )
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class Exemption(_Part):
+    description: str | None
+    basis: str
+    approver: str
+    form: str | None
+    until: dt.date | None
+    """The last day on which it holds."""
+    review: dt.date | None
+
+
+class Expiry(_Part):
+    date: dt.date
+    """The last day on which the data may still be there."""
+    source: Literal["retention", "lifecycle", "grace"]
+    days: int | None = None
+    """The declared retention or grace period."""
+    rule: str | None = None
+    """The lifecycle rule's name."""
+
+
+class Dismissal(_Part):
+    reason: str
+    expires: dt.date
 
 
 class Finding(_Part):
@@ -76,6 +120,34 @@ class Finding(_Part):
     lines: list[int] = []
     """Up to 20."""
     remedy: str
+    more_excused: int = 0
+    """Further records in this place that are retained or expiring."""
+    made: dt.date | None = None
+    """The day of the backup."""
+    exemption: Exemption | None = None
+    """The one that retains it, or that did until it ended."""
+    expiry: Expiry | None = None
+    locked_until: dt.date | None = None
+    legal_hold: bool = False
+    refusals: list[Refusal] = []
+    dismissal: Dismissal | None = None
+    dismiss_with: str | None = None
+    """The config lines that would dismiss it."""
+    suggest_shared: bool = False
+    """The name or phone stands in the records of several owners."""
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether every one of its records could be a coincidence."""
+        return bool(self.doubts) and not self.more_to_review
+
+    @property
+    def last_day(self) -> dt.date | None:
+        """A lock keeps a backup past its expiry."""
+        return max(self.expiry.date, self.locked_until or dt.date.min) if self.expiry else None
+
+    def fails(self, strict: bool) -> bool:
+        return self.status is Status.FAIL or (strict and self.status is not Status.DISMISSED)
 
 
 class Gap(_Part):
@@ -92,6 +164,9 @@ class Gap(_Part):
     """The config lines that would accept it."""
     accepted: str | None = None
     """The reason for which the config accepts it."""
+    accepted_until: dt.date | None = None
+    acceptance_lapsed: bool = False
+    """The config has an entry for it, which has expired or names a lower count."""
     requests: list[str] | None = None
     """The requests that it concerns, if not all."""
 
@@ -106,6 +181,16 @@ class Read(_Part):
     units: int
     """Pieces of work that ran to their end."""
     units_planned: int
+
+
+class Coverage(_Part):
+    """Counts tables, collections, files and object versions."""
+
+    read: int
+    unread: int
+    """Not read, or only in part."""
+    more_unread: bool
+    """A gap's size is unknown, as that of a store that could not be listed."""
 
 
 class PlaceRead(_Part):
@@ -135,6 +220,11 @@ class StoreResult(_Part):
     include: list[str]
     excluded: list[Exclusion]
     limits: list[str]
+    owner: str | None = None
+    coverage: Coverage | None = None
+    beyond_use: bool = False
+    """As the config declares. It is not checked."""
+    unaudited_replicas: list[str] = []
 
 
 class RequestResult(_Part):
@@ -142,6 +232,66 @@ class RequestResult(_Part):
     verdict: Verdict
     layers: dict[str, Verdict]
     identifier_kinds: list[Kind]
+    received: dt.date | None = None
+    erased: dt.date | None = None
+    returned: dt.date | None = None
+    """The day on which the person signed up again."""
+    regime: Regime = "gdpr"
+    extension: bool = False
+    deadline: dt.date | None = None
+    days_left: int | None = None
+    """On the day of the audit. Negative once the deadline has passed."""
+
+
+class LeftOut(_Part):
+    where: str
+    """A row of the requests file, or a registered request's id."""
+    reason: str
+
+
+class System(_Part):
+    """Declared in the config, and not scanned."""
+
+    name: str
+    role: Role
+    owner: str | None
+    note: str | None
+
+
+class Event(_Part):
+    """A run in which a request's verdict changed."""
+
+    run: int
+    at: dt.datetime
+    verdict: Verdict
+    came_back: bool = False
+
+
+class Trace(_Part):
+    """What the history keeps of a failing finding."""
+
+    id: str
+    request: str
+    store: str
+    location: str
+    kind: Kind
+
+
+class History(_Part):
+    """How a scan of the register compares with those before it."""
+
+    run: int
+    previous_run_at: dt.datetime | None
+    digest: str
+    """Of this run's entry, and through it of all before."""
+    came_back: list[str]
+    """Requests that fail after a pass, until they pass again."""
+    new: list[str]
+    """The ids of findings that did not fail before."""
+    fixed: list[Trace]
+    """Findings that failed before, and are gone from a store that has no open gap."""
+    timelines: dict[str, list[Event]]
+    """By request."""
 
 
 class Report(_Part):
@@ -150,10 +300,10 @@ class Report(_Part):
     format_version: Literal[1] = 1
     verdict: Verdict
     tool_version: str
-    started_at: datetime
-    finished_at: datetime
+    started_at: dt.datetime
+    finished_at: dt.datetime
     strict: bool
-    """Whether findings to review failed the audit."""
+    """Whether every finding that is not dismissed failed the audit."""
     config_digest: str
     """Of the config's masked text, with its variables not expanded."""
     layers: dict[str, Verdict]
@@ -166,6 +316,13 @@ class Report(_Part):
     limits: list[str]
     ignored_columns: list[str]
     """Of the requests file."""
+    requests_left_out: list[LeftOut] = []
+    assumptions: list[str] = []
+    """What had to be assumed in reading the requests file."""
+    controller: str | None = None
+    contact: str | None = None
+    systems: list[System] = []
+    history: History | None = None
 
     @property
     def exit_code(self) -> int:

@@ -5,8 +5,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from afterdelete.reports import wording
+from afterdelete.reports import sections, wording
 from afterdelete.reports.model import Gap, Report, Verdict
+from afterdelete.reports.vocabulary import counted
 
 _STYLES = {Verdict.PASS: "bold green", Verdict.FAIL: "bold red", Verdict.INCOMPLETE: "bold yellow"}
 _MOST_LINES = 8
@@ -14,6 +15,7 @@ _MOST_LINES = 8
 
 def inert(text: str) -> str:
     """GitHub's runner obeys `::` at a line's start and `##[` anywhere, and Azure's `##vso[`."""
+    text = "".join(c if c.isprintable() or c == "\u3000" else "\ufffd" for c in text)
     return text.replace("::", ": :").replace("##", "# #")
 
 
@@ -28,8 +30,9 @@ def gap_line(gap: Gap) -> str:
 
 def print_report(console: Console, report: Report) -> None:
     table = Table("Layer", "Verdict", "Found", "Read", box=box.SIMPLE_HEAD, pad_edge=False)
-    for layer, section in wording.layers(report).items():
-        verdict = Text(section.verdict.upper(), _STYLES[section.verdict])
+    whole = sections.whole(report)
+    for layer, result in report.layers.items():
+        section, verdict = whole.layer(layer), Text(result.upper(), _STYLES[result])
         read = section.depth if section.depth == "not read" else f"{section.amount} ({section.depth})"
         table.add_row(Text(inert(layer)), verdict, ", ".join(section.counts) or "nothing", read)
     console.print(table)
@@ -37,15 +40,15 @@ def print_report(console: Console, report: Report) -> None:
     _print_some(
         console,
         [
-            f"{f.status:<6}  {f.request}: {f.kind} in {f.store}: {f.location} "
-            f"({wording.counted(f.count, 'record')}, {f.depth})"
+            f"{f.status:<9} {f.request}: {f.kind} in {f.store}: {f.location} "
+            f"({counted(f.count, 'record')}, {f.depth})"
             for f in report.findings
         ],
     )
-    _print_some(console, [f"gap     {gap_line(gap)}" for gap in report.gaps if gap.accepted is None])
-    for note in wording.scope_notes(report):
+    _print_some(console, [f"gap       {gap_line(gap)}" for gap in report.gaps if gap.accepted is None])
+    for note in [*wording.scope_notes(report), *wording.intake_notes(report), *wording.history_notes(report)]:
         say(console, note)
-    summary = ", ".join([report.verdict, *wording.whole(report).counts])
+    summary = ", ".join([report.verdict, *whole.counts])
     say(console, f"Verdict: {summary}. {wording.headline(report)}", _STYLES[report.verdict])
 
 
@@ -53,6 +56,6 @@ def _print_some(console: Console, lines: list[str]) -> None:
     for line in lines[:_MOST_LINES]:
         say(console, line)
     if len(lines) > _MOST_LINES:
-        say(console, f"        and {len(lines) - _MOST_LINES:,} more in the report")
+        say(console, f"          and {len(lines) - _MOST_LINES:,} more in the report")
     if lines:
         say(console)

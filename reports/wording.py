@@ -1,162 +1,49 @@
-"""The words that all renderers share."""
+"""The sentences that all renderers share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from datetime import date
 
-from afterdelete.reports.model import Finding, Gap, GapReason, Report, Status, StoreResult, Verdict
+from afterdelete.reports.model import Exemption, Expiry, Finding, Report, RequestResult, Status, Verdict
+from afterdelete.reports.sections import Section, whole
+from afterdelete.reports.vocabulary import DOUBTS, KINDS, REFUSALS, counted, day, listed
 
-LAYERS = {"vector": "Vector stores", "database": "Databases", "backup": "Backups", "files": "Files"}
-KINDS = {
-    "email": "Email address",
-    "name": "Name",
-    "phone": "Phone number",
-    "id": "Id",
-    "text": "Text to forget",
-}
-DEPTHS = {
-    "live": "Live: an ordinary read returns it",
-    "history": "History: an old version or a write log",
-    "remnant": "Remnant: left in the store's files",
-}
-MATCHES = {
-    "exact": "as given",
-    "normalised": "in other case or spacing",
-    "escaped": "escaped",
-    "other_accents": "with accents added or left out",
-    "family_name_first": "family name first",
-    "split_over_fields": "split over neighbouring fields",
-    "other_phone_format": "in another phone format",
-    "in_binary_data": "inside binary data",
-    "id_path": "in a path that holds ids",
-}
-DOUBTS = {
-    "weak_identifier": "The identifier is short or shared, and nothing else of the person is in the record.",
-    "record_of_someone_else": "The record belongs to someone else.",
-    "similar_spelling": "The spelling is close, but not the same.",
-    "part_of_longer_value": "It may be part of a longer value.",
-}
-GAPS = {
-    GapReason.MISSING: "Not found",
-    GapReason.EMPTY: "Nothing to read",
-    GapReason.UNREACHABLE: "Unreachable",
-    GapReason.DENIED: "Access denied",
-    GapReason.UNLISTED: "Listing may be incomplete",
-    GapReason.TIMEOUT: "Timed out",
-    GapReason.CHANGED: "Changed during the audit",
-    GapReason.ARCHIVED: "Archived",
-    GapReason.UNFINISHED_UPLOAD: "Unfinished upload",
-    GapReason.ENCRYPTED: "Encrypted",
-    GapReason.DAMAGED: "Damaged",
-    GapReason.IMAGE: "Image",
-    GapReason.UNSUPPORTED: "Not opened",
-    GapReason.HIGH_ENTROPY: "Unreadable data",
-    GapReason.LIMIT: "Past a limit",
-    GapReason.MISSING_EXTRA: "Library not installed",
-    GapReason.ERROR: "Error",
-    GapReason.DEPTH: "Depth out of reach",
-    GapReason.WEAK_IDENTIFIERS: "Identifiers too weak",
-    GapReason.TIME_LIMIT: "Out of time",
-    GapReason.INTERRUPTED: "Interrupted",
-}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def size(number: float) -> str:
-    for unit in ("bytes", "kB", "MB", "GB"):
-        if number < 1000:
-            return f"{number:.{0 if unit == 'bytes' else 1}f} {unit}"
-        number /= 1000
-    return f"{number:,.1f} TB"
-
-
-@dataclass(frozen=True)
-class Section:
-    """Some stores, with their findings and gaps: one store, a layer or the whole report."""
-
-    verdict: Verdict
-    stores: Sequence[StoreResult]
-    findings: Sequence[Finding]
-    gaps: Sequence[Gap]
-
-    @classmethod
-    def of(cls, report: Report, verdict: Verdict, stores: Sequence[StoreResult]) -> "Section":
-        names = {store.name for store in stores}
-        findings = [finding for finding in report.findings if finding.store in names]
-        return cls(verdict, stores, findings, [gap for gap in report.gaps if gap.store in names])
-
-    @property
-    def failing(self) -> int:
-        return sum(finding.status is Status.FAIL for finding in self.findings)
-
-    @property
-    def open_gaps(self) -> int:
-        return sum(gap.accepted is None for gap in self.gaps)
-
-    @property
-    def counts(self) -> list[str]:
-        """What stays in plain sight beside the verdict."""
-        to_review, accepted = len(self.findings) - self.failing, len(self.gaps) - self.open_gaps
-        parts = [
-            self.failing and counted(self.failing, "finding"),
-            to_review and f"{to_review:,} to review",
-            self.open_gaps and counted(self.open_gaps, "gap"),
-            accepted and counted(accepted, "accepted gap"),
-        ]
-        return [part for part in parts if part]
-
-    @property
-    def depth(self) -> str:
-        """The depth that all of the stores that were read have reached."""
-        reached = [set(store.depths) for store in self.stores if store.depths]
-        if not reached:
-            return "not read"
-        common = set.intersection(*reached)
-        if "remnant" in common:
-            return "down to remnants"
-        if "history" in common:
-            return "live data and history"
-        return "live data only" if all(depths == common for depths in reached) else "live data, some history"
-
-    @property
-    def amount(self) -> str:
-        rows, files = (sum(getattr(s.read, what) for s in self.stores) for what in ("rows", "files"))
-        parts = [rows and counted(rows, "record"), files and counted(files, "file")]
-        return ", ".join([*(part for part in parts if part), size(sum(s.read.bytes for s in self.stores))])
-
-
-def whole(report: Report) -> Section:
-    return Section.of(report, report.verdict, report.stores)
-
-
-def layers(report: Report) -> dict[str, Section]:
-    return {
-        layer: Section.of(report, verdict, [store for store in report.stores if store.layer == layer])
-        for layer, verdict in report.layers.items()
-    }
+_MOST_NAMED = 5
 
 
 def headline(report: Report) -> str:
-    section = whole(report)
-    if report.verdict is Verdict.FAIL:
-        failed = sum(request.verdict is Verdict.FAIL for request in report.requests)
-        whose = (
-            "The person's data"
-            if len(report.requests) == 1
-            else (f"Data for {failed:,} of {counted(len(report.requests), 'request')}")
-        )
-        return f"{whose} {'is' if section.failing else 'may be'} still stored."
-    if report.verdict is Verdict.INCOMPLETE:
+    failed = sum(request.verdict is Verdict.FAIL for request in report.requests)
+    whose = f"Data for {failed:,} of {counted(len(report.requests), 'request')}"
+    return headline_of(report.verdict, whole(report), whose if len(report.requests) > 1 else "")
+
+
+def headline_of(verdict: Verdict, section: Section, whose: str = "") -> str:
+    if verdict is Verdict.FAIL:
+        certain = section.having(Status.FAIL, Status.EXPIRING, Status.RETAINED)
+        subject = whose or "The person's data"
+        return f"{subject} {'is' if certain else 'may be'} still stored."
+    if verdict is Verdict.INCOMPLETE:
         return "Erasure is not shown: some of the data could not be checked."
+    staying = [
+        words
+        for status, words in (
+            (Status.RETAINED, "is kept under an exemption"),
+            (Status.EXPIRING, "waits to expire"),
+        )
+        if section.statuses[status]
+    ]
+    stays = f"Some data {', and some '.join(staying)}. " if staying else ""
+    if section.statuses[Status.REVIEW]:
+        other = "other " if stays else ""
+        return f"{stays}No {other}certain match was found, but some matches need a person's review."
+    if stays:
+        return f"{stays}Nothing else of the person was found in what was read."
     if section.findings:
-        return "No certain match was found, but some matches need a person's review."
+        return "The only matches were dismissed as someone else's."
     return "No identifier was found in what was read."
 
 
 def scope_notes(report: Report) -> list[str]:
-    """What the user's own choices kept out of the audit."""
+    """What was outside the audit, whichever request one looks at."""
     notes = []
     if report.stores_left_out:
         notes.append(f"Stores left out of this run: {', '.join(report.stores_left_out)}.")
@@ -166,6 +53,90 @@ def scope_notes(report: Report) -> list[str]:
                 f"{e.pattern or 'all but ' + ', '.join(store.include)} ({e.count:,})" for e in store.excluded
             ]
             notes.append(f"Excluded from {store.name}: {'; '.join(parts)}.")
+        if store.unaudited_replicas:
+            notes.append(
+                f"Replicas of {store.name} that were not audited: {', '.join(store.unaudited_replicas)}."
+            )
+    if report.systems:
+        notes.append(f"Declared, and not scanned: {', '.join(system.name for system in report.systems)}.")
+    return notes
+
+
+def intake_notes(report: Report) -> list[str]:
+    """What became of the requests file or the register."""
+    notes = []
     if report.ignored_columns:
         notes.append(f"Columns of the requests file that were ignored: {', '.join(report.ignored_columns)}.")
-    return notes
+    if report.requests_left_out:
+        entries = [f"{entry.where} ({entry.reason})" for entry in report.requests_left_out]
+        notes.append(f"Left out, and not audited: {some(entries)}.")
+    return notes + report.assumptions
+
+
+def history_notes(report: Report) -> list[str]:
+    history = report.history
+    if history is None or history.previous_run_at is None:
+        return []
+    came_back = [f"Came back after a pass: {some(history.came_back)}."] if history.came_back else []
+    changes = f"{counted(len(history.new), 'new finding')}, {len(history.fixed):,} fixed"
+    return [*came_back, f"Since the run of {day(history.previous_run_at)}: {changes}."]
+
+
+def some(items: list[str]) -> str:
+    more = len(items) - _MOST_NAMED
+    return listed([*items[:_MOST_NAMED], f"{more:,} more"] if more > 0 else items)
+
+
+def time_left(request: RequestResult) -> str:
+    days = request.days_left
+    if days is None:
+        return ""
+    return f"{counted(days, 'day')} left" if days > 0 else f"{counted(-days, 'day')} ago" if days else "today"
+
+
+def is_late(request: RequestResult) -> bool:
+    """A deadline that has passed is no news if the erasure came before it and has held."""
+    in_time = request.erased and request.deadline and request.erased <= request.deadline
+    return (request.days_left or 0) < 0 and not (in_time and request.verdict is Verdict.PASS)
+
+
+def source_of(expiry: Expiry) -> str:
+    if expiry.source == "lifecycle":
+        return "the bucket's lifecycle rule" + (f" “{expiry.rule}”" if expiry.rule else "")
+    period = "retention" if expiry.source == "retention" else "grace period"
+    return f"the declared {period} of {counted(expiry.days or 0, 'day')}"
+
+
+def term_of(exemption: Exemption, today: date) -> str:
+    parts = [f"until {day(exemption.until)}"] if exemption.until else []
+    if exemption.review:
+        parts.append(
+            f"review {'overdue since' if exemption.review < today else 'due on'} {day(exemption.review)}"
+        )
+    return ", ".join(parts)
+
+
+def explanation(finding: Finding, today: date) -> Iterator[str]:
+    """Why the finding has its status."""
+    if finding.is_doubtful:
+        yield from (DOUBTS.get(doubt, doubt) for doubt in finding.doubts)
+    if finding.made:
+        yield f"Backup of {day(finding.made)}."
+    if finding.expiry:
+        yield f"Due to go by {day(finding.expiry.date)}, under {source_of(finding.expiry)}."
+    if finding.exemption:
+        yield f"Exemption: {finding.exemption.basis}, {term_of(finding.exemption, today)}."
+    if finding.locked_until:
+        yield f"An object lock prevents deleting it until {day(finding.locked_until)}."
+    if finding.legal_hold:
+        yield "A legal hold on the object prevents deleting it."
+    yield from (REFUSALS[refusal] for refusal in finding.refusals)
+    if finding.dismissal:
+        yield f"Dismissed until {day(finding.dismissal.expires)}: {finding.dismissal.reason}"
+    if finding.more_excused:
+        yield f"Retained or expiring in the same place: {counted(finding.more_excused, 'more record')}."
+    if finding.suggest_shared:
+        yield (
+            f"This {KINDS[finding.kind].lower()} is in the records of several people. If they share it, "
+            f"write `{finding.kind}` in the request's `shared` column."
+        )

@@ -1,27 +1,82 @@
-"""Writes a report's files so that a reader sees the old one or the new one, never half of one."""
+"""Writes a report's folder so that a reader sees each file's old version or its new one, never half."""
 
+import hashlib
 import os
+import re
 import secrets
+from collections.abc import Iterator
 from pathlib import Path
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from afterdelete.reports import html, signing, tracker
 from afterdelete.reports.model import Report
 
-
-def write_report(report: Report, folder: Path) -> None:
-    from afterdelete.reports.html import render
-
-    page = render(report)
-    write_atomically(folder / "report.json", report.model_dump_json(indent=1) + "\n")
-    write_atomically(folder / "report.html", page)
+_TOP_FILES = {"report.json", "report.html", "tracker.csv", signing.ENVELOPE}
+_DRAFT = re.compile(r"\.([^/]+)\.[0-9a-f]{8}\Z")
 
 
-def write_atomically(path: Path, text: str, mode: int = 0o666) -> None:
+def write_report(
+    report: Report, folder: Path, key: Ed25519PrivateKey | None = None, stored: bytes | None = None
+) -> None:
+    """`stored` is the report.json that `report` was read from. It is kept byte for byte."""
+    pages = html.Pages(report)
+    (folder / html.PAGES_FOLDER).mkdir(parents=True, exist_ok=True)
+    digests = {}
+
+    def write(name: str, content: str | bytes, sync: bool = True) -> None:
+        data = _as_bytes(content)
+        digests[name] = hashlib.sha256(data).hexdigest()
+        write_atomically(folder / name, data, sync=sync)
+
+    front = pages.front()
+    (folder / signing.ENVELOPE).unlink(missing_ok=True)
+    write("report.json", stored or report.model_dump_json(indent=1) + "\n")
+    write("report.html", front)
+    write("tracker.csv", tracker.render(report, pages.names))
+    # First, or a run that is killed would leave yesterday's pass beside today's fail.
+    for name in [name for name in _own_files(folder) if name not in digests]:
+        (folder / name).unlink(missing_ok=True)
+    for name, page in pages.each_request():
+        write(name, page, sync=False)  # There may be 10,000, and report.json can restore them.
+    if key:
+        write_atomically(folder / signing.ENVELOPE, signing.envelope(report, digests, key))
+
+
+def foreign_files(folder: Path) -> list[str]:
+    """What is in the folder, and was not written by an audit."""
+    return sorted({*signing.files_in(folder)} - {*_own_files(folder)})
+
+
+def _own_files(folder: Path) -> Iterator[str]:
+    """Also the drafts that a killed run left."""
+    for entry in folder.iterdir():
+        if _DRAFT.sub(r"\1", entry.name) in _TOP_FILES:
+            yield entry.name
+    for page in (folder / html.PAGES_FOLDER).glob("*.html*"):
+        if _DRAFT.match(page.name) or _has_mark(page):
+            yield f"{html.PAGES_FOLDER}/{page.name}"
+
+
+def _has_mark(page: Path) -> bool:
+    if page.suffix != ".html" or not page.is_file():
+        return False
+    with page.open("rb") as file:
+        return html.MARK.encode() in file.read(256)
+
+
+def _as_bytes(content: str | bytes) -> bytes:
+    return content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
+
+
+def write_atomically(path: Path, content: str | bytes, mode: int = 0o666, sync: bool = True) -> None:
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(text.encode("utf-8", "backslashreplace"))
-            file.flush()
-            os.fsync(file.fileno())
+            file.write(_as_bytes(content))
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

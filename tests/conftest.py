@@ -1,8 +1,12 @@
 import logging
 import os
+import shutil
+from datetime import datetime, timedelta
 from pathlib import Path
 
-for variable in [name for name in os.environ if name.startswith(("AWS_", "LANGSMITH_", "LANGCHAIN_"))]:
+for variable in [
+    name for name in os.environ if name.startswith(("AWS_", "LANGSMITH_", "LANGCHAIN_", "AFTERDELETE_"))
+]:
     del os.environ[variable]
 os.environ.update(
     AWS_ACCESS_KEY_ID="invented-access-key",
@@ -18,6 +22,9 @@ import boto3  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 from moto.server import ThreadedMotoServer  # noqa: E402
+from playwright.sync_api import sync_playwright  # noqa: E402
+
+from afterdelete.auditor import cli, clock  # noqa: E402
 
 from support import servers  # noqa: E402
 from support.stores import Bucket  # noqa: E402
@@ -85,3 +92,41 @@ def install_connector(tmp_path, monkeypatch):
         monkeypatch.syspath_prepend(folder)
 
     return install
+
+
+@pytest.fixture
+def travel(monkeypatch):
+    """Moves the auditor's clock by so many days from the real time. The stores' clocks stay."""
+
+    def by(days):
+        class Later(datetime):
+            @classmethod
+            def now(cls, tz):
+                return datetime.now(tz) + timedelta(days)
+
+        monkeypatch.setattr(clock, "datetime", Later)
+
+    return by
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """The command line in this process, in `tmp_path`: its exit code and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["afterdelete", *map(str, arguments)])
+        with pytest.raises(SystemExit) as raised:
+            cli.main()
+        return raised.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = (
+        shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("Chromium is not installed")
+    )
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

@@ -1,16 +1,27 @@
-"""An invented company deletes a customer badly, then well, and is audited each time."""
+"""An invented company deletes a customer badly, then well, then restores a backup. Each step is audited."""
 
 import os
+import shlex
 import shutil
+from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
 
 from rich.console import Console
 
 from afterdelete.auditor.audit import Audit, read_config
+from afterdelete.auditor.clock import today
 from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.outputs import Outputs
+from afterdelete.auditor.schedule import editing
+from afterdelete.auditor.schedule.recheck import Recheck
+from afterdelete.auditor.schedule.register import Register
+from afterdelete.auditor.schedule.state import FolderState
+from afterdelete.auditor.sealing import Key
+from afterdelete.auditor.signing_keys import make_pair, private_key, public_key
 from afterdelete.auditor.subjects import load_subjects
-from afterdelete.reports.model import Report, Verdict
+from afterdelete.reports.model import Report, Status, Verdict
+from afterdelete.reports.signing import verify
 from afterdelete.reports.terminal import print_report, say
 
 _MARKER = ".afterdelete-demo"
@@ -27,19 +38,70 @@ def run_demo(folder: Path) -> int:
     from afterdelete.auditor.demo import company, deletion
 
     with company.open_for_business(folder) as shop:
-        say(console, "\n1. A customer asks to be forgotten. The application does what most do:", "bold")
-        for step in deletion.the_usual_way(shop):
-            say(console, f"   - {step}")
-        first = _audit(console, folder, "1-after-the-usual-delete")
-        say(console, "\n2. Now it erases the customer properly:", "bold")
-        for step in deletion.properly(shop):
-            say(console, f"   - {step}")
-        second = _audit(console, folder, "2-after-proper-erasure")
-    say(console, "\nOpen the reports:", "bold")
+        auditor, reports = _Auditor(console, folder), []
+        for number, (story, steps, name) in enumerate(
+            [
+                (
+                    "A customer asks to be forgotten. The application does what most do:",
+                    deletion.the_usual_way,
+                    "after-the-usual-delete",
+                ),
+                ("Now it erases the customer properly:", deletion.properly, "after-proper-erasure"),
+                (
+                    "Then a bad deployment damages the database. An engineer:",
+                    deletion.restore,
+                    "after-a-restore",
+                ),
+            ],
+            1,
+        ):
+            say(console)
+            say(console, f"{number}. {story}", "bold")
+            for step in steps(shop):
+                say(console, f"   - {step}")
+            reports.append(auditor.audit(folder / f"{number}-{name}"))
+    say(console)
+    say(console, "Open the reports:", "bold")
     for path in sorted(folder.glob("*/report.html")):
         say(console, f"   {path}")
-    as_told = set(first.layers.values()) == {Verdict.FAIL} and second.verdict is Verdict.PASS
+    say(console, "Check a signature yourself, then change a file and check again:", "bold")
+    command = ["afterdelete", "verify", str(folder / "2-after-proper-erasure"), "--key", str(auditor.public)]
+    say(console, f"   {shlex.join(command)}")
+    first, second, third = reports
+    as_told = (
+        set(first.layers.values()) == {Verdict.FAIL}
+        and (second.verdict, {f.status for f in second.findings})
+        == (Verdict.PASS, {Status.RETAINED, Status.EXPIRING})
+        and (third.history and third.history.came_back)
+        and auditor.all_verified
+    )
     return 0 if as_told else 3
+
+
+class _Auditor:
+    """Does what `register add`, `keygen`, `scan --register --sign` and `verify` do."""
+
+    def __init__(self, console: Console, folder: Path) -> None:
+        self._console, self._config = console, read_config(folder / "afterdelete.toml")
+        self._register = Register(FolderState(folder / "state"), Key(os.urandom(32)), console.print)
+        subjects = load_subjects(folder / "requests.csv").each
+        self._register.edit(
+            lambda contents: editing.add(contents, subjects, today() + timedelta(1)), create=True
+        )
+        self._private = folder / "demo.key"
+        self.public, self.all_verified = make_pair(self._private), True
+
+    def audit(self, out: Path) -> Report:
+        recheck = Recheck(self._register, self._config)
+        audit = Audit(self._config, recheck.subjects())
+        report = audit.run(Outputs(out, signing_key=private_key(self._private)), amend=recheck.record)
+        if audit.signal:
+            raise KeyboardInterrupt
+        print_report(self._console, report)
+        check = verify(out, public_key(self.public))
+        self.all_verified &= not check.problems
+        say(self._console, f"Signature: {', '.join(check.problems) or f'verified, {check.files} files'}.")
+        return report
 
 
 def _fresh(folder: Path) -> Path:
@@ -68,12 +130,3 @@ def _keep_to_this_machine() -> None:
         ANONYMIZED_TELEMETRY="False",
         no_proxy="127.0.0.1",
     )
-
-
-def _audit(console: Console, folder: Path, name: str) -> Report:
-    audit = Audit(read_config(folder / "afterdelete.toml"), load_subjects(folder / "requests.csv"))
-    report = audit.run(folder / name)
-    if audit.signal:
-        raise KeyboardInterrupt
-    print_report(console, report)
-    return report

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import astuple, dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,10 @@ import chromadb
 import sqlalchemy
 from moto.server import ThreadedMotoServer
 
+from afterdelete.auditor.clock import today
+
 BUCKET = "example-shop-backups"
-NIGHTLY = "nightly/customers.csv.gz"
+NIGHTLY, WEEKLY = "nightly/customers.csv.gz", "weekly/customers.csv.gz"
 _WISHES = ["a window seat", "oat milk", "paper invoices", "delivery after six", "no phone calls"]
 
 
@@ -33,6 +36,7 @@ class Customer:
 
 # The phone numbers are from a range that the UK reserves for fiction.
 SUBJECT = Customer(17, "Zoë Exampleton", "zoe.exampleton@example.org", "+442079460017")
+GONE_BEFORE = Customer(93, "李示例", "li.shili@example.net", "+442079460093")
 CUSTOMERS = [
     SUBJECT
     if n == SUBJECT.id
@@ -71,12 +75,12 @@ class Shop:
         yield history
         engine.dispose()
 
-    def back_up(self) -> None:
+    def back_up(self, key: str = NIGHTLY) -> None:
         text = io.StringIO()
         with self.database() as db:
             rows = db.execute("select id, name, email, phone from customers where deleted_at is null")
             csv.writer(text).writerows([("id", "name", "email", "phone"), *rows])
-        self.s3.put_object(Bucket=BUCKET, Key=NIGHTLY, Body=gzip.compress(text.getvalue().encode()))
+        self.s3.put_object(Bucket=BUCKET, Key=key, Body=gzip.compress(text.getvalue().encode()))
 
 
 @contextmanager
@@ -101,8 +105,10 @@ def _fill_database(shop: Shop) -> None:
         db.executescript("""
             create table customers(id integer primary key, name, email, phone, deleted_at);
             create table orders(id integer primary key, customer_id references customers, total, note);
+            create table invoices(id integer primary key, billed_to, total);
         """)
         db.executemany("insert into customers values (?, ?, ?, ?, null)", map(astuple, CUSTOMERS))
+        db.execute("insert into invoices select 5000 + id, name, 50 + id from customers")
         db.executemany(
             "insert into orders values (?, ?, ?, ?)",
             [
@@ -133,31 +139,60 @@ def _fill_memories(shop: Shop) -> None:
 def _fill_bucket(shop: Shop) -> None:
     shop.s3.create_bucket(Bucket=BUCKET)
     shop.s3.put_bucket_versioning(Bucket=BUCKET, VersioningConfiguration={"Status": "Enabled"})
-    shop.back_up()
+    rule = {"ID": "five-weeks", "Status": "Enabled", "Filter": {"Prefix": "weekly/"}}
+    ends = {"Expiration": {"Days": 35}, "NoncurrentVersionExpiration": {"NoncurrentDays": 1}}
+    shop.s3.put_bucket_lifecycle_configuration(Bucket=BUCKET, LifecycleConfiguration={"Rules": [rule | ends]})
+    shop.back_up(NIGHTLY)
+    shop.back_up(WEEKLY)
     for customer in (CUSTOMERS[0], SUBJECT):
         shop.s3.put_object(Bucket=BUCKET, Key=f"exports/{customer.email}.txt", Body=b"1 order\n")
 
 
 def _write_inputs(folder: Path, endpoint: str) -> None:
     (folder / "afterdelete.toml").write_text(f"""\
+[controller]
+name = "Example Shop Ltd"
+contact = "privacy@shop.example"
+
 [stores.agent_memory]
 kind = "chroma"
+owner = "AI team"
 path = "chroma"
 id_fields = ["*.customer_id"]
 
 [stores.shop]
 kind = "sql"
+owner = "Shop team"
 url = "sqlite:///shop.db"
 id_fields = ["customers.id", "orders.customer_id"]
 
 # This server lives only as long as the demo runs.
 [stores.backups]
 kind = "s3"
+owner = "Infrastructure team"
 url = "s3://{BUCKET}"
 endpoint_url = "{endpoint}"
 id_fields = ["customers.id"]
+
+[[exemptions]]
+store = "shop"
+table = "invoices"
+columns = ["billed_to"]
+description = "Invoices, for the tax office"
+basis = "17(3)(b)"
+approver = "Head of Finance"
+until = {today().year + 6}-12-31
+
+[[systems]]
+name = "Newsletter service"
+role = "processor"
+owner = "Marketing team"
 """)
-    (folder / "requests.csv").write_text(
-        f"request_id,email,name,phone,id\nREQ-1,{SUBJECT.email},{SUBJECT.name},{SUBJECT.phone},{SUBJECT.id}\n",
-        encoding="utf-8",
-    )
+    with (folder / "requests.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(
+            [
+                ("request_id", "id", "name", "email", "phone", "received", "erased"),
+                ("REQ-1", *astuple(SUBJECT), today() - timedelta(9), today()),
+                ("REQ-2", *astuple(GONE_BEFORE), today() - timedelta(20), today() - timedelta(12)),
+            ]
+        )

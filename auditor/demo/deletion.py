@@ -1,9 +1,11 @@
-"""Two ways to delete the demo's customer. Each yields what it has just done."""
+"""Two ways to delete the demo's customer, and one to undo it. Each yields what it has just done."""
 
+import csv
+import gzip
 import shutil
 from collections.abc import Iterator
 
-from afterdelete.auditor.demo.company import BUCKET, NIGHTLY, SUBJECT, Shop
+from afterdelete.auditor.demo.company import BUCKET, NIGHTLY, SUBJECT, WEEKLY, Shop
 
 _EXPORT = f"exports/{SUBJECT.email}.txt"
 
@@ -37,10 +39,20 @@ def properly(shop: Shop) -> Iterator[str]:
         db.execute("delete from orders where customer_id = ?", [SUBJECT.id])
         db.execute("delete from customers where id = ?", [SUBJECT.id])
         db.execute("vacuum")
-    yield "deletes the row, the orders and the chat history, and vacuums the database"
+    yield "deletes the row, the orders and the chat history, keeps the invoice, and vacuums the database"
 
     listing = shop.s3.list_object_versions(Bucket=BUCKET)
     for entry in listing["Versions"] + listing["DeleteMarkers"]:
         if entry["Key"] == _EXPORT or (entry["Key"] == NIGHTLY and not entry["IsLatest"]):
             shop.s3.delete_object(Bucket=BUCKET, Key=entry["Key"], VersionId=entry["VersionId"])
-    yield "deletes the old S3 versions and the delete marker"
+    yield "deletes the old S3 versions and the delete marker, and lets the weekly backup run out"
+
+
+def restore(shop: Shop) -> Iterator[str]:
+    backup = gzip.decompress(shop.s3.get_object(Bucket=BUCKET, Key=WEEKLY)["Body"].read()).decode()
+    with shop.database() as db:
+        db.executemany(
+            "insert or ignore into customers values (?, ?, ?, ?, null)",
+            list(csv.reader(backup.splitlines()))[1:],
+        )
+    yield "restores the customers from the weekly backup, and nobody repeats the erasure"

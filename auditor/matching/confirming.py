@@ -49,9 +49,7 @@ class Match:
         return self.touch is not None and self.how is not How.BINARY
 
 
-def confirm(
-    identifier: Identifier, weak: bool, form: Form, text: bytes, start: int, end: int
-) -> Match | None:
+def confirm(identifier: Identifier, form: Form, text: bytes, start: int, end: int) -> Match | None:
     written, before, after = _window(text, start, end)
     span = _folded(written).replace("\x1b", "")
     while after and is_mark(after[0]):
@@ -59,7 +57,7 @@ def confirm(
     spelling = compare(form, span)
     if spelling is None or not before.endswith(form.lead) or not after.startswith(form.trail):
         return None
-    how, doubt = spelling.how, spelling.doubt
+    how, doubt, weak = spelling.how, spelling.doubt, identifier.weak
     if how is How.SPLIT and not (_FIELD_START.search(before) and _FIELD_END.match(after)):
         return None
     if how is How.INVERTED and _between_capitalised_words(text, start, end):

@@ -9,6 +9,7 @@ import numpy as np
 
 from afterdelete.auditor.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.confirming import Match, confirm
+from afterdelete.auditor.matching.digests import Digests
 from afterdelete.auditor.matching.escapes import readings
 from afterdelete.auditor.matching.forms import UUID, Form, forms_of
 from afterdelete.auditor.matching.literals import Literals
@@ -20,7 +21,6 @@ _SHORTEST_IN_LETTERS = 6
 
 class _Sought(NamedTuple):
     identifier: Identifier
-    weak: bool
     form: Form
 
 
@@ -50,10 +50,9 @@ class Matcher:
         self.identifiers = identifiers
         letters, words, packed = [], [], []
         for identifier in identifiers:
-            weak = identifier.weak
             for form in sorted(forms_of(identifier, phone_region), key=lambda f: (f.core, f.inverted)):
-                sought, literal = _Sought(identifier, weak, form), form.letters
-                short = len(literal) < _SHORTEST_IN_LETTERS or (weak and literal.isdigit())
+                sought, literal = _Sought(identifier, form), form.letters
+                short = len(literal) < _SHORTEST_IN_LETTERS or (identifier.weak and literal.isdigit())
                 one_word = literal.isascii() and all(c.isalnum() or not c.isascii() for c in form.core)
                 if short and one_word and form.kind is not Kind.PHONE:
                     words.append((b" %s " % literal, len(literal) + 2, sought))
@@ -63,6 +62,7 @@ class Matcher:
                     value = uuid.UUID(form.core)
                     packed += [(value.bytes, 16, identifier), (value.bytes_le, 16, identifier)]
         self._letters, self._words, self._packed = Literals(letters), Literals(words), Literals(packed)
+        self._digests = Digests(identifiers, phone_region)
         #: The most bytes that one match may cover, escapes and runs of white space included.
         self.longest = max([4096, *(24 * len(identifier.value) for identifier in identifiers)])
 
@@ -96,6 +96,8 @@ class Matcher:
     def _hits(self, data: bytes) -> Iterator[Hit]:
         for start, end, identifier in self._packed.find(data):
             yield Hit(identifier, start, end, Match(How.BINARY, weak=identifier.weak))
+        for start, end, identifier in self._digests.find(data):
+            yield Hit(identifier, start, end, Match(How.HASH, weak=identifier.weak))
         for candidate in self.candidates(data):
             length = candidate.end - candidate.start
             if length <= self.longest and (

@@ -22,6 +22,7 @@ class How(StrEnum):
     PHONE_FORMAT = "other_phone_format"
     BINARY = "in_binary_data"
     PATH = "id_path"
+    HASH = "hashed"
 
 
 class Doubt(StrEnum):

@@ -93,7 +93,8 @@ _INNER_ARCHIVES = [
 
 
 def has_inner_archive(data: bytes) -> bool:
-    return not data.isascii() and any(pattern.search(data) for pattern in _INNER_ARCHIVES)
+    may_be_binary = b"\0" in data or not data.isascii()
+    return may_be_binary and any(pattern.search(data) for pattern in _INNER_ARCHIVES)
 
 
 def recognise(head: bytes) -> Signature | None:

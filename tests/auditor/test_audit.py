@@ -30,7 +30,7 @@ def test_each_request_gets_a_verdict_per_layer_and_residue_outranks_a_gap(tmp_pa
         ("row-2", "incomplete", {"database": "pass", "files": "pass", "vector": "incomplete"}),
     ]
     assert Report.model_validate_json((tmp_path / "out/report.json").read_text()) == report
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["report.html", "report.json"]
+    assert sorted(path.name for path in (tmp_path / "out/requests").iterdir()) == ["R1.html", "row-2.html"]
 
 
 def test_a_match_to_review_passes_unless_strict(tmp_path):

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import shlex
 import subprocess
 import tomllib
 
@@ -56,7 +57,7 @@ def test_an_internal_error_exits_3_without_its_message(monkeypatch, capsys):
     def broken(*_):
         raise KeyError(EMAIL)
 
-    monkeypatch.setattr(cli, "_config", broken)
+    monkeypatch.setattr(cli.options, "config_of", broken)
     monkeypatch.setattr("sys.argv", ["afterdelete", "doctor"])
     with pytest.raises(SystemExit) as raised:
         cli.main()
@@ -161,15 +162,21 @@ def test_doctor_names_the_missing_grant_and_the_size(tmp_path, postgres):
     assert command("doctor", "--only", "logs").returncode == 0
 
 
-def test_the_demo_fails_in_every_layer_and_then_passes(tmp_path):
+def test_the_demo_fails_in_every_layer_then_passes_then_catches_a_restore(tmp_path):
     done = command("demo")
     assert (done.returncode, done.stderr) == (0, "")
     pages = sorted((tmp_path / "afterdelete-demo").glob("*/report.html"))
     reports = [json.loads(page.with_suffix(".json").read_text()) for page in pages]
-    assert [r["layers"] for r in reports] == [
+    assert [r["layers"] for r in reports[:2]] == [
         dict.fromkeys(["vector", "database", "backup"], v) for v in ("fail", "pass")
     ]
     assert all(str(page) in done.stdout for page in pages)
+    assert {(f["status"], f["location"].split()[0]) for f in reports[1]["findings"]} == {
+        ("retained", "invoices"),
+        ("expiring", "weekly/customers.csv.gz"),
+    }
+    assert reports[2]["history"]["came_back"] == ["REQ-1"]
+    assert command(*shlex.split(done.stdout.splitlines()[-1])[1:]).returncode == 0
 
 
 def test_the_demo_does_not_take_over_a_folder_with_other_things(tmp_path):

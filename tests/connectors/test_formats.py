@@ -149,6 +149,11 @@ def test_an_archive_in_the_middle_of_other_data_is_a_gap(size):
         assert read(b"#!/bin/sh\n" + archive, size)[1] == "unsupported"
 
 
+@pytest.mark.parametrize("size", range(11, 17))
+def test_a_zip_header_across_a_chunk_edge_is_not_missed(size):
+    assert read(b"#" * 9001 + b"PK\x03\x04\x14\0" + b"a" * 100, size)[1] == "unsupported"
+
+
 @given(st.integers(3, len(gzip.compress(TEXT)) - 1))
 def test_a_truncated_gzip_is_read_as_far_as_it_goes_and_is_a_gap(length):
     output, reason = read(gzip.compress(TEXT)[:length])

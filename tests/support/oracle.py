@@ -62,7 +62,7 @@ def search(identifiers, data):
                 for plain, _, end in each[first:]:
                     spelled += plain
                     if spelled == form.letters:
-                        match = confirm(identifier, identifier.weak, form, text, start, end)
+                        match = confirm(identifier, form, text, start, end)
                         if match and not match.is_lookalike:
                             found.add((identifier.value, end))
                     if not form.letters.startswith(spelled):

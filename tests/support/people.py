@@ -5,6 +5,7 @@ import html
 import json
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 from urllib.parse import unquote
 
 from afterdelete.auditor import Request, scan
@@ -12,7 +13,12 @@ from afterdelete.auditor import Request, scan
 NAME, EMAIL, PHONE = "Renée D'Example", "renee.dexample@example.org", "+442079460123"
 ID, CHINESE_NAME, EMPLOYER = "cust_8841307", "李示例", "示例物流"
 SUBJECT = Request(request_id="R1", email=EMAIL, name=[NAME, CHINESE_NAME], phone=PHONE, id=ID, text=EMPLOYER)
+HOSTILE = "<img src=x onerror=document.title=1>{{7*7}}<script>document.title=1<"
 COMMAND = [sys.executable, "-m", "afterdelete.auditor"]
+
+
+def day(offset):
+    return datetime.now(UTC).date() + timedelta(offset)
 
 
 def filler(count=50):

@@ -45,10 +45,10 @@ def remember(client, name, documents, **more):
 
 
 class Bucket:
-    def __init__(self, client, versioned=True):
+    def __init__(self, client, versioned=True, **settings):
         self.client, self.name = client, unique("bucket")
         self.port = int(client.meta.endpoint_url.rpartition(":")[2])
-        client.create_bucket(Bucket=self.name)
+        client.create_bucket(Bucket=self.name, **settings)
         if versioned:
             client.put_bucket_versioning(Bucket=self.name, VersioningConfiguration={"Status": "Enabled"})
 

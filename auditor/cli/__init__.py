@@ -1,0 +1,92 @@
+"""The command line. Each command imports what it needs, so that --help is quick."""
+
+import re
+import sys
+import traceback
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from afterdelete.auditor.cli import evidence, registering, scanning, starting
+from afterdelete.auditor.cli.options import INCOMPLETE, USAGE_ERROR, complain
+from afterdelete.auditor.errors import InputError, StateError
+
+app = typer.Typer(
+    help="Check that a deleted person is gone from vector stores, SQL databases and S3 backups.",
+    epilog="Exit codes: 0 pass, 1 data found, 2 wrong input, 3 incomplete.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("afterdelete", version("afterdelete"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
+
+
+app.command(rich_help_panel="Audit")(scanning.scan)
+app.command(rich_help_panel="Evidence")(evidence.report)
+app.command(rich_help_panel="Evidence")(evidence.keygen)
+app.command(rich_help_panel="Evidence")(evidence.verify)
+app.command(rich_help_panel="Get started")(starting.demo)
+app.command(rich_help_panel="Get started")(starting.init)
+app.command(rich_help_panel="Get started")(starting.doctor)
+app.add_typer(registering.app, name="register", rich_help_panel="Audit")
+
+
+def _usage(error: typer.TyperException) -> str:
+    """The parser quotes what it did not understand, which is often half of an unquoted name."""
+    message = error.format_message()
+    if "extra argument" in message:
+        return "There is an argument too many. Put quotes around a value that has spaces."
+    if message.startswith("No such command") and not re.match(r"No such command '[a-z]+'", message):
+        return "There is no such command."
+    if message.startswith("No such option") and not re.match(
+        r"No such option:? '?--?[a-z-]+'?\.?( |$)", message
+    ):
+        return "There is no such option."
+    return re.sub(r": '.*' is not", ": this is not", message)
+
+
+def _exit(code: int, message: str) -> NoReturn:
+    complain(message)
+    sys.exit(code)
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        getattr(stream, "reconfigure", dict)(errors="replace")
+    try:
+        code = app(sys.argv[1:] or ["--help"], prog_name="afterdelete", standalone_mode=False)
+    except typer.TyperException as error:
+        _exit(USAGE_ERROR, f"{_usage(error)} See: afterdelete --help")
+    except InputError as error:
+        _exit(USAGE_ERROR, str(error))
+    except StateError as error:
+        _exit(INCOMPLETE, str(error))
+    except (KeyboardInterrupt, typer.Abort):
+        code = 130
+    except OSError as error:
+        _exit(INCOMPLETE, f"The system reported: {error.strerror}. Do not rely on a report from this run.")
+    except Exception as error:
+        # No message and no variables: either may hold an identifier.
+        frames = traceback.extract_tb(error.__traceback__)[-3:]
+        trail = ", ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+        _exit(INCOMPLETE, f"Internal error: {type(error).__name__} at {trail}. Please report this.")
+    if code == 130:  # Typer's answer to Ctrl-C.
+        _exit(INCOMPLETE, "Interrupted before anything was read.")
+    sys.exit(code if sys.argv[1:] else USAGE_ERROR)

@@ -1,0 +1,115 @@
+"""The options that several commands share, and what turns them into values."""
+
+import re
+import sys
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from afterdelete.auditor.clock import today
+from afterdelete.auditor.errors import InputError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from afterdelete.auditor.config import Config
+    from afterdelete.auditor.requests import Request
+
+USAGE_ERROR, INCOMPLETE = 2, 3
+DEFAULT_CONFIG, DEFAULT_OUT = Path("afterdelete.toml"), Path("afterdelete-report")
+WHERE, WHOM, RESULTS, HOW = "Where to look", "Whom to look for", "Results", "How to run"
+
+
+def option(panel: str | None, text: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+ConfigFile = Annotated[Path | None, option(WHERE, "The stores. Default: afterdelete.toml.", "FILE")]
+StoreUrls = Annotated[
+    list[str] | None,
+    option(WHERE, "A database URL, s3://bucket/prefix, a Chroma folder or URL, or a path.", "URL"),
+]
+Only = Annotated[list[str] | None, option(WHERE, "Only this store of the config.", "STORE")]
+RequestsFile = Annotated[
+    Path | None, option(WHOM, "A file of requests: CSV, TSV, xlsx, JSON or TOML.", "FILE")
+]
+Emails = Annotated[list[str] | None, option(WHOM, "One person's email address.", "EMAIL", "--email")]
+Names = Annotated[list[str] | None, option(WHOM, "Their full name.", "NAME", "--name")]
+Phones = Annotated[list[str] | None, option(WHOM, "Their phone number.", "NUMBER", "--phone")]
+Ids = Annotated[list[str] | None, option(WHOM, "Their id in your systems.", "ID", "--id")]
+Texts = Annotated[list[str] | None, option(WHOM, "A fact to be forgotten.", "TEXT", "--text")]
+Received = Annotated[str | None, option(WHOM, "The day on which their request arrived.", "DATE")]
+Erased = Annotated[str | None, option(WHOM, "The day on which they were erased.", "DATE")]
+StatePlace = Annotated[
+    str | None,
+    option(WHOM, "The register's folder, or s3://bucket/prefix. Default: afterdelete-state.", "PLACE"),
+]
+OutFolder = Annotated[Path, option(RESULTS, "The reports' folder. Default: afterdelete-report.", "DIR")]
+SigningKey = Annotated[
+    Path | None, option(RESULTS, "Sign with this private key. Default: $AFTERDELETE_SIGNING_KEY.", "FILE")
+]
+MaxTime = Annotated[str | None, option(HOW, "Stop after 90s, 10m or 2h. What is left becomes a gap.", "TIME")]
+Workers = Annotated[int | None, option(HOW, "Processes. Default: one per core.", "N")]
+
+
+def config_of(file: Path | None, urls: list[str] | None = None, only: list[str] | None = None) -> "Config":
+    from afterdelete.auditor.config import load_config, parse_config
+    from afterdelete.auditor.store_urls import store_tables
+
+    if urls and file:
+        raise InputError("Give either --config or --store, not both.")
+    if urls:
+        return parse_config(
+            {"stores": store_tables(urls)}, "--store", Path.cwd(), "\n".join(urls), only or []
+        )
+    if file is None and not DEFAULT_CONFIG.exists():
+        raise InputError(
+            "There is no afterdelete.toml here. Give --config or --store, or run `afterdelete init`."
+        )
+    return load_config(file or DEFAULT_CONFIG, only or [])
+
+
+def person_of(received: str | None, erased: str | None, **identifiers: list[str] | None) -> "Request | None":
+    from afterdelete.auditor.requests import Request
+
+    given: dict[str, Any] = {kind: values for kind, values in identifiers.items() if values}
+    if not given and (received or erased):
+        raise InputError(
+            "--received and --erased go with --email, --name and the like. A file has columns for them."
+        )
+    return (
+        Request(received=day_of("--received", received), erased=day_of("--erased", erased), **given)
+        if given
+        else None
+    )
+
+
+def day_of(name: str, text: str | None) -> date | None:
+    try:
+        return None if text is None else today() if text == "today" else date.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"{name} takes a date such as 2030-12-31, or `today`.") from None
+
+
+def seconds_of(name: str, text: str | None, zero: bool = False) -> float | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smh]?)", text.strip())
+    if not found or not (zero or float(found[1])):
+        raise InputError(
+            f"{name} takes seconds, or a time such as 90s, 10m or 2h{'' if zero else ', above zero'}."
+        )
+    return float(found[1]) * {"m": 60, "h": 3600}.get(found[2], 1)
+
+
+def console() -> "Console":
+    from rich.console import Console
+
+    return Console(width=None if sys.stdout.isatty() else 120)
+
+
+def complain(message: str) -> None:
+    message = re.sub(r"[^\s/'\"]+@[^\s/'\":]+", "‹email›", message)  # In a path, or a store's name.
+    print("afterdelete:", re.sub(r"[\0-\x1f\x7f]|#(?=#)", " ", message), file=sys.stderr)

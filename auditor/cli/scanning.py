@@ -1,0 +1,89 @@
+"""`afterdelete scan`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from afterdelete.auditor.cli import options as o
+from afterdelete.auditor.cli.options import RESULTS, WHOM, option
+from afterdelete.auditor.errors import InputError, StateError
+
+
+def scan(
+    config: o.ConfigFile = None,
+    store: o.StoreUrls = None,
+    only: o.Only = None,
+    requests: o.RequestsFile = None,
+    email: o.Emails = None,
+    name: o.Names = None,
+    phone: o.Phones = None,
+    id: o.Ids = None,
+    text: o.Texts = None,
+    received: o.Received = None,
+    erased: o.Erased = None,
+    register: Annotated[
+        bool, option(WHOM, "Everyone in the register. Keeps a history.", None, "--register")
+    ] = False,
+    state: o.StatePlace = None,
+    skip_pending: Annotated[
+        bool,
+        option(
+            WHOM, "Leave out registered requests that are neither erased nor due.", None, "--skip-pending"
+        ),
+    ] = False,
+    out: o.OutFolder = o.DEFAULT_OUT,
+    sign: o.SigningKey = None,
+    webhook: Annotated[
+        str | None,
+        option(RESULTS, "Post the register's changed verdicts here. Default: $AFTERDELETE_WEBHOOK.", "URL"),
+    ] = None,
+    reveal: Annotated[Path | None, option(RESULTS, "Also write unmasked locations here.", "FILE")] = None,
+    strict: Annotated[
+        bool, option(RESULTS, "Also fail on what is to review, retained or expiring.", None, "--strict")
+    ] = False,
+    max_time: o.MaxTime = None,
+    workers: o.Workers = None,
+) -> int:
+    """Search the stores for deleted people, and write a verdict per layer."""
+    from rich.console import Console
+
+    from afterdelete.auditor.audit import Audit
+    from afterdelete.auditor.outputs import Outputs
+    from afterdelete.auditor.progress import progress
+    from afterdelete.auditor.schedule import webhook as webhooks
+    from afterdelete.auditor.schedule.recheck import Recheck
+    from afterdelete.auditor.schedule.register import Register
+    from afterdelete.auditor.signing_keys import private_key
+    from afterdelete.auditor.subjects import load_subjects
+    from afterdelete.reports.terminal import print_report, say
+
+    person = o.person_of(received, erased, email=email, name=name, phone=phone, id=id, text=text)
+    if sum(map(bool, (requests, person, register))) != 1:
+        raise InputError(
+            "Say whom to look for: --requests FILE, --register, or --email, --name, --phone, --id, --text."
+        )
+    if not register and (state or skip_pending or webhook):
+        raise InputError("--state, --skip-pending and --webhook go with --register.")
+    webhook = (webhook or os.environ.get("AFTERDELETE_WEBHOOK", "")).strip()
+    if register and webhook:
+        webhooks.check(webhook)
+    settings, outputs = o.config_of(config, store, only), Outputs(out, reveal, private_key(sign))
+    recheck = Recheck(Register.at(state, o.complain), settings, skip_pending) if register else None
+    subjects = recheck.subjects() if recheck else load_subjects(requests or person or (), settings.layout)
+    audit = Audit(settings, subjects, o.seconds_of("--max-time", max_time), strict, workers)
+    with progress(Console(stderr=True)) as watch:
+        report = audit.run(outputs, watch, recheck.record if recheck else None)
+    print_report(console := o.console(), report)
+    say(
+        console,
+        f"Report: {audit.masker.label(str(out / 'report.html'))}{' (signed)' * bool(outputs.signing_key)}",
+    )
+    if recheck is None:
+        return report.exit_code
+    try:
+        undelivered = webhook and recheck.announce(webhook)
+    except (StateError, InputError) as error:
+        undelivered = f"The webhook may be sent again. {error}"
+    for problem in filter(None, [recheck.failure, undelivered]):
+        o.complain(problem)
+    return report.exit_code or o.INCOMPLETE * bool(recheck.failure)

@@ -1,0 +1,11 @@
+"""The time, in UTC. Every date that an audit compares is one of UTC."""
+
+from datetime import UTC, date, datetime
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def today() -> date:
+    return now().date()

@@ -1,0 +1,118 @@
+"""Turns a store's matches into findings: one for each request, place, depth and kind of identifier."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from afterdelete.auditor.identifiers import Kind
+from afterdelete.auditor.policy.dismissals import dismissed
+from afterdelete.auditor.policy.entries import Dismissal
+from afterdelete.auditor.policy.rulings import Policy, Ruling
+from afterdelete.auditor.subjects import Subjects
+from afterdelete.auditor.tally import FindingKey, Matches, Tally, first_keys
+from afterdelete.connectors import Depth
+from afterdelete.reports.model import Finding, Status
+
+_GRAVITY = [Status.FAIL, Status.REVIEW, Status.EXPIRING, Status.RETAINED]
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Matches that the policy treats alike. One masked location may stand for several files."""
+
+    key: FindingKey
+    matches: Matches
+    ruling: Ruling
+
+    @property
+    def status(self) -> Status:
+        return self.ruling.excuse or (Status.FAIL if self.matches.failing else Status.REVIEW)
+
+    @property
+    def last_day(self) -> date:
+        expiry, exemption = self.ruling.expiry, self.ruling.exemption
+        return (expiry.date if expiry else exemption and exemption.until) or date.max
+
+
+@dataclass
+class Findings:
+    subjects: Subjects
+    request_ids: Sequence[str]
+    dismissals: Sequence[Dismissal]
+
+    def __post_init__(self) -> None:
+        self._dismissals = defaultdict(list)
+        for entry in self.dismissals:
+            self._dismissals[entry.finding].append(entry)
+
+    def of(self, tally: Tally, store: str, policy: Policy) -> Iterator[tuple[Finding, Matches]]:
+        groups = defaultdict(list)
+        for key, matches in tally.settled_findings().items():
+            ruling = policy.ruling(key, self.request_ids[key.request], self.subjects.each[key.request].erased)
+            groups[key.request, key.location, key.depth, key.kind].append(_Part(key, matches, ruling))
+        for _, parts in sorted(groups.items(), key=lambda item: item[0]):
+            finding, matches = self._finding(parts, store, policy)
+            yield (
+                dismissed(finding, self._dismissals.get(finding.id, ()), policy.masker, policy.today),
+                matches,
+            )
+
+    def _finding(self, parts: list[_Part], store: str, policy: Policy) -> tuple[Finding, Matches]:
+        """The gravest part decides. Excused records are only counted, so that nobody deletes them."""
+        status = min((part.status for part in parts), key=_GRAVITY.index)
+        deciding = [part for part in parts if part.status is status]
+        lead = max(deciding, key=lambda part: (part.last_day, repr(part.key.lifetime)))
+        matches, excused = Matches(), 0
+        for part in parts:
+            if part.ruling.excuse in (None, status):
+                matches.add(part.matches)
+            else:
+                excused += part.matches.failing + part.matches.doubtful
+        key, lifetimes = lead.key, [part.key.lifetime for part in deciding]
+        request = self.request_ids[key.request]
+        identity = json.dumps([request, store, key.location, key.depth, key.kind])
+        locked = max((lifetime.locked_until or date.min) for lifetime in lifetimes)
+        finding = Finding(
+            id=hashlib.sha256(identity.encode()).hexdigest()[:16],
+            request=request,
+            store=store,
+            location=key.location,
+            depth=key.depth.value,
+            status=status,
+            count=matches.failing or matches.doubtful,
+            more_to_review=matches.doubtful if matches.failing else 0,
+            more_excused=excused,
+            kind=key.kind.value,
+            matched=sorted(map(str, matches.hows)),
+            doubts=sorted(map(str, matches.doubts)) if matches.doubtful else [],
+            row_keys=first_keys(matches.rows),
+            lines=sorted(matches.lines),
+            remedy=_remedy(status, key.depth, policy),
+            made=key.lifetime.made if policy.store.is_backup else None,
+            exemption=lead.ruling.exemption,
+            expiry=lead.ruling.expiry,
+            locked_until=locked if locked >= policy.today else None,
+            legal_hold=any(lifetime.legal_hold for lifetime in lifetimes),
+            refusals=sorted({refusal for part in deciding for refusal in part.ruling.refusals}),
+            suggest_shared=status in (Status.FAIL, Status.REVIEW)
+            and len(matches.owners) > 1
+            and self._is_not_shared(key.request, key.kind),
+        )
+        return finding, matches
+
+    def _is_not_shared(self, request: int, kind: Kind) -> bool:
+        return any(i.kind is kind and not i.weak for i in self.subjects.each[request].identifiers)
+
+
+def _remedy(status: Status, depth: Depth, policy: Policy) -> str:
+    remedies = policy.store.connector.remedies
+    removal = remedies.get(depth) or remedies[Depth.LIVE]
+    return {
+        Status.FAIL: removal,
+        Status.REVIEW: f"Check whether this is the person. If so: {removal}",
+        Status.EXPIRING: "Keep it out of use until it goes, and erase the person again after any restore.",
+        Status.RETAINED: "Use it only for the exemption's purpose, and erase it when the exemption ends.",
+    }[status]

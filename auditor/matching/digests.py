@@ -1,0 +1,60 @@
+"""Finds the MD5, SHA-1 and SHA-256 of an email or a phone, written in hex."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from afterdelete.auditor.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.folding import encode
+from afterdelete.auditor.matching.forms import forms_of
+
+_LENGTHS = {"md5": 32, "sha1": 40, "sha256": 64}
+_IS_HEX = bytes(chr(byte) in "0123456789abcdefABCDEF" for byte in range(256))
+_SHORTEST_RUN = b"\1" * min(_LENGTHS.values())
+_LOWER_CASE = np.uint64(0x2020202020202020)
+
+
+class Digests:
+    """Not literals for Hyperscan: there are up to 15 for each subject, and each would need compiling."""
+
+    def __init__(self, identifiers: Sequence[Identifier], phone_region: str | None) -> None:
+        self._owners: dict[bytes, list[Identifier]] = defaultdict(list)
+        for identifier in identifiers:
+            for text in _hashed_spellings(identifier, phone_region):
+                for algorithm in _LENGTHS:
+                    digest = hashlib.new(algorithm, encode(text), usedforsecurity=False).hexdigest()
+                    self._owners[digest.encode()].append(identifier)
+        self._starts = np.sort(np.frombuffer(b"".join(digest[:8] for digest in self._owners), np.uint64))
+
+    def find(self, data: bytes) -> Iterator[tuple[int, int, Identifier]]:
+        if not self._owners or _SHORTEST_RUN not in (is_hex := data.translate(_IS_HEX)):
+            return
+        edges = np.flatnonzero(np.diff(np.frombuffer(b"\0" + is_hex + b"\0", np.bool_))).reshape(-1, 2)
+        words = np.ndarray(len(data) - 7, np.uint64, data, strides=[1])
+        for length in _LENGTHS.values():
+            runs = edges[edges[:, 1] - edges[:, 0] >= length]
+            # At either end of a run: `%3D` before a digest, or a length byte after it, is hex too.
+            starts = np.union1d(runs[:, 0], runs[:, 1] - length)
+            heads = words[starts] | _LOWER_CASE
+            nearest = self._starts[np.searchsorted(self._starts, heads) % len(self._starts)]
+            for start in starts[nearest == heads].tolist():
+                for identifier in self._owners.get(data[start : start + length].lower(), ()):
+                    yield start, start + length, identifier
+
+
+def _hashed_spellings(identifier: Identifier, phone_region: str | None) -> set[str]:
+    """What an application would have hashed: the value as given, or in its usual normal forms."""
+    value = identifier.value
+    if identifier.kind is Kind.EMAIL:
+        return {value, value.lower()}
+    if identifier.kind is not Kind.PHONE:
+        return set()
+    spellings = {value, re.sub(r"\D", "", value)}
+    for form in forms_of(identifier, phone_region):
+        spellings |= {form.core, form.trunk_prefix + form.core}
+        if form.country_code:
+            spellings |= {form.country_code + form.core, f"+{form.country_code}{form.core}"}
+    return spellings

@@ -1,0 +1,61 @@
+"""Finds the exemptions that cover a match. It sees unmasked locations, so it runs where they are read."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from afterdelete.auditor.matching.matcher import Hit
+from afterdelete.auditor.matching.spelling import How
+from afterdelete.auditor.policy.entries import Exemption
+from afterdelete.connectors import Location
+from afterdelete.connectors.scope import matches
+
+#: For a match, the positions of the exemptions of each column that it stands in. A name may span two.
+Cover = tuple[tuple[int, ...], ...]
+
+_ARTICLE = re.compile(r"(?:gdpr)?(?:art(?:icle)?)?(?:173([a-e])|(18))(?:gdpr|hold)?")
+_GROUNDS = {
+    "a": "freedom of expression and information",
+    "b": "a legal obligation or a public task",
+    "c": "public health",
+    "d": "archiving, research or statistics",
+    "e": "legal claims",
+}
+
+
+def cover_of(
+    exemptions: Sequence[Exemption],
+    hit: Hit,
+    location: Location,
+    aliases: Sequence[str],
+    columns: Sequence[str],
+) -> Cover:
+    def covers(exemption: Exemption, column: str) -> bool:
+        if exemption.form not in (None, hit.identifier.kind, hit.match.how is How.HASH and "hash"):
+            return False
+        if location.is_path:
+            return exemption.path is not None and matches(exemption.path, location.place)
+        return (
+            exemption.table is not None
+            and any(_names(exemption.table, name) for name in (location.place, *aliases))
+            and any(_names(pattern, column) for pattern in exemption.columns)
+        )
+
+    return tuple(
+        tuple(position for position, exemption in enumerate(exemptions) if covers(exemption, column))
+        for column in columns or location.inner[-1:] or [""]
+    )
+
+
+def _names(pattern: str, name: str) -> bool:
+    return pattern == name or fnmatchcase(name.lower(), pattern.lower())
+
+
+def spelled_basis(basis: str) -> str:
+    """An article's number with what it is about. Anything else stays as it was written."""
+    found = _ARTICLE.fullmatch(re.sub(r"[\W_]", "", basis.lower()))
+    if not found:
+        return basis
+    if found[2]:
+        return "GDPR Art. 18: processing is restricted"
+    return f"GDPR Art. 17(3)({found[1]}): {_GROUNDS[found[1]]}"

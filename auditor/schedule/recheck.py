@@ -1,0 +1,127 @@
+"""A scan of the register: whom it looks for, and what it adds to the history."""
+
+import secrets
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from afterdelete.auditor.clock import today
+from afterdelete.auditor.config import Config
+from afterdelete.auditor.errors import InputError, StateError
+from afterdelete.auditor.masking import Masker
+from afterdelete.auditor.schedule import history, webhook
+from afterdelete.auditor.schedule.entries import Contents, Entry
+from afterdelete.auditor.schedule.history import Run
+from afterdelete.auditor.schedule.ledger import Ledger
+from afterdelete.auditor.schedule.register import Register
+from afterdelete.auditor.subjects import LeftOut, Subjects
+from afterdelete.reports.model import History, Report
+
+_EXPIRY_IS_NEWS_FOR = timedelta(30)
+
+
+@dataclass
+class Recheck:
+    register: Register
+    config: Config
+    skip_pending: bool = False
+    #: Why the run is not in the history, if it is not.
+    failure: str | None = None
+    _runs: list[Run] = field(default_factory=list)
+
+    def subjects(self) -> Subjects:
+        """Also checks the key and the history, before anything is read."""
+        self.register.state.keep_out_of(self.config)
+        self._contents = self.register.read()
+        self.register.runs(self._contents)
+        watched, left_out = [], []
+        for entry in self._contents.entries:
+            if not entry.identifiers:
+                if today() - entry.keep_until <= _EXPIRY_IS_NEWS_FOR:
+                    left_out.append(LeftOut(entry.id, "expired from the register"))
+            elif self.skip_pending and self._is_pending(entry):
+                left_out.append(LeftOut(entry.id, "not erased yet, and its deadline is ahead"))
+            else:
+                watched.append(entry)
+        if not watched:
+            raise InputError(
+                "The register has nobody to look for: it is empty, or all have expired or are pending."
+            )
+        return Subjects(
+            [entry.subject(position) for position, entry in enumerate(watched)], left_out=left_out
+        )
+
+    def _is_pending(self, entry: Entry) -> bool:
+        due = entry.deadline(self.config.controller.regime)
+        return not entry.erased and due is not None and today() <= due
+
+    def record(self, report: Report, masker: Masker) -> Report:
+        """The report with its history. If that cannot be written, the evidence still is."""
+        try:
+            ledger, run, digest = self._append(report)
+            summary = _summary(report, ledger, run, digest, masker)
+
+            def count(contents: Contents) -> None:
+                if run.number > contents.runs:
+                    contents.runs, contents.last_digest = run.number, digest
+
+            self.register.edit(count)
+        except (StateError, InputError) as error:
+            self.failure = str(error)
+            return report.model_copy(
+                update={"limits": [*report.limits, "This run may be missing from the history."]}
+            )
+        return report.model_copy(update={"history": summary})
+
+    def announce(self, url: str) -> str | None:
+        """Sends all that no webhook has accepted yet, so a kill or an outage delays news and loses none."""
+        if self.failure or not (body := webhook.message(self._runs[self.register.read().announced :])):
+            return None
+        if problem := webhook.post(url, body):
+            return f"The webhook failed ({problem}). The next run will send these changes again."
+
+        def note(contents: Contents) -> None:
+            contents.announced = max(contents.announced, len(self._runs))
+
+        self.register.edit(note)
+        return None
+
+    def _append(self, report: Report) -> tuple[Ledger, Run, str]:
+        """The ledger before this run, the run and its digest."""
+        key, token = self.register.key, secrets.token_hex(8)
+        revisions = {entry.id: entry.revised_after_run for entry in self._contents.entries}
+        runs: list[tuple[Run, str]] = []
+
+        def change(stored: bytes | None) -> bytes | None:
+            runs[:] = history.checked_runs(stored, key, self._contents)
+            for position, (run, _) in enumerate(runs):
+                if run.token == token:  # It was written, and the server's answer was lost.
+                    del runs[position + 1 :]
+                    return None
+            run = Ledger(runs).next_run(report, token, revisions)
+            line = history.line_of(run, key)
+            runs.append((run, history.digest_of(line)))
+            return b"\n".join([*(stored or b"").splitlines(), line, b""])
+
+        self.register.state.update(history.FILE, change)
+        self._runs = [run for run, _ in runs]
+        return Ledger(runs[:-1]), *runs[-1]
+
+
+def _summary(report: Report, ledger: Ledger, run: Run, digest: str, masker: Masker) -> History:
+    previous, present = ledger.last, {finding.id for finding in report.findings}
+    fixed = [
+        # Masked again: someone who was registered since may be named in it.
+        trace.model_copy(update={"location": masker.label(trace.location)})
+        for trace in map(ledger.failing.__getitem__, run.closed)
+        if trace.id not in present and trace.store in run.stores
+    ]
+    ledger.add(run, digest)
+    return History(
+        run=run.number,
+        previous_run_at=previous.started_at if previous else None,
+        digest=digest,
+        came_back=[request.id for request in report.requests if ledger.came_back(request.id)],
+        new=[trace.id for trace in run.opened],
+        fixed=fixed,
+        timelines={r.id: ledger.timelines[r.id] for r in report.requests if r.id in ledger.timelines},
+    )

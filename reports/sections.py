@@ -1,0 +1,151 @@
+"""Slices of a report: a request, a layer, a store or a place, each with its findings and gaps."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+from afterdelete.reports.model import Finding, Gap, Report, RequestResult, Status, StoreResult, Verdict
+from afterdelete.reports.vocabulary import counted, size
+
+
+@dataclass(frozen=True)
+class Section:
+    """Some stores, with their findings and gaps for all requests or for one."""
+
+    stores: Sequence[StoreResult]
+    findings: Sequence[Finding]
+    gaps: Sequence[Gap]
+
+    def within(self, stores: Sequence[StoreResult]) -> "Section":
+        names = {store.name for store in stores}
+        findings = [finding for finding in self.findings if finding.store in names]
+        return Section(stores, findings, [gap for gap in self.gaps if gap.store in names])
+
+    def layer(self, name: str) -> "Section":
+        return self.within([store for store in self.stores if store.layer == name])
+
+    def by_store(self) -> list[tuple[StoreResult, "Section"]]:
+        """The most urgent first."""
+        each = [(store, self.within([store])) for store in self.stores]
+        return sorted(each, key=lambda pair: (not pair[1].failing, not pair[1].open_gaps))
+
+    def having(self, *statuses: str) -> list[Finding]:
+        return [finding for finding in self.findings if finding.status in statuses]
+
+    @cached_property
+    def statuses(self) -> Counter[str]:
+        return Counter(finding.status for finding in self.findings)
+
+    @property
+    def failing(self) -> int:
+        return self.statuses[Status.FAIL]
+
+    @cached_property
+    def open_gaps(self) -> int:
+        return sum(gap.accepted is None for gap in self.gaps)
+
+    @property
+    def counts(self) -> list[str]:
+        """What stays in plain sight beside the verdict."""
+        accepted = len(self.gaps) - self.open_gaps
+        parts = [
+            self.failing and counted(self.failing, "finding"),
+            *(
+                f"{self.statuses[status]:,} {'to review' if status is Status.REVIEW else status}"
+                for status in Status
+                if self.statuses[status] and status is not Status.FAIL
+            ),
+            self.open_gaps and counted(self.open_gaps, "gap"),
+            accepted and counted(accepted, "accepted gap"),
+        ]
+        return [part for part in parts if part]
+
+    @property
+    def depth(self) -> str:
+        """The depth that all of the stores that were read have reached."""
+        reached = [set(store.depths) for store in self.stores if store.depths]
+        if not reached:
+            return "not read"
+        common = set.intersection(*reached)
+        if "remnant" in common:
+            return "down to remnants"
+        if "history" in common:
+            return "live data and history"
+        return "live data only" if all(depths == common for depths in reached) else "live data, some history"
+
+    @property
+    def amount(self) -> str:
+        rows, files = (sum(getattr(s.read, what) for s in self.stores) for what in ("rows", "files"))
+        parts = [rows and counted(rows, "record"), files and counted(files, "file")]
+        return ", ".join([*(part for part in parts if part), size(sum(s.read.bytes for s in self.stores))])
+
+
+def whole(report: Report) -> Section:
+    return Section(report.stores, report.findings, report.gaps)
+
+
+def by_request(report: Report) -> Iterator[tuple[RequestResult, Section]]:
+    """No section holds another request's id."""
+    findings, own_gaps = defaultdict(list), defaultdict(list)
+    for finding in report.findings:
+        findings[finding.request].append(finding)
+    for gap in report.gaps:
+        for request_id in gap.requests or ():
+            own_gaps[request_id].append(gap.model_copy(update={"requests": [request_id], "count": 1}))
+    common = [gap for gap in report.gaps if gap.requests is None]
+    for request in report.requests:
+        gaps = own_gaps[request.id] + common if request.id in own_gaps else common
+        yield request, Section(report.stores, findings[request.id], gaps)
+
+
+def urgency(verdict: Verdict) -> int:
+    return [Verdict.FAIL, Verdict.INCOMPLETE, Verdict.PASS].index(verdict)
+
+
+@dataclass(frozen=True)
+class Group:
+    """Findings that one line stands for."""
+
+    findings: Sequence[Finding]
+
+    @property
+    def first(self) -> Finding:
+        return self.findings[0]
+
+    @property
+    def records(self) -> int:
+        """A record with two kinds of identifier is in two findings, so this is a lower bound."""
+        most: dict[tuple[str, str], int] = defaultdict(int)
+        for f in self.findings:
+            most[f.request, f.location] = max(most[f.request, f.location], f.count)
+        return sum(most.values())
+
+    def distinct(self, field: str) -> list[str]:
+        return list(dict.fromkeys(getattr(finding, field) for finding in self.findings))
+
+
+def grouped(findings: Iterable[Finding], key: Callable[[Finding], Hashable]) -> list[Group]:
+    groups = defaultdict(list)
+    for finding in findings:
+        groups[key(finding)].append(finding)
+    return list(map(Group, groups.values()))
+
+
+def by_place(findings: Iterable[Finding]) -> list[Group]:
+    """The gravest first, and then those with the most findings."""
+    groups = grouped(findings, lambda f: (f.store, f.location, f.depth, f.status, *f.refusals))
+    return sorted(groups, key=lambda group: (list(Status).index(group.first.status), -len(group.findings)))
+
+
+def by_exemption(findings: Iterable[Finding]) -> list[Group]:
+    return grouped((f for f in findings if f.status is Status.RETAINED), lambda f: (f.store, f.exemption))
+
+
+def by_expiry(findings: Iterable[Finding]) -> list[Group]:
+    """The last to go comes first."""
+    groups = grouped(
+        (f for f in findings if f.status is Status.EXPIRING), lambda f: (f.store, f.location, f.expiry)
+    )
+    return sorted(groups, key=lambda group: group.first.last_day or date.min, reverse=True)

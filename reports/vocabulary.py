@@ -1,0 +1,102 @@
+"""The words for the model's values, which all renderers share."""
+
+from collections.abc import Iterable
+from datetime import date
+
+from afterdelete.reports.model import GapReason, Refusal
+
+LAYERS = {"vector": "Vector stores", "database": "Databases", "backup": "Backups", "files": "Files"}
+KINDS = {
+    "email": "Email address",
+    "name": "Name",
+    "phone": "Phone number",
+    "id": "Id",
+    "text": "Text to forget",
+}
+DEPTHS = {
+    "live": "Live: an ordinary read returns it",
+    "history": "History: an old version or a write log",
+    "remnant": "Remnant: left in the store's files",
+}
+MATCHES = {
+    "exact": "as given",
+    "normalised": "in other case or spacing",
+    "escaped": "escaped",
+    "other_accents": "with accents added or left out",
+    "family_name_first": "family name first",
+    "split_over_fields": "split over neighbouring fields",
+    "other_phone_format": "in another phone format",
+    "in_binary_data": "inside binary data",
+    "id_path": "in a path that holds ids",
+    "hashed": "as a hash",
+}
+DOUBTS = {
+    "weak_identifier": "The identifier is short or shared, and nothing else of the person is in the record.",
+    "record_of_someone_else": "The record belongs to someone else.",
+    "similar_spelling": "The spelling is close, but not the same.",
+    "part_of_longer_value": "It may be part of a longer value.",
+}
+REFUSALS = {
+    Refusal.EXEMPTION_ENDED: "Its exemption has ended.",
+    Refusal.OVERDUE: "It is overdue.",
+    Refusal.MADE_AFTER_ERASURE: "It was written after the erasure, so something still held the person then.",
+    Refusal.ERASURE_DATE_UNKNOWN: "It cannot count as expiring, because the request has no `erased` date.",
+    Refusal.BACKUP_DATE_UNKNOWN: "It cannot count as expiring, because the backup's date is unknown.",
+    Refusal.EXPIRY_UNKNOWN: "Neither a declared `retention` nor a lifecycle rule says when it goes.",
+    Refusal.LEGAL_HOLD: "It will not expire while the hold is on.",
+    Refusal.DISMISSAL_ENDED: "Its dismissal has expired.",
+    Refusal.DISMISSAL_OUTGROWN: "There is more here than was dismissed.",
+}
+REGIMES = {"gdpr": "GDPR", "ccpa": "CCPA"}
+ROLES = {"system": "Own system", "processor": "Processor", "recipient": "Recipient (GDPR Art. 19)"}
+GAPS = {
+    GapReason.MISSING: "Not found",
+    GapReason.EMPTY: "Nothing to read",
+    GapReason.UNREACHABLE: "Unreachable",
+    GapReason.DENIED: "Access denied",
+    GapReason.UNLISTED: "Listing may be incomplete",
+    GapReason.TIMEOUT: "Timed out",
+    GapReason.CHANGED: "Changed during the audit",
+    GapReason.ARCHIVED: "Archived",
+    GapReason.UNFINISHED_UPLOAD: "Unfinished upload",
+    GapReason.ENCRYPTED: "Encrypted",
+    GapReason.DAMAGED: "Damaged",
+    GapReason.IMAGE: "Image",
+    GapReason.UNSUPPORTED: "Not opened",
+    GapReason.HIGH_ENTROPY: "Unreadable data",
+    GapReason.LIMIT: "Past a limit",
+    GapReason.MISSING_EXTRA: "Library not installed",
+    GapReason.ERROR: "Error",
+    GapReason.DEPTH: "Depth out of reach",
+    GapReason.WEAK_IDENTIFIERS: "Identifiers too weak",
+    GapReason.TIME_LIMIT: "Out of time",
+    GapReason.INTERRUPTED: "Interrupted",
+}
+_MONTHS = "January February March April May June July August September October November December"
+
+
+def day(value: date) -> str:
+    """Not `strftime`, whose months follow the machine's language."""
+    return f"{value.day} {_MONTHS.split()[value.month - 1]} {value.year}"
+
+
+def listed(items: Iterable[str]) -> str:
+    *first, last = list(items) or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def kinds(names: Iterable[str]) -> str:
+    chosen = set(names)
+    return listed(word.lower() for name, word in KINDS.items() if name in chosen)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def size(number: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if number < 1000:
+            return f"{number:.{0 if unit == 'bytes' else 1}f} {unit}"
+        number /= 1000
+    return f"{number:,.1f} TB"
