@@ -5,17 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from afterdelete.auditor.audit import scan
+    from afterdelete.auditor.drills.api import drill
     from afterdelete.auditor.errors import InputError
     from afterdelete.auditor.requests import Request
     from afterdelete.reports.model import Report, Verdict
 
-__all__ = ["InputError", "Report", "Request", "Verdict", "scan"]
+__all__ = ["InputError", "Report", "Request", "Verdict", "drill", "scan"]
 
 _HOMES = {
     "InputError": "auditor.errors",
     "Report": "reports.model",
     "Request": "auditor.requests",
     "Verdict": "reports.model",
+    "drill": "auditor.drills.api",
     "scan": "auditor.audit",
 }
 

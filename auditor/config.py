@@ -4,16 +4,24 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from afterdelete.auditor.config_table import ConfigTable, Text
-from afterdelete.auditor.errors import InputError, choices
+from afterdelete.auditor.errors import InputError, MissingVariable, choices
 from afterdelete.auditor.intake.layout import Layout
-from afterdelete.auditor.policy.entries import AcceptedGap, Controller, Days, Dismissal, Exemption, System
+from afterdelete.auditor.policy.entries import (
+    AcceptedGap,
+    Controller,
+    Days,
+    Dismissal,
+    Exemption,
+    System,
+    Texts,
+)
 from afterdelete.auditor.secrets import secrets_in, without_credentials
 from afterdelete.auditor.user_files import read_text
 from afterdelete.connectors import Connector, Depth, Options, registry
@@ -48,6 +56,11 @@ class StoreKeys(ConfigTable):
         return patterns
 
 
+class DrillKeys(ConfigTable):
+    #: Those that `plant` must reach. Empty is all.
+    layers: Texts = ()
+
+
 class _Rule(ConfigTable):
     kind: Literal["retention"]
     store: str
@@ -66,6 +79,7 @@ class _File(ConfigTable):
     exemptions: tuple[Exemption, ...] = ()
     dismissals: tuple[Dismissal, ...] = ()
     systems: tuple[System, ...] = ()
+    drill: DrillKeys = DrillKeys()
 
     @field_validator("phone_region")
     @classmethod
@@ -86,6 +100,9 @@ class Store:
     connector: type[Connector[Any]]
     options: Options = field(repr=False)
     exemptions: Sequence[Exemption] = field(default=(), repr=False)
+    #: In a drill, the engine's own depths whose findings do not fail, and those that must be in reach.
+    tolerated: Sequence[Depth] = ()
+    enforced: Sequence[Depth] = ()
 
     @property
     def layer(self) -> str:
@@ -107,13 +124,15 @@ class Config:
     layout: Layout
     dismissals: Sequence[Dismissal] = field(repr=False)
     systems: Sequence[System]
+    drill: DrillKeys
     text: str = field(repr=False)
     secrets: frozenset[str] = field(repr=False)
+    path: Path | None = None
 
 
 def load_config(path: Path, only: Sequence[str] = ()) -> Config:
     text = read_text(path)
-    return parse_config(_toml(text, path), str(path), path.absolute().parent, text, only)
+    return replace(parse_config(_toml(text, path), str(path), path.absolute().parent, text, only), path=path)
 
 
 def load_settings(path: Path | None) -> tuple[Layout, Controller]:
@@ -156,11 +175,12 @@ def parse_config(
     # Only the chosen stores need their variables set.
     chosen = {name: table for name, table in file.stores.items() if not only or name in only}
     expanded = {name: _expand(table, origin, f"stores.{name}") for name, table in chosen.items()}
+    stores = [_store(name, chosen[name], t, origin, base, file.exemptions) for name, t in expanded.items()]
+    layers = {store.layer for store in stores}
+    for layer in sorted({*file.drill.layers} - layers) if not only else ():
+        raise InputError(f"{origin}: drill.layers: no store has this layer. {choices(layer, layers)}")
     return Config(
-        [
-            _store(name, chosen[name], table, origin, base, file.exemptions)
-            for name, table in expanded.items()
-        ],
+        stores,
         [name for name in file.stores if name not in chosen],
         file.phone_region,
         file.accepted_gaps,
@@ -169,6 +189,7 @@ def parse_config(
         file.requests,
         file.dismissals,
         file.systems,
+        file.drill,
         text,
         frozenset(secrets_in([file.stores, expanded], [name for _, name in _VARIABLE.findall(text)])),
     )
@@ -220,7 +241,9 @@ def _expand(value: Any, origin: str, key: str) -> Any:
         if not re.fullmatch(r"\w+", found[2]):
             raise InputError(f"{origin}: {key}: write a variable as ${{NAME}}, with no default.")
         if not (setting := os.environ.get(found[2], "").strip("\r\n")):
-            raise InputError(f"{origin}: {key}: the variable {found[2]} is not set, or is empty. Export it.")
+            raise MissingVariable(
+                f"{origin}: {key}: the variable {found[2]} is not set, or is empty. Export it."
+            )
         is_password = re.search(r"://[^/@]*:\Z", value[: found.start()]) and value[found.end() :].startswith(
             "@"
         )

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The config, the requests or an argument is wrong. The message never quotes an identifier."""
 
 
+class MissingVariable(InputError):
+    """In CI, that is what a secret looks like which the run was not given."""
+
+
 class StateError(Exception):
     """The register or the history could not be read or written."""
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -11,6 +11,7 @@ from typing import Any
 
 from afterdelete.auditor.clock import now
 from afterdelete.auditor.config import Config
+from afterdelete.auditor.config_lines import path_in_repository, store_lines
 from afterdelete.auditor.coverage import store_result
 from afterdelete.auditor.findings import Findings
 from afterdelete.auditor.gaps import FIXES, add_config_gaps, gaps_of
@@ -41,6 +42,20 @@ class Evidence:
     runs: Sequence[StoreRun]
     started_at: datetime
     strict: bool = False
+    drill: model.Drill | None = None
+    more_gaps: Sequence[Gap] = ()
+
+    def _verdict(
+        self, findings: Iterable[Finding], gaps: Iterable[Gap], stores: Container[str]
+    ) -> model.Verdict:
+        """Of these stores."""
+        losses = self.drill.losses if self.drill else ()
+        return verdict(
+            (finding for finding in findings if finding.store in stores),
+            (gap for gap in gaps if gap.store in stores),
+            self.strict,
+            (loss for loss in losses if loss.store in stores),
+        )
 
     @cached_property
     def request_ids(self) -> list[str]:
@@ -65,20 +80,20 @@ class Evidence:
         return sorted(found, key=lambda pair: list(Status).index(pair[0].status))
 
     def report(self) -> Report:
-        findings, gaps = [finding for finding, _ in self.matches], list(self._gaps())
-        stores = []
+        findings, gaps = [finding for finding, _ in self.matches], [*self._gaps(), *self.more_gaps]
+        stores, lines = [], store_lines(self.config.text)
         for run, name in zip(self.runs, self.store_names, strict=True):
-            own = (f for f in findings if f.store == name), (g for g in gaps if g.store == name)
-            stores.append(
-                store_result(run, name, verdict(*own, self.strict), self.runs, self.subjects, self.masker)
+            result = store_result(
+                run, name, self._verdict(findings, gaps, [name]), self.runs, self.subjects, self.masker
             )
+            stores.append(result.model_copy(update={"config_line": lines.get(run.store.name)}))
         controller, contact = self.config.controller, self.masker.contact
         layer_of = {store.name: store.layer for store in stores}
         return Report(
             tool_version=version("afterdelete"),
             started_at=self.started_at,
             finished_at=now(),
-            verdict=verdict(findings, gaps, self.strict),
+            verdict=self._verdict(findings, gaps, layer_of),
             strict=self.strict,
             config_digest=self._config_digest(),
             layers=self._by_layer(findings, gaps, layer_of),
@@ -96,6 +111,8 @@ class Evidence:
             controller=controller.name and contact(controller.name),
             contact=controller.contact and contact(controller.contact),
             systems=list(self._systems()),
+            config_file=self.masker.label(path_in_repository(self.config.path)) if self.config.path else None,
+            drill=self.drill,
         )
 
     def _config_digest(self) -> str:
@@ -136,11 +153,7 @@ class Evidence:
         self, findings: Sequence[Finding], gaps: Sequence[Gap], layer_of: dict[str, str]
     ) -> dict[str, model.Verdict]:
         return {
-            layer: verdict(
-                (f for f in findings if layer_of[f.store] == layer),
-                (g for g in gaps if layer_of[g.store] == layer),
-                self.strict,
-            )
+            layer: self._verdict(findings, gaps, {name for name, own in layer_of.items() if own == layer})
             for layer in dict.fromkeys(layer_of.values())
         }
 
@@ -159,7 +172,7 @@ class Evidence:
             found, open_gaps = own_findings[request_id], common + own_gaps[request_id]
             yield model.RequestResult(
                 id=request_id,
-                verdict=verdict(found, open_gaps, self.strict),
+                verdict=self._verdict(found, open_gaps, layer_of),
                 layers=self._by_layer(found, open_gaps, layer_of),
                 identifier_kinds=[k.value for k in Kind if any(i.kind is k for i in subject.identifiers)],
                 **self._request_dates(subject),

@@ -16,8 +16,6 @@ from afterdelete.auditor.tally import FindingKey, Matches, Tally, first_keys
 from afterdelete.connectors import Depth
 from afterdelete.reports.model import Finding, Status
 
-_GRAVITY = [Status.FAIL, Status.REVIEW, Status.EXPIRING, Status.RETAINED]
-
 
 @dataclass(frozen=True)
 class _Part:
@@ -62,7 +60,7 @@ class Findings:
 
     def _finding(self, parts: list[_Part], store: str, policy: Policy) -> tuple[Finding, Matches]:
         """The gravest part decides. Excused records are only counted, so that nobody deletes them."""
-        status = min((part.status for part in parts), key=_GRAVITY.index)
+        status = min((part.status for part in parts), key=list(Status).index)
         deciding = [part for part in parts if part.status is status]
         lead = max(deciding, key=lambda part: (part.last_day, repr(part.key.lifetime)))
         matches, excused = Matches(), 0
@@ -114,5 +112,6 @@ def _remedy(status: Status, depth: Depth, policy: Policy) -> str:
         Status.FAIL: removal,
         Status.REVIEW: f"Check whether this is the person. If so: {removal}",
         Status.EXPIRING: "Keep it out of use until it goes, and erase the person again after any restore.",
+        Status.TOLERATED: f"The engine left this. It fails only with --depth {depth}. {removal}",
         Status.RETAINED: "Use it only for the exemption's purpose, and erase it when the exemption ends.",
     }[status]

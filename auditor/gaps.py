@@ -38,9 +38,17 @@ FIXES = {
     "live with `id_fields` or `id_paths`.",
     GapReason.TIME_LIMIT: "Raise --max-time, or audit the stores one at a time with --only.",
     GapReason.INTERRUPTED: "Run the audit again.",
+    GapReason.NOT_SEEN: "Make `plant` write to this layer as the application does, allow it time with "
+    "--settle, or leave the layer out of `layers` in the config's [drill] table.",
+    GapReason.COMMAND_FAILED: "Run the command by hand, with a JSON object of email, name, phone and id.",
 }
 #: These are about one run, not about a store, so the config cannot accept them.
-_NEVER_ACCEPTED = {GapReason.INTERRUPTED, GapReason.TIME_LIMIT, GapReason.WEAK_IDENTIFIERS}
+_NEVER_ACCEPTED = {
+    GapReason.INTERRUPTED,
+    GapReason.TIME_LIMIT,
+    GapReason.WEAK_IDENTIFIERS,
+    GapReason.COMMAND_FAILED,
+}
 
 
 def unmatched_id_fields(run: StoreRun) -> list[str]:
@@ -74,6 +82,13 @@ def add_config_gaps(run: StoreRun, masker: Masker) -> None:
     for depth in list(Depth)[: list(Depth).index(demanded) + 1] if demanded else ():
         if depth not in run.depths:
             add("", GapReason.DEPTH, f"The config demands the depth `{depth}`, which is out of reach.")
+    for depth in (depth for depth in run.store.enforced if depth not in run.depths):
+        add(
+            "",
+            GapReason.DEPTH,
+            f"The drill enforces the depth `{depth}`, which is out of reach.",
+            "Lower --depth.",
+        )
     # A number that was skipped may be an id in the column that a misspelt pattern was meant to name.
     unmatched = unmatched_id_fields(run) if run.tally.skipped_numbers and run.tally.total().rows else []
     for pattern in unmatched:

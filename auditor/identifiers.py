@@ -29,6 +29,8 @@ class Identifier:
     kind: Kind
     value: str = field(repr=False)
     shared: bool = False
+    #: Made up at random for a drill, so that any match of it is the person.
+    unique: bool = False
 
     @cached_property
     def is_number(self) -> bool:
@@ -42,8 +44,8 @@ class Identifier:
     @cached_property
     def weak(self) -> bool:
         """Whether this value, alone, could be a coincidence or another person's."""
-        if self.shared:
-            return True
+        if self.shared or self.unique:
+            return self.shared
         folded = unicodedata.normalize("NFC", fold(self.value))
         if self.kind is Kind.PHONE or self.is_number:
             return sum(map(str.isdecimal, folded)) < SHORTEST_STRONG_NUMBER

@@ -165,7 +165,7 @@ class Inspector:
         for hit in self.matcher.search(data):
             if self._is_of_a_new_account(hit, location):
                 continue
-            if not hit.match.is_lookalike:
+            if not hit.match.is_lookalike or hit.identifier.unique:
                 hits.append(hit)
             elif hit.match.touch and depth is Depth.LIVE and low <= hit.start < (high or len(data)):
                 self.tally.lookalikes.add((hit.identifier.request, hit.identifier.kind, hit.match.touch))

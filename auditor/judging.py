@@ -39,7 +39,7 @@ def judge(
 ) -> Outcome | Doubt:
     """`record` holds the sightings of the same request. `has_owner`: one of its id fields is filled."""
     hit = sighting.hit
-    if sighting.is_subjects_id and hit.match.touch is None:
+    if hit.identifier.unique or (sighting.is_subjects_id and hit.match.touch is None):
         return Outcome.FAIL
     others = [s for s in record if s.hit.identifier != hit.identifier and not s.hit.match.doubt]
     if hit.match.weak and any(_is_inside(hit, other.hit) for other in others):

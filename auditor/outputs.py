@@ -9,7 +9,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from afterdelete.auditor.config import Config
 from afterdelete.auditor.errors import InputError
 from afterdelete.connectors.scope import Scope
-from afterdelete.reports.writing import foreign_files
+from afterdelete.reports.model import Report
+from afterdelete.reports.writing import foreign_files, write_report
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Outputs:
             raise InputError(
                 "--out holds other files, which `verify` would call added. Sign into a folder of its own."
             )
+
+    def write(self, report: Report) -> None:
+        if self.folder:
+            write_report(report, self.folder, self.signing_key)
 
 
 def keep_out_of_stores(option: str, path: Path, config: Config) -> None:

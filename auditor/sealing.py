@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
-from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.errors import InputError, MissingVariable
 
 _FORMAT_VERSION = 1
 
@@ -29,7 +29,8 @@ class Key:
         text = os.environ.get("AFTERDELETE_KEY", "").strip()
         if not re.fullmatch("[0-9a-fA-F]{64}", text):
             problem = "is not 64 hex digits" if text else "is not set"
-            raise InputError(f"AFTERDELETE_KEY {problem}. For a new register, make one: openssl rand -hex 32")
+            kind = InputError if text else MissingVariable
+            raise kind(f"AFTERDELETE_KEY {problem}. For a new register, make one: openssl rand -hex 32")
         return cls(bytes.fromhex(text))
 
     def mac(self, purpose: str, data: bytes) -> str:

@@ -42,11 +42,13 @@ def load_report(path: Path) -> tuple[Report, bytes]:
 def _hangs_together(report: Report) -> bool:
     """A finding of an unknown request or store would be on no page."""
     requests, stores = {r.id for r in report.requests}, {store.name for store in report.stores}
-    history = report.history
+    history, drill = report.history, report.drill
     return (
         0 < len(requests) == len(report.requests)
         and all(f.request in requests and f.store in stores for f in report.findings)
         and all(gap.store in stores for gap in report.gaps)
+        and not (drill and drill.stores and [s.name for s in drill.stores] != [s.name for s in report.stores])
+        and not (drill and {loss.store for loss in drill.losses} - stores)
         and all(request.layers.keys() == report.layers.keys() for request in report.requests)
         and not (history and {*history.came_back} - (requests & history.timelines.keys()))
         and not (history and {trace.request for trace in history.fixed} - requests)

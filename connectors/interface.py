@@ -106,6 +106,8 @@ class Connector(ABC, Generic[OptionsT]):
     options_type: ClassVar[type[Options]]
     #: How to remove a finding, by its depth.
     remedies: ClassVar[Mapping[Depth, str]]
+    #: The depths that the store's engine fills by itself, and that an application's delete cannot reach.
+    engine_depths: ClassVar[Sequence[Depth]] = ()
 
     def __init__(self, options: OptionsT, context: Context) -> None:
         self.options = options

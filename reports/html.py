@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 
 from afterdelete.reports import reply, sections, vocabulary, wording
 from afterdelete.reports.model import Report, RequestResult
+from afterdelete.reports.problems import RESTORE
 from afterdelete.reports.sections import Section
 
 #: Per table of findings or gaps. report.json has them all.
@@ -43,7 +44,7 @@ def page_names(requests: Sequence[RequestResult]) -> dict[str, str]:
 class Pages:
     def __init__(self, report: Report) -> None:
         self._report, history = report, report.history
-        self._requests = list(sections.by_request(report))
+        self._requests = [] if report.drill else list(sections.by_request(report))
         self.names = page_names(report.requests)
         self._came_back = set(history.came_back if history else ())
         self._fixed = defaultdict(list)
@@ -60,6 +61,8 @@ class Pages:
 
     def front(self) -> str:
         """With one request, its own page and what became of the file's other rows."""
+        if self._report.drill:
+            return self._render("drill.html.j2", section=sections.whole(self._report), restore=RESTORE)
         if len(self._requests) == 1:
             return self._request(*self._requests[0], is_front=True)
         script = files("afterdelete.reports.templates").joinpath("sorting.js").read_text("utf-8")

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import re
 from enum import StrEnum
 from typing import Literal
 
@@ -26,6 +27,7 @@ class Status(StrEnum):
     REVIEW = "review"
     EXPIRING = "expiring"
     RETAINED = "retained"
+    TOLERATED = "tolerated"
     DISMISSED = "dismissed"
 
 
@@ -65,6 +67,12 @@ class GapReason(StrEnum):
     WEAK_IDENTIFIERS = "weak_identifiers"
     TIME_LIMIT = "time_limit"
     INTERRUPTED = "interrupted"
+    NOT_SEEN = "not_seen"
+    COMMAND_FAILED = "command_failed"
+
+
+def without_version(location: str) -> str:
+    return re.sub(r" \(version [^ ]*\)", "", location)
 
 
 class _Part(BaseModel):
@@ -135,6 +143,13 @@ class Finding(_Part):
     """The config lines that would dismiss it."""
     suggest_shared: bool = False
     """The name or phone stands in the records of several owners."""
+    known: bool = False
+    """The baseline has it too, so it does not fail the gate."""
+
+    @property
+    def place_id(self) -> str:
+        """Like `id`, and the same for all versions of an object."""
+        return json.dumps([self.store, without_version(self.location), self.depth, self.kind])
 
     @property
     def is_doubtful(self) -> bool:
@@ -225,6 +240,7 @@ class StoreResult(_Part):
     beyond_use: bool = False
     """As the config declares. It is not checked."""
     unaudited_replicas: list[str] = []
+    config_line: int | None = None
 
 
 class RequestResult(_Part):
@@ -294,6 +310,38 @@ class History(_Part):
     """By request."""
 
 
+class DrillStore(_Part):
+    """The number of places in which each person was found. For the bystander, only live ones count."""
+
+    name: str
+    subject_before: int
+    subject_after: int
+    bystander_before: int
+    bystander_after: int
+
+
+class Loss(_Part):
+    """Records of the bystander that the erasure took away."""
+
+    store: str
+    location: str
+    kind: Kind
+    before: int
+    after: int
+
+
+class Drill(_Part):
+    enforced_depth: Depth
+    stopped: str | None = None
+    """Why the drill did not get to its audit."""
+    waited_seconds: int = 0
+    """From the end of `erase` to the start of the last audit."""
+    further_kinds: list[Kind] = []
+    """Of the identifiers that `plant` printed."""
+    stores: list[DrillStore] = []
+    losses: list[Loss] = []
+
+
 class Report(_Part):
     """The result of one audit."""
 
@@ -323,10 +371,15 @@ class Report(_Part):
     contact: str | None = None
     systems: list[System] = []
     history: History | None = None
+    drill: Drill | None = None
+    gate: Verdict | None = None
+    """With a baseline: the verdict without its known findings, which then decides the exit code."""
+    config_file: str | None = None
+    """Relative to its repository."""
 
     @property
     def exit_code(self) -> int:
-        return {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.INCOMPLETE: 3}[self.verdict]
+        return {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.INCOMPLETE: 3}[self.gate or self.verdict]
 
 
 def schema() -> str:

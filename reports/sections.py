@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
-from afterdelete.reports.model import Finding, Gap, Report, RequestResult, Status, StoreResult, Verdict
+from afterdelete.reports.model import Finding, Gap, Loss, Report, RequestResult, Status, StoreResult, Verdict
 from afterdelete.reports.vocabulary import counted, size
 
 
@@ -17,11 +17,17 @@ class Section:
     stores: Sequence[StoreResult]
     findings: Sequence[Finding]
     gaps: Sequence[Gap]
+    losses: Sequence[Loss] = ()
 
     def within(self, stores: Sequence[StoreResult]) -> "Section":
         names = {store.name for store in stores}
         findings = [finding for finding in self.findings if finding.store in names]
-        return Section(stores, findings, [gap for gap in self.gaps if gap.store in names])
+        return Section(
+            stores,
+            findings,
+            [gap for gap in self.gaps if gap.store in names],
+            [loss for loss in self.losses if loss.store in names],
+        )
 
     def layer(self, name: str) -> "Section":
         return self.within([store for store in self.stores if store.layer == name])
@@ -50,8 +56,10 @@ class Section:
     def counts(self) -> list[str]:
         """What stays in plain sight beside the verdict."""
         accepted = len(self.gaps) - self.open_gaps
+        lost = len({(loss.store, loss.location) for loss in self.losses})
         parts = [
             self.failing and counted(self.failing, "finding"),
+            lost and f"bystander lost in {counted(lost, 'place')}",
             *(
                 f"{self.statuses[status]:,} {'to review' if status is Status.REVIEW else status}"
                 for status in Status
@@ -83,7 +91,7 @@ class Section:
 
 
 def whole(report: Report) -> Section:
-    return Section(report.stores, report.findings, report.gaps)
+    return Section(report.stores, report.findings, report.gaps, report.drill.losses if report.drill else ())
 
 
 def by_request(report: Report) -> Iterator[tuple[RequestResult, Section]]:

@@ -6,7 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from afterdelete.reports import sections, wording
-from afterdelete.reports.model import Gap, Report, Verdict
+from afterdelete.reports.model import Drill, Gap, Report, Verdict
 from afterdelete.reports.vocabulary import counted
 
 _STYLES = {Verdict.PASS: "bold green", Verdict.FAIL: "bold red", Verdict.INCOMPLETE: "bold yellow"}
@@ -36,20 +36,34 @@ def print_report(console: Console, report: Report) -> None:
         read = section.depth if section.depth == "not read" else f"{section.amount} ({section.depth})"
         table.add_row(Text(inert(layer)), verdict, ", ".join(section.counts) or "nothing", read)
     console.print(table)
+    if report.drill and report.drill.stores:
+        console.print(_before_and_after(report.drill))
 
     _print_some(
         console,
         [
-            f"{f.status:<9} {f.request}: {f.kind} in {f.store}: {f.location} "
+            f"{'known' if f.known else f.status:<9} {f.request}: {f.kind} in {f.store}: {f.location} "
             f"({counted(f.count, 'record')}, {f.depth})"
-            for f in report.findings
+            for f in sorted(report.findings, key=lambda f: f.known)
         ],
     )
-    _print_some(console, [f"gap       {gap_line(gap)}" for gap in report.gaps if gap.accepted is None])
+    _print_some(console, [f"lost      bystander: {x.kind} in {x.store}: {x.location}" for x in whole.losses])
+    if report.drill and report.drill.stopped:
+        say(console, f"The drill stopped: {report.drill.stopped}", "bold")
+    else:
+        _print_some(console, [f"gap       {gap_line(gap)}" for gap in report.gaps if gap.accepted is None])
     for note in [*wording.scope_notes(report), *wording.intake_notes(report), *wording.history_notes(report)]:
         say(console, note)
-    summary = ", ".join([report.verdict, *whole.counts])
-    say(console, f"Verdict: {summary}. {wording.headline(report)}", _STYLES[report.verdict])
+    say(console, wording.verdict_line(report), _STYLES[report.verdict])
+
+
+def _before_and_after(drill: Drill) -> Table:
+    table = Table(
+        "Store", "Places with the subject", "With the bystander", box=box.SIMPLE_HEAD, pad_edge=False
+    )
+    for store in drill.stores:
+        table.add_row(Text(inert(store.name)), *wording.before_and_after(store))
+    return table
 
 
 def _print_some(console: Console, lines: list[str]) -> None:

@@ -33,7 +33,11 @@ def render(report: Report, pages: Mapping[str, str]) -> str:
                 "days_left": days if days is not None and days >= 0 else None,
                 "days_past_deadline": -days if days is not None and days < 0 else None,
                 **{f"layer_{layer}": request.layers.get(layer) for layer in report.layers},
-                **{f"findings_{status}": section.statuses[status] for status in Status},
+                **{
+                    f"findings_{status}": section.statuses[status]
+                    for status in Status
+                    if status is not Status.TOLERATED
+                },
                 "open_gaps": section.open_gaps,
                 "accepted_gaps": len(section.gaps) - section.open_gaps,
                 "failing_stores": ", ".join(failing),

@@ -71,6 +71,8 @@ GAPS = {
     GapReason.WEAK_IDENTIFIERS: "Identifiers too weak",
     GapReason.TIME_LIMIT: "Out of time",
     GapReason.INTERRUPTED: "Interrupted",
+    GapReason.NOT_SEEN: "Not planted",
+    GapReason.COMMAND_FAILED: "Command failed",
 }
 _MONTHS = "January February March April May June July August September October November December"
 

@@ -3,14 +3,59 @@
 from collections.abc import Iterator
 from datetime import date
 
-from afterdelete.reports.model import Exemption, Expiry, Finding, Report, RequestResult, Status, Verdict
+from afterdelete.reports.model import (
+    DrillStore,
+    Exemption,
+    Expiry,
+    Finding,
+    Report,
+    RequestResult,
+    Status,
+    Verdict,
+)
 from afterdelete.reports.sections import Section, whole
 from afterdelete.reports.vocabulary import DOUBTS, KINDS, REFUSALS, counted, day, listed
 
 _MOST_NAMED = 5
 
 
+def verdict_line(report: Report) -> str:
+    summary = ", ".join([report.verdict, *whole(report).counts])
+    return " ".join([f"Verdict: {summary}.", headline(report), *gate_notes(report)])
+
+
+def before_and_after(store: DrillStore) -> tuple[str, str]:
+    """Of the subject, and of the bystander."""
+    return (
+        f"{store.subject_before} → {store.subject_after}",
+        f"{store.bystander_before} → {store.bystander_after}",
+    )
+
+
+def gate_notes(report: Report) -> list[str]:
+    if report.gate is None:
+        return []
+    failing = [finding for finding in report.findings if finding.fails(report.strict)]
+    known = sum(finding.known for finding in failing)
+    return [f"Against the baseline: {known:,} known, {len(failing) - known:,} new. Gate: {report.gate}."]
+
+
+def _drill_headline(report: Report, section: Section) -> str:
+    faults = ["left the subject behind"] * bool(section.failing) + ["deleted the bystander's data"] * bool(
+        section.losses
+    )
+    if faults:
+        return f"The deletion routine {', and '.join(faults)}."
+    if report.verdict is Verdict.INCOMPLETE:
+        return "The drill does not show that the deletion routine works."
+    if section.findings:
+        return "The routine kept the bystander. What is left of the subject does not fail the drill."
+    return "The routine kept the bystander, and no identifier of the subject was found after it."
+
+
 def headline(report: Report) -> str:
+    if report.drill:
+        return _drill_headline(report, whole(report))
     failed = sum(request.verdict is Verdict.FAIL for request in report.requests)
     whose = f"Data for {failed:,} of {counted(len(report.requests), 'request')}"
     return headline_of(report.verdict, whole(report), whose if len(report.requests) > 1 else "")
@@ -57,6 +102,8 @@ def scope_notes(report: Report) -> list[str]:
             notes.append(
                 f"Replicas of {store.name} that were not audited: {', '.join(store.unaudited_replicas)}."
             )
+    if untested := [s.name for s in (report.drill.stores if report.drill else ()) if not s.subject_before]:
+        notes.append(f"Not tested, since the subject was never there: {', '.join(untested)}.")
     if report.systems:
         notes.append(f"Declared, and not scanned: {', '.join(system.name for system in report.systems)}.")
     return notes
@@ -131,6 +178,8 @@ def explanation(finding: Finding, today: date) -> Iterator[str]:
     if finding.legal_hold:
         yield "A legal hold on the object prevents deleting it."
     yield from (REFUSALS[refusal] for refusal in finding.refusals)
+    if finding.known:
+        yield "The baseline has it too."
     if finding.dismissal:
         yield f"Dismissed until {day(finding.dismissal.expires)}: {finding.dismissal.reason}"
     if finding.more_excused:

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from afterdelete.reports import html, signing, tracker
+from afterdelete.reports import html, junit, markdown, sarif, signing, tracker
 from afterdelete.reports.model import Report
+from afterdelete.reports.problems import problems_of
 
-_TOP_FILES = {"report.json", "report.html", "tracker.csv", signing.ENVELOPE}
+_FOR_CI = {"report.md": markdown.render, "report.sarif": sarif.render, "report.junit.xml": junit.render}
+_TOP_FILES = {"report.json", "report.html", "tracker.csv", *_FOR_CI, signing.ENVELOPE}
 _DRAFT = re.compile(r"\.([^/]+)\.[0-9a-f]{8}\Z")
 
 
@@ -21,7 +23,7 @@ def write_report(
 ) -> None:
     """`stored` is the report.json that `report` was read from. It is kept byte for byte."""
     pages = html.Pages(report)
-    (folder / html.PAGES_FOLDER).mkdir(parents=True, exist_ok=True)
+    (folder if report.drill else folder / html.PAGES_FOLDER).mkdir(parents=True, exist_ok=True)
     digests = {}
 
     def write(name: str, content: str | bytes, sync: bool = True) -> None:
@@ -33,7 +35,11 @@ def write_report(
     (folder / signing.ENVELOPE).unlink(missing_ok=True)
     write("report.json", stored or report.model_dump_json(indent=1) + "\n")
     write("report.html", front)
-    write("tracker.csv", tracker.render(report, pages.names))
+    problems = problems_of(report)
+    for name, render in _FOR_CI.items():
+        write(name, render(report, problems))
+    if not report.drill:
+        write("tracker.csv", tracker.render(report, pages.names))
     # First, or a run that is killed would leave yesterday's pass beside today's fail.
     for name in [name for name in _own_files(folder) if name not in digests]:
         (folder / name).unlink(missing_ok=True)

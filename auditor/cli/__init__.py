@@ -4,11 +4,11 @@ import re
 import sys
 import traceback
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, NamedTuple, NoReturn
 
 import typer
 
-from afterdelete.auditor.cli import evidence, registering, scanning, starting
+from afterdelete.auditor.cli import drilling, evidence, registering, scanning, starting
 from afterdelete.auditor.cli.options import INCOMPLETE, USAGE_ERROR, complain
 from afterdelete.auditor.errors import InputError, StateError
 
@@ -39,6 +39,7 @@ def _options(
 
 
 app.command(rich_help_panel="Audit")(scanning.scan)
+app.command(rich_help_panel="Audit")(drilling.drill)
 app.command(rich_help_panel="Evidence")(evidence.report)
 app.command(rich_help_panel="Evidence")(evidence.keygen)
 app.command(rich_help_panel="Evidence")(evidence.verify)
@@ -62,31 +63,42 @@ def _usage(error: typer.TyperException) -> str:
     return re.sub(r": '.*' is not", ": this is not", message)
 
 
-def _exit(code: int, message: str) -> NoReturn:
-    complain(message)
-    sys.exit(code)
+class Ending(NamedTuple):
+    code: int
+    #: Why the command did not run to its end.
+    message: str = ""
+    cause: Exception | None = None
 
 
-def main() -> NoReturn:
+def run(arguments: list[str]) -> Ending:
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", dict)(errors="replace")
     try:
-        code = app(sys.argv[1:] or ["--help"], prog_name="afterdelete", standalone_mode=False)
+        code = app(arguments or ["--help"], prog_name="afterdelete", standalone_mode=False)
     except typer.TyperException as error:
-        _exit(USAGE_ERROR, f"{_usage(error)} See: afterdelete --help")
+        return Ending(USAGE_ERROR, f"{_usage(error)} See: afterdelete --help")
     except InputError as error:
-        _exit(USAGE_ERROR, str(error))
+        return Ending(USAGE_ERROR, str(error), error)
     except StateError as error:
-        _exit(INCOMPLETE, str(error))
+        return Ending(INCOMPLETE, str(error))
     except (KeyboardInterrupt, typer.Abort):
         code = 130
     except OSError as error:
-        _exit(INCOMPLETE, f"The system reported: {error.strerror}. Do not rely on a report from this run.")
+        return Ending(
+            INCOMPLETE, f"The system reported: {error.strerror}. Do not rely on a report from this run."
+        )
     except Exception as error:
         # No message and no variables: either may hold an identifier.
         frames = traceback.extract_tb(error.__traceback__)[-3:]
         trail = ", ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
-        _exit(INCOMPLETE, f"Internal error: {type(error).__name__} at {trail}. Please report this.")
+        return Ending(INCOMPLETE, f"Internal error: {type(error).__name__} at {trail}. Please report this.")
     if code == 130:  # Typer's answer to Ctrl-C.
-        _exit(INCOMPLETE, "Interrupted before anything was read.")
-    sys.exit(code if sys.argv[1:] else USAGE_ERROR)
+        return Ending(INCOMPLETE, "Interrupted before anything was read.")
+    return Ending(code if arguments else USAGE_ERROR)
+
+
+def main() -> NoReturn:
+    ending = run(sys.argv[1:])
+    if ending.message:
+        complain(ending.message)
+    sys.exit(ending.code)

@@ -47,6 +47,9 @@ StatePlace = Annotated[
     option(WHOM, "The register's folder, or s3://bucket/prefix. Default: afterdelete-state.", "PLACE"),
 ]
 OutFolder = Annotated[Path, option(RESULTS, "The reports' folder. Default: afterdelete-report.", "DIR")]
+BaselineFile = Annotated[
+    Path | None, option(RESULTS, "An earlier report.json. Only findings beyond it exit 1.", "FILE")
+]
 SigningKey = Annotated[
     Path | None, option(RESULTS, "Sign with this private key. Default: $AFTERDELETE_SIGNING_KEY.", "FILE")
 ]
@@ -110,6 +113,11 @@ def console() -> "Console":
     return Console(width=None if sys.stdout.isatty() else 120)
 
 
+def without_emails(message: str) -> str:
+    """An error may quote a path or a store's name that has one."""
+    return re.sub(r"[^\s/'\"]+@[^\s/'\":]+", "‹email›", message)
+
+
 def complain(message: str) -> None:
-    message = re.sub(r"[^\s/'\"]+@[^\s/'\":]+", "‹email›", message)  # In a path, or a store's name.
+    message = without_emails(message)
     print("afterdelete:", re.sub(r"[\0-\x1f\x7f]|#(?=#)", " ", message), file=sys.stderr)

@@ -32,6 +32,7 @@ def scan(
         ),
     ] = False,
     out: o.OutFolder = o.DEFAULT_OUT,
+    baseline: o.BaselineFile = None,
     sign: o.SigningKey = None,
     webhook: Annotated[
         str | None,
@@ -48,6 +49,7 @@ def scan(
     from rich.console import Console
 
     from afterdelete.auditor.audit import Audit
+    from afterdelete.auditor.baseline import Baseline
     from afterdelete.auditor.outputs import Outputs
     from afterdelete.auditor.progress import progress
     from afterdelete.auditor.schedule import webhook as webhooks
@@ -68,11 +70,12 @@ def scan(
     if register and webhook:
         webhooks.check(webhook)
     settings, outputs = o.config_of(config, store, only), Outputs(out, reveal, private_key(sign))
+    known = Baseline.load(baseline, out, for_drill=False) if baseline else None
     recheck = Recheck(Register.at(state, o.complain), settings, skip_pending) if register else None
     subjects = recheck.subjects() if recheck else load_subjects(requests or person or (), settings.layout)
     audit = Audit(settings, subjects, o.seconds_of("--max-time", max_time), strict, workers)
     with progress(Console(stderr=True)) as watch:
-        report = audit.run(outputs, watch, recheck.record if recheck else None)
+        report = audit.run(outputs, watch, recheck.record if recheck else None, known)
     print_report(console := o.console(), report)
     say(
         console,

@@ -94,8 +94,8 @@ class _Auditor:
     def audit(self, out: Path) -> Report:
         recheck = Recheck(self._register, self._config)
         audit = Audit(self._config, recheck.subjects())
-        report = audit.run(Outputs(out, signing_key=private_key(self._private)), amend=recheck.record)
-        if audit.signal:
+        report = audit.run(Outputs(out, signing_key=private_key(self._private)), record=recheck.record)
+        if audit.interruption.signal:
             raise KeyboardInterrupt
         print_report(self._console, report)
         check = verify(out, public_key(self.public))

@@ -17,7 +17,7 @@ from afterdelete.reports.model import Refusal, Status
 
 @dataclass(frozen=True)
 class Ruling:
-    #: `retained` or `expiring`. Without one, the matches fail or ask for review.
+    #: `retained`, `expiring` or `tolerated`. Without one, the matches fail or ask for review.
     excuse: Status | None = None
     exemption: model.Exemption | None = None
     expiry: model.Expiry | None = None
@@ -34,6 +34,8 @@ class Policy:
         exemption = min(self._exemptions(key.cover, request_id), key=_end, default=None)
         if exemption and self.today <= _end(exemption):
             return Ruling(Status.RETAINED, self._shown(exemption))
+        if key.depth in self.store.tolerated:
+            return Ruling(Status.TOLERATED)
         keys, (end, refusal) = self.store.keys, (None, None)
         if self.store.is_backup:
             end, refusal = expiry.in_backup(key.lifetime, keys.retention, erased, self.today)

@@ -19,6 +19,7 @@ class Chroma(Connector[ChromaOptions]):
     interface_version = 1
     layer = "vector"
     options_type = ChromaOptions
+    engine_depths = (Depth.HISTORY, Depth.REMNANT)
     remedies: ClassVar = {
         Depth.LIVE: "Delete these records with collection.delete(ids=...). Chroma then still holds them in "
         "its files, so afterwards copy the live records through the API into a new folder and delete the "

@@ -17,6 +17,7 @@ class Sql(Connector[SqlOptions]):
     interface_version = 1
     layer = "database"
     options_type = SqlOptions
+    engine_depths = (Depth.REMNANT,)
     remedies: ClassVar = {
         Depth.LIVE: "Delete these rows, or overwrite the value: a row that is only marked as deleted is "
         "still stored. Refresh a materialized view once its source is clean. Then add this place to the "

@@ -1,0 +1,112 @@
+"""Makes a drill's report from its audits before and after the erasure."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from afterdelete.auditor.config import Config, Store
+from afterdelete.auditor.drills.commands import Stopped
+from afterdelete.auditor.drills.presence import BYSTANDER, SUBJECT, Presence, losses
+from afterdelete.auditor.evidence import Evidence
+from afterdelete.auditor.gaps import FIXES
+from afterdelete.auditor.identifiers import Kind
+from afterdelete.auditor.inspection import add_gap
+from afterdelete.auditor.masking import spelled
+from afterdelete.auditor.store_run import StoreRun
+from afterdelete.auditor.subjects import Subjects
+from afterdelete.connectors import Depth, Location
+from afterdelete.reports import model
+from afterdelete.reports.model import Gap, GapReason, Report
+
+_DEPTHS = list(Depth)
+
+
+def for_drill(config: Config, enforced: Depth) -> Config:
+    """Application code cannot reach what an engine leaves in its own files, so that fails only on demand."""
+
+    def adjusted(store: Store) -> Store:
+        demanded = max(enforced, store.keys.depth or Depth.LIVE, key=_DEPTHS.index)
+        engines = store.connector.engine_depths
+        tolerated = tuple(depth for depth in engines if _DEPTHS.index(depth) > _DEPTHS.index(demanded))
+        return replace(store, tolerated=tolerated, enforced=tuple(d for d in engines if d not in tolerated))
+
+    return replace(config, stores=[adjusted(store) for store in config.stores])
+
+
+def unseen(before: Evidence) -> list[Gap]:
+    """An empty store passes any scan, so a layer proves something only if `plant` has reached it."""
+    layers = {run.store.layer for run in before.runs}
+    seen = {
+        (run.store.layer, person)
+        for run in before.runs
+        for person in (SUBJECT, BYSTANDER)
+        if Presence.of(run, person, live_only=person == BYSTANDER).places
+    }
+    expected = layers.intersection(before.config.drill.layers or layers) or layers
+    gaps = []
+    for run, name in zip(before.runs, before.store_names, strict=True):
+        absent = [
+            who
+            for person, who in enumerate(["subject", "bystander"])
+            if (run.store.layer, person) not in seen
+        ]
+        if absent and run.store.layer in expected:
+            detail = f"Before the erasure, no store of this layer held the {' or the '.join(absent)}."
+            reason = GapReason.NOT_SEEN
+            gaps.append(
+                Gap(
+                    store=name,
+                    location=spelled(Location()),
+                    reason=reason,
+                    count=1,
+                    detail=detail,
+                    fix=FIXES[reason],
+                )
+            )
+    return gaps
+
+
+def has_new_gaps(before: Evidence, after: Evidence) -> bool:
+    """They may come from a deletion that is still under way."""
+    return any(
+        new.tally.gaps.keys() - old.tally.gaps.keys()
+        for old, new in zip(before.runs, after.runs, strict=True)
+    )
+
+
+def compared(
+    before: Evidence, after: Evidence, enforced: Depth, further: Sequence[Kind], waited: float
+) -> Report:
+    stores = []
+    lost: list[model.Loss] = []
+    for old, new, name in zip(before.runs, after.runs, after.store_names, strict=True):
+        lost += losses(old, new, name)
+        stores.append(
+            model.DrillStore(
+                name=name,
+                subject_before=len(Presence.of(old, SUBJECT).places),
+                subject_after=len(Presence.of(new, SUBJECT).places),
+                bystander_before=len(Presence.of(old, BYSTANDER, live_only=True).places),
+                bystander_after=len(Presence.of(new, BYSTANDER, live_only=True).places),
+            )
+        )
+        for key in [key for key in new.tally.findings if key.request != SUBJECT]:
+            del new.tally.findings[key]
+    drill = model.Drill(
+        enforced_depth=enforced.value,
+        waited_seconds=round(waited),
+        further_kinds=[kind.value for kind in further],
+        stores=stores,
+        losses=lost,
+    )
+    subjects = Subjects(after.subjects.each[:1])
+    return replace(after, subjects=subjects, drill=drill, more_gaps=unseen(before)).report()
+
+
+def stopped(latest: Evidence, stop: Stopped, enforced: Depth) -> Report:
+    """It has no findings: that the subject is there says nothing about a routine that did not finish."""
+    runs = [StoreRun(store, latest.masker) for store in latest.config.stores]
+    for run in runs:
+        add_gap(run.tally, latest.masker, Location(), stop.reason, stop.detail)
+    subjects = Subjects([replace(latest.subjects.each[0], request_id="subject")])
+    drill = model.Drill(enforced_depth=enforced.value, stopped=latest.masker.prose(stop.detail))
+    return replace(latest, subjects=subjects, runs=runs, drill=drill).report()

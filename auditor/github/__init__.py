@@ -1,0 +1,1 @@
+"""What the GitHub Action runs. Its interface is action.yml."""

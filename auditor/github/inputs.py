@@ -1,0 +1,58 @@
+"""Turns the Action's inputs, which arrive as INPUT_* variables, into a command line."""
+
+import os
+from pathlib import Path
+
+from afterdelete.auditor.errors import InputError
+
+_OF_ALL = ("config", "out", "baseline")
+_VALUES = {
+    "scan": (*_OF_ALL, "requests", "max-time"),
+    "register": (*_OF_ALL, "state", "max-time"),
+    "drill": (*_OF_ALL, "plant", "erase", "settle", "timeout", "depth"),
+}
+_SWITCHES = {"scan": ("strict",), "register": ("strict", "skip-pending"), "drill": ()}
+_REQUIRED = {"scan": ("requests",), "register": ("state",), "drill": ("plant", "erase")}
+
+
+def value(name: str) -> str:
+    return os.environ.get("INPUT_" + name.upper().replace("-", "_"), "").strip()
+
+
+def is_on(name: str) -> bool:
+    if value(name).lower() not in ("", "true", "false"):
+        raise InputError(f"The input `{name}` is true or false.")
+    return value(name).lower() == "true"
+
+
+def out_folder() -> Path:
+    return Path(value("out") or "afterdelete-report").absolute()
+
+
+def arguments() -> list[str]:
+    """GitHub enforces neither `required` nor which inputs go together."""
+    mode = value("mode")
+    if mode not in _VALUES:
+        raise InputError("The input `mode` is scan, drill or register.")
+    for name in _REQUIRED[mode]:
+        if not value(name):
+            raise InputError(f"With `mode: {mode}`, the input `{name}` is needed.")
+    given = {name for names in _VALUES.values() for name in names if value(name)}
+    switched = {name for names in _SWITCHES.values() for name in names if is_on(name)}
+    for name in sorted((given - {*_VALUES[mode]}) | (switched - {*_SWITCHES[mode]})):
+        raise InputError(f"The input `{name}` does not go with `mode: {mode}`.")
+    for name in ("sarif", "comment", "upload"):
+        is_on(name)
+    if not out_folder().as_posix().isprintable():
+        raise InputError("The input `out` is one line.")
+    if "@" in value("requests") and not Path(value("requests")).exists():
+        raise InputError(
+            "The input `requests` is a file's path. Inputs are printed in the log, so never give a person."
+        )
+    stores = (name.strip() for name in value("only").replace("\n", ",").split(","))
+    return [
+        *(["scan", "--register"] if mode == "register" else [mode]),
+        *(f"--{name}={value(name)}" for name in sorted(given)),  # With `=`, no value is taken for a flag.
+        *(f"--{name}" for name in sorted(switched)),
+        *(f"--only={name}" for name in stores if name),
+    ]
