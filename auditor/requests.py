@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
 
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.identifiers import Identifier, Kind
@@ -12,8 +12,20 @@ from afterdelete.auditor.matching.skeleton import letters_of
 
 _EMAIL = re.compile(r"[^@\s<>,;]+@[^@\s<>,;]+")
 _PHONE = re.compile(r"[\d\s+()./\[\]·_-]+(?:(?:x|ext\.?|#)\s*\d+)?")
-_ROUNDED = re.compile(r"\d[.,]\d+e\+\d+|\de\+\d+")
-_NOTHING = {"n/a", "none", "null", "nan", "unknown", "#n/a", "-", "--", "?"}
+_ROUNDED = re.compile(r"\d[.,]\d+e\+?\d+|\de\+\d+")
+_NOTHING = {"", "n/a", "none", "null", "nan", "unknown", "#n/a", "-", "--", "?"}
+#: Values that need no cleaning. Most are such, and a file may hold half a million.
+_CLEAN = {
+    Kind.EMAIL: re.compile(r"[A-Za-z0-9][\w.+-]*@[\w.-]*[A-Za-z0-9]", re.ASCII),
+    Kind.NAME: re.compile(r"[A-Za-zÀ-ÖØ-öø-ÿ]{2}[\w ,.'-]*"),
+    Kind.PHONE: re.compile(r"\+?[0-9](?:[ -]?[0-9]){2,16}"),
+    Kind.ID: re.compile(r"[A-Za-z0-9][\w-]*", re.ASCII),
+    Kind.TEXT: re.compile(r"[A-Za-z0-9]{2}[ -~]*"),
+}
+_REGIMES = {
+    "gdpr": re.compile(r"(?:(?:eu|uk)[ _-]?)?(?:gdpr|dsgvo|rgpd)"),
+    "ccpa": re.compile(r"ccpa|cpra|ccpa ?/ ?cpra"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,8 +42,9 @@ class Request:
     id: str | Sequence[str] = field(default=(), repr=False)
     text: str | Sequence[str] = field(default=(), repr=False)
     shared: str | Sequence[str] = field(default=(), repr=False)
-    received: date | None = None
-    erased: date | None = None
+    #: Days, or their ISO strings. Of a time with a zone, the day in UTC counts.
+    received: date | str | None = None
+    erased: date | str | None = None
     #: "gdpr" or "ccpa". Empty is the config's.
     regime: str = ""
     #: Whether the deadline for the response was extended.
@@ -39,17 +52,19 @@ class Request:
 
 
 def _values(given: object) -> list[str]:
-    values = given if isinstance(given, list | tuple | set) else [given]
+    values = given if isinstance(given, (list, tuple, set)) else [given]
     return [text for value in values if value is not None and (text := str(value).strip())]
 
 
 def is_blank(value: str) -> bool:
     """Whether a cell only says that there is no value."""
-    return fold(value).strip() in {"", *_NOTHING}
+    return (value.lower() if value.isascii() else fold(value)).strip() in _NOTHING
 
 
 def cleaned(kind: Kind, value: str) -> str:
     """The value without its wrapping. Raises ValueError with the cause and the fix, not the value."""
+    if _CLEAN[kind].fullmatch(value):
+        return value
     if kind is Kind.EMAIL:
         value = re.sub(r"(?i)^.*<(?=.*>$)|>$|mailto:", "", value).strip(" '\".")
         if not _EMAIL.fullmatch(value):
@@ -99,7 +114,12 @@ def identifiers_of(request: Request, position: int, where: str) -> list[Identifi
             except ValueError as error:
                 raise InputError(f"{where}, `{column}`: {error}.") from None
 
-    own = [pair for kind in Kind for pair in checked(kind, _values(getattr(request, kind)), kind)]
+    own = [
+        pair
+        for kind in _CLEAN
+        if (given := getattr(request, kind)) != ()
+        for pair in checked(kind, _values(given), kind)
+    ]
     shared = set()
     for entry in _values(request.shared):
         if (word := letters_of(fold(entry)).decode()) in set(Kind):
@@ -113,3 +133,45 @@ def identifiers_of(request: Request, position: int, where: str) -> list[Identifi
         raise InputError(f"{where}: the request has no identifier. Give an email, name, phone, id or text.")
     distinct = {(kind, " ".join(fold(value).split())): (kind, value) for kind, value in own}
     return [Identifier(position, *pair, shared=pair in shared) for pair in distinct.values()]
+
+
+def utc_day(moment: datetime) -> date:
+    return (moment.astimezone(UTC) if moment.tzinfo else moment).date()
+
+
+def regime_of(value: str) -> str:
+    word = value.strip().lower()
+    for regime, spellings in _REGIMES.items():
+        if spellings.fullmatch(word):
+            return regime
+    raise ValueError("write gdpr or ccpa, or leave it empty")
+
+
+def _day(given: object, where: str, key: str) -> date | None:
+    # Pandas' NaT is a datetime that does not equal itself.
+    if given is None or given == "" or given != given:
+        return None
+    try:
+        moment = datetime.fromisoformat(given.strip()) if isinstance(given, str) else given
+        if isinstance(moment, date):
+            return utc_day(moment) if isinstance(moment, datetime) else moment
+    except (ValueError, OverflowError):
+        pass
+    raise InputError(f"{where}, `{key}`: this is no date. Write it as 2026-03-01.")
+
+
+def particulars_of(request: Request, where: str) -> tuple[date | None, date | None, str, bool]:
+    """The request's days of receipt and erasure, its regime and its extension, checked."""
+    received, erased = _day(request.received, where, "received"), _day(request.erased, where, "erased")
+    # A wrong day of erasure would excuse backups. One day ahead is today in some time zone.
+    if erased and erased > datetime.now(UTC).date() + timedelta(days=1):
+        raise InputError(f"{where}, `erased`: this date is in the future. Leave it empty until the erasure.")
+    if erased and received and erased < received:
+        raise InputError(f"{where}, `erased`: this date is before the request was received. Correct one.")
+    try:
+        regime = regime_of(str(request.regime)) if request.regime else ""
+    except ValueError as error:
+        raise InputError(f"{where}, `regime`: {error}.") from None
+    if request.extension not in (True, False):
+        raise InputError(f"{where}, `extension`: give True or False.")
+    return received, erased, regime, bool(request.extension)

@@ -10,10 +10,11 @@ from pathlib import Path
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.identifiers import Identifier
 from afterdelete.auditor.intake.layout import Layout
+from afterdelete.auditor.intake.table import LeftOut as LeftOut
+from afterdelete.auditor.intake.table import Remarks
 from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.matching.folding import fold
-from afterdelete.auditor.requests import Request, identifiers_of
-from afterdelete.auditor.requests_file import read_requests
+from afterdelete.auditor.requests import Request, identifiers_of, particulars_of
 
 Requests = str | PathLike[str] | Request | Sequence[Request]
 
@@ -31,15 +32,6 @@ class Subject:
     extension: bool = False
     #: The day on which the person signed up again. Only the register knows it.
     returned: date | None = None
-
-
-@dataclass(frozen=True)
-class LeftOut:
-    """A request that is not audited. Neither field holds a cell's text."""
-
-    #: "row 7", or a registered request's id.
-    where: str
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -63,6 +55,7 @@ class Subjects:
                 safe[position] = f"row-{subject.row}"
                 while safe[position] in taken:
                     safe[position] += "+"
+                taken.add(safe[position])  # Two sheets have the same row numbers.
         return safe
 
 
@@ -81,34 +74,25 @@ def _is_safe(subject: Subject, masker: Masker) -> bool:
 
 
 def load_subjects(requests: Requests, layout: Layout | None = None) -> Subjects:
-    ignored: Sequence[str] = ()
+    remarks = Remarks()
     if isinstance(requests, str | PathLike):
-        file = read_requests(Path(requests))
-        numbered, ignored, where = file.requests, file.ignored_columns, f"{requests}, row"
+        from afterdelete.auditor.intake.reading import read_requests
+
+        placed = read_requests(Path(requests), layout or Layout(), remarks)
     else:
-        numbered, where = (
-            list(enumerate([requests] if isinstance(requests, Request) else requests, 1)),
-            "request",
-        )
-    if not numbered:
+        given = [requests] if isinstance(requests, Request) else requests
+        placed = [(number, f"request {number}", request) for number, request in enumerate(given, 1)]
+    if not placed:
         raise InputError("There is no request. Give at least one.")
-    named = [request.request_id for _, request in numbered if request.request_id]
+    named = [request.request_id for _, _, request in placed if request.request_id]
     if len(set(named)) < len(named):
         raise InputError(
             "Two requests have the same request_id. Put one person's identifiers in one request."
         )
-    return Subjects(
-        [
-            Subject(
-                request.request_id,
-                row,
-                identifiers_of(request, position, f"{where} {row}"),
-                request.received,
-                request.erased,
-                request.regime,
-                request.extension,
-            )
-            for position, (row, request) in enumerate(numbered)
-        ],
-        ignored,
-    )
+    each = [
+        Subject(
+            request.request_id, row, identifiers_of(request, position, where), *particulars_of(request, where)
+        )
+        for position, (row, where, request) in enumerate(placed)
+    ]
+    return Subjects(each, list(dict.fromkeys(remarks.ignored_columns)), remarks.left_out, remarks.assumptions)

@@ -1,5 +1,9 @@
 import csv
 import io
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta, timezone
 
 import pytest
 from hypothesis import given
@@ -39,6 +43,7 @@ def public_ids(subjects):
     [
         CLEAN,
         CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("cp1252"),
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace(",", ";").replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
@@ -79,11 +84,11 @@ def test_a_cell_may_hold_several_values(load):
         ("text\n!!", "too little"),
         (f"name\n<b>{NAME}</b>", "more than a name"),
         (f"name,emial\n{NAME},{EMAIL}", "column 2: unknown column. Did you mean `email`?"),
-        (f"name,work e-mail address\n{NAME},{EMAIL}", "column 2: this column seems to hold identifiers"),
+        (f"name,billing mail\n{NAME},{EMAIL}", "column 2: this column seems to hold identifiers"),
         (f"name,\n{NAME},{EMAIL}", "column 2: this column has no name"),
         (f"request_id,name\nR1,{NAME},{EMAIL}", "row 2: it has more cells"),
         (f'name\n"{NAME}\nOther Person\n', "row 2: this is not valid CSV"),
-        (CLEAN.encode("cp1252"), "line 2: the text is not UTF-8"),
+        (b"\xef\xbb\xbf" + CLEAN.encode("cp1252"), "line 2: the text is not valid utf-8"),
         (b"PK\x03\x04", "workbook"),
     ],
 )
@@ -100,7 +105,7 @@ def test_a_line_break_parts_two_names_but_not_one(load):
 
 
 def test_other_columns_are_reported_as_ignored(load):
-    assert load(f"email,Received\n{EMAIL},2026-03-01").ignored_columns == ["Received"]
+    assert load(f"email,Date,\n{EMAIL},2026-03-01,x").ignored_columns == ["Date", "column 3"]
 
 
 def test_the_row_number_stands_in_for_an_id_that_is_missing_or_personal(load):
@@ -164,3 +169,47 @@ def test_any_file_is_read_or_refused(load, content):
     except InputError:
         return
     assert len(public_ids(subjects)) == len(subjects.each) > 0
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        date(2026, 3, 1),
+        "2026-03-01",
+        "2026-03-02T01:30:00+02:00",
+        datetime(2026, 2, 28, 20, tzinfo=timezone(timedelta(hours=-8))),
+    ],
+)
+def test_a_request_takes_days_moments_and_iso_strings(given):
+    (subject,) = load_subjects(replace(SUBJECT, received=given, erased=given, regime="GDPR")).each
+    assert (subject.received, subject.erased, subject.regime) == (date(2026, 3, 1), date(2026, 3, 1), "gdpr")
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"received": "01/02/2026"}, "`received`: this is no date"),
+        ({"erased": 46000}, "`erased`: this is no date"),
+        ({"received": "2026-03-02", "erased": "2026-03-01"}, "before the request was received"),
+        ({"erased": datetime.now(UTC) + timedelta(days=3)}, "in the future"),
+        ({"regime": "lgpd"}, "`regime`: write gdpr or ccpa"),
+        ({"extension": "no"}, "`extension`: give True or False"),
+    ],
+)
+def test_a_request_with_wrong_particulars_is_refused(fields, message):
+    with pytest.raises(InputError, match=f"request 1, .*{message}"):
+        load_subjects(replace(SUBJECT, **fields))
+
+
+def test_an_erasure_may_be_dated_tomorrow_for_time_zones_ahead():
+    tomorrow = datetime.now(UTC).date() + timedelta(days=1)
+    assert load_subjects(replace(SUBJECT, erased=tomorrow)).each[0].erased == tomorrow
+
+
+def test_a_request_without_a_file_loads_no_table_library():
+    code = (
+        "import sys; from afterdelete.auditor.subjects import Request, load_subjects;"
+        "load_subjects(Request(email='a@example.org'));"
+        "print(sorted({'pandas', 'python_calamine', 'dateutil'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

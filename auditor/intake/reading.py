@@ -1,0 +1,124 @@
+"""Reads a requests file: its format, then its columns, then its rows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.intake.cells import check_long_numbers
+from afterdelete.auditor.intake.columns import Column, columns_of
+from afterdelete.auditor.intake.dates import Dates
+from afterdelete.auditor.intake.decoding import MENDING, Decoded, decode
+from afterdelete.auditor.intake.delimited import read_delimited, sniff
+from afterdelete.auditor.intake.documents import is_document, read_document
+from afterdelete.auditor.intake.ignoring import check_columns
+from afterdelete.auditor.intake.layout import IDENTIFYING, Layout, Role, key_of
+from afterdelete.auditor.intake.nesting import with_dicts_unpacked
+from afterdelete.auditor.intake.particulars import DATED, PARTICULAR, Particulars
+from afterdelete.auditor.intake.selection import reason_to_leave_out
+from afterdelete.auditor.intake.spellings import Spellings
+from afterdelete.auditor.intake.table import Altered, LeftOut, Remarks, Row, Table
+from afterdelete.auditor.intake.workbook import SIGNATURES, read_workbook
+from afterdelete.auditor.requests import Request
+from afterdelete.auditor.user_files import read_bytes
+
+#: A request, after the number of its first row and the words by which an error points there.
+Placed = tuple[int, str, Request]
+
+
+@dataclass
+class _Draft:
+    row: int
+    where: str
+    request_id: str
+    values: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list), repr=False)
+    particulars: Particulars = field(default_factory=Particulars)
+
+    def placed(self) -> Placed:
+        fields: dict[str, Any] = self.values | vars(self.particulars)
+        return self.row, self.where, Request(request_id=self.request_id, **fields)
+
+
+def read_requests(path: Path, layout: Layout, remarks: Remarks) -> list[Placed]:
+    tables, decoded = _tables(str(path), read_bytes(path), layout, remarks)
+    spellings = Spellings(decoded)
+    drafts: dict[str | tuple[str, int], _Draft] = {}
+    for table in (with_dicts_unpacked(table) for table in tables if table.rows):
+        columns = columns_of(table, layout)
+        kept = list(_erasures(table, columns, remarks))
+        check_columns(table, columns, kept, layout, remarks)
+        naming, identifying, particular = (
+            [column for column in columns if column.role in roles]
+            for roles in ([Role.REQUEST_ID], IDENTIFYING, PARTICULAR)
+        )
+        for column in identifying:
+            if column.role in (Role.ID, Role.IDENTIFIER):
+                check_long_numbers(table, column, [(number, cells[column.index]) for number, cells in kept])
+        written = (cells[c.index] for c in particular if c.role in DATED for _, cells in table.rows)
+        dates = Dates(written, layout.date_order, remarks)
+        for number, cells in kept:
+            request_id = _request_id(table, number, cells, naming)
+            if (key := request_id or (table.unit, number)) not in drafts:
+                drafts[key] = _Draft(number, f"{table.file}, {table.place(number)}", request_id)
+            for name, value in spellings.identifiers_in(table, number, cells, identifying):
+                drafts[key].values[name].append(value)
+            drafts[key].particulars.add_row(table, number, cells, particular, dates, remarks)
+    if not drafts:
+        raise _nothing_to_audit(path, remarks)
+    spellings.tell(remarks)
+    return [draft.placed() for draft in drafts.values()]
+
+
+def _tables(file: str, data: bytes, layout: Layout, remarks: Remarks) -> tuple[list[Table], Decoded]:
+    if data.startswith(SIGNATURES):
+        return read_workbook(file, data, layout, remarks), Decoded("", "utf-8", (MENDING,))
+
+    def known_titles(text: str) -> int:
+        found = sniff(text, layout)
+        return found[0].known if found else 0
+
+    decoded = decode(file, data, layout.encoding, known_titles)
+    if is_document(decoded.text):
+        return [read_document(file, decoded.text, layout, remarks)], decoded
+    return [read_delimited(file, decoded.text, layout)], decoded
+
+
+def _erasures(table: Table, columns: Sequence[Column], remarks: Remarks) -> Iterator[Row]:
+    telling = [
+        c.index for c in columns if c.role in {*IDENTIFYING, Role.REQUEST_ID} and table.titles[c.index]
+    ]
+    titles = {key_of(title) for title in table.titles} - {""} if table.header_row and telling else set()
+    deciding = [column for column in columns if column.role in (Role.TYPE, Role.STATUS, Role.TEST)]
+    for number, cells in table.rows:
+        if titles and all(key_of(cells[index]) in titles for index in telling):
+            if all(key_of(cells[index]) == key_of(table.titles[index]) for index in telling):
+                continue  # The header again, from two exports pasted together.
+            if titles <= set(map(key_of, cells)):
+                raise table.error(number, "", "this is a second header in another order. Align the columns.")
+        if deciding and (reason := reason_to_leave_out(cells, deciding)):
+            remarks.left_out.append(LeftOut(table.place(number), reason))
+        else:
+            yield number, cells
+
+
+def _request_id(table: Table, number: int, cells: list[str], columns: Sequence[Column]) -> str:
+    for column in columns:
+        # Rounding could give two people the same id.
+        if isinstance(cell := cells[column.index], Altered):
+            raise table.error(number, column.label, f"{cell.cause}.")
+        if cell.strip():
+            return cell.strip()
+    return ""
+
+
+def _nothing_to_audit(path: Path, remarks: Remarks) -> InputError:
+    if not remarks.left_out:
+        return InputError(f"{path}: there is no request under the header. Add one row for each person.")
+    counts = Counter(entry.reason for entry in remarks.left_out)
+    reasons = ", ".join(f"{reason}: {count}" for reason, count in counts.items())
+    return InputError(
+        f"{path}: everything in it was left out ({reasons}), so there is nothing to audit. Add an erasure "
+        'request, or map the deciding column to "ignore" in the config\'s [requests.columns].'
+    )
