@@ -79,7 +79,11 @@ def decode(file: str, data: bytes, declared: str | None, known_titles: Callable[
         raise InputError(f"{file}, line {line}: the text is not valid {encoding}. {_FIX}") from None
     if text.isascii():
         return Decoded(text, encoding)
-    respellings = [MENDING if encoding.startswith("utf") else Respelling(encoding, "utf-8")]
+    if not encoding.startswith("utf"):
+        # The config may name the encoding of an earlier file, and this one be UTF-8.
+        by_chance = any(_is_utf_8_by_chance(other) for _, other in _readings(data, ["utf-8"]))
+        return Decoded(text, encoding, () if by_chance else (Respelling(encoding, "utf-8"),))
+    respellings = [MENDING]
     if not certain and _is_utf_8_by_chance(text):
         respellings += [Respelling(encoding, other) for other in ("gb18030", "cp950", "cp949", "euc_jp")]
     return Decoded(text, encoding, tuple(respellings))
@@ -89,7 +93,10 @@ def _is_utf_8_by_chance(text: str) -> bool:
     """A few Chinese characters can be valid UTF-8, and then read as a jumble of two-byte letters."""
     if re.search(r"[^\0-\u07ff]|[A-Za-z][^\0-\x7f]|[^\0-\x7f][A-Za-z]", text):
         return False
-    return _garbled(text, "utf-8")[1] > 0.5
+    words = foreign_words(text)
+    letters = "".join(words)
+    in_use = any(len(letters.encode(f"cp{page}", "ignore")) == len(letters) for page in range(1250, 1259))
+    return _garbled(text, "utf-8")[1] > 0.5 or (not in_use and all(len(word) <= 3 for word in words))
 
 
 def _wide_encoding(data: bytes) -> str | None:

@@ -24,6 +24,7 @@ def test_unicode_is_read_with_or_without_a_mark(intake, encoding):
         ("李示例", "gb18030"),
         ("王喆", "gb18030"),
         ("谢伟", "gb18030"),
+        ("袁雪", "gb18030"),
         ("陳範例", "big5"),
         ("見本 太郎", "shift_jis"),
         ("見本充", "shift_jis"),
@@ -38,6 +39,15 @@ def test_the_true_spelling_is_searched_for_however_short_the_file(intake, name, 
     assert intake.load(content).assumptions
     assert intake.values(content, encoding=encoding) == [[EMAIL, name]]
     assert not intake.load(content, encoding=encoding).assumptions
+
+
+@pytest.mark.parametrize("name", ["Ян Ли", "Әлия Үлгі", "Անի Օրինակյան"])
+def test_real_utf_8_gets_no_other_spelling(intake, name):
+    assert intake.values(f"name\n{name}") == [[name]]
+
+
+def test_utf_8_is_not_lost_to_an_outdated_config(intake):
+    assert NAME in intake.values(f"name\n{NAME}", encoding="cp1252")[0]
 
 
 def test_a_guess_is_stated(intake):
