@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The editable install links each source file, so a file that comes or goes needs a new one.
 SOURCES := $(shell find auditor connectors reports -type f -not -path '*/__pycache__/*' | sort | cksum | cut -d' ' -f1)
+WORKFLOWS := .github/workflows/ci.yml examples/workflows/deletion-pr.yml examples/workflows/nightly.yml
 INSTALLED := .venv/installed-$(SOURCES)
 
-.PHONY: demo test lint install constraints
+.PHONY: demo test lint lint-workflows install constraints
 
 demo: $(INSTALLED)
 	$(BIN)/afterdelete demo
@@ -17,6 +18,13 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs actionlint, and uses shellcheck if that is installed.
+lint-workflows: $(INSTALLED)
+	actionlint $(WORKFLOWS)
+	$(BIN)/zizmor --offline --quiet action.yml $(WORKFLOWS)
+	$(BIN)/check-jsonschema --builtin-schema vendor.github-actions action.yml
+	$(BIN)/check-jsonschema --builtin-schema vendor.gitlab-ci examples/workflows/gitlab-ci.yml
 
 install: $(INSTALLED)
 

@@ -48,6 +48,7 @@ _NEVER_ACCEPTED = {
     GapReason.TIME_LIMIT,
     GapReason.WEAK_IDENTIFIERS,
     GapReason.COMMAND_FAILED,
+    GapReason.NOT_SEEN,
 }
 
 

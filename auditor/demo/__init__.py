@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import sys
 from datetime import timedelta
 from importlib.util import find_spec
 from pathlib import Path
@@ -65,7 +66,8 @@ def run_demo(folder: Path) -> int:
     for path in sorted(folder.glob("*/report.html")):
         say(console, f"   {path}")
     say(console, "Check a signature yourself, then change a file and check again:", "bold")
-    command = ["afterdelete", "verify", str(folder / "2-after-proper-erasure"), "--key", str(auditor.public)]
+    program = sys.argv[0] if Path(sys.argv[0]).name == "afterdelete" else "afterdelete"
+    command = [program, "verify", str(folder / "2-after-proper-erasure"), "--key", str(auditor.public)]
     say(console, f"   {shlex.join(command)}")
     first, second, third = reports
     as_told = (

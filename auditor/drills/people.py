@@ -17,6 +17,7 @@ _HANZI = "岚珂澜璟曦蘅翊翎珩瑄澈旻昀淇芮苒蔚霁崧峥嵘潇熠�
 # The numbers 555-0100 to 555-0199 are reserved for fiction in every area, so no text message reaches anyone.
 _AREA_CODES = (201, 202, 203, 205, 206, 207, 212, 213, 214, 215, 303, 305, 312, 404, 412, 415, 503, 617)
 _ID_KEY = re.compile(r"(?:_|^(?:uu|u))ids?$|[a-z]Ids?$")
+_PERSON_KEY = re.compile("(?:u|user|customer|client|member|person|account|subject)_?ids?", re.IGNORECASE)
 
 
 @dataclass
@@ -62,7 +63,7 @@ class Person:
                         raise ValueError(f"`{key}`: {error}") from None
                     continue
                 # The 7 of an `order_id` would be taken for the person whose own id is 7.
-                if is_kind or not identifier.weak:
+                if is_kind or _PERSON_KEY.fullmatch(key) or not identifier.weak:
                     yield identifier
 
 

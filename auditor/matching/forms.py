@@ -3,11 +3,15 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from afterdelete.auditor.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.escapes import readings
 from afterdelete.auditor.matching.folding import bare, decode, encode, fold, is_mark, is_unspaced
 from afterdelete.auditor.matching.skeleton import letters_of
+
+if TYPE_CHECKING:
+    from phonenumbers import PhoneNumber
 
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _INCIDENTAL = " \t\r\n.,;:!?。、\"'“”«»#()[]{}<>"
@@ -88,19 +92,30 @@ def _phone_forms(text: str, region: str | None) -> Iterator[Form]:
     text = re.sub(r"\s*(?:x|ext\.?|#)\s*\d+$", "", text)
     text = re.sub(r"^\W*00", "+", text)
     digits = re.sub(r"\D", "", text)
-    try:
-        number = phonenumbers.parse(text, region)
-    except phonenumbers.NumberParseException:
-        number = None
-    if number is None or not phonenumbers.is_possible_number(number):
+    number = _parsed(text, region)
+    if number and phonenumbers.is_possible_number(number):
+        yield from _dialled_forms(number)
+    else:
         yield Form(Kind.PHONE, digits.lstrip("0") or digits, trunk_prefix="0")
-        # A spreadsheet drops the plus sign. Ten digits are more likely a national number.
-        try:
-            number = phonenumbers.parse("+" + digits)
-        except phonenumbers.NumberParseException:
-            return
-        if len(digits) <= 10 or not phonenumbers.is_valid_number(number):
-            return
+    if "+" in text or (number and phonenumbers.is_valid_number(number) and len(digits) <= 10):
+        return
+    # A spreadsheet drops the plus sign, and the separators with it.
+    abroad = _parsed("+" + digits, None)
+    if abroad and phonenumbers.is_valid_number(abroad) and (len(digits) > 10 or text.isdecimal()):
+        yield from _dialled_forms(abroad)
+
+
+def _parsed(text: str, region: str | None) -> "PhoneNumber | None":
+    import phonenumbers
+
+    try:
+        return phonenumbers.parse(text, region)
+    except phonenumbers.NumberParseException:
+        return None
+
+
+def _dialled_forms(number: "PhoneNumber") -> Iterator[Form]:
+    import phonenumbers
 
     code = number.country_code or 0
     trunk = phonenumbers.ndd_prefix_for_region(phonenumbers.region_code_for_country_code(code), True) or ""

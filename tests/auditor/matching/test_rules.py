@@ -239,6 +239,12 @@ def test_rule(kind, value, text, expected):
     assert outcome(kind, value, text) == expected
 
 
+def test_a_phone_that_lost_its_plus_matches_in_any_region():
+    assert outcome("phone", "442079460123", "020 7946 0123", "DE") == "match"
+    assert outcome("phone", "4532123456", "32 12 34 56") == "match"
+    assert outcome("phone", "(453) 212-3456", "32 12 34 56") == "none"
+
+
 def test_a_phone_without_a_country_code_takes_the_region():
     assert outcome("phone", "020 7946 0123", "442079460123", "GB") == "match"
     assert outcome("phone", "020 7946 0123", "+33 20 7946 0123", "GB") == "none"

@@ -8,8 +8,8 @@ from afterdelete.auditor import scan
 from afterdelete.auditor.schedule.ledger import Ledger
 
 from support.people import EMAIL, NAME, SUBJECT, day, leaked, write_config
+from support.receivers import receiver
 from support.stores import notes_store
-from support.webhook import receiver
 
 PNG = b"\x89PNG\r\n\x1a\n"
 
