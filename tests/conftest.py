@@ -123,8 +123,15 @@ def run(monkeypatch, capsys, tmp_path):
     return run
 
 
+@pytest.fixture
+def browser(chromium):
+    yield chromium
+    for context in chromium.contexts:
+        context.close()
+
+
 @pytest.fixture(scope="module")
-def browser():
+def chromium():
     program = (
         shutil.which("chromium") or shutil.which("google-chrome") or pytest.skip("Chromium is not installed")
     )

@@ -1,6 +1,5 @@
 """Where an audit saw one of the drill's people, and what the bystander lost between two audits."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from afterdelete.connectors import Depth
 from afterdelete.reports.model import GapReason, Loss
 
 SUBJECT, BYSTANDER = 0, 1
-_NAMED_AFTER_SOMEONE = re.compile("‹(?:email|name|id)›")
+_NAME = " › name"
 #: A store that is gone or empty has lost its data. With other gaps, it may only be out of sight.
 _ABSENCES = {GapReason.EMPTY, GapReason.MISSING}
 
@@ -45,7 +44,14 @@ def losses(before: StoreRun, after: StoreRun, store: str) -> Iterator[Loss]:
         return
     had, has = (Presence.of(run, BYSTANDER, live_only=True) for run in (before, after))
     with_subject = Presence.of(before, SUBJECT).places if before.store.is_backup else set()
-    shared_backups = {place for place in with_subject if not _NAMED_AFTER_SOMEONE.search(place)}
+    # Two files that are named after their people look like one, once masked.
+    own_files = {
+        spelling
+        for place in had.places
+        if place.endswith(_NAME)
+        for spelling in (place, place.removesuffix(_NAME))
+    }
+    shared_backups = with_subject - own_files
     for kind in Kind:
         old, new = had.of_kind(kind), has.of_kind(kind)
         lost = old - new

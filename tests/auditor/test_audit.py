@@ -91,7 +91,7 @@ def test_identifiers_in_the_config_and_in_gaps_are_masked(tmp_path):
     store = files_store(tmp_path / ID, {f"{NAME}/{EMAIL}.png": PNG, f"skip-{ID}": ""}, exclude=[f"skip-{ID}"])
     accepted = [{"store": ID, "location": "*", "gap": "image", "reason": f"asked by {EMAIL}"}]
     scan({"stores": {ID: store}, "accepted_gaps": accepted}, SUBJECT, out=tmp_path / "out")
-    assert not leaked(*(path.read_text() for path in (tmp_path / "out").iterdir()))
+    assert not leaked(*(path.read_text() for path in (tmp_path / "out").rglob("*.*")))
 
 
 def test_the_configs_digest_ignores_passwords_but_not_settings():

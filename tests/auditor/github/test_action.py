@@ -70,7 +70,7 @@ def test_a_drill_runs_its_commands_and_no_input_is_read_as_shell(action, tmp_pat
     job = action({"mode": "drill", "out": out, "sarif": "true", "upload": "false", **steps})
     assert (job.code, job.outputs["verdict"], (tmp_path / "ran").exists()) == (0, "pass", False)
     assert (list(job.used), os.path.isfile(job.used["alerts"]["sarif_file"])) == (["alerts"], True)
-    assert "| `app` | 3 → 0 | 3 → 3 |" in job.summary
+    assert "| `app` | 4 → 0 | 4 → 4 |" in job.summary
 
 
 def test_a_register_run_is_signed_and_counts_who_came_back(action, run, tmp_path, monkeypatch):
