@@ -1,0 +1,78 @@
+"""The keys that afterdelete.toml may have."""
+
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from afterdelete.auditor.config_table import ConfigTable, Text
+from afterdelete.auditor.intake.layout import Layout
+from afterdelete.auditor.policy.entries import (
+    AcceptedGap,
+    Controller,
+    Days,
+    Dismissal,
+    Exemption,
+    System,
+    Texts,
+)
+from afterdelete.connectors import Depth
+
+
+class StoreKeys(ConfigTable):
+    """The keys of a store's table that concern judging it. Its connector gets the others."""
+
+    kind: str
+    layer: Text | None = None
+    depth: Depth | None = None
+    id_fields: tuple[Text, ...] = ()
+    id_paths: tuple[str, ...] = ()
+    owner: Text | None = None
+    retention: Days | None = None
+    grace: Days | None = None
+    beyond_use: bool = False
+
+    @property
+    def has_id_places(self) -> bool:
+        return bool(self.id_fields or self.id_paths)
+
+    @field_validator("id_paths")
+    @classmethod
+    def _have_a_place_for_the_id(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        if any(pattern.count("{id}") != 1 for pattern in patterns):
+            raise ValueError('write {id} once in each pattern, as in "avatars/{id}.*"')
+        return patterns
+
+
+class DrillKeys(ConfigTable):
+    #: Those that `plant` must reach. Empty is all.
+    layers: Texts = ()
+
+
+class _Rule(ConfigTable):
+    kind: Literal["retention"]
+    store: str
+    table: str
+    timestamp: str
+    ttl: str
+
+
+class FileKeys(ConfigTable):
+    stores: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    phone_region: str | None = None
+    accepted_gaps: tuple[AcceptedGap, ...] = ()
+    rules: tuple[_Rule, ...] = ()
+    controller: Controller = Controller()
+    requests: Layout = Layout()
+    exemptions: tuple[Exemption, ...] = ()
+    dismissals: tuple[Dismissal, ...] = ()
+    systems: tuple[System, ...] = ()
+    drill: DrillKeys = DrillKeys()
+
+    @field_validator("phone_region")
+    @classmethod
+    def _is_a_country(cls, region: str) -> str:
+        import phonenumbers
+
+        if region.upper() not in phonenumbers.SUPPORTED_REGIONS:
+            raise ValueError('write a country\'s two-letter code, such as "GB", "DE" or "US"')
+        return region.upper()
