@@ -48,7 +48,7 @@ inputs:
     description: "Upload the reports as an artifact."
     default: "true"
   sarif:
-    description: "Upload alerts to code scanning. Needs security-events: write."
+    description: "Upload alerts to code scanning. Needs security-events: write, and actions: read."
     default: "false"
   comment:
     description: "Keep one comment on the pull request. Needs pull-requests: write."
@@ -125,10 +125,14 @@ runs:
         # From a copy, since building writes beside the source.
         mkdir "$home/source"
         cp -R "$GITHUB_ACTION_PATH"/{auditor,connectors,reports,pyproject.toml,README.md} "$home/source"
-        "$PYTHON" -I -m venv "$home/venv"
-        "$home/venv/bin/python" -I -m pip install --quiet --disable-pip-version-check \
+        # Outside GitHub's own runners, this Python finds its library only when told where it is.
+        libraries="$(dirname "$PYTHON")/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        LD_LIBRARY_PATH=$libraries "$PYTHON" -I -m venv "$home/venv"
+        printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$libraries" "$home/venv/bin/python" > "$home/python"
+        chmod +x "$home/python"
+        "$home/python" -I -m pip install --quiet --disable-pip-version-check \
           --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$home/source[chroma,mysql,postgres]"
-        echo "python=$home/venv/bin/python" >> "$GITHUB_OUTPUT"
+        echo "python=$home/python" >> "$GITHUB_OUTPUT"
 
     - id: gate
       name: Audit
@@ -167,14 +171,16 @@ runs:
           ${{ steps.gate.outputs.report-folder }}/report.*
           ${{ steps.gate.outputs.report-folder }}/tracker.csv
           ${{ steps.gate.outputs.report-folder }}/requests/*.html
+        include-hidden-files: true
+        if-no-files-found: error
         overwrite: true
 
     - id: alerts
       name: Upload the alerts
-      if: always() && inputs.sarif == 'true' && steps.gate.outputs.report-folder != ''
+      if: always() && inputs.sarif == 'true' && steps.gate.outputs.sarif-file != ''
       uses: github/codeql-action/upload-sarif@c10b8064de6f491fea524254123dbe5e09572f13 # v4.35.1
       with:
-        sarif_file: ${{ steps.gate.outputs.report-folder }}/report.sarif
+        sarif_file: ${{ steps.gate.outputs.sarif-file }}
         category: ${{ inputs.name }}
         token: ${{ inputs.token }}
 
@@ -195,4 +201,9 @@ runs:
       shell: bash
       env:
         CODE: ${{ steps.gate.outputs.exit-code }}
-      run: exit "${CODE:-3}"
+      run: |
+        if [ -z "$CODE" ]; then
+          echo "::error title=afterdelete::The audit could not start or was cut off, so it is incomplete."
+          echo "## afterdelete: incomplete. The audit could not start or was cut off." >> "$GITHUB_STEP_SUMMARY"
+        fi
+        exit "${CODE:-3}"

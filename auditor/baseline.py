@@ -9,7 +9,7 @@ from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.policy.dismissals import is_within
 from afterdelete.auditor.stored_reports import json_file, load_report
 from afterdelete.auditor.verdicts import verdict
-from afterdelete.reports.model import Finding, Report, Status
+from afterdelete.reports.model import Finding, Report, Status, is_stand_in
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Baseline:
     def applied_to(self, report: Report) -> Report:
         earlier = defaultdict(list)
         for finding in self.report.findings:
-            if finding.fails(self.report.strict):
+            if finding.fails(self.report.strict) and not is_stand_in(finding.request):
                 earlier[self._key(finding)].append(finding)
         # Someone who passed in between has no claim to what was known before.
         came_back = set(report.history.came_back if report.history else ())

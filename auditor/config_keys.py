@@ -46,6 +46,8 @@ class StoreKeys(ConfigTable):
 class DrillKeys(ConfigTable):
     #: Those that `plant` must reach. Empty is all.
     layers: Texts = ()
+    #: Tables and paths that empty themselves, such as queues, so that the bystander may leave them.
+    transient: Texts = ()
 
 
 class _Rule(ConfigTable):

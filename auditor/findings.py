@@ -73,6 +73,7 @@ class Findings:
         request = self.request_ids[key.request]
         identity = json.dumps([request, store, key.location, key.depth, key.kind])
         locked = max((lifetime.locked_until or date.min) for lifetime in lifetimes)
+        is_held = any(lifetime.legal_hold for lifetime in lifetimes)
         finding = Finding(
             id=hashlib.sha256(identity.encode()).hexdigest()[:16],
             request=request,
@@ -88,12 +89,12 @@ class Findings:
             doubts=sorted(map(str, matches.doubts)) if matches.doubtful else [],
             row_keys=first_keys(matches.rows),
             lines=sorted(matches.lines),
-            remedy=_remedy(status, key.depth, policy),
+            remedy=_remedy(status, key.depth, policy, is_held or locked >= policy.today),
             made=key.lifetime.made if policy.store.is_backup else None,
             exemption=lead.ruling.exemption,
             expiry=lead.ruling.expiry,
             locked_until=locked if locked >= policy.today else None,
-            legal_hold=any(lifetime.legal_hold for lifetime in lifetimes),
+            legal_hold=is_held,
             refusals=sorted({refusal for part in deciding for refusal in part.ruling.refusals}),
             suggest_shared=status in (Status.FAIL, Status.REVIEW)
             and len(matches.owners) > 1
@@ -105,9 +106,11 @@ class Findings:
         return any(i.kind is kind and not i.weak for i in self.subjects.each[request].identifiers)
 
 
-def _remedy(status: Status, depth: Depth, policy: Policy) -> str:
+def _remedy(status: Status, depth: Depth, policy: Policy, is_locked: bool) -> str:
     remedies = policy.store.connector.remedies
     removal = remedies.get(depth) or remedies[Depth.LIVE]
+    if is_locked:
+        removal = f"It cannot be deleted while it is locked. Afterwards: {removal}"
     return {
         Status.FAIL: removal,
         Status.REVIEW: f"Check whether this is the person. If so: {removal}",

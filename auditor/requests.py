@@ -10,10 +10,13 @@ from afterdelete.auditor.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.folding import fold
 from afterdelete.auditor.matching.skeleton import letters_of
 
-_EMAIL = re.compile(r"[^@\s<>,;]+@[^@\s<>,;]+")
+_EMAIL = re.compile(r"[^@\s<>,;]+@[^@\s<>,;()]+")
 _PHONE = re.compile(r"[\d\s+()./\[\]·_-]+(?:(?:x|ext\.?|#)\s*\d+)?")
 _ROUNDED = re.compile(r"\d[.,]\d+e\+?\d+|\de\+\d+")
-_NOTHING = {"", "n/a", "none", "null", "nan", "unknown", "#n/a", "-", "--", "?"}
+_NOTHING = {"", "n/a", "none", "null", "nan", "unknown", "#n/a", "-", "--", "?"} | {
+    *("n.a.", "tbd", "tbc", "pending", "missing", "not found", "not provided", "not given", "not known"),
+    *("not available", "not applicable", "(blank)", "(none)", "k.a.", "unbekannt", "inconnu", "无", "未知"),
+}
 #: Values that need no cleaning. Most are such, and a file may hold half a million.
 _CLEAN = {
     Kind.EMAIL: re.compile(r"[A-Za-z0-9][\w.+-]*@[\w.-]*[A-Za-z0-9]", re.ASCII),
@@ -67,6 +70,7 @@ def cleaned(kind: Kind, value: str) -> str:
         return value
     if kind is Kind.EMAIL:
         value = re.sub(r"(?i)^.*<(?=.*>$)|>$|mailto:", "", value).strip(" '\".")
+        value = re.sub(r"\s*\([^()@]*\)$", "", value)  # A note, as in `ann@example.org (old)`.
         if not _EMAIL.fullmatch(value):
             raise ValueError("this is no email address. Correct it, or move it to `name`, `id` or `text`")
     if kind in (Kind.PHONE, Kind.ID):

@@ -1,7 +1,6 @@
 """Encrypts and authenticates what is stored under AFTERDELETE_KEY."""
 
 import base64
-import hmac
 import json
 import os
 import re
@@ -16,6 +15,10 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from afterdelete.auditor.errors import InputError, MissingVariable
 
 _FORMAT_VERSION = 1
+
+
+class Unusable(InputError):
+    """It was sealed with another key, or was changed since."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,6 @@ class Key:
             raise kind(f"AFTERDELETE_KEY {problem}. For a new register, make one: openssl rand -hex 32")
         return cls(bytes.fromhex(text))
 
-    def mac(self, purpose: str, data: bytes) -> str:
-        return hmac.new(self._derived(purpose), data, "sha256").hexdigest()
-
     def seal(self, purpose: str, plain: bytes) -> bytes:
         nonce = os.urandom(12)
         sealed = nonce + AESGCM(self._derived(purpose)).encrypt(nonce, plain, None)
@@ -52,13 +52,13 @@ class Key:
             if document["format_version"] > _FORMAT_VERSION:
                 raise InputError(f"The {purpose} was written by a later release. Upgrade afterdelete.")
             if document["key_check"] != self._check():
-                raise InputError(f"AFTERDELETE_KEY is not the key with which the {purpose} was written.")
+                raise Unusable(f"AFTERDELETE_KEY is not the key with which the {purpose} was written.")
             sealed = base64.b64decode(document["sealed"], validate=True)
             return AESGCM(self._derived(purpose)).decrypt(sealed[:12], sealed[12:], None)
         except InputError:
             raise
         except (ValueError, LookupError, TypeError, InvalidTag, RecursionError):
-            raise InputError(f"The {purpose} is damaged or was edited. Restore it from a backup.") from None
+            raise Unusable(f"The {purpose} is damaged or was edited. Restore it from a backup.") from None
 
     def _check(self) -> str:
         """Tells a wrong key from a damaged file."""

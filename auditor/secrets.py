@@ -50,3 +50,11 @@ def without_credentials(url: str) -> str:
     if "://" not in url or url.startswith(("s3://", "sqlite")):
         return url
     return re.sub(r"(?<=://).*@", "", url).partition("?")[0]
+
+
+def without_passwords(text: str) -> str:
+    """For another program's output, whose credentials the config does not know."""
+    text = re.sub(r"(://[^\s:/]*:)\S*@", r"\1‹secret›@", text)
+    return re.sub(
+        r"""(?i)((?:password|passwd|pwd|secret|token|api_?key)\w*["']?\s*[=:]\s*)\S+""", r"\1‹secret›", text
+    )

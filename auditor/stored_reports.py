@@ -7,6 +7,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.verdicts import verdict
+from afterdelete.reports import sections
 from afterdelete.reports.model import Report
 
 
@@ -34,7 +36,7 @@ def load_report(path: Path) -> tuple[Report, bytes]:
         raise InputError(
             f"{path}: this is no report that this release knows: `{key}` is missing or wrong."
         ) from None
-    if not _hangs_together(report):
+    if not (_hangs_together(report) and _verdicts_follow(report)):
         raise InputError(f"{path}: the report was edited: its parts do not fit each other.")
     return report, stored
 
@@ -53,3 +55,12 @@ def _hangs_together(report: Report) -> bool:
         and not (history and {*history.came_back} - (requests & history.timelines.keys()))
         and not (history and {trace.request for trace in history.fixed} - requests)
     )
+
+
+def _verdicts_follow(report: Report) -> bool:
+    whole = sections.whole(report)
+    stated = [
+        (report.verdict, whole),
+        *((request.verdict, own) for request, own in sections.by_request(report)),
+    ]
+    return all(said is verdict(own.findings, own.gaps, report.strict, whole.losses) for said, own in stated)

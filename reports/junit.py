@@ -17,6 +17,7 @@ def render(report: Report, problems: Sequence[Problem]) -> str:
     for problem in problems:
         by_store[problem.store].append(problem)
     root, total = ElementTree.Element("testsuites", name="afterdelete"), Counter[str]()
+    untested = report.drill.untested if report.drill else []
     for store in report.stores:
         group, outcomes = f"{store.layer}.{store.name}", Counter[str]()
         started = f"{report.started_at:%Y-%m-%dT%H:%M:%S}"
@@ -28,6 +29,10 @@ def render(report: Report, problems: Sequence[Problem]) -> str:
             case = ElementTree.SubElement(suite, "testcase", classname=group, name=name)
             result = ElementTree.SubElement(case, outcome, message=f"{problem.label}: {problem.line}")
             result.text = f"{problem.line}\n{problem.remedy}"
+        if store.name in untested:
+            case = ElementTree.SubElement(suite, "testcase", classname=group, name="the subject was planted")
+            ElementTree.SubElement(case, "skipped", message="The subject was never in this store.")
+            outcomes["skipped"] += 1
         if not outcomes:
             ElementTree.SubElement(suite, "testcase", classname=group, name="no identifier was found")
             outcomes["passed"] += 1

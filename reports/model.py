@@ -71,8 +71,19 @@ class GapReason(StrEnum):
     COMMAND_FAILED = "command_failed"
 
 
-def without_version(location: str) -> str:
-    return re.sub(r" \(version [^ ]*\)", "", location)
+def series_of(location: str) -> str:
+    """What an object's versions, and files whose names differ by a number, date or UUID, have in common."""
+    unversioned = re.sub(r" \(version [^ ]*\)", "", location)
+    return re.sub(
+        r"(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{8,}\b|\d+|‹(?:id|phone|hash|encoded)›)+",
+        "#",
+        unversioned,
+    )
+
+
+def is_stand_in(request_id: str) -> bool:
+    """A row's number, which may be someone else's in the next run."""
+    return bool(re.fullmatch(r"row-\d+\+*", request_id))
 
 
 class _Part(BaseModel):
@@ -97,6 +108,8 @@ class Expiry(_Part):
     """The declared retention or grace period."""
     rule: str | None = None
     """The lifecycle rule's name."""
+    lifecycle_date: dt.date | None = None
+    """If the bucket's own rule would remove it only after the declared retention."""
 
 
 class Dismissal(_Part):
@@ -148,8 +161,8 @@ class Finding(_Part):
 
     @property
     def place_id(self) -> str:
-        """Like `id`, and the same for all versions of an object."""
-        return json.dumps([self.store, without_version(self.location), self.depth, self.kind])
+        """Like `id`, and the same for a whole series of files."""
+        return json.dumps([self.store, series_of(self.location), self.depth, self.kind])
 
     @property
     def is_doubtful(self) -> bool:
@@ -158,8 +171,10 @@ class Finding(_Part):
 
     @property
     def last_day(self) -> dt.date | None:
-        """A lock keeps a backup past its expiry."""
-        return max(self.expiry.date, self.locked_until or dt.date.min) if self.expiry else None
+        """A lock, or a longer lifecycle rule, keeps a backup past its expiry."""
+        if self.expiry is None:
+            return None
+        return max(filter(None, [self.expiry.date, self.expiry.lifecycle_date, self.locked_until]))
 
     def fails(self, strict: bool) -> bool:
         return self.status is Status.FAIL or (strict and self.status is not Status.DISMISSED)
@@ -338,8 +353,14 @@ class Drill(_Part):
     """From the end of `erase` to the start of the last audit."""
     further_kinds: list[Kind] = []
     """Of the identifiers that `plant` printed."""
+    unplaced_id: list[str] = []
+    """Stores that cannot tell the short id that `plant` printed from any other number."""
     stores: list[DrillStore] = []
     losses: list[Loss] = []
+
+    @property
+    def untested(self) -> list[str]:
+        return [store.name for store in self.stores if not store.subject_before]
 
 
 class Report(_Part):

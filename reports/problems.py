@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from afterdelete.reports import wording
-from afterdelete.reports.model import Finding, Gap, Loss, Report, Status, without_version
+from afterdelete.reports.model import Finding, Gap, Loss, Report, Status, series_of
 from afterdelete.reports.vocabulary import GAPS, KINDS, counted
 
 _MOST_EXPLAINED = 12
@@ -100,7 +100,7 @@ def _sort_of(finding: Finding, strict: bool) -> Sort:
 def _loss(loss: Loss) -> Problem:
     kind, before = KINDS[loss.kind].lower(), counted(loss.before, "record")
     what = f"the bystander's {kind} was in {before}, and is now in {loss.after:,}"
-    identity = _digest("loss", loss.store, without_version(loss.location), loss.kind)
+    identity = _digest("loss", loss.store, series_of(loss.location), loss.kind)
     return Problem(Sort.LOSS, identity, loss.store, loss.location, "lost", None, what, RESTORE)
 
 

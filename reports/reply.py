@@ -9,7 +9,9 @@ from afterdelete.reports.vocabulary import day, kinds, listed
 
 def is_final(report: Report, request: RequestResult, section: Section) -> bool:
     """Only a pass of every store, with nothing left to review, supports saying that it is done."""
-    return request.verdict is Verdict.PASS and not (section.statuses[Status.REVIEW] or report.stores_left_out)
+    return request.verdict is Verdict.PASS and not (
+        section.statuses[Status.REVIEW] or report.stores_left_out or request.returned
+    )
 
 
 def draft(report: Report, request: RequestResult, section: Section) -> list[str]:
@@ -37,10 +39,8 @@ def _delay(request: RequestResult) -> Iterator[str]:
 
 
 def _outcome(report: Report, request: RequestResult, section: Section) -> Iterator[str]:
-    # A match that could be a coincidence is no ground for telling someone that their data is kept.
-    certain = [f for f in section.findings if not f.is_doubtful]
-    retained = by_exemption(certain)
-    expiries = [f.last_day for f in certain if f.status is Status.EXPIRING and f.last_day]
+    retained = by_exemption(section.findings)
+    expiries = [finding.last_day for finding in section.having(Status.EXPIRING) if finding.last_day]
     yield (
         f"We carried out the erasure on {day(request.erased) if request.erased else '[date]'}. On "
         f"{day(report.started_at)} we searched our systems for your {kinds(request.identifier_kinds)}, "
@@ -53,8 +53,10 @@ def _outcome(report: Report, request: RequestResult, section: Section) -> Iterat
             yield f"We keep: {what}. The ground is {exemption.basis.rstrip('.')}. We keep this {end}."
     if expiries:
         yield f"Copies remain in backups or technical logs. The last is due to go by {day(max(expiries))}."
-    if request.returned:
-        yield f"This does not concern the account that you opened on {day(request.returned)}."
+    if any(finding.is_doubtful for finding in section.having(Status.RETAINED, Status.EXPIRING)):
+        yield "[Confirm before sending: some of that matched only a short or shared identifier.]"
+    if excluding := [store.name for store in report.stores if any(e.count for e in store.excluded)]:
+        yield f"[Confirm before sending: the config excludes parts of {listed(excluding)} from the search.]"
     if accepted := len(section.gaps):
         yield f"[Confirm before sending: the audit did not read everything. Accepted gaps: {accepted:,}.]"
     if replicas := [replica for store in report.stores for replica in store.unaudited_replicas]:

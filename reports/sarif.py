@@ -20,6 +20,12 @@ _RULES = {
 _RULE_OF = {sort: name for name, (sort, _, _) in _RULES.items()} | {Sort.KNOWN: "residue"}
 
 
+def saw_every_store(report: Report) -> bool:
+    """GitHub closes as fixed each alert that an upload lacks, also one in a store that was out of reach."""
+    unlisted = {store.name for store in report.stores if store.coverage and store.coverage.more_unread}
+    return not any(gap.store in unlisted and not gap.accepted and gap.requests is None for gap in report.gaps)
+
+
 def render(report: Report, problems: Sequence[Problem]) -> str:
     lines = {store.name: store.config_line or 1 for store in report.stores}
     alerts = [problem for problem in problems if problem.sort in _RULE_OF]
@@ -41,7 +47,9 @@ def render(report: Report, problems: Sequence[Problem]) -> str:
     ]
     run = {
         "tool": {"driver": {"name": "afterdelete", "version": report.tool_version, "rules": rules}},
-        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notices}],
+        "invocations": [
+            {"executionSuccessful": saw_every_store(report), "toolExecutionNotifications": notices}
+        ],
         "results": [_result(report, problem, lines[problem.store]) for problem in alerts[:MOST_RESULTS]],
         "properties": {"verdict": report.verdict},
     }

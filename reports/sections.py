@@ -40,6 +40,10 @@ class Section:
     def having(self, *statuses: str) -> list[Finding]:
         return [finding for finding in self.findings if finding.status in statuses]
 
+    def failing_under(self, report: Report) -> list[Finding]:
+        """A strict audit fails on more than the status `fail`."""
+        return [finding for finding in self.findings if finding.fails(report.strict)]
+
     @cached_property
     def statuses(self) -> Counter[str]:
         return Counter(finding.status for finding in self.findings)

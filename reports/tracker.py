@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
+from afterdelete.reports import wording
 from afterdelete.reports.model import Report, Status
 from afterdelete.reports.sections import by_request
 
@@ -16,9 +17,9 @@ _FORMULA_START = re.compile(r"""(^|[,;|])(?=[\s"']*[=+\-@＝＋－＠])""")
 def render(report: Report, pages: Mapping[str, str]) -> str:
     came_back = set(report.history.came_back if report.history else ())
     owners = {store.name: store.owner for store in report.stores}
-    rows = []
+    outside, rows = " ".join(wording.scope_notes(report)), []
     for request, section in by_request(report):
-        failing = list(dict.fromkeys(finding.store for finding in section.having(Status.FAIL)))
+        failing = list(dict.fromkeys(finding.store for finding in section.failing_under(report)))
         days = request.days_left
         rows.append(
             {
@@ -45,7 +46,8 @@ def render(report: Report, pages: Mapping[str, str]) -> str:
                 "last_expiry": max(
                     (f.last_day for f in section.having(Status.EXPIRING) if f.last_day), default=None
                 ),
-                "stores_left_out": ", ".join(report.stores_left_out),
+                "signed_up_again": request.returned,
+                "outside_the_audit": outside,
                 "audited": report.started_at.date(),
                 "page": pages[request.id],
             }

@@ -1,6 +1,6 @@
 """The sentences that all renderers share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 
 from afterdelete.reports.model import (
@@ -8,10 +8,12 @@ from afterdelete.reports.model import (
     Exemption,
     Expiry,
     Finding,
+    Refusal,
     Report,
     RequestResult,
     Status,
     Verdict,
+    is_stand_in,
 )
 from afterdelete.reports.sections import Section, whole
 from afterdelete.reports.vocabulary import DOUBTS, KINDS, REFUSALS, counted, day, listed
@@ -37,7 +39,9 @@ def gate_notes(report: Report) -> list[str]:
         return []
     failing = [finding for finding in report.findings if finding.fails(report.strict)]
     known = sum(finding.known for finding in failing)
-    return [f"Against the baseline: {known:,} known, {len(failing) - known:,} new. Gate: {report.gate}."]
+    return [f"Against the baseline: {known:,} known, {len(failing) - known:,} new. Gate: {report.gate}."] + [
+        "A baseline covers only requests that have an id of their own."
+    ] * any(is_stand_in(finding.request) for finding in failing)
 
 
 def _drill_headline(report: Report, section: Section) -> str:
@@ -58,7 +62,30 @@ def headline(report: Report) -> str:
         return _drill_headline(report, whole(report))
     failed = sum(request.verdict is Verdict.FAIL for request in report.requests)
     whose = f"Data for {failed:,} of {counted(len(report.requests), 'request')}"
-    return headline_of(report.verdict, whole(report), whose if len(report.requests) > 1 else "")
+    if len(report.requests) == 1:
+        return request_headline(report.requests[0], whole(report))
+    return headline_of(report.verdict, whole(report), whose)
+
+
+def request_headline(request: RequestResult, section: Section) -> str:
+    if request.returned and request.verdict is Verdict.PASS and not section.findings:
+        return "The person has signed up again, so this audit cannot show that all of their old data is gone."
+    return headline_of(request.verdict, section)
+
+
+def to_ask_for(findings: Sequence[Finding]) -> list[str]:
+    """For failing findings, in words for someone who will not do it themselves."""
+    return list(dict.fromkeys(map(_demand, findings)))
+
+
+def _demand(finding: Finding) -> str:
+    if finding.refusals == [Refusal.ERASURE_DATE_UNKNOWN] and (finding.expiry or not finding.made):
+        return "Give the request its date of erasure"
+    if finding.legal_hold or finding.locked_until:
+        return "Erase it once its lock ends, or record an exemption"
+    if finding.refusals == [Refusal.EXPIRY_UNKNOWN]:
+        return "Erase it, or declare how long these backups are kept"
+    return "Erase it"
 
 
 def headline_of(verdict: Verdict, section: Section, whose: str = "") -> str:
@@ -102,8 +129,13 @@ def scope_notes(report: Report) -> list[str]:
             notes.append(
                 f"Replicas of {store.name} that were not audited: {', '.join(store.unaudited_replicas)}."
             )
-    if untested := [s.name for s in (report.drill.stores if report.drill else ()) if not s.subject_before]:
+    if untested := report.drill and report.drill.untested:
         notes.append(f"Not tested, since the subject was never there: {', '.join(untested)}.")
+    if report.drill and report.drill.unplaced_id:
+        notes.append(
+            f"The id that `plant` printed is short, and decides nothing without `id_fields` in: "
+            f"{', '.join(report.drill.unplaced_id)}."
+        )
     if report.systems:
         notes.append(f"Declared, and not scanned: {', '.join(system.name for system in report.systems)}.")
     return notes
@@ -117,6 +149,8 @@ def intake_notes(report: Report) -> list[str]:
     if report.requests_left_out:
         entries = [f"{entry.where} ({entry.reason})" for entry in report.requests_left_out]
         notes.append(f"Left out, and not audited: {some(entries)}.")
+    if returned := [request.id for request in report.requests if request.returned]:
+        notes.append(f"Signed up again, so only old ids and earlier files count: {some(returned)}.")
     return notes + report.assumptions
 
 
@@ -171,6 +205,8 @@ def explanation(finding: Finding, today: date) -> Iterator[str]:
         yield f"Backup of {day(finding.made)}."
     if finding.expiry:
         yield f"Due to go by {day(finding.expiry.date)}, under {source_of(finding.expiry)}."
+    if finding.expiry and finding.expiry.lifecycle_date:
+        yield f"The bucket's lifecycle rule would remove it only on {day(finding.expiry.lifecycle_date)}."
     if finding.exemption:
         yield f"Exemption: {finding.exemption.basis}, {term_of(finding.exemption, today)}."
     if finding.locked_until:

@@ -23,15 +23,14 @@ def report(
     """Render a stored report.json again, without reading any store."""
     from afterdelete.auditor.outputs import make_folder
     from afterdelete.auditor.stored_reports import json_file, load_report
-    from afterdelete.reports.signing import ENVELOPE
     from afterdelete.reports.terminal import print_report, say
     from afterdelete.reports.writing import write_report
 
     evidence, content = load_report(stored)
     out = out or json_file(stored).parent
-    if (out / ENVELOPE).exists():
+    if _signed_folder(out):
         raise InputError(
-            "That folder is signed, and new pages would break the signature. Give another with --out."
+            "That folder is or lies in a signed one, whose signature would break. Give another with --out."
         )
     if (other := out / "report.json").is_file() and other.read_bytes() != content:
         raise InputError("That folder holds another report, which would be lost. Give another with --out.")
@@ -66,7 +65,7 @@ def verify(
     from afterdelete.reports.terminal import say
     from afterdelete.reports.vocabulary import counted
 
-    folder = stored.parent if stored.is_file() else stored
+    folder = (_signed_folder(stored) or stored.parent) if stored.is_file() else stored
     if not folder.is_dir():
         raise InputError(f"{stored}: there is no such folder.")
     if key.resolve().is_relative_to(folder.resolve()):
@@ -85,3 +84,11 @@ def verify(
         f"Verified: {counted(result.files, 'file')} as signed. Audit of {time}: {verdict}.",
     )
     return 0
+
+
+def _signed_folder(path: Path) -> Path | None:
+    from afterdelete.reports.signing import ENVELOPE
+
+    return next(
+        (folder for folder in (path.resolve(), *path.resolve().parents) if (folder / ENVELOPE).exists()), None
+    )

@@ -40,6 +40,7 @@ Names = Annotated[list[str] | None, option(WHOM, "Their full name.", "NAME", "--
 Phones = Annotated[list[str] | None, option(WHOM, "Their phone number.", "NUMBER", "--phone")]
 Ids = Annotated[list[str] | None, option(WHOM, "Their id in your systems.", "ID", "--id")]
 Texts = Annotated[list[str] | None, option(WHOM, "A fact to be forgotten.", "TEXT", "--text")]
+RequestId = Annotated[str, option(WHOM, "Their request's id.", "ID")]
 Received = Annotated[str | None, option(WHOM, "The day on which their request arrived.", "DATE")]
 Erased = Annotated[str | None, option(WHOM, "The day on which they were erased.", "DATE")]
 StatePlace = Annotated[
@@ -74,16 +75,23 @@ def config_of(file: Path | None, urls: list[str] | None = None, only: list[str] 
     return load_config(file or DEFAULT_CONFIG, only or [])
 
 
-def person_of(received: str | None, erased: str | None, **identifiers: list[str] | None) -> "Request | None":
+def person_of(
+    request_id: str, received: str | None, erased: str | None, **identifiers: list[str] | None
+) -> "Request | None":
     from afterdelete.auditor.requests import Request
 
     given: dict[str, Any] = {kind: values for kind, values in identifiers.items() if values}
-    if not given and (received or erased):
+    if not given and (request_id or received or erased):
         raise InputError(
-            "--received and --erased go with --email, --name and the like. A file has columns for them."
+            "--request-id, --received and --erased go with --email and the like. A file has columns."
         )
     return (
-        Request(received=day_of("--received", received), erased=day_of("--erased", erased), **given)
+        Request(
+            request_id=request_id,
+            received=day_of("--received", received),
+            erased=day_of("--erased", erased),
+            **given,
+        )
         if given
         else None
     )

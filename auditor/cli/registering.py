@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from afterdelete.auditor.cli import options as o
-from afterdelete.auditor.cli.options import WHOM, option
+from afterdelete.auditor.cli.options import option
 from afterdelete.auditor.clock import today
 from afterdelete.auditor.errors import InputError
 
 if TYPE_CHECKING:
+    from afterdelete.auditor.config import Config
     from afterdelete.auditor.schedule.entries import Contents, Entry
 
 app = typer.Typer(
@@ -42,7 +43,7 @@ def add(
     phone: o.Phones = None,
     id: o.Ids = None,
     text: o.Texts = None,
-    request_id: Annotated[str, option(WHOM, "Their request's id. Default: a new one.", "ID")] = "",
+    request_id: o.RequestId = "",
     received: o.Received = None,
     erased: o.Erased = None,
     keep_until: _KeepUntil = None,
@@ -58,8 +59,8 @@ def add(
     from afterdelete.auditor.subjects import load_subjects
     from afterdelete.reports.terminal import say
 
-    person = o.person_of(received, erased, email=email, name=name, phone=phone, id=id, text=text)
-    if bool(requests) == bool(person) or (requests and request_id):
+    person = o.person_of(request_id, received, erased, email=email, name=name, phone=phone, id=id, text=text)
+    if bool(requests) == bool(person):
         raise InputError(
             "Say whom to add: either --requests FILE, or --email, --name, --phone, --id, --text."
         )
@@ -67,8 +68,10 @@ def add(
         Register.at(state, o.complain),
         _keep_until(keep_until) or today() + timedelta(_KEPT_DAYS),
     )
-    layout, _ = load_settings(config or _default_config())
-    subjects = load_subjects(replace(person, request_id=request_id) if person else requests or (), layout)
+    layout, _ = load_settings(config := config or _default_config())
+    if stores := _stores_if_known(config):
+        register.state.keep_out_of(stores)
+    subjects = load_subjects(person or requests or (), layout)
     masker = Masker(Matcher(subjects.identifiers))
     each = [
         subject if subject.request_id == public else replace(subject, request_id="")
@@ -214,6 +217,14 @@ def _edit(state: str | None, request: str, change: "Callable[[Entry], None]") ->
 
 def _default_config() -> Path | None:
     return o.DEFAULT_CONFIG if o.DEFAULT_CONFIG.exists() else None
+
+
+def _stores_if_known(path: Path | None) -> "Config | None":
+    """Adding needs none of the stores' variables. Without them, it is the scan that checks --state."""
+    try:
+        return o.config_of(path) if path else None
+    except InputError:
+        return None
 
 
 def _keep_until(text: str | None) -> date | None:

@@ -19,6 +19,7 @@ def scan(
     phone: o.Phones = None,
     id: o.Ids = None,
     text: o.Texts = None,
+    request_id: o.RequestId = "",
     received: o.Received = None,
     erased: o.Erased = None,
     register: Annotated[
@@ -59,7 +60,7 @@ def scan(
     from afterdelete.auditor.subjects import load_subjects
     from afterdelete.reports.terminal import print_report, say
 
-    person = o.person_of(received, erased, email=email, name=name, phone=phone, id=id, text=text)
+    person = o.person_of(request_id, received, erased, email=email, name=name, phone=phone, id=id, text=text)
     if sum(map(bool, (requests, person, register))) != 1:
         raise InputError(
             "Say whom to look for: --requests FILE, --register, or --email, --name, --phone, --id, --text."

@@ -5,14 +5,17 @@ import inspect
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from tempfile import TemporaryFile
 from typing import IO, Any
+from uuid import UUID
 
+from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.interruption import Interruption
 from afterdelete.reports.model import GapReason
 
@@ -20,6 +23,7 @@ from afterdelete.reports.model import GapReason
 Step = str | Callable[[dict[str, Any]], Any]
 
 _KEPT_BYTES = 1 << 20
+_LOG_KEYS = {"level", "levelname", "severity", "event", "msg", "message"}
 _OUR_SECRETS = ("AFTERDELETE_KEY", "AFTERDELETE_SIGNING_KEY", "AFTERDELETE_WEBHOOK")
 
 
@@ -31,18 +35,43 @@ class Stopped(Exception):
         self.detail, self.output, self.reason = detail, output, reason
 
 
-def perform(
-    name: str, step: Step, person: Mapping[str, Any], timeout: float, interruption: Interruption
-) -> Mapping[str, Any]:
-    """What `plant` printed or returned. A function's own exceptions pass through."""
-    if isinstance(step, str):
-        output = _run(name, step, json.dumps(person).encode() + b"\n", timeout, interruption)
-        return _printed_object(output) if name == "plant" else {}
-    with interruption.immediate():
-        result = step(dict(person))
-        if inspect.iscoroutine(result):
-            result = asyncio.run(result)
-    return json.loads(json.dumps(dict(result), default=str)) if isinstance(result, Mapping) else {}
+class Steps:
+    def __init__(self, timeout: float, interruption: Interruption) -> None:
+        self._timeout, self._interruption = timeout, interruption
+        # One for all steps: a pool of connections belongs to its loop.
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def perform(self, name: str, step: Step, person: Mapping[str, Any]) -> Mapping[str, Any]:
+        """What `plant` printed or returned. A function's own exceptions pass through."""
+        if isinstance(step, str):
+            result: Any = _run(
+                name, step, json.dumps(person).encode() + b"\n", self._timeout, self._interruption
+            )
+        else:
+            with self._interruption.immediate():
+                result = step(dict(person))
+                result = self._awaited(result) if inspect.iscoroutine(result) else result
+            is_an_id = type(result) in (int, UUID) or (
+                isinstance(result, str) and re.fullmatch(r"[\w-]+", result)
+            )
+            result = {"id": result} if is_an_id else result
+        if isinstance(result, Mapping):
+            result = json.dumps(dict(result), default=str)
+        return _printed_object(result) if name == "plant" and isinstance(result, str) else {}
+
+    def close(self) -> None:
+        if self._loop:
+            self._loop.close()
+
+    def _awaited(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        with suppress(RuntimeError):
+            asyncio.get_running_loop()
+            coroutine.close()
+            raise InputError(
+                "A drill runs asynchronous steps in its own loop. Start it from a plain function."
+            )
+        self._loop = self._loop or asyncio.new_event_loop()
+        return self._loop.run_until_complete(coroutine)
 
 
 def _run(name: str, command: str, person: bytes, timeout: float, interruption: Interruption) -> str:
@@ -51,9 +80,11 @@ def _run(name: str, command: str, person: bytes, timeout: float, interruption: I
     with TemporaryFile() as given, TemporaryFile() as output, TemporaryFile() as errors:
         given.write(person)
         given.seek(0)
+        # As a workflow's `run:` does, so that a line that fails is not hidden by the next.
+        bash = shutil.which("bash")
         process = subprocess.Popen(
-            command,
-            shell=True,
+            [bash, "-eo", "pipefail", "-c", command] if bash else command,
+            shell=not bash,
             stdin=given,
             stdout=output,
             stderr=errors,
@@ -93,12 +124,13 @@ def _tail(file: IO[bytes]) -> str:
 
 
 def _printed_object(output: str) -> Mapping[str, Any]:
-    """The last JSON object that starts a line. Other lines are the command's log."""
-    decoder, starts = json.JSONDecoder(), [m.end() - 1 for m in re.finditer(r"(?m)^\{", output)]
-    if not starts:
-        return {}
-    try:
-        return dict(decoder.raw_decode(output, starts[-1])[0])
-    except (ValueError, RecursionError):
-        # Passing over it could leave an id unsearched.
-        raise Stopped("`plant` printed something that starts with { and is not JSON.", output) from None
+    """The last JSON object that starts a line and is no log record. Other lines are the command's log."""
+    for start in reversed([found.start() for found in re.finditer(r"(?m)^\{", output)]):
+        try:
+            printed = json.JSONDecoder().raw_decode(output, start)[0]
+        except (ValueError, RecursionError):
+            # Passing over it could leave an id unsearched.
+            raise Stopped("`plant` printed something that starts with { and is not JSON.", output) from None
+        if _LOG_KEYS.isdisjoint(printed):
+            return dict(printed)
+    return {}

@@ -34,14 +34,13 @@ def for_drill(config: Config, enforced: Depth) -> Config:
 
 def unseen(before: Evidence) -> list[Gap]:
     """An empty store passes any scan, so a layer proves something only if `plant` has reached it."""
-    layers = {run.store.layer for run in before.runs}
     seen = {
         (run.store.layer, person)
         for run in before.runs
         for person in (SUBJECT, BYSTANDER)
         if Presence.of(run, person, live_only=person == BYSTANDER).places
     }
-    expected = layers.intersection(before.config.drill.layers or layers) or layers
+    expected = _expected_layers(before)
     gaps = []
     for run, name in zip(before.runs, before.store_names, strict=True):
         absent = [
@@ -65,6 +64,17 @@ def unseen(before: Evidence) -> list[Gap]:
     return gaps
 
 
+def awaited(before: Evidence) -> bool:
+    """Whether a store may yet get the subject, from an indexer or another job in the background."""
+    expected = _expected_layers(before)
+    return any(run.store.layer in expected and not Presence.of(run, SUBJECT).places for run in before.runs)
+
+
+def _expected_layers(before: Evidence) -> set[str]:
+    layers = {run.store.layer for run in before.runs}
+    return layers.intersection(before.config.drill.layers or layers) or layers
+
+
 def has_new_gaps(before: Evidence, after: Evidence) -> bool:
     """They may come from a deletion that is still under way."""
     return any(
@@ -79,7 +89,7 @@ def compared(
     stores = []
     lost: list[model.Loss] = []
     for old, new, name in zip(before.runs, after.runs, after.store_names, strict=True):
-        lost += losses(old, new, name)
+        lost += losses(old, new, name, after.config.drill.transient)
         stores.append(
             model.DrillStore(
                 name=name,
@@ -91,8 +101,11 @@ def compared(
         )
         for key in [key for key in new.tally.findings if key.request != SUBJECT]:
             del new.tally.findings[key]
+    is_short = any(identifier.weak for identifier in after.subjects.each[SUBJECT].identifiers)
+    named = zip(after.runs, after.store_names, strict=True)
     drill = model.Drill(
         enforced_depth=enforced.value,
+        unplaced_id=[name for run, name in named if is_short and not run.store.keys.has_id_places],
         waited_seconds=round(waited),
         further_kinds=[kind.value for kind in further],
         stores=stores,

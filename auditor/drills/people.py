@@ -82,12 +82,31 @@ def invent(role: str) -> Person:
     )
 
 
-def sort_out(person: Person, other: Person) -> None:
-    """What was printed for both, such as a tenant's id, identifies neither."""
-    for key, given in person.printed.items():
-        taken = [*person.invented.values(), *_values(other.printed.get(key))]
-        if own := [value for value in _values(given) if str(value) not in map(str, taken)]:
-            person.assigned[key] = own if isinstance(given, list) else own[0]
+def take_in(subject: Person, bystander: Person) -> list[Kind]:
+    """Sorts out what `plant` printed, and returns the kinds that it adds. Raises ValueError."""
+    for person, other in ((subject, bystander), (bystander, subject)):
+        theirs = dict(_flattened(other.printed))
+        for key, given in _flattened(person.printed):
+            # What was printed for both, such as a tenant's id, identifies neither.
+            taken = set(map(str, [*person.invented.values(), *_values(theirs.get(key))]))
+            if own := [value for value in _values(given) if str(value) not in taken]:
+                person.assigned[key] = own if isinstance(given, list) else own[0]
+    ours, others = (
+        {(i.kind, i.value) for i in person.further_identifiers()} for person in (subject, bystander)
+    )
+    if ours & others:
+        raise ValueError(
+            "one id stands for both people, under different keys. Print only each person's own `id`"
+        )
+    return sorted({kind for kind, _ in ours})
+
+
+def _flattened(printed: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """`{"user": {"id": 7}}` is `user_id`."""
+    for key, value in printed.items():
+        yield from (
+            _flattened(value, f"{prefix}{key}_") if isinstance(value, Mapping) else [(prefix + key, value)]
+        )
 
 
 def _values(given: Any) -> list[Any]:

@@ -3,6 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from afterdelete.auditor.audit import Audit
@@ -10,12 +11,13 @@ from afterdelete.auditor.baseline import Baseline
 from afterdelete.auditor.clock import now, today
 from afterdelete.auditor.config import Config
 from afterdelete.auditor.drills import outcome
-from afterdelete.auditor.drills.commands import Step, Stopped, perform
-from afterdelete.auditor.drills.people import Person, invent, sort_out
+from afterdelete.auditor.drills.commands import Step, Steps, Stopped
+from afterdelete.auditor.drills.people import Person, invent, take_in
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.evidence import Evidence
 from afterdelete.auditor.interruption import Interruption
 from afterdelete.auditor.outputs import Outputs
+from afterdelete.auditor.secrets import without_passwords
 from afterdelete.auditor.subjects import Subjects
 from afterdelete.connectors import Depth
 from afterdelete.reports.model import GapReason, Report, Verdict
@@ -38,19 +40,22 @@ class Drill:
     interruption: Interruption = field(default_factory=Interruption)
 
     def run(self, outputs: Outputs, baseline: Baseline | None = None) -> Report:
+        if not all(isinstance(seconds, int | float) for seconds in (self.settle, self.timeout)):
+            raise InputError("The settle time and the time-out are numbers of seconds.")
         if self.settle < 0 or self.timeout <= 0:
             raise InputError("The settle time must not be negative, and the time-out must be above zero.")
         if any(isinstance(step, str) and not step.strip() for step in (self.plant, self.erase)):
             raise InputError("The `plant` and `erase` commands must not be empty.")
         outputs.prepare(self.config)
         self.config, started_at = outcome.for_drill(self.config, self.depth), now()
-        with self.interruption.deferred():
+        self._steps = Steps(self.timeout, self.interruption)
+        with self.interruption.deferred(), closing(self._steps):
             try:
                 report = self._stages()
             except Stopped as stop:
                 report = outcome.stopped(self._latest, stop, self.depth)
                 for line in stop.output.splitlines()[-15:]:
-                    _tell(f"| {self._latest.masker.prose(line)}")
+                    _tell(f"| {self._latest.masker.prose(without_passwords(line))}")
             report = report.model_copy(update={"started_at": started_at})
             report = baseline.applied_to(report) if baseline else report
             outputs.write(report)
@@ -58,23 +63,22 @@ class Drill:
 
     def _stages(self) -> Report:
         subject, bystander = people = self._strangers()
-        for person in people:
+        # The bystander first, whom a routine then hits if it takes the first row that it finds.
+        for person in (bystander, subject):
             _tell(f"Planting the {person.role}.")
-            person.printed = self._perform("plant", self.plant, person.invented)
-        sort_out(subject, bystander)
-        sort_out(bystander, subject)
+            person.printed = self._steps.perform("plant", self.plant, person.invented)
         try:
-            further = sorted({identifier.kind for identifier in subject.further_identifiers()})
-            list(bystander.further_identifiers())
+            further = take_in(subject, bystander)
         except ValueError as error:
-            raise Stopped(f"`plant` printed an identifier that cannot be used. {error}.") from None
+            raise Stopped(f"What `plant` printed cannot be used: {error}.") from None
+        _tell(f"Further identifiers from `plant`: {', '.join(further) or 'none'}.")
 
         _tell("Checking that both can be seen.")
         for before in self._until_settled(people):
-            if not outcome.unseen(before):
+            if not (outcome.unseen(before) or outcome.awaited(before)):
                 break
         _tell("Erasing the subject.")
-        self._perform("erase", self.erase, subject.for_erase())
+        self._steps.perform("erase", self.erase, subject.for_erase())
         _tell("Auditing.")
         erased_at = time.monotonic()
         for after in self._until_settled(people):
@@ -94,9 +98,6 @@ class Drill:
                 "The stores hold nearly all of the drill's phone numbers. Clear out earlier bystanders."
             )
         return [replace(free[0], role="subject"), replace(free[1], role="bystander")]
-
-    def _perform(self, name: str, step: Step, person: dict[str, str]) -> dict[str, object]:
-        return dict(perform(name, step, person, self.timeout, self.interruption))
 
     def _until_settled(self, people: Sequence[Person]) -> Iterator[Evidence]:
         """Audits at once, and for as long as it is asked to. The last audit begins when the time is up."""

@@ -17,7 +17,8 @@ _PAGE = 100
 
 def post() -> None:
     """A comment that cannot be written is a warning. The gate does not depend on it."""
-    number = (runner_files.event().get("pull_request") or {}).get("number")
+    request = runner_files.event().get("pull_request") or {}
+    number, commit = request.get("number"), (request.get("head") or {}).get("sha", "")
     if not isinstance(number, int):
         print("There is no pull request to comment on.")
         return
@@ -27,7 +28,8 @@ def post() -> None:
     name = re.sub(r"[^\w.]+", "-", inputs.value("name"))
     mark = f"<!-- afterdelete: {name} -->\n"
     summary = Path(inputs.value("summary")).read_text("utf-8")
-    body = {"body": f"{mark}{summary}\n[The full report]({server}/{repository}/actions/runs/{run})\n"}
+    link = f"[The full report]({server}/{repository}/actions/runs/{run})"
+    body = {"body": f"{mark}{summary}\nFor commit {commit}. {link}\n"}
     issues = f"/repos/{repository}/issues"
     try:
         if ours := _find(f"{issues}/{number}/comments", mark):

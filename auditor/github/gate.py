@@ -11,8 +11,8 @@ from afterdelete.auditor.errors import InputError, MissingVariable
 from afterdelete.auditor.github import inputs, runner_files
 from afterdelete.auditor.github.runner_files import annotate
 from afterdelete.auditor.stored_reports import load_report
-from afterdelete.reports import markdown, sections
-from afterdelete.reports.model import Report, Status, Verdict
+from afterdelete.reports import markdown, sarif, sections
+from afterdelete.reports.model import GapReason, Report, Status, Verdict
 from afterdelete.reports.problems import Problem, Sort, problems_of
 
 _USUAL_LAYERS = ("vector", "database", "backup", "files")
@@ -51,7 +51,8 @@ def run() -> None:
         complain(reason)
         annotate("error", reason, title="afterdelete: incomplete")
         summary = markdown.without_report(reason)
-    if no_secrets and code == INCOMPLETE:
+    is_denied = report and any(gap.reason is GapReason.DENIED and not gap.accepted for gap in report.gaps)
+    if no_secrets and (is_denied or isinstance(ending.cause, MissingVariable)):
         print(_NO_SECRETS)
         summary += f"\n{_NO_SECRETS}\n"
     runner_files.add_summary(summary)
@@ -79,6 +80,7 @@ def _outputs(report: Report | None, folder: Path) -> dict[str, object]:
         "bystander-losses": len(whole.losses),
         "came-back": len(report.history.came_back) if report.history else 0,
         "report-folder": folder,
+        "sarif-file": folder / "report.sarif" if sarif.saw_every_store(report) else "",
     }
 
 

@@ -26,7 +26,7 @@ def is_on(name: str) -> bool:
 
 
 def out_folder() -> Path:
-    return Path(value("out") or "afterdelete-report").absolute()
+    return Path(value("out") or "afterdelete-report").resolve()
 
 
 def arguments() -> list[str]:

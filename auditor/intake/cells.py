@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from afterdelete.auditor.identifiers import Kind
+from afterdelete.auditor.identifiers import SHORTEST_STRONG_ID, Kind
 from afterdelete.auditor.intake.columns import Column
 from afterdelete.auditor.intake.layout import NAME_PARTS, Role
 from afterdelete.auditor.intake.names import full_names, is_full_name
@@ -15,9 +15,9 @@ from afterdelete.auditor.requests import cleaned, is_blank
 _SEVERAL = {
     Role.EMAIL: re.compile(r"[;,|\s，；、]"),
     Role.PHONE: re.compile(r"[;,|\n，；、]|\s/\s(?=\+|\(?0)|(?<=\d)\s+(?=\+)|\s(?:or|and)\s"),
-    Role.ID: re.compile(r"[;\n]|,\s"),
+    Role.ID: re.compile(r"[;\n]|,\s|\s(?:/|\||or)\s"),
     Role.IDENTIFIER: re.compile(r"[;,\n]"),
-    Role.NAME: re.compile("[;；]"),
+    Role.NAME: re.compile(r"[;；|]|\s/\s"),
     Role.SHARED: re.compile(r"[;|\n]|,\s*(?=[+\d]|(?:email|name|phone|id|text)\b)"),
 }
 _IN_THOUSANDS = re.compile(r"\d{1,3}(?:[ ,.'\u00a0\u202f]\d{3})+")
@@ -99,7 +99,18 @@ def _split(role: Role, cell: str) -> list[str]:
     ):
         cell = cell.replace("\n", ";")  # A name to a line, and not one name that was wrapped.
     parts = _SEVERAL[role].split(cell) if role in _SEVERAL else [cell]
-    return [part.strip() for part in parts if part.strip()]
+    return [value for part in map(str.strip, parts) if part for value in (part, *_halves(role, part))]
+
+
+def _halves(role: Role, value: str) -> list[str]:
+    """A comma may belong to an id or a name. Where it may also part two, both readings are searched for."""
+    parts = [part.strip() for part in value.split(",")] if "," in value else []
+    if role is Role.ID and all(len(part) >= SHORTEST_STRONG_ID and "=" not in part for part in parts):
+        return parts
+    words = [set(part.casefold().split()) for part in parts]
+    # "Ann Example, Ann Sample", and not "van der Berg, Anna Maria".
+    is_one_person = words and set.intersection(*words) and all(len(each) > 1 for each in words)
+    return parts if role is Role.NAME and is_one_person else []
 
 
 def _kind_of(value: str) -> Kind:

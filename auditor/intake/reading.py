@@ -17,11 +17,11 @@ from afterdelete.auditor.intake.ignoring import check_columns
 from afterdelete.auditor.intake.layout import IDENTIFYING, Layout, Role, key_of
 from afterdelete.auditor.intake.nesting import with_dicts_unpacked
 from afterdelete.auditor.intake.particulars import DATED, PARTICULAR, Particulars
-from afterdelete.auditor.intake.selection import reason_to_leave_out
+from afterdelete.auditor.intake.selection import erasures
 from afterdelete.auditor.intake.spellings import Spellings
-from afterdelete.auditor.intake.table import Altered, LeftOut, Remarks, Row, Table
+from afterdelete.auditor.intake.table import Altered, Remarks, Row, Table
 from afterdelete.auditor.intake.workbook import SIGNATURES, read_workbook
-from afterdelete.auditor.requests import Request
+from afterdelete.auditor.requests import Request, is_blank
 from afterdelete.auditor.user_files import read_bytes
 
 #: A request, after the number of its first row and the words by which an error points there.
@@ -47,7 +47,7 @@ def read_requests(path: Path, layout: Layout, remarks: Remarks) -> list[Placed]:
     drafts: dict[str | tuple[str, int], _Draft] = {}
     for table in (with_dicts_unpacked(table) for table in tables if table.rows):
         columns = columns_of(table, layout)
-        kept = list(_erasures(table, columns, remarks))
+        kept = erasures(table, list(_without_headers(table, columns)), columns, remarks)
         check_columns(table, columns, kept, layout, remarks)
         naming, identifying, particular = (
             [column for column in columns if column.role in roles]
@@ -64,6 +64,10 @@ def read_requests(path: Path, layout: Layout, remarks: Remarks) -> list[Placed]:
                 drafts[key] = _Draft(number, f"{table.file}, {table.place(number)}", request_id)
             for name, value in spellings.identifiers_in(table, number, cells, identifying):
                 drafts[key].values[name].append(value)
+                if name == "text" and ";" in value:
+                    remarks.assume(
+                        "A `text` with a semicolon was searched for as one phrase. Give each fact a row."
+                    )
             drafts[key].particulars.add_row(table, number, cells, particular, dates, remarks)
     if not drafts:
         raise _nothing_to_audit(path, remarks)
@@ -85,22 +89,18 @@ def _tables(file: str, data: bytes, layout: Layout, remarks: Remarks) -> tuple[l
     return [read_delimited(file, decoded.text, layout)], decoded
 
 
-def _erasures(table: Table, columns: Sequence[Column], remarks: Remarks) -> Iterator[Row]:
+def _without_headers(table: Table, columns: Sequence[Column]) -> Iterator[Row]:
     telling = [
         c.index for c in columns if c.role in {*IDENTIFYING, Role.REQUEST_ID} and table.titles[c.index]
     ]
     titles = {key_of(title) for title in table.titles} - {""} if table.header_row and telling else set()
-    deciding = [column for column in columns if column.role in (Role.TYPE, Role.STATUS, Role.TEST)]
     for number, cells in table.rows:
         if titles and all(key_of(cells[index]) in titles for index in telling):
             if all(key_of(cells[index]) == key_of(table.titles[index]) for index in telling):
                 continue  # The header again, from two exports pasted together.
             if titles <= set(map(key_of, cells)):
                 raise table.error(number, "", "this is a second header in another order. Align the columns.")
-        if deciding and (reason := reason_to_leave_out(cells, deciding)):
-            remarks.left_out.append(LeftOut(table.place(number), reason))
-        else:
-            yield number, cells
+        yield number, cells
 
 
 def _request_id(table: Table, number: int, cells: list[str], columns: Sequence[Column]) -> str:
@@ -108,7 +108,7 @@ def _request_id(table: Table, number: int, cells: list[str], columns: Sequence[C
         # Rounding could give two people the same id.
         if isinstance(cell := cells[column.index], Altered):
             raise table.error(number, column.label, f"{cell.cause}.")
-        if cell.strip():
+        if not is_blank(cell):
             return cell.strip()
     return ""
 

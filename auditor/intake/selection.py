@@ -1,12 +1,15 @@
 """Tells which rows are not erasures to audit. Whatever is not understood is audited."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
 from afterdelete.auditor.intake.columns import Column
 from afterdelete.auditor.intake.layout import Role, key_of
+from afterdelete.auditor.intake.table import LeftOut, Remarks, Row, Table
 from afterdelete.auditor.intake.titles import words_of
+from afterdelete.auditor.requests import is_blank
 
 
 def _reasons(phrases: dict[str, str]) -> dict[str, str]:
@@ -65,7 +68,27 @@ def _status_reason(cell: str) -> str | None:
     return _STATUSES.get(key_of(_FILLER.sub("", words_of(cell))))
 
 
-def reason_to_leave_out(cells: list[str], columns: Sequence[Column]) -> str | None:
+def erasures(table: Table, rows: Sequence[Row], columns: Sequence[Column], remarks: Remarks) -> list[Row]:
+    """A request's rows are left out together, and only if none of them speaks for auditing it."""
+    deciding = [column for column in columns if column.role in (Role.TYPE, Role.STATUS, Role.TEST)]
+    naming = [column.index for column in columns if column.role is Role.REQUEST_ID]
+    keys = [
+        next((cells[i].strip() for i in naming if not is_blank(cells[i])), number) for number, cells in rows
+    ]
+    reasons: dict[str | int, list[str | None]] = defaultdict(list)
+    for key, (_, cells) in zip(keys, rows, strict=True):
+        if any(cells[column.index].strip() for column in deciding):
+            reasons[key].append(_reason_to_leave_out(cells, deciding))
+    kept = []
+    for key, row in zip(keys, rows, strict=True):
+        if all(own := reasons.get(key, [None])) and own[0]:
+            remarks.left_out.append(LeftOut(table.place(row[0]), own[0]))
+        else:
+            kept.append(row)
+    return kept
+
+
+def _reason_to_leave_out(cells: list[str], columns: Sequence[Column]) -> str | None:
     if any(column.role is Role.TEST and yes_or_no(cells[column.index]) for column in columns):
         return _TEST
     for role, reason_of in ((Role.TYPE, _type_reason), (Role.STATUS, _status_reason)):

@@ -70,6 +70,7 @@ def _sheets(file: str, data: bytes, remarks: Remarks) -> dict[str, list[list[str
                 "The workbook is not in xlsx format, so error cells were read as empty, and numbers "
                 "without the leading zeros that their format may show."
             )
+        _fill_merged_cells(data, sheets)
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # A panic in the reader is no Exception. Its text may quote a cell.
@@ -79,6 +80,18 @@ def _sheets(file: str, data: bytes, remarks: Remarks) -> dict[str, list[list[str
             f"{file}: this is a damaged workbook, or an archive. Unpack it, or save it again as xlsx or CSV."
         ) from None
     return sheets
+
+
+def _fill_merged_cells(data: bytes, sheets: dict[str, list[list[str]]]) -> None:
+    """A cell that is merged downwards holds for all of its rows, and is stored only in the first."""
+    from python_calamine import CalamineWorkbook
+
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    for name, grid in sheets.items():
+        for (top, column), (bottom, _) in book.get_sheet_by_name(name).merged_cell_ranges or ():
+            for cells in grid[top + 1 : bottom + 1]:
+                if filled(cells) and column < len(cells):
+                    cells[column] = cells[column] or grid[top][column]
 
 
 def _is_xlsx(data: bytes) -> bool:

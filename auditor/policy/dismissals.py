@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.policy.entries import Dismissal
 from afterdelete.reports import model
-from afterdelete.reports.model import Finding, Refusal, Status
+from afterdelete.reports.model import Finding, Refusal, Status, is_stand_in
 
 _PROPOSED_DAYS = 180
 
@@ -23,7 +23,7 @@ def is_within(finding: Finding, failed: bool, count: int, rows: Sequence[str]) -
 
 def dismissed(finding: Finding, entries: Sequence[Dismissal], masker: Masker, today: date) -> Finding:
     """`entries` are those that name this finding."""
-    if finding.status not in (Status.FAIL, Status.REVIEW):
+    if finding.status not in (Status.FAIL, Status.REVIEW) or is_stand_in(finding.request):
         return finding
     refusals = set()
     for entry in entries:

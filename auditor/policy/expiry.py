@@ -15,7 +15,9 @@ def in_backup(lifetime: Lifetime, retention: int | None, erased: date | None, to
     expiry = None
     if retention is not None:
         days = min(retention, (date.max - lifetime.made).days)
-        expiry = Expiry(date=lifetime.made + timedelta(days), source="retention", days=retention)
+        due = lifetime.made + timedelta(days)
+        later = lifetime.removal if lifetime.removal and lifetime.removal > due else None
+        expiry = Expiry(date=due, source="retention", days=retention, lifecycle_date=later)
     elif lifetime.removal:
         expiry = Expiry(date=lifetime.removal, source="lifecycle", rule=lifetime.rule)
     if erased is None:

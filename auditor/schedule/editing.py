@@ -77,12 +77,14 @@ def _complete(entry: Entry, subject: Subject, runs: int) -> None:
             f"The register has a request {entry.id} that shares no identifier with this one. Give the new "
             "one another id, or add one of the old identifiers to show that it is the same person."
         )
-    if given.keys() - known.keys():
-        entry.revised_after_run = runs
+    entry.added_after_run |= {kind: runs for kind, _ in given.keys() - known.keys()}
     entry.identifiers = [(i.kind, i.value, i.shared) for i in (known | given).values()]
-    entry.received, entry.regime = subject.received or entry.received, subject.regime or entry.regime
-    entry.extension |= subject.extension
-    if subject.erased:
+    entry.regime, entry.extension = subject.regime or entry.regime, entry.extension or subject.extension
+    # The earlier date is the stricter, so an old spreadsheet cannot undo a correction.
+    entry.received = min(filter(None, [entry.received, subject.received]), default=None)
+    if subject.erased and (
+        subject.erased < (entry.erased or date.max) or subject.erased >= (entry.returned or date.max)
+    ):
         mark_erased(entry, subject.erased)
     check_dates(entry)
 

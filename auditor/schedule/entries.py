@@ -24,8 +24,8 @@ class Entry(BaseModel):
     returned: date | None = None
     regime: str = ""
     extension: bool = False
-    #: How many runs there had been when an identifier was last added.
-    revised_after_run: int = 0
+    #: By kind, how many runs there had been when such an identifier was last added.
+    added_after_run: dict[Kind, int] = {}
 
     @property
     def stage(self) -> str:

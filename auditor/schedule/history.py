@@ -1,8 +1,9 @@
-"""The history's file: one line for each run, chained by hash and authenticated with the key."""
+"""The history's file: one encrypted line for each run, chained by hash.
+
+Encrypted, because a location may name someone who is registered only later, and no line can be edited.
+"""
 
 import hashlib
-import hmac
-import re
 from datetime import datetime
 from typing import Literal
 
@@ -10,11 +11,10 @@ from pydantic import BaseModel, ValidationError
 
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.schedule.entries import Contents
-from afterdelete.auditor.sealing import Key
+from afterdelete.auditor.sealing import Key, Unusable
 from afterdelete.reports.model import Trace, Verdict
 
 FILE = "history.jsonl"
-_LINE = re.compile(rb'\{"hmac":"([0-9a-f]{64})","run":(.*)\}')
 
 
 class Broken(InputError):
@@ -26,14 +26,30 @@ class Broken(InputError):
 
 
 class Change(BaseModel):
+    #: Its number in the register. A request's id may be hidden later, or be given to someone else.
+    entry: int
     request: str
     verdict: Verdict
     previous: Verdict | None
     came_back: bool = False
 
 
+class Sighting(Trace):
+    """A finding that is not expiring. Those come and go with every backup."""
+
+    entry: int
+    fails: bool
+
+
+class StoreRead(BaseModel):
+    #: Differs if the config had it read otherwise.
+    scope: str
+    #: Without an open gap.
+    in_full: bool
+
+
 class Run(BaseModel):
-    """Holds only what differs from the runs before it, so a quiet night costs a few hundred bytes."""
+    """Holds only what differs from the runs before it, so a quiet night costs about a kilobyte."""
 
     format_version: Literal[1] = 1
     number: int
@@ -45,17 +61,15 @@ class Run(BaseModel):
     verdict: Verdict
     requests: int
     config_digest: str
-    #: Those that were read, and whether without an open gap.
-    stores: dict[str, bool]
-    opened: list[Trace]
-    closed: list[str]
-    retained: list[str]
+    stores: dict[str, StoreRead]
+    #: New, or with another outcome than before.
+    seen: list[Sighting]
+    gone: list[str]
     changes: list[Change]
 
 
 def line_of(run: Run, key: Key) -> bytes:
-    text = run.model_dump_json().encode()
-    return b'{"hmac":"%s","run":%s}' % (key.mac("history", text).encode(), text)
+    return key.seal("history", run.model_dump_json().encode()).rstrip()
 
 
 def digest_of(line: bytes) -> str:
@@ -66,11 +80,10 @@ def checked_runs(stored: bytes | None, key: Key, register: Contents) -> list[tup
     """Each run with its digest. `register` must have been read before the history was."""
     runs: list[tuple[Run, str]] = []
     for number, line in enumerate((stored or b"").splitlines(), 1):
-        found = _LINE.fullmatch(line)
-        if not found or not hmac.compare_digest(found[1].decode(), key.mac("history", found[2])):
-            raise Broken(f"line {number} was changed")
         try:
-            run = Run.model_validate_json(found[2])
+            run = Run.model_validate_json(key.unseal("history", line))
+        except Unusable:
+            raise Broken(f"line {number} was changed") from None
         except ValidationError:
             raise InputError("The history was written by a later release. Upgrade afterdelete.") from None
         if (run.number, run.previous) != (number, runs[-1][1] if runs else ""):

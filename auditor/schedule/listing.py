@@ -21,10 +21,10 @@ def print_register(console: Console, register: Register, regime: str) -> None:
     ledger = Ledger(register.runs(contents))
     rows = []
     for entry in contents.entries:
-        due, verdict = entry.deadline(regime), ledger.verdict(entry.id)
+        due, verdict = entry.deadline(regime), ledger.verdict(entry.number)
         days = (due - today()).days if due and entry.stage == "received" else None
         left = "" if days is None else f" ({counted(days, 'day')} left)" if days >= 0 else " (overdue)"
-        result = "came back" if ledger.came_back(entry.id) else verdict or "not scanned"
+        result = "came back" if ledger.came_back(entry.number) else verdict or "not scanned"
         rows.append(
             [
                 entry.id,

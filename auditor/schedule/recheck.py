@@ -1,14 +1,17 @@
 """A scan of the register: whom it looks for, and what it adds to the history."""
 
+import hashlib
+import json
 import secrets
 from dataclasses import dataclass, field
 from datetime import timedelta
 
 from afterdelete.auditor.clock import today
-from afterdelete.auditor.config import Config
+from afterdelete.auditor.config import Config, Store
 from afterdelete.auditor.errors import InputError, StateError
 from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.schedule import history, webhook
+from afterdelete.auditor.schedule.comparing import Comparison
 from afterdelete.auditor.schedule.entries import Contents, Entry
 from afterdelete.auditor.schedule.history import Run
 from afterdelete.auditor.schedule.ledger import Ledger
@@ -42,6 +45,7 @@ class Recheck:
                 left_out.append(LeftOut(entry.id, "not erased yet, and its deadline is ahead"))
             else:
                 watched.append(entry)
+        self._watched = watched
         if not watched:
             raise InputError(
                 "The register has nobody to look for: it is empty, or all have expired or are pending."
@@ -57,8 +61,8 @@ class Recheck:
     def record(self, report: Report, masker: Masker) -> Report:
         """The report with its history. If that cannot be written, the evidence still is."""
         try:
-            ledger, run, digest = self._append(report)
-            summary = _summary(report, ledger, run, digest, masker)
+            comparison, run, digest = self._append(report)
+            summary = _summary(comparison, run, digest, masker)
 
             def count(contents: Contents) -> None:
                 if run.number > contents.runs:
@@ -85,10 +89,13 @@ class Recheck:
         self.register.edit(note)
         return None
 
-    def _append(self, report: Report) -> tuple[Ledger, Run, str]:
-        """The ledger before this run, the run and its digest."""
+    def _append(self, report: Report) -> tuple[Comparison, Run, str]:
+        """Also returns the run's digest. The comparison's ledger ends before the run."""
         key, token = self.register.key, secrets.token_hex(8)
-        revisions = {entry.id: entry.revised_after_run for entry in self._contents.entries}
+        entries = {request.id: entry for request, entry in zip(report.requests, self._watched, strict=True)}
+        scopes = {
+            shown.name: _scope(store) for shown, store in zip(report.stores, self.config.stores, strict=True)
+        }
         runs: list[tuple[Run, str]] = []
 
         def change(stored: bytes | None) -> bytes | None:
@@ -97,31 +104,44 @@ class Recheck:
                 if run.token == token:  # It was written, and the server's answer was lost.
                     del runs[position + 1 :]
                     return None
-            run = Ledger(runs).next_run(report, token, revisions)
+            run = Comparison(Ledger(runs), report, entries, scopes).run(token)
             line = history.line_of(run, key)
             runs.append((run, history.digest_of(line)))
             return b"\n".join([*(stored or b"").splitlines(), line, b""])
 
         self.register.state.update(history.FILE, change)
         self._runs = [run for run, _ in runs]
-        return Ledger(runs[:-1]), *runs[-1]
+        return Comparison(Ledger(runs[:-1]), report, entries, scopes), *runs[-1]
 
 
-def _summary(report: Report, ledger: Ledger, run: Run, digest: str, masker: Masker) -> History:
-    previous, present = ledger.last, {finding.id for finding in report.findings}
+def _scope(store: Store) -> str:
+    """What decides whether a record of the store is looked at."""
+    keys = [
+        store.source,
+        store.options.include,
+        store.options.exclude,
+        store.keys.id_fields,
+        store.keys.id_paths,
+    ]
+    return hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:16]
+
+
+def _summary(comparison: Comparison, run: Run, digest: str, masker: Masker) -> History:
+    ledger, numbers = comparison.ledger, {id: entry.number for id, entry in comparison.entries.items()}
+    previous, new = ledger.last, [sighting.id for sighting in comparison.new]
+    # Masked again: someone who was registered since may be named in it.
     fixed = [
-        # Masked again: someone who was registered since may be named in it.
-        trace.model_copy(update={"location": masker.label(trace.location)})
-        for trace in map(ledger.failing.__getitem__, run.closed)
-        if trace.id not in present and trace.store in run.stores
+        trace.model_copy(update={"location": masker.label(trace.location)}) for trace in comparison.fixed()
     ]
     ledger.add(run, digest)
     return History(
         run=run.number,
         previous_run_at=previous.started_at if previous else None,
         digest=digest,
-        came_back=[request.id for request in report.requests if ledger.came_back(request.id)],
-        new=[trace.id for trace in run.opened],
+        came_back=[id for id, number in numbers.items() if ledger.came_back(number)],
+        new=new,
         fixed=fixed,
-        timelines={r.id: ledger.timelines[r.id] for r in report.requests if r.id in ledger.timelines},
+        timelines={
+            id: ledger.timelines[number] for id, number in numbers.items() if number in ledger.timelines
+        },
     )

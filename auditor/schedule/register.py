@@ -73,7 +73,7 @@ class Register:
         def forget(current: Contents) -> None:
             current.runs, current.last_digest, current.announced = 0, "", 0
             for entry in current.entries:
-                entry.revised_after_run = 0
+                entry.added_after_run = {}
 
         # In this order, the command can be run again after a kill.
         self.state.update(name, lambda _: broken or b"")

@@ -39,7 +39,7 @@ def check(url: str) -> None:
 def message(runs: Sequence[Run]) -> dict[str, Any] | None:
     """None if there is no news in these runs. That a new request passes is none."""
     changes = [
-        {"run": run.number, **change.model_dump(mode="json")}
+        {"run": run.number, **change.model_dump(mode="json", exclude={"entry"})}
         for run in runs
         for change in run.changes
         if change.previous or change.verdict is not Verdict.PASS

@@ -53,3 +53,11 @@ def test_a_baseline_that_is_missing_or_would_be_overwritten_is_refused(known, tm
     (tmp_path / "before/report.json").unlink()
     with pytest.raises(InputError, match="cannot be read"):
         known()
+
+
+def test_a_row_number_is_nobodys_id_so_it_has_no_baseline_and_no_dismissal(tmp_path):
+    store = files_store(tmp_path, {"a": f"{EMAIL} bo@example.org"})
+    audit(store, Request(email=EMAIL), out=tmp_path / "before")
+    report = audit(store, Request(email="bo@example.org"), baseline=tmp_path / "before")
+    assert (report.exit_code, report.findings[0].dismiss_with) == (1, None)
+    assert "an id of their own" in wording.verdict_line(report)

@@ -5,6 +5,7 @@ from axe_playwright_python.sync_playwright import Axe
 from hypothesis import given
 from hypothesis import strategies as st
 
+from afterdelete.auditor import Request
 from afterdelete.reports import html, reply, sections, vocabulary, wording
 from afterdelete.reports.model import Coverage, Verdict
 
@@ -152,7 +153,13 @@ def test_the_reply_confirms_the_erasure_only_after_a_whole_pass(batch):
     fails, kept, weak = replies(batch[0])
     assert ["We carried out the erasure" in text for text in (fails, kept, weak)] == [False, True, False]
     assert ["supervisory authority" in text for text in (kept, weak)] == [False, True]
-    for expected in ("31 December 2099", vocabulary.day(day(30)), "Newsletter service", "Accepted gaps: 1"):
+    for expected in (
+        "31 December 2099",
+        vocabulary.day(day(30)),
+        "Newsletter service",
+        "Accepted gaps: 1",
+        "excludes parts of logs",
+    ):
         assert expected in kept
     assert "cannot yet confirm" in replies(batch[0].model_copy(update={"stores_left_out": ["other"]}))[1]
 
@@ -163,4 +170,18 @@ def test_any_request_ids_get_safe_and_distinct_file_names(batch, ids):
     assert len({name.lower() for name in names}) == len(ids)
     assert all(
         re.fullmatch(r"requests/(?!con\.|NUL\.)\w[\w.-]{0,90}\.html", name, re.ASCII) for name in names
+    )
+
+
+def test_the_reply_does_not_deny_retained_data_that_matched_only_weakly(tmp_path):
+    exemption = {"store": "s", "path": "a", "basis": "Tax", "approver": "CFO", "until": day(1)}
+    report = audit(
+        files_store(tmp_path, {"a": "4207"}),
+        Request(email="bo@example.org", id="4207"),
+        {"exemptions": [exemption]},
+    )
+    text = " ".join(reply.draft(report, *next(sections.by_request(report))))
+    assert ("other than the following" in text, "[Confirm before sending: some of that" in text) == (
+        True,
+        True,
     )

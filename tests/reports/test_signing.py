@@ -136,3 +136,7 @@ def test_rendering_again_does_not_break_a_signature(out, run):
         run("report", out, "--out", "copy")[0],
         run("verify", out, "--key", "our.pub")[0],
     ] == [2, 0, 0]
+    assert [
+        run("report", out, "--out", out / "copy")[0],
+        run("verify", out / "requests/R1.html", "--key", "our.pub")[0],
+    ] == [2, 0]

@@ -85,6 +85,7 @@ def test_rendering_on_a_later_day_gives_the_same_files(run, tmp_path, travel):
         (lambda report: "[]", "no report"),
         (lambda report: json.dumps(report | {"format_version": 2}), "later release"),
         (lambda report: json.dumps(report | {"verdict": "fine"}), "`verdict` is missing or wrong"),
+        (lambda report: json.dumps(report | {"verdict": "pass"}), "do not fit"),
         (lambda report: json.dumps(report | {"stores": []}), "do not fit"),
     ],
 )

@@ -56,6 +56,11 @@ def test_commands_get_the_person_on_standard_input_and_none_of_our_keys(run, ste
         ({"--plant": "no-such-program"}, "`plant` exited with 127: the shell did not find the command."),
         ({"--plant": "echo \"{'id': 1}\""}, "is not JSON"),
         ({"--plant": "echo '{\"email\": \"x'$$'\"}'"}, "`email`: this is no email"),
+        ({"--erase": "false | cat\necho done"}, "`erase` exited with 1."),
+        (
+            {"--erase": "echo postgresql://app:invented@db password=invented; exit 2"},
+            "`erase` exited with 2.",
+        ),
         ({"--erase": "kill -9 $$"}, "`erase` was ended by signal 9."),
         ({"--erase": "cat >&2; echo '::error::boom' >&2; exit 7"}, "`erase` exited with 7."),
     ],
@@ -65,7 +70,11 @@ def test_a_command_that_fails_exits_3_and_says_how(run, steps, tmp_path, change,
     report = report_in(tmp_path)
     assert (code, report["verdict"], report["findings"], message in output) == (3, "incomplete", [], True)
     assert message in report["gaps"][0]["detail"]
-    assert ("@example.com" in output, "::" in output, "boom" in output) == (False, False, "7" in message[-3:])
+    assert ("@example.com" in output or "invented" in output, "::" in output, "boom" in output) == (
+        False,
+        False,
+        "7" in message[-3:],
+    )
 
 
 def test_a_command_that_hangs_is_ended_with_its_children(run, steps, tmp_path):
@@ -98,14 +107,17 @@ def test_wrong_usage_plants_nobody(run, steps, app, change):
 
 
 @given(
-    st.dictionaries(st.text(), st.text() | st.integers()),
+    st.dictionaries(st.text(max_size=2), st.text() | st.integers()),
     st.sampled_from([None, 2]),
     st.text("ab \n}"),
     st.text("ab \n}"),
 )
 def test_the_object_that_plant_prints_is_found_among_its_log(printed, indent, before, after):
     assert (
-        _printed_object(f'{{"log": 1}}\n{before}\n{json.dumps(printed, indent=indent)}\n{after}') == printed
+        _printed_object(
+            f'{{"log": 1}}\n{before}\n{json.dumps(printed, indent=indent)}\n{after}\n{{"level": 1}}'
+        )
+        == printed
     )
 
 

@@ -3,15 +3,18 @@ import json
 import re
 import shutil
 import threading
+import uuid
 
 import phonenumbers
 import pytest
 
 from afterdelete.auditor import InputError, drill
 from afterdelete.auditor.drills import people, stages
+from afterdelete.reports.model import series_of
 
 from support.people import found, gaps
 from support.stores import chroma_client, files_store, remember
+from support.tiny_app import App
 
 
 def run_drill(app, stores=None, config=None, **options):
@@ -38,8 +41,8 @@ def test_a_correct_routine_passes_and_the_report_has_before_and_after_and_nobody
         4,
         4,
     )
-    subject, bystander = app.planted
-    assert app.erased == [subject | {"id": 1, "invented_id": subject["id"]}]
+    bystander, subject = app.planted
+    assert app.erased == [subject | {"id": 2, "invented_id": subject["id"]}]
     written = "".join(path.read_text() for path in (tmp_path / "out").iterdir())
     assert not [value for person in (subject, bystander) for value in person.values() if value in written]
 
@@ -61,7 +64,7 @@ def test_a_phone_number_that_the_store_holds_already_is_not_used(app, monkeypatc
 
     monkeypatch.setattr(stages, "invent", invent)
     app.sql("insert into users(phone) values ('(202) 555-0100'), ('202-555-0101')")
-    assert (run_drill(app).verdict, app.planted[0]["phone"]) == ("pass", "+12025550102")
+    assert (run_drill(app).verdict, app.planted[1]["phone"]) == ("pass", "+12025550102")
 
 
 def test_a_plant_that_stores_nothing_is_incomplete(app):
@@ -79,7 +82,8 @@ def test_each_layer_must_be_reached_unless_the_config_expects_fewer(app, tmp_pat
 
 
 def test_a_plant_that_stores_only_the_subject_cannot_show_that_others_are_spared(app):
-    report = run_drill(app, plant=lambda person: None if app.planted else app.plant(person))
+    calls = itertools.count()
+    report = run_drill(app, plant=lambda person: (next(calls) and app.plant(person)) or None)
     assert (report.verdict, report.gaps[0].detail.endswith("held the bystander.")) == ("incomplete", True)
 
 
@@ -205,3 +209,72 @@ def test_a_short_id_counts_under_a_persons_key_and_not_under_an_orders():
         "", {}, assigned={"userId": 7, "order_id": 8, "thread_ids": ["abcdefgh"], "paid": 123456789}
     )
     assert [identifier.value for identifier in person.further_identifiers()] == ["7", "abcdefgh"]
+
+
+def test_a_routine_that_takes_the_first_row_fails(app):
+    report = run_drill(app, erase=lambda person: app.erase({"id": app.sql("select id from users")[0][0]}))
+    assert (bool(report.findings), bool(report.drill.losses)) == (True, True)
+
+
+def test_rewritten_backups_do_not_make_up_for_deleted_exports(app, bucket):
+    def back_up(_):
+        for key in ("users", "newsletter"):
+            for old in bucket.client.list_object_versions(Bucket=bucket.name, Prefix=key).get("Versions", []):
+                bucket.client.delete_object(Bucket=bucket.name, Key=key, VersionId=old["VersionId"])
+            bucket.put(key, json.dumps(app.sql("select email from users")))
+
+    def export(person):
+        exports.append((key := f"exports/{uuid.uuid4()}", bucket.put(key, person["email"])))
+
+    def delete_exports(_):
+        for key, version in exports:
+            bucket.client.delete_object(Bucket=bucket.name, Key=key, VersionId=version)
+
+    exports = []
+    steps = {
+        "plant": both(both(app.plant, export), back_up),
+        "erase": both(both(app.erase, delete_exports), back_up),
+    }
+    assert [loss.location[:8] for loss in run_drill(app, {"s3": bucket.store()}, **steps).drill.losses] == [
+        "exports/"
+    ]
+
+
+def test_the_settle_time_also_waits_for_a_second_store_of_a_layer(app, tmp_path, monkeypatch):
+    index, read, reads = App(tmp_path / "index.db"), stages.Drill._read, itertools.count()
+
+    def index_then_read(*arguments):
+        for person in app.planted if next(reads) == 2 else ():
+            index.plant(person)
+        return read(*arguments)
+
+    monkeypatch.setattr(stages.Drill, "_read", index_then_read)
+    report = run_drill(app, {"index": index.store}, settle=0.1)
+    assert (report.verdict, report.drill.unplaced_id) == ("fail", ["index"])
+
+
+def test_the_bystander_may_leave_a_table_that_is_declared_transient(app):
+    app.sql("create table outbox(recipient)")
+    steps = {
+        "plant": both(app.plant, lambda person: app.sql("insert into outbox values (?)", person["email"])),
+        "erase": both(app.erase, lambda person: app.sql("delete from outbox")),
+    }
+    assert [
+        run_drill(app, config={"drill": {"transient": names}}, **steps).verdict for names in ([], ["outbox"])
+    ] == ["fail", "pass"]
+
+
+def test_a_function_may_return_just_the_id_and_two_people_may_not_share_one(app):
+    assert run_drill(app, plant=lambda person: app.plant(person)["id"]).verdict == "pass"
+    report = run_drill(
+        app, plant=lambda person: (own := app.plant(person)) | {"account": {"id": own["id"] + 1}}
+    )
+    assert (report.verdict, "one id stands for both" in report.drill.stopped) == ("incomplete", True)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("app.log.‹id› (version 3a)", "app.log.1"), (f"logs/{uuid.UUID(int=10**30)}.json", "logs/‹hash›.json")],
+)
+def test_numbered_files_are_one_place_from_drill_to_drill(names):
+    assert series_of(names[0]) == series_of(names[1]) != series_of("other/" + names[1])

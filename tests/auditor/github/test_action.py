@@ -138,7 +138,14 @@ def test_wrong_inputs_fail_the_job_and_an_earlier_pass_is_not_taken_for_this_run
 
 def test_a_gate_that_cannot_start_fails_the_job(action):
     job = action(SCAN | {"python": "false"})
-    assert (job.code, job.outputs["verdict"]) == (3, "incomplete")
+    assert (job.code, job.outputs["verdict"], "incomplete" in job.summary) == (3, "incomplete", True)
+
+
+def test_a_store_out_of_reach_uploads_no_alerts_and_is_not_blamed_on_a_fork(action, tmp_path):
+    (tmp_path / "app.db").unlink()
+    job = action(SCAN | {"sarif": "true", "out": "files/../.out"}, pull_request("someone/shop"))
+    assert (job.code, list(job.used), "no secrets" in job.summary) == (3, ["evidence"], False)
+    assert job.outputs["report-folder"] == str(tmp_path / ".out")
 
 
 def test_scanned_names_inject_no_command_and_annotations_stay_within_the_limit(action, tmp_path):

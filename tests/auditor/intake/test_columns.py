@@ -173,3 +173,32 @@ def test_a_value_that_a_spreadsheet_spoilt_is_refused(intake, column, cell, caus
 def test_a_wrong_layout_is_refused(table):
     with pytest.raises(ValidationError):
         Layout.model_validate(table)
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "expected"),
+    [
+        ("id", "cus_123456,cus_654321", ["cus_123456,cus_654321", "cus_123456", "cus_654321"]),
+        ("id", "cus_123456 / cus_654321", ["cus_123456", "cus_654321"]),
+        ("id", "uid=someone,ou=people", ["uid=someone,ou=people"]),
+        ("name", "Al Test / Al Sample", ["Al Test", "Al Sample"]),
+        ("name", "Al Test, Al Sample", ["Al Test, Al Sample", "Al Test", "Al Sample"]),
+        ("name", "van der Test, Al Bo", ["van der Test, Al Bo"]),
+        ("email", "al@example.org(old)", ["al@example.org"]),
+    ],
+)
+def test_each_value_of_a_cell_is_searched_for(intake, column, cell, expected):
+    assert intake.values(f'{column}\n"{cell}"') == [expected]
+
+
+def test_a_placeholder_is_no_identifier_and_joins_no_two_people(intake):
+    rows = "request_id,email,id\nn/a,al@example.org,pending\nn/a,bo@example.org,not found"
+    assert intake.values(rows) == [["al@example.org"], ["bo@example.org"]]
+
+
+def test_a_requests_rows_are_left_out_together_or_not_at_all(intake):
+    rows = "request_id,id,status\nR1,a1,done\nR1,a2,duplicate\nR2,b1,denied\nR2,b2,"
+    assert (intake.values(rows), [entry.where for entry in intake.load(rows).left_out]) == (
+        [["a1", "a2"]],
+        ["row 4", "row 5"],
+    )

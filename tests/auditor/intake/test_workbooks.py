@@ -106,3 +106,11 @@ def test_an_opendocument_sheet_is_read_with_its_limit_stated(intake):
         archive.writestr("content.xml", f'<d><table:table table:name="S">{rows}</table:table></d>')
     assert intake.values(buffer.getvalue()) == [[EMAIL]]
     assert "not in xlsx format" in intake.load(buffer.getvalue()).assumptions[0]
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(intake):
+    rows = [["R1", "done", EMAIL], [None, None, "old@example.org"], ["R2", "denied", "al@example.org"]]
+    book = intake.workbook(["request_id", "status", "email"], *rows, [None, None, "bo@example.org"])
+    for cells in ("A2:A3", "B2:B3", "A4:A5", "B4:B5"):
+        book.active.merge_cells(cells)
+    assert intake.values(book) == [[EMAIL, "old@example.org"]]

@@ -80,6 +80,7 @@ def test_the_lifecycle_rule_gives_the_date_and_the_report_says_which(bucket, tra
         day(7),
         "the declared retention of 7 days",
     )
+    assert (declared.last_day, by_rule.expiry.lifecycle_date) == (day(37), None)
     travel(38)
     assert outcome(bucket.store()) == ("fail", day(37), "overdue")
 
@@ -119,6 +120,7 @@ def test_a_lock_is_shown_and_moves_the_date_and_a_legal_hold_has_none(s3, travel
     assert "Object Lock" in " ".join(report.stores[0].limits)
     travel(31)
     assert outcome(store) == ("fail", day(30), "overdue")
+    assert "once its lock ends" in wording.to_ask_for(audit(store, ERASED_TODAY).findings)[0]
     travel(0)
     s3.put_object_legal_hold(Bucket=bucket.name, Key="a.sql", VersionId=version, LegalHold={"Status": "ON"})
     assert outcome(store) == ("fail", day(30), "legal_hold")
@@ -150,6 +152,7 @@ def test_a_write_log_has_its_grace_period_and_live_data_has_none(tmp_path, trave
     memories.delete(["a"])
     assert outcome({"kind": "chroma", "path": str(tmp_path)}) == ("fail", None)
     assert outcome(store, SUBJECT) == ("fail", None, "erasure_date_unknown")
+    assert wording.to_ask_for(audit(store).findings) == ["Give the request its date of erasure"]
     travel(7)
     assert outcome(store) == ("expiring", day(7))
     travel(8)

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 from datetime import timedelta
@@ -5,7 +6,9 @@ from datetime import timedelta
 import pytest
 
 from afterdelete.auditor import scan
+from afterdelete.auditor.schedule.comparing import Comparison
 from afterdelete.auditor.schedule.ledger import Ledger
+from afterdelete.auditor.schedule.register import Register
 
 from support.people import EMAIL, NAME, SUBJECT, day, leaked, write_config
 from support.receivers import receiver
@@ -85,12 +88,13 @@ def test_a_run_that_was_overtaken_does_not_undo_what_a_later_one_saw(site):
     clean = scan("afterdelete.toml", SUBJECT)
     site.holds(EMAIL)
     failing = scan("afterdelete.toml", SUBJECT)
+    (entry,) = Register.at(None, print).read().entries
     for early, late in ((clean, failing), (failing, clean)):
         ledger = Ledger()
         for report, minutes in ((late, -1), (early, -2)):
             timed = report.model_copy(update={"started_at": clean.started_at + timedelta(minutes=minutes)})
-            ledger.add(ledger.next_run(timed, "", {}), "")
-        assert (ledger.last.number, [event.verdict for event in ledger.timelines["R1"]]) == (
+            ledger.add(Comparison(ledger, timed, {"R1": entry}, {"logs": ""}).run(""), "")
+        assert (ledger.last.number, [event.verdict for event in ledger.timelines[1]]) == (
             2,
             [late.verdict],
         )
@@ -103,12 +107,10 @@ def test_an_edited_reordered_shortened_or_deleted_history_is_refused_until_it_is
     digests = [site.scan().history.digest for _ in range(3)]
     file = tmp_path / "afterdelete-state/history.jsonl"
     a, b, c = file.read_text().splitlines(keepends=True)
-    assert (json.loads(b)["run"]["previous"], digests[2] in run("register", "history")[1]) == (
-        digests[0],
-        True,
-    )
+    assert digests[0] == "sha256:" + hashlib.sha256(a.strip().encode()).hexdigest()
+    assert digests[2] in run("register", "history")[1]
     for text, cause in (
-        (a + b.replace('"fail"', '"pass"') + c, "line 2 was changed"),
+        (a + b[:99] + "AB"[b[99] == "A"] + b[100:] + c, "line 2 was changed"),
         (a + c, "line 2 does not follow"),
         (b + a + c, "line 1 does not follow"),
         ("", "0 of the 3 runs"),
@@ -151,7 +153,7 @@ def test_a_webhook_that_is_no_plain_http_url_is_refused_unquoted(site, run, url)
 
 def test_a_state_stored_in_format_1_opens_whole(run, root, tmp_path):
     shutil.copytree(root / "tests/auditor/schedule/stored/state-1", tmp_path / "afterdelete-state")
-    write_config(tmp_path, db=notes_store(tmp_path, EMAIL))
+    write_config(tmp_path, db=notes_store(tmp_path, EMAIL) | {"url": "sqlite:///app.db"})
     assert run("scan", "--register")[0] == 1
     report = json.loads((tmp_path / "afterdelete-report/report.json").read_text())
     assert (report["history"]["run"], report["history"]["came_back"]) == (3, ["R1"])
@@ -159,3 +161,46 @@ def test_a_state_stored_in_format_1_opens_whole(run, root, tmp_path):
         "2026-03-02",
         ["email", "name"],
     )
+
+
+def test_excluding_a_place_fixes_nothing_and_reading_it_again_is_no_return(site, tmp_path):
+    site.holds(EMAIL, "b")
+    seen = []
+    for exclude in ([], ["b"], []):
+        write_config(tmp_path, logs=site.logs | {"exclude": exclude})
+        seen.append(news(site.scan()))
+    assert seen == [(1, 0, []), (0, 0, []), (1, 0, [])]
+
+
+def test_a_rotated_log_is_not_fixed_and_neither_is_a_person_who_signed_up_again(site, run, tmp_path):
+    site.holds(EMAIL, "log")
+    site.scan()
+    (tmp_path / "files/log").rename(tmp_path / "files/log.old")
+    assert news(site.scan()) == (1, 0, [])
+    run("register", "returned", "R1")
+    assert news(site.scan()) == (0, 0, [])
+    assert "cannot show that all of their old data is gone" in site.output
+
+
+def test_a_doubt_that_a_strict_run_fails_is_no_return_and_an_old_identifier_still_is(site, run):
+    site.holds(NAME.replace(" ", "_"))
+    site.scan()
+    assert news(site.scan("--strict")) == (1, 0, [])
+    site.scan()
+    run("register", "add", "--request-id", "R1", "--email", EMAIL, "--phone", "+12025550143")
+    site.holds(EMAIL, "b")
+    assert news(site.scan()) == (1, 0, ["R1"])
+
+
+def test_the_timeline_follows_the_person_and_not_the_id(site, run, tmp_path):
+    run("register", "add", "--request-id", "10420001", "--email", "bo@example.org")
+    site.scan()
+    run("register", "remove", "R1")
+    run("register", "add", "--request-id", "R1", "--id", "10420001")
+    site.holds("bo@example.org", "notes by Cy Example")
+    report = site.scan()
+    assert (report.history.came_back, [event.run for event in report.history.timelines["R1"]]) == (
+        ["row-2"],
+        [2],
+    )
+    assert "Cy Example" not in (tmp_path / "afterdelete-state/history.jsonl").read_text()

@@ -146,3 +146,15 @@ def test_the_state_may_not_lie_in_an_audited_store(site, run, tmp_path):
     shutil.move(tmp_path / "afterdelete-state", tmp_path / "files/state")
     code, output = run("scan", "--register", "--state", "files/state")
     assert (code, "--state lies inside" in output) == (2, True)
+    assert "--state lies inside" in run("register", "add", "--id", ID, "--state", "files/other")[1]
+
+
+def test_adding_an_old_spreadsheet_again_does_not_undo_a_correction(run, tmp_path):
+    (tmp_path / "r.csv").write_text(f"request_id,email,erased\nR1,{EMAIL},{day(-1)}\n")
+    for command in (
+        ["add", "--requests", "r.csv"],
+        ["erased", "R1", "--on", day(-9)],
+        ["add", "--requests", "r.csv"],
+    ):
+        assert run("register", *command)[0] == 0
+    assert entries()[0].erased == day(-9)
