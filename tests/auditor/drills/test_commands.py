@@ -58,7 +58,7 @@ def test_commands_get_the_person_on_standard_input_and_none_of_our_keys(run, ste
         ({"--plant": "echo '{\"email\": \"x'$$'\"}'"}, "`email`: this is no email"),
         ({"--erase": "false | cat\necho done"}, "`erase` exited with 1."),
         (
-            {"--erase": "echo postgresql://app:invented@db password=invented; exit 2"},
+            {"--erase": "echo postgresql://app:made-up@db password=made-up; exit 2"},
             "`erase` exited with 2.",
         ),
         ({"--erase": "kill -9 $$"}, "`erase` was ended by signal 9."),
@@ -70,7 +70,7 @@ def test_a_command_that_fails_exits_3_and_says_how(run, steps, tmp_path, change,
     report = report_in(tmp_path)
     assert (code, report["verdict"], report["findings"], message in output) == (3, "incomplete", [], True)
     assert message in report["gaps"][0]["detail"]
-    assert ("@example.com" in output or "invented" in output, "::" in output, "boom" in output) == (
+    assert ("@example.com" in output or "made-up" in output, "::" in output, "boom" in output) == (
         False,
         False,
         "7" in message[-3:],
