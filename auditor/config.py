@@ -16,7 +16,7 @@ from afterdelete.auditor.user_files import read_text
 from afterdelete.auditor.variables import expand, variables_in
 from afterdelete.connectors import Connector, Depth, Options, registry
 
-_POLICY_KEYS = {"owner", "retention", "grace", "beyond_use"}
+_POLICY_KEYS = {"owner", "retention", "grace", "beyond_use", "decrypt", "decrypt_paths"}
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,9 @@ def _store(
     options = validate(connector.options_type, others, origin, where, base, also=list(StoreKeys.model_fields))
     source = without_credentials(str(written.get("url") or written.get("path") or kind))
     keys = validate(StoreKeys, own, origin, where)
-    store = Store(name, source, keys, connector, options, [e for e in exemptions if e.store == name])
+    store = Store(name, source, keys, connector, options)
     if store.is_backup and keys.grace is not None:
         raise InputError(f"{origin}: {where}.grace: a backup has no grace period. Declare its `retention`.")
-    return store
+    # A backup holds copies of the other stores' tables. But `*` would take in those of any database.
+    holding = [e for e in exemptions if e.store == name or (store.is_backup and (e.table or "*").strip("*"))]
+    return replace(store, exemptions=holding)

@@ -30,6 +30,8 @@ class StoreKeys(ConfigTable):
     retention: Days | None = None
     grace: Days | None = None
     beyond_use: bool = False
+    decrypt: Text | None = Field(None, repr=False)
+    decrypt_paths: Texts = ("*",)
 
     @property
     def has_id_places(self) -> bool:

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from afterdelete.auditor.matching.folding import decode
+from afterdelete.connectors.formats.titles import are_titles
 
 _PAIR = re.compile(
     rb"""(?<![\w.-])(?P<name>[A-Za-z_][\w.-]{0,63})(?:\\*["'])?(?:\ ?[:=]\s*|>)"""
@@ -68,6 +70,10 @@ class CsvHeader:
         if line.startswith(("{", "[")) or not any(name[:1].isalpha() for name in names):
             return None
         return cls(names, re.compile(rb'"(?:[^"]|"")*"|[^%s]*' % re.escape(separator.encode())))
+
+    @cached_property
+    def has_titles(self) -> bool:
+        return are_titles(self.names)
 
     def fields(self, data: bytes, start: int, end: int) -> list[Field]:
         """The line's columns, or none if it does not have the header's number of them."""

@@ -5,10 +5,10 @@ from datetime import date
 from fnmatch import fnmatchcase
 
 from afterdelete.auditor.id_places import covers
-from afterdelete.auditor.inspection import add_gap
 from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.policy.dismissals import config_lines
 from afterdelete.auditor.policy.entries import AcceptedGap
+from afterdelete.auditor.recording import add_gap
 from afterdelete.auditor.records import names_of
 from afterdelete.auditor.store_run import StoreRun
 from afterdelete.connectors import Depth, Location

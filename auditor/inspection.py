@@ -2,58 +2,45 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Any
 
 from afterdelete.auditor.id_places import IdPlaces
 from afterdelete.auditor.judging import Outcome
-from afterdelete.auditor.masking import Masker, spelled
+from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.matching.confirming import Match
-from afterdelete.auditor.matching.folding import decode, encode
-from afterdelete.auditor.matching.matcher import Hit, Matcher
-from afterdelete.auditor.matching.spelling import Doubt, How
+from afterdelete.auditor.matching.folding import encode
+from afterdelete.auditor.matching.matcher import Blob, Hit, Matcher
+from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.policy.entries import Exemption
-from afterdelete.auditor.policy.exemptions import Cover, cover_of
+from afterdelete.auditor.recording import Recorder, Reported, Spot, add_gap, grouped
 from afterdelete.auditor.records import (
     LINE_REACH,
     Judged,
     Lines,
+    cells_at,
     joined,
     judge_rows,
     names_of,
     with_names_together,
 )
-from afterdelete.auditor.tally import SHOWN_KEYS, Amount, FindingKey, Matches, Tally, Unread
+from afterdelete.auditor.tally import Amount, Tally
 from afterdelete.auditor.windows import windows
 from afterdelete.connectors import Batch, Depth, Gap, Location, Name, Stream, Table, Unreadable
-from afterdelete.connectors.formats.opening import opened, split_off_blobs
+from afterdelete.connectors.formats import limits, pg_dump
+from afterdelete.connectors.formats.opening import (
+    Cell,
+    Frame,
+    Part,
+    parts_of_blob,
+    parts_of_stream,
+    parts_of_table,
+)
+from afterdelete.connectors.formats.parts import Label, Plain, ended
 from afterdelete.connectors.sizes import CHUNK_BYTES
 
+_MOST_REMEMBERED = 100_000
 _CONTEXT = 4096
-
-
-def grouped(location: Location) -> Location:
-    """Files are counted by folder, so that a million of them make a few lines of evidence."""
-    if not location.is_path:
-        return location
-    folder = location.place.rpartition("/")[0]
-    return Location(f"{folder}/*" if folder else "*")
-
-
-def add_gap(
-    tally: Tally, masker: Masker, location: Location, reason: str, detail: str, fix: str = ""
-) -> None:
-    unread = tally.gaps[masker.location(grouped(location)), reason]
-    # Masking every name of a million archived objects would take longer than listing them.
-    examples = {masker.location(location)} if location.is_path and unread.count < 1000 else set()
-    unread.add(Unread(1, {masker.prose(detail)}, {masker.prose(fix)} - {""}, examples))
-    if not location.place or location.place.endswith("/"):
-        tally.has_gap_of_unknown_size = True
-    elif location.is_path:
-        tally.files_with_gaps += not location.inner
-    else:
-        tally.tables_with_gaps.add(masker.location(Location(location.place)))
 
 
 @dataclass
@@ -70,9 +57,12 @@ class Inspector:
     exemptions: Sequence[Exemption] = ()
     #: By request, the day on which the person signed up again.
     returned: Mapping[int, date] = field(default_factory=dict)
+    #: Takes a file's path and its chunks.
+    decrypt: Callable[[str, Iterable[bytes]], Iterable[bytes]] = lambda path, chunks: chunks
 
     def __post_init__(self) -> None:
-        self.tally = Tally()
+        self.tally, self._has_gap = Tally(), False
+        self._recorder = Recorder(self.masker, self.exemptions, self.reveal)
         self._columns_seen: set[tuple[Location, str]] = set()
 
     def take(self, item: Batch | Gap) -> None:
@@ -81,7 +71,10 @@ class Inspector:
         elif isinstance(item, Name):
             self._name(item)
         elif isinstance(item, Table):
-            self._table(item)
+            size = sum(sum(map(len, column)) for column in item.columns)
+            self._parts(item.location, parts_of_table(item, self._frame(item.depth, size)))
+            self.count(item.location, Amount(rows=len(item), size=size))
+            self.pulse(size)
         else:
             self._stream(item)
         self.pulse(0)
@@ -94,75 +87,134 @@ class Inspector:
         """A column's name is content too."""
         tables = names_of(location, aliases)
         self.tally.id_fields_seen.update(p for name in names for p in self.places.patterns_for(tables, name))
-        self._rows(Table(location, ["column names"], [list(map(encode, names))], depth=depth))
+        self._rows(Table(location, ["column names"], [list(map(encode, names))]), self._frame(depth))
+
+    def _frame(self, depth: Depth, stored: int = 0) -> Frame:
+        return Frame(limits.Budget(lambda: self.pulse(0), stored), depth=depth)
 
     def _name(self, name: Name) -> None:
         texts = {"name": name.location.place, **name.attributes}
         if name.attributes:
             texts["attribute names"] = " / ".join(name.attributes)
-        cells = [[encode(text)] for text in texts.values()]
-        self._rows(Table(name.location, list(texts), cells, depth=name.depth))
-        for identifier in set(self.places.ids_in_path(name.location.place)) if name.location.is_path else ():
-            is_counted = not identifier.weak and any(
-                hit.identifier == identifier and not hit.match.is_lookalike
-                for hit in self.matcher.search(cells[0][0])
-            )
-            if not is_counted:
-                found = Judged(Hit(identifier, 0, 0, Match(How.PATH)), Outcome.FAIL, 0)
-                self._record([found], name.location.inside("name"), name.depth, None, None)
+        self._parts(name.location, iter([(Label(name.location, texts), self._frame(name.depth))]))
 
-    def _table(self, table: Table) -> None:
+    def _stream(self, stream: Stream) -> None:
+        def stored() -> Iterator[bytes]:
+            for chunk in stream.chunks:
+                self.count(location, Amount(size=len(chunk)))
+                self.pulse(len(chunk))
+                yield chunk
+
+        location, is_cell = stream.location, stream.key is not None
+        path = location.place if location.is_path else ""
+        frame = replace(
+            self._frame(stream.depth), path=path, cell=Cell(location, stream.key, ()) if is_cell else None
+        )
+        if stream.beside and pg_dump.DATA_FILE.fullmatch(path) and not self.probing:
+            frame = replace(frame, rows_reader=pg_dump.Directory(stream.beside("toc.dat")).reader_of(path))
+        self.count(location, Amount(files=1))
+        chunks = self.decrypt(path, stored()) if path else stored()
+        self._has_gap = False
+        self._parts(location, parts_of_stream(location, chunks, frame, self.probing))
+        self.tally.files_read_in_part += self._has_gap and location.is_path
+        self.tally.files_with_gaps += self._has_gap and location.is_path
+
+    def _parts(self, location: Location, parts: Iterator[Part]) -> None:
+        """All that one of the store's batches unfolds to."""
+        try:
+            with ended(parts):
+                self._each(parts)
+        except Unreadable as error:
+            if error.retry:
+                raise
+            self._gap(error.at(location), None)
+
+    def _each(self, parts: Iterator[Part]) -> None:
+        for part, frame in parts:
+            if isinstance(part, Gap):
+                self._gap(part, frame.cell)
+            elif isinstance(part, Label):
+                self._label(part, frame)
+            elif isinstance(part, Table):
+                self._table(part, frame)
+            else:
+                self._plain(part, frame)
+            self.pulse(0)
+
+    def _gap(self, gap: Gap, cell: Cell | None) -> None:
+        """A database's gaps are grouped by column, whatever lies inside its cells."""
+        location = cell.location if cell and not gap.location.is_path else gap.location
+        add_gap(self.tally, self.masker, location, gap.reason, gap.detail, gap.fix, counts_file=False)
+        self._has_gap = True
+
+    def _label(self, label: Label, frame: Frame) -> None:
+        cells = [[encode(text)] for text in label.texts.values()]
+        self._rows(Table(label.location, list(label.texts), cells), frame)
+        path = label.texts.get("name", "") if label.location.is_path else ""
+        for identifier in set(self.places.ids_in_path(path)):
+            hits = () if identifier.weak else self.matcher.search(encode(path))
+            if not any(hit.identifier == identifier and not hit.match.is_lookalike for hit in hits):
+                found = Judged(Hit(identifier, 0, 0, Match(How.PATH)), Outcome.FAIL, 0)
+                self._recorder.record(self.tally, [found], Spot(label.location.inside("name"), frame))
+
+    def _table(self, table: Table, frame: Frame) -> None:
+        if len(self._columns_seen) > _MOST_REMEMBERED:
+            self._columns_seen.clear()
         if new := [name for name in table.names if (table.location, name) not in self._columns_seen]:
             self._columns_seen.update((table.location, name) for name in new)
-            self.columns(table.location, table.aliases, new, table.depth)
-        plain, blobs = split_off_blobs(table)
-        size = self._rows(with_names_together(plain))
-        self.count(table.location, Amount(rows=len(table), size=size))
-        self.pulse(size)
-        for blob in blobs:
-            self._stream(blob, is_cell=True, aliases=table.aliases)
+            self.columns(table.location, table.aliases, new, frame.depth)
+        self._rows(with_names_together(table), frame)
 
-    def _rows(self, table: Table) -> int:
-        data = joined(table)
-        cells = defaultdict(list)
-        if hits := self._search(data, table.location, table.depth):
+    def _rows(self, table: Table, frame: Frame) -> None:
+        data, cells, blobs = joined(table), defaultdict(list), list[Blob]()
+        if hits := self._search(data, table.location, frame.depth, blobs):
             for judged in judge_rows(table, data, hits, self.places):
                 cells[judged.record, judged.columns[0]].append(judged)
         for (row, column), found in cells.items():
             key = table.keys[row] if table.keys else None
-            self._record(found, table.location.inside(column), table.depth, key, None, aliases=table.aliases)
-        return max(len(data) - 2 * (len(table) * len(table.columns) - 1), 0) if data else 0
+            self._recorder.record(
+                self.tally, found, Spot(table.location.inside(column), frame, table.aliases, key)
+            )
+        for blob, (row, column) in zip(blobs, cells_at(table, [blob.start for blob in blobs]), strict=True):
+            cell = Cell(table.location.inside(column), table.keys[row] if table.keys else None, table.aliases)
+            self._each(parts_of_blob(cell.location.inside(blob.encoding), blob.data, frame, cell))
 
-    def _stream(self, stream: Stream, is_cell: bool = False, aliases: Sequence[str] = ()) -> None:
-        def stored() -> Iterator[bytes]:
-            for chunk in stream.chunks:
-                self.count(stream.location, Amount(size=len(chunk)))
-                self.pulse(len(chunk))
-                yield chunk
-
-        self.count(stream.location, Amount(files=not is_cell))
-        lines = Lines(stream.location, self.places)
+    def _plain(self, plain: Plain, frame: Frame) -> None:
+        location, lines = plain.location, Lines(plain.location, frame.aliases, self.places)
         margin = self.matcher.longest + LINE_REACH + _CONTEXT
-        reported: dict[FindingKey, tuple[int, bool]] = {}
-        try:
-            for window in windows(opened(stored(), head_only=self.probing), self.window_bytes, margin):
-                hits = self._search(window.data, stream.location, stream.depth, window.low, window.high)
-                for judged in lines.judge(window, hits):
-                    # A blob is one record, however many lines it has.
-                    line = None if is_cell or stream.key is not None else judged.record
-                    self._record([judged], stream.location, stream.depth, stream.key, line, reported, aliases)
-                self.pulse(0)
-        except Unreadable as error:
-            if error.retry:
-                raise
-            self.tally.files_read_in_part += stream.location.is_path and not is_cell
-            self.take(error.at(stream.location))
+        reported: Reported = {}
+        last, hits, blobs = None, list[Hit](), list[Blob]()
+        for window in windows(plain.chunks, self.window_bytes, margin):
+            if window != last:  # A bomb is the same megabyte over and over.
+                last, blobs = window, []
+                hits = self._search(window.data, location, frame.depth, blobs, window.low, window.high)
+            for judged in lines.judge(window, hits):
+                place = location.inside(judged.columns[0]) if judged.columns else location
+                # A blob is one record, however many lines it has.
+                spot = Spot(
+                    place,
+                    frame,
+                    frame.aliases,
+                    line=None if frame.cell else judged.record,
+                    shows_line=plain.has_lines,
+                )
+                self._recorder.record(self.tally, [judged], spot, reported)
+            for blob in blobs:
+                if window.low <= blob.start < window.high:
+                    self._each(parts_of_blob(location.inside(blob.encoding), blob.data, frame))
+            self.pulse(0)
 
     def _search(
-        self, data: bytes, location: Location, depth: Depth, low: int = 0, high: int | None = None
+        self,
+        data: bytes,
+        location: Location,
+        depth: Depth,
+        blobs: list[Blob],
+        low: int = 0,
+        high: int | None = None,
     ) -> list[Hit]:
         hits = []
-        for hit in self.matcher.search(data):
+        for hit in self.matcher.search(data, blobs):
             if self._is_of_a_new_account(hit, location):
                 continue
             if not hit.match.is_lookalike or hit.identifier.unique:
@@ -175,55 +227,3 @@ class Inspector:
         """Of someone who has returned, only the old id and files from before that day are residue."""
         returned, made = self.returned.get(hit.identifier.request), location.lifetime.made
         return bool(returned and not hit.identifier.ends_with_account and not (made and made < returned))
-
-    def _record(
-        self,
-        found: Iterable[Judged],
-        location: Location,
-        depth: Depth,
-        row_key: Any,
-        line: int | None,
-        reported: dict[FindingKey, tuple[int, bool]] | None = None,
-        aliases: Sequence[str] = (),
-    ) -> None:
-        """Counts each record once. `reported` holds each finding's last record, and whether it failed."""
-        reported = {} if reported is None else reported
-        for judged in found:
-            identifier, match, outcome = judged.hit.identifier, judged.hit.match, judged.outcome
-            self.tally.skipped_numbers += outcome is Outcome.SKIPPED
-            if outcome in (Outcome.SKIPPED, Outcome.COVERED):
-                continue
-            cover: Cover = ()
-            if self.exemptions:
-                cover = cover_of(self.exemptions, judged.hit, location, aliases, judged.columns)
-            masked = self.masker.location(location)
-            key = FindingKey(
-                identifier.request, masked, depth, identifier.kind, match.touch, cover, location.lifetime
-            )
-            matches, fails = self.tally.findings[key], outcome is Outcome.FAIL
-            matches.hows.add(match.how)
-            if judged.owner is not None and len(matches.owners) < 2:
-                matches.owners.add(judged.owner)
-            if isinstance(outcome, Doubt):
-                matches.doubts.add(outcome)
-            last, failed = reported.get(key, (-1, False))
-            if last != (line or 0):
-                self._note_record(matches, location, row_key, line)
-            elif failed or not fails:
-                continue
-            else:
-                matches.doubtful -= 1
-            matches.failing += fails
-            matches.doubtful += not fails
-            reported[key] = (line or 0, fails)
-
-    def _note_record(self, matches: Matches, location: Location, row_key: Any, line: int | None) -> None:
-        if line and len(matches.lines) < SHOWN_KEYS:
-            matches.lines.add(line)
-        if row_key is not None and len(matches.rows) < SHOWN_KEYS and (shown := self.masker.row_key(row_key)):
-            matches.rows.add(shown)
-        if self.reveal:
-            key = decode(row_key) if isinstance(row_key, bytes) else row_key
-            matches.exact.add(
-                (spelled(location), f"line {line}" if line else "" if key is None else f"row {key}")
-            )

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
-from pathlib import PurePosixPath
 from typing import TypeVar
 
 import numpy as np
@@ -19,6 +18,7 @@ from afterdelete.auditor.judging import InIdField, Outcome, Sighting, judge
 from afterdelete.auditor.matching.confirming import CELL_SEPARATOR
 from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.matching.spelling import Doubt
+from afterdelete.auditor.matching.splicing import Array
 from afterdelete.auditor.windows import Window
 from afterdelete.connectors import Location, Table
 
@@ -63,9 +63,9 @@ def joined(table: Table) -> bytes:
 
 
 def names_of(location: Location, aliases: Sequence[str] = ()) -> list[str]:
-    """What `id_fields` may call this table. `exports/users.csv.gz` is also `users`."""
-    stem = [PurePosixPath(location.place).name.partition(".")[0]] if location.is_path else []
-    return [location.place, *aliases, *stem]
+    """What the config may call this table. Of one inside a file or a cell, the aliases say it all."""
+    is_inside = aliases and (location.is_path and location.inner)
+    return [*aliases] if is_inside else [location.place, *aliases]
 
 
 class _Record:
@@ -121,11 +121,23 @@ def _around(fields: Sequence[Field], hit: Hit) -> list[Field]:
     return [field for field in fields[max(last - 2, 0) : last] if hit.end <= field.end]
 
 
-def judge_rows(table: Table, data: bytes, hits: Sequence[Hit], places: IdPlaces) -> Iterator[Judged]:
-    width, tables = len(table.columns), names_of(table.location, table.aliases)
+def _cell_starts(table: Table) -> Array:
+    """In `joined(table)`."""
     lengths = np.array([np.fromiter(map(len, column), np.int64, len(table)) for column in table.columns])
     steps = lengths.T.ravel() + len(CELL_SEPARATOR)
-    starts = np.cumsum(steps) - steps
+    starts: Array = np.cumsum(steps) - steps
+    return starts
+
+
+def cells_at(table: Table, offsets: Sequence[int]) -> list[tuple[int, str]]:
+    """The row and the column of each offset."""
+    cells = (np.searchsorted(_cell_starts(table), offsets, "right") - 1).tolist() if offsets else []
+    return [(cell // len(table.columns), table.names[cell % len(table.columns)]) for cell in cells]
+
+
+def judge_rows(table: Table, data: bytes, hits: Sequence[Hit], places: IdPlaces) -> Iterator[Judged]:
+    width, tables = len(table.columns), names_of(table.location, table.aliases)
+    starts = _cell_starts(table)
     first = (np.searchsorted(starts, [hit.start for hit in hits], "right") - 1).tolist()
     last = (np.searchsorted(starts, [hit.end - 1 for hit in hits], "right") - 1).tolist()
     is_id_field = places.field_test(tables)
@@ -156,11 +168,11 @@ def judge_rows(table: Table, data: bytes, hits: Sequence[Hit], places: IdPlaces)
 class Lines:
     """Follows one stream, window by window."""
 
-    def __init__(self, location: Location, places: IdPlaces) -> None:
+    def __init__(self, location: Location, aliases: Sequence[str], places: IdPlaces) -> None:
         self._places, self._line = places, 1
         self._header: CsvHeader | None = None
         self._is_array = False
-        self._is_id_field = places.field_test(names_of(location))
+        self._is_id_field = places.field_test(names_of(location, aliases))
 
     def judge(self, window: Window, hits: Sequence[Hit]) -> Iterator[Judged]:
         data, counted = window.data, window.low
@@ -180,8 +192,22 @@ class Lines:
                     outcome = record.judge(sighting, self._places)
                     if outcome is Outcome.SKIPPED and self._may_be_an_id(hit, data, named):
                         outcome = Doubt.WEAK
-                    yield Judged(hit, outcome, self._line, owner=record.owner(hit, start, end))
+                    yield Judged(
+                        hit,
+                        outcome,
+                        self._line,
+                        self._columns(hit, data, start, end),
+                        record.owner(hit, start, end),
+                    )
         self._line += int(np.count_nonzero(np.frombuffer(data, np.uint8)[counted : window.high] == 10))
+
+    def _columns(self, hit: Hit, data: bytes, start: int, end: int) -> list[str]:
+        """In a CSV file that has a row of titles."""
+        if self._line == 1 or not (self._header and self._header.has_titles) or end - start > 2 * LINE_REACH:
+            return []
+        return [
+            f.name for f in self._header.fields(data, start, end) if f.start < hit.end and hit.start < f.end
+        ]
 
     def _breaks(self, data: bytes) -> list[int]:
         """Where records end: with their line, or in a file that is one JSON array, with their element."""

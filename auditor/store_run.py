@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from afterdelete.auditor.config import Store
-from afterdelete.auditor.inspection import add_gap
 from afterdelete.auditor.masking import Masker
+from afterdelete.auditor.recording import add_gap
 from afterdelete.auditor.tally import Tally
 from afterdelete.auditor.tasks import Failure, Task, Update
 from afterdelete.connectors import Depth, Location, Reason, Unit

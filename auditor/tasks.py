@@ -1,9 +1,10 @@
 """Lists a store or reads one unit. This is all that a worker does, wherever it runs."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.tally import Amount, Tally
 from afterdelete.connectors import Connector, Context, Depth, Reach, Reason, Table, Unit, Unreadable
 from afterdelete.connectors.batches import summary
-from afterdelete.connectors.scope import Scope
+from afterdelete.connectors.formats.decryption import decrypted
+from afterdelete.connectors.scope import Scope, matches
 
 _UPDATE_SECONDS = 0.25
 
@@ -89,6 +91,7 @@ class Performer:
             job.probing,
             exemptions=store.exemptions,
             returned=job.returned,
+            decrypt=partial(_decrypted, store),
         )
         try:
             if task.unit is None:
@@ -154,3 +157,10 @@ class Performer:
         self._update.tally, self._inspector.tally = self._inspector.tally, Tally()
         self._send(self._update)
         self._update, self._sent_at = Update(), time.monotonic()
+
+
+def _decrypted(store: Store, path: str, chunks: Iterable[bytes]) -> Iterable[bytes]:
+    keys = store.keys
+    if keys.decrypt and any(matches(pattern, path) for pattern in keys.decrypt_paths):
+        return decrypted(chunks, keys.decrypt, store.options.timeout)
+    return chunks

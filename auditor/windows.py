@@ -1,9 +1,12 @@
 """Cuts a byte stream into overlapping windows, so that no match depends on where a chunk ended."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from afterdelete.connectors import Unreadable
+from afterdelete.connectors.formats import limits
+
+_NO_ARMOUR = re.compile(rb"[^\w+/\r\n\\%-]")
 
 
 @dataclass(frozen=True)
@@ -16,17 +19,19 @@ class Window:
 
 
 def windows(chunks: Iterable[bytes], size: int, margin: int) -> Iterator[Window]:
-    """A stream that breaks off is searched as far as it went before the error is passed on."""
-    buffer, low = bytearray(), 0
-    try:
-        for chunk in chunks:
-            buffer += chunk
-            while len(buffer) >= low + size + margin:
-                yield Window(bytes(memoryview(buffer)[: low + size + margin]), low, low + size)
-                passed = max(low + size - margin, 0)
-                del buffer[:passed]
-                low += size - passed
-    except Unreadable:
-        yield Window(bytes(buffer), low, len(buffer))
-        raise
+    """A window that would end inside a long stretch of base64 or hex takes in the rest of it."""
+    buffer, low, checked = bytearray(), 0, 0
+    for chunk in chunks:
+        buffer += chunk
+        while len(buffer) >= low + size + margin:
+            other = _NO_ARMOUR.search(buffer, max(low + size, checked), low + size + limits.EMBEDDED_BYTES)
+            high = max(other.start() - margin, low + size) if other else low + size + limits.EMBEDDED_BYTES
+            high += bool(other) and high > low + size
+            if len(buffer) < high + margin:
+                checked = other.start() if other else len(buffer)
+                break
+            yield Window(bytes(memoryview(buffer)[: high + margin]), low, high)
+            passed = max(high - margin, 0)
+            del buffer[:passed]
+            low, checked = high - passed, 0
     yield Window(bytes(buffer), low, len(buffer))

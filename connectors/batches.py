@@ -1,7 +1,7 @@
 """What reading a store yields: records in batches, and gaps for what could not be read."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
@@ -92,6 +92,8 @@ class Stream:
     depth: Depth = Depth.LIVE
     #: The row that holds these bytes, if they are a cell.
     key: Any = None
+    #: Gives the bytes of another file in the same folder, by its name. A pg_dump directory needs that.
+    beside: Callable[[str], Iterable[bytes]] | None = None
 
 
 @dataclass(frozen=True)

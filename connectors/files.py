@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -110,7 +111,11 @@ def read_files(files: Iterable[tuple[str, str]]) -> Iterator[Batch | Gap]:
     for path, name in files:
         location = Location(name, is_path=True, lifetime=_lifetime(path))
         yield Name(location, _extended_attributes(path))
-        yield Stream(location, _chunks(path))
+        yield Stream(location, _chunks(path), beside=partial(_beside, path))
+
+
+def _beside(path: str, name: str) -> Iterator[bytes]:
+    return _chunks(os.path.join(os.path.dirname(path), name))
 
 
 def _lifetime(path: str) -> Lifetime:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import UTC, date, datetime
 from email.errors import HeaderParseError
 from email.header import decode_header, make_header
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 from pydantic import field_validator
@@ -217,7 +217,15 @@ class S3(Connector[S3Options]):
         yield Name(location, attributes, _depth(item))
         if "Body" in response:
             with closing(self._chunks(response, where)) as chunks:
-                yield Stream(location, chunks, _depth(item))
+                # An old version may belong to other neighbours than those of today.
+                beside = partial(self._beside, item.key) if item.is_current else None
+                yield Stream(location, chunks, _depth(item), beside=beside)
+
+    def _beside(self, key: str, name: str) -> Iterator[bytes]:
+        where = {**self._bucket, "Key": key[: key.rfind("/") + 1] + name}
+        with _explained("s3:GetObject"):
+            response = self._client.get_object(**where)
+        yield from self._chunks(response, where)
 
     def _lifetime(self, item: Version, tags: dict[str, str], response: dict[str, Any]) -> Lifetime:
         # An object without versions may have been overwritten since it was listed.

@@ -29,6 +29,8 @@ MATCHES = {
     "in_binary_data": "inside binary data",
     "id_path": "in a path that holds ids",
     "hashed": "as a hash",
+    "base64_or_hex": "in base64 or hex",
+    "other_encoding": "in GB18030, Shift-JIS or UTF-16",
 }
 DOUBTS = {
     "weak_identifier": "The identifier is short or shared, and nothing else of the person is in the record.",

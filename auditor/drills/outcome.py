@@ -9,8 +9,8 @@ from afterdelete.auditor.drills.presence import BYSTANDER, SUBJECT, Presence, lo
 from afterdelete.auditor.evidence import Evidence
 from afterdelete.auditor.gaps import FIXES
 from afterdelete.auditor.identifiers import Kind
-from afterdelete.auditor.inspection import add_gap
 from afterdelete.auditor.masking import spelled
+from afterdelete.auditor.recording import add_gap
 from afterdelete.auditor.store_run import StoreRun
 from afterdelete.auditor.subjects import Subjects
 from afterdelete.connectors import Depth, Location

@@ -1,4 +1,4 @@
-"""Finds the MD5, SHA-1 and SHA-256 of an email or a phone, written in hex."""
+"""Finds the MD5, SHA-1 and SHA-256 of an email or a phone: in hex, or as a cell's or line's bytes."""
 
 import hashlib
 import re
@@ -10,6 +10,7 @@ import numpy as np
 from afterdelete.auditor.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.folding import encode
 from afterdelete.auditor.matching.forms import forms_of
+from afterdelete.auditor.matching.splicing import Array
 
 _LENGTHS = {"md5": 32, "sha1": 40, "sha256": 64}
 _IS_HEX = bytes(chr(byte) in "0123456789abcdefABCDEF" for byte in range(256))
@@ -28,9 +29,26 @@ class Digests:
                     digest = hashlib.new(algorithm, encode(text), usedforsecurity=False).hexdigest()
                     self._owners[digest.encode()].append(identifier)
         self._starts = np.sort(np.frombuffer(b"".join(digest[:8] for digest in self._owners), np.uint64))
+        self._raw_starts = np.sort(
+            np.frombuffer(bytes.fromhex("".join(d[:16].decode() for d in self._owners)), np.uint64)
+        )
 
     def find(self, data: bytes) -> Iterator[tuple[int, int, Identifier]]:
-        if not self._owners or _SHORTEST_RUN not in (is_hex := data.translate(_IS_HEX)):
+        if self._owners and len(data) >= 16:
+            yield from self._in_hex(data)
+            yield from self._raw(data) if not data.isascii() else ()
+
+    def _raw(self, data: bytes) -> Iterator[tuple[int, int, Identifier]]:
+        buffer = np.frombuffer(data, np.uint8)[:-16]
+        starts = np.concatenate([[0], np.flatnonzero((buffer == 0x1F) | (buffer == 0x0A)) + 1])
+        heads = np.ndarray(len(data) - 7, np.uint64, data, strides=[1])[starts]
+        for start in starts[_is_among(heads, self._raw_starts)].tolist():
+            for size in (length // 2 for length in _LENGTHS.values()):
+                for identifier in self._owners.get(data[start : start + size].hex().encode(), ()):
+                    yield start, start + size, identifier
+
+    def _in_hex(self, data: bytes) -> Iterator[tuple[int, int, Identifier]]:
+        if _SHORTEST_RUN not in (is_hex := data.translate(_IS_HEX)):
             return
         edges = np.flatnonzero(np.diff(np.frombuffer(b"\0" + is_hex + b"\0", np.bool_))).reshape(-1, 2)
         words = np.ndarray(len(data) - 7, np.uint64, data, strides=[1])
@@ -38,11 +56,14 @@ class Digests:
             runs = edges[edges[:, 1] - edges[:, 0] >= length]
             # At either end of a run: `%3D` before a digest, or a length byte after it, is hex too.
             starts = np.union1d(runs[:, 0], runs[:, 1] - length)
-            heads = words[starts] | _LOWER_CASE
-            nearest = self._starts[np.searchsorted(self._starts, heads) % len(self._starts)]
-            for start in starts[nearest == heads].tolist():
+            for start in starts[_is_among(words[starts] | _LOWER_CASE, self._starts)].tolist():
                 for identifier in self._owners.get(data[start : start + length].lower(), ()):
                     yield start, start + length, identifier
+
+
+def _is_among(values: Array, ordered: Array) -> Array:
+    found: Array = ordered[np.searchsorted(ordered, values) % len(ordered)] == values
+    return found
 
 
 def _hashed_spellings(identifier: Identifier, phone_region: str | None) -> set[str]:

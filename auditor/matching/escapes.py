@@ -29,14 +29,15 @@ _CONTROL = np.full(256, -1, np.int64)
 _CONTROL[list(b"nrtbf0")] = list(b"\n\r\t\f\f\0")
 
 
-def readings(data: bytes) -> list[Rewritten]:
+def readings(data: bytes | Rewritten) -> list[Rewritten]:
     """The buffer with every escape undone; then, if it differs, with only the certain ones undone."""
-    full, doubted = _unescape(data, doubtful=True)
-    return [full, _unescape(data, doubtful=False)[0]] if doubted else [full]
+    text = Rewritten(data) if isinstance(data, bytes) else data
+    full, doubted = _unescape(text, doubtful=True)
+    return [full, _unescape(text, doubtful=False)[0]] if doubted else [full]
 
 
-def _unescape(data: bytes, doubtful: bool) -> tuple[Rewritten, bool]:
-    text, doubted = Rewritten(data), False
+def _unescape(text: Rewritten, doubtful: bool) -> tuple[Rewritten, bool]:
+    doubted = False
     for _ in range(_ROUNDS):
         before = text
         if doubtful and b"%" in text.data:

@@ -1,22 +1,27 @@
 """Finds every identifier of every request in a buffer, in one pass."""
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from afterdelete.auditor.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.armoured import BASE64, HEX, Decoded, Tokens
 from afterdelete.auditor.matching.confirming import Match, confirm
 from afterdelete.auditor.matching.digests import Digests
 from afterdelete.auditor.matching.escapes import readings
 from afterdelete.auditor.matching.forms import UUID, Form, forms_of
+from afterdelete.auditor.matching.interruptions import without_interruptions
+from afterdelete.auditor.matching.legacy import Legacy
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.skeleton import Skeleton
 from afterdelete.auditor.matching.spelling import How
+from afterdelete.auditor.matching.splicing import Rewritten
 
 _SHORTEST_IN_LETTERS = 6
+_MOST_LAYERS = 4
 
 
 class _Sought(NamedTuple):
@@ -43,6 +48,28 @@ class Candidate:
     at: tuple[int, int]
 
 
+class _Readings(NamedTuple):
+    """A buffer with every escape undone, with only the certain ones undone, and without what breaks words."""
+
+    full: Rewritten
+    cautious: Rewritten
+    uninterrupted: list[Rewritten]
+
+    @classmethod
+    def of(cls, data: bytes) -> "_Readings":
+        each = readings(data)
+        return cls(each[0], each[-1], [readings(text)[0] for text in without_interruptions(each[0])])
+
+
+class Blob(NamedTuple):
+    """Bytes that stand at `start:end` of the buffer, in base64 or hex."""
+
+    start: int
+    end: int
+    encoding: str
+    data: bytes
+
+
 class Matcher:
     """Picklable, so that workers need not compile it again. Use one from one thread at a time."""
 
@@ -62,43 +89,89 @@ class Matcher:
                     value = uuid.UUID(form.core)
                     packed += [(value.bytes, 16, identifier), (value.bytes_le, 16, identifier)]
         self._letters, self._words, self._packed = Literals(letters), Literals(words), Literals(packed)
-        self._digests = Digests(identifiers, phone_region)
+        self._digests, self._legacy = Digests(identifiers, phone_region), Legacy(identifiers)
         #: The most bytes that one match may cover, escapes and runs of white space included.
         self.longest = max([4096, *(24 * len(identifier.value) for identifier in identifiers)])
 
-    def search(self, data: bytes) -> list[Hit]:
-        """Matches and look-alikes, in order of position."""
+    def search(self, data: bytes, blobs: list[Blob] | None = None) -> list[Hit]:
+        """Matches and look-alikes, in order of position. `blobs` gets the containers in base64 or hex."""
         best: dict[tuple[Identifier, int], Hit] = {}
-        for hit in self._hits(data):
+        for hit in self._hits(data, [] if blobs is None else blobs):
             rival = best.setdefault((hit.identifier, hit.end), hit)
             if _rank(hit) < _rank(rival):
                 best[hit.identifier, hit.end] = hit
         return sorted(best.values(), key=lambda hit: (hit.start, hit.end))
 
     def candidates(self, data: bytes) -> Iterator[Candidate]:
-        for second, reading in enumerate(readings(data)):
-            skeleton = Skeleton(reading.data)
-            views = (
-                [(self._letters.find(skeleton.letters), skeleton.spans_of_letters)] if self._letters else []
-            )
-            if self._words and not second:  # Or `%20` would hold the id 20.
-                views.append((self._words.find(skeleton.words), skeleton.spans_of_words))
-            for found, to_text in views:
-                if not found:
-                    continue
-                spans = to_text(np.array([f[0] for f in found]), np.array([f[1] for f in found]))
-                offsets = (array.tolist() for array in (*reading.origin(*spans), *spans))
-                for (_, _, sought), start, end, first, last in zip(found, *offsets, strict=True):
-                    # The second reading adds only what begins inside a doubtful escape.
-                    if not second or reading.data[first - 1 : first] in (b"\\", b"%"):
-                        yield Candidate(sought, start, end, reading.data, (first, last))
+        return self._in_readings(_Readings.of(data))
 
-    def _hits(self, data: bytes) -> Iterator[Hit]:
+    def _in_readings(self, each: _Readings) -> Iterator[Candidate]:
+        yield from self._candidates(each.full, with_words=True)
+        if each.cautious is not each.full:  # It adds only what begins inside a doubtful escape.
+            found = self._candidates(each.cautious)
+            yield from (c for c in found if c.text[c.at[0] - 1 : c.at[0]] in (b"\\", b"%"))
+        for reading in each.uninterrupted:
+            yield from (c for c in self._candidates(reading) if c.end - c.start != c.at[1] - c.at[0])
+
+    def _candidates(self, reading: Rewritten, with_words: bool = False) -> Iterator[Candidate]:
+        skeleton = Skeleton(reading.data)
+        views = [(self._letters.find(skeleton.letters), skeleton.spans_of_letters)] if self._letters else []
+        if self._words and with_words:
+            views.append((self._words.find(skeleton.words), skeleton.spans_of_words))
+        for found, to_text in views:
+            if not found:
+                continue
+            spans = to_text(np.array([f[0] for f in found]), np.array([f[1] for f in found]))
+            offsets = (array.tolist() for array in (*reading.origin(*spans), *spans))
+            for (_, _, sought), start, end, first, last in zip(found, *offsets, strict=True):
+                yield Candidate(sought, start, end, reading.data, (first, last))
+
+    def _hits(self, data: bytes, blobs: list[Blob], layer: int = 0) -> Iterator[Hit]:
+        each = _Readings.of(data)
+        yield from self._in_text(each)
+        yield from self._in_bytes(data)
+        for reading in (each.full, *each.uninterrupted):
+            if reading.steps and not reading.data.isascii():  # As in `%D5%C5` and `=D5=C5`.
+                yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
+        # Hex meets `\x5a6f`, which is no escape, and base64 `%2B` and `\n`, which are.
+        for reading, alphabet in ((each.cautious, HEX), (each.full, BASE64)) if layer < _MOST_LAYERS else ():
+            for decoded in tokens.alignments() if (tokens := Tokens(reading, alphabet)) else ():
+                yield from self._in_decoded(decoded, blobs, layer)
+
+    def _in_decoded(self, decoded: Decoded, blobs: list[Blob], layer: int) -> Iterator[Hit]:
+        name, inner = decoded.tokens.alphabet.name, list[Blob]()
+        hits = [_moved(hit, decoded.origin) for hit in self._in_bytes(decoded.data)]
+        if len(decoded.text) > 5:
+            hits += [
+                _moved(hit, decoded.origin_of_text) for hit in self._hits(decoded.text, inner, layer + 1)
+            ]
+        own = [
+            Blob(*decoded.origin(start, end), name, decoded.data[start:end]) for start, end in decoded.blobs()
+        ]
+        for blob in inner:
+            start, end = decoded.origin_of_text(blob.start, blob.end)
+            # What shows through a container is found whole when that is opened.
+            if not any(outer.start <= start < outer.end for outer in own):
+                blobs.append(Blob(start, end, name, blob.data))
+        blobs += own
+        for hit in hits:
+            match = hit.match
+            if not match.weak:  # Most of what is decoded is noise, in which something short turns up.
+                stays = match.touch or match.how is How.HASH
+                yield hit if stays else replace(hit, match=replace(match, how=How.ARMOURED))
+
+    def _in_bytes(self, data: bytes) -> Iterator[Hit]:
         for start, end, identifier in self._packed.find(data):
             yield Hit(identifier, start, end, Match(How.BINARY, weak=identifier.weak))
         for start, end, identifier in self._digests.find(data):
             yield Hit(identifier, start, end, Match(How.HASH, weak=identifier.weak))
-        for candidate in self.candidates(data):
+        for start, end, identifier, text, at in self._legacy.passages(data):
+            for hit in self._in_text(_Readings.of(text)):
+                if hit.identifier == identifier and hit.start <= at < hit.end and not hit.match.is_lookalike:
+                    yield Hit(identifier, start, end, replace(hit.match, how=How.LEGACY, touch=None))
+
+    def _in_text(self, each: _Readings) -> Iterator[Hit]:
+        for candidate in self._in_readings(each):
             length = candidate.end - candidate.start
             if length <= self.longest and (
                 match := confirm(*candidate.sought, candidate.text, *candidate.at)
@@ -106,6 +179,10 @@ class Matcher:
                 if length != candidate.at[1] - candidate.at[0] and match.how in (How.EXACT, How.NORMALISED):
                     match = replace(match, how=How.ESCAPED)
                 yield Hit(candidate.sought.identifier, candidate.start, candidate.end, match)
+
+
+def _moved(hit: Hit, origin: Callable[[int, int], tuple[int, int]]) -> Hit:
+    return Hit(hit.identifier, *origin(hit.start, hit.end), hit.match)
 
 
 def _rank(hit: Hit) -> tuple[bool, bool, bool, bool, int, str]:

@@ -23,6 +23,8 @@ class How(StrEnum):
     BINARY = "in_binary_data"
     PATH = "id_path"
     HASH = "hashed"
+    ARMOURED = "base64_or_hex"
+    LEGACY = "other_encoding"
 
 
 class Doubt(StrEnum):

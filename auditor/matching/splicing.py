@@ -52,6 +52,10 @@ class Rewritten:
             starts, ends = _source(edits, moved, starts)[0], _source(edits, moved, ends - 1)[1]
         return starts, ends
 
+    def span(self, start: int, end: int) -> tuple[int, int]:
+        starts, ends = self.origin(np.array([start]), np.array([end]))
+        return int(starts[0]), int(ends[0])
+
 
 def padded(data: bytes) -> Array:
     """The bytes as an array in which looking a short way past the end is safe."""

@@ -7,7 +7,6 @@ from fnmatch import fnmatchcase
 from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.policy.entries import Exemption
-from afterdelete.connectors import Location
 from afterdelete.connectors.scope import matches
 
 #: For a match, the positions of the exemptions of each column that it stands in. A name may span two.
@@ -24,26 +23,24 @@ _GROUNDS = {
 
 
 def cover_of(
-    exemptions: Sequence[Exemption],
-    hit: Hit,
-    location: Location,
-    aliases: Sequence[str],
-    columns: Sequence[str],
+    exemptions: Sequence[Exemption], hit: Hit, path: str | None, tables: Sequence[str], columns: Sequence[str]
 ) -> Cover:
-    def covers(exemption: Exemption, column: str) -> bool:
+    """`tables` are the names of the table that the match is in, be it the store's own or one in a file."""
+
+    def covers(exemption: Exemption, column: str | None) -> bool:
         if exemption.form not in (None, hit.identifier.kind, hit.match.how is How.HASH and "hash"):
             return False
-        if location.is_path:
-            return exemption.path is not None and matches(exemption.path, location.place)
+        if exemption.path is not None:
+            return path is not None and matches(exemption.path, path)
         return (
-            exemption.table is not None
-            and any(_names(exemption.table, name) for name in (location.place, *aliases))
+            column is not None
+            and any(_names(exemption.table or "", name) for name in tables)
             and any(_names(pattern, column) for pattern in exemption.columns)
         )
 
     return tuple(
         tuple(position for position, exemption in enumerate(exemptions) if covers(exemption, column))
-        for column in columns or location.inner[-1:] or [""]
+        for column in list[str | None](columns) or [None]
     )
 
 

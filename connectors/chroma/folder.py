@@ -53,19 +53,26 @@ def plan(path: Path, context: Context) -> Iterator[Planned]:
     if path.is_dir() and not (path / _DATABASE).exists():
         raise Unreadable(Reason.MISSING, f"The folder holds no {_DATABASE}.")
     file = private_copy(path / _DATABASE, context)
-    with sqlite.connect(file, context.pulse) as db:
-        if not _tables(db) >= _KNOWN_TABLES:
-            yield Reach([Depth.LIVE])
-            yield Gap(Location(), Reason.UNSUPPORTED, "This layout is not Chroma 1.x. It was read as SQLite.")
-            yield from sqlite.plan(file, context)
-            return
-        limit = (
-            "Dead space in chroma.sqlite3, its full-text index and the vector index files were not examined."
-        )
-        yield Reach([Depth.LIVE, Depth.HISTORY], [limit])
-        yield from _collections(db, file, context)
+    if not is_chroma(file, context):
+        yield Reach([Depth.LIVE])
+        yield Gap(Location(), Reason.UNSUPPORTED, "This layout is not Chroma 1.x. It was read as SQLite.")
+        yield from sqlite.plan(file, context)
+        return
+    limit = "Dead space in chroma.sqlite3, its full-text index and the vector index files were not examined."
+    yield Reach([Depth.LIVE, Depth.HISTORY], [limit])
+    yield from plan_database(file, context)
     own = [entry.name for entry in path.iterdir() if _OWN_ENTRY.fullmatch(entry.name)]
     yield from files.plan_folder(path, context, skip=own)
+
+
+def is_chroma(file: Path, context: Context) -> bool:
+    with sqlite.connect(file, context.pulse) as db:
+        return _tables(db) >= _KNOWN_TABLES
+
+
+def plan_database(file: Path, context: Context) -> Iterator[Planned]:
+    with sqlite.connect(file, context.pulse) as db:
+        yield from _collections(db, file, context)
 
 
 def _tables(db: sqlite3.Connection) -> set[str]:

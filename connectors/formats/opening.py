@@ -1,140 +1,241 @@
-"""Unwraps streams and blobs until plain bytes are left, and names what stays closed."""
+"""Unwraps streams and tables, by their content and in any order, until plain bytes and cells are left."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import chain
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib import import_module
+from pathlib import Path, PurePosixPath
+from typing import Any
 
-import numpy as np
-
-from afterdelete.connectors.batches import Reason, Stream, Table, Unreadable
-from afterdelete.connectors.formats import deflate, entropy, wide_text
-from afterdelete.connectors.formats.signatures import (
-    HEAD_BYTES,
-    TEXT_LIKE_STARTS,
-    has_inner_archive,
-    recognise,
+from afterdelete.connectors.batches import Depth, Gap, Location, Reason, Stream, Table
+from afterdelete.connectors.formats import cells, limits, pg_dump, serialised, unopened, wide_text
+from afterdelete.connectors.formats.parts import (
+    Found,
+    Label,
+    Member,
+    Opening,
+    Plain,
+    Reader,
+    Spool,
+    as_gap,
+    chunks_of,
+    ended,
+    pieces_of,
 )
-from afterdelete.connectors.sizes import CHUNK_BYTES
-
-DEEPEST_NESTING = 8
-
-_CELL_HEAD = 16
-_IS_CONTROL = np.isin(np.arange(256), [*range(9), *range(14, 27), *range(28, 32)])
-_STARTS = np.array([int.from_bytes(start, "little") for start in TEXT_LIKE_STARTS])
-_MASKS = np.array([256 ** len(start) - 1 for start in TEXT_LIKE_STARTS])
-_PLAUSIBLE_START = np.isin(np.arange(1 << 16), _STARTS & 0xFFFF)
+from afterdelete.connectors.formats.signatures import HEAD_BYTES, SQLITE, SQLITE_LOG, Signature, recognise
+from afterdelete.connectors.formats.source import Source
 
 
-def opened(chunks: Iterable[bytes], head_only: bool = False) -> Iterator[bytes]:
-    """All that can be searched. Raises `Unreadable` after the last chunk if that was not everything.
+@dataclass(frozen=True)
+class Cell:
+    """The cell of a table inside which something was found."""
 
-    `head_only` stops after the first few kilobytes.
+    #: Of its column.
+    location: Location
+    key: Any
+    aliases: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What an item inherits from what is around it."""
+
+    budget: limits.Budget
+    level: int = 0
+    depth: Depth = Depth.LIVE
+    #: The outermost one.
+    cell: Cell | None = None
+    #: The path of the innermost file.
+    path: str = ""
+    #: For a data file of a pg_dump directory.
+    rows_reader: Reader | None = field(default=None, repr=False)
+
+    @property
+    def aliases(self) -> list[str]:
+        """As a table, `exports/users.csv.gz` is `users`, and so is `users/part-0.parquet`."""
+        path = PurePosixPath(self.path)
+        names = [
+            path.name.partition(".")[0],
+            *(path.parts[:-1] if path.name.startswith(("part-", "0")) else ()),
+        ]
+        return [*names, *(name.rpartition(".")[2] for name in names if "." in name)] if self.path else []
+
+    def deeper(self, depth: Depth = Depth.LIVE, **changes: Any) -> "Frame":
+        return replace(
+            self, level=self.level + 1, depth=max(self.depth, depth, key=list(Depth).index), **changes
+        )
+
+
+Part = tuple[Plain | Table | Label | Gap, Frame]
+
+
+def parts_of_stream(
+    location: Location, chunks: Iterable[bytes], frame: Frame, head_only: bool = False
+) -> Iterator[Part]:
+    """A `Plain` must be read to its end before the next part is asked for. Raises `limits.Spent`.
+
+    `head_only` only says whether its start can be read.
     """
-    stored = 0
-
-    def counted() -> Iterator[bytes]:
-        nonlocal stored
-        for chunk in chunks:
-            stored += len(chunk)
-            yield chunk
-
-    produced = 0
-    for chunk in _unwrapped(counted(), head_only):
-        yield chunk
-        produced += len(chunk)
-        if produced > max(deflate.RATIO_COUNTS_FROM, stored * deflate.LARGEST_RATIO):
-            raise Unreadable(
-                Reason.LIMIT, f"It expands more than {deflate.LARGEST_RATIO:,} times, past 1 GB."
-            )
-
-
-def _unwrapped(chunks: Iterator[bytes], head_only: bool, nesting: int = 0) -> Iterator[bytes]:
-    head, chunks = _peek(chunks)
-    if packed := deflate.find(head):
-        if nesting == DEEPEST_NESTING:
-            raise Unreadable(Reason.LIMIT, f"It is compressed more than {DEEPEST_NESTING} times over.")
-        start, bits = packed
-        chunks = chain([next(chunks)[start:]], chunks)
-        yield from _unwrapped(deflate.inflate(chunks, bits), head_only, nesting + 1)
-        if name := deflate.stored_name(head):
-            yield b"\n" + name
+    if frame.level > limits.NESTING:
+        yield Gap(location, Reason.LIMIT, f"It is nested deeper than the limit of {limits.NESTING}."), frame
+        for _ in frame.budget.counted(frame.level, chunks):  # Whatever is around it goes on after it.
+            pass
         return
-    if head_only and len(head) == HEAD_BYTES:
-        chunks = iter([head])
-    if signature := recognise(head):
-        yield from chunks  # What stands in it as plain text is still found.
-        raise Unreadable(signature.reason, f"This format was not opened: {signature.name}.")
-    if (encoding := wide_text.wide_encoding(head)) and not head_only:
-        yield from wide_text.transcode(chunks, encoding)
-    else:
-        yield from _without_inner_archive(entropy.watch(chunks))
-
-
-def _without_inner_archive(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    tail, found = b"", False
-    for chunk in chunks:
-        yield chunk
-        found = found or has_inner_archive(tail + chunk[:16]) or has_inner_archive(chunk)
-        tail = (tail + chunk[-16:])[-16:]
-    if found:
-        raise Unreadable(Reason.UNSUPPORTED, "It has gzip or zip data in its middle, which was not opened.")
-
-
-def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    taken, size, rest = [], 0, chunks
+    source = Source(frame.budget.counted(frame.level, chunks))
+    opening, signature = Opening(location, source, frame.budget, frame.level, frame.aliases), None
     try:
-        while size < HEAD_BYTES and (chunk := next(chunks, None)) is not None:
-            taken.append(chunk)
-            size += len(chunk)
-    except Unreadable as error:
-        rest = _raising(error)  # What came before the damage is still searched.
-    first = b"".join(taken)
-    return first[:HEAD_BYTES], chain([first], rest)
+        head = source.peek(HEAD_BYTES)
+        signature = recognise(head)
+        if head_only:
+            yield from ((gap, frame) for gap in unopened.probe(opening, signature))
+        else:
+            reader = _reader(signature, head, frame)
+            yield from _followed(reader(opening), opening, frame)
+    except Exception as error:
+        yield as_gap(error, location, signature.name if signature else "text"), frame
+    if not head_only and source.peek(1):
+        yield from _followed(unopened.read_rest(opening), opening, frame)
+    if source.failure:
+        yield source.failure.at(location), frame
 
 
-def _raising(error: Unreadable) -> Iterator[bytes]:
-    yield from ()
-    raise error
-
-
-def split_off_blobs(table: Table) -> tuple[Table, list[Stream]]:
-    """The table without the cells that have to be opened, and those cells as streams."""
-    columns, streams = list(table.columns), []
+def parts_of_table(table: Table, frame: Frame) -> Iterator[Part]:
+    columns, blobs = list(table.columns), []
     for index, (name, column) in enumerate(zip(table.names, table.columns, strict=False)):
-        rows = [row for row in _worth_a_look(column) if not _is_plain(column[row])]
-        if rows:
+        if rows := cells.worth_a_look(column):
             columns[index] = kept = list(column)
             for row in rows:
+                kept[row], inner = _opened_in_place(column[row])
                 key = table.keys[row] if table.keys else None
-                streams.append(Stream(table.location.inside(name), _pieces(kept[row]), table.depth, key))
-                kept[row] = b""
-    return replace(table, columns=columns), streams
+                blobs += [(Cell(table.location.inside(name), key, table.aliases), blob) for blob in inner]
+    yield replace(table, columns=columns), frame
+    for cell, blob in blobs:
+        yield from parts_of_blob(cell.location, blob, frame, cell)
 
 
-def _worth_a_look(column: Sequence[bytes]) -> list[int]:
-    """The cells that are long, start as binary data, or start as one of the formats."""
-    lengths = np.fromiter(map(len, column), np.int64, len(column))
-    heads = np.array(column, f"S{_CELL_HEAD}").view(np.uint8).reshape(-1, _CELL_HEAD)
-    is_binary = (_IS_CONTROL[heads] & (np.arange(_CELL_HEAD) < lengths[:, None])).any(axis=1)
-    worth = is_binary | (lengths >= entropy.SMALLEST)
-    starts = heads.view("<u4")[:, 0]
-    rows = np.flatnonzero(_PLAUSIBLE_START[starts & 0xFFFF])
-    worth[rows] |= (starts[rows, None] & _MASKS == _STARTS).any(axis=1)
-    found: list[int] = np.flatnonzero(worth).tolist()
-    return found
+def parts_of_blob(location: Location, blob: bytes, frame: Frame, cell: Cell | None = None) -> Iterator[Part]:
+    """A store's own cell has a budget to itself, so that a bomb in it costs no other row."""
+    inner = frame.deeper(cell=frame.cell or cell, path="", rows_reader=None)
+    if frame.level or not cell:
+        yield from parts_of_stream(location, pieces_of(blob), inner)
+        return
+    try:
+        yield from parts_of_stream(
+            location, pieces_of(blob), replace(inner, budget=limits.Budget(frame.budget.pulse, len(blob)))
+        )
+    except limits.Spent as error:
+        yield error.at(location), inner
 
 
-def _is_plain(cell: bytes) -> bool:
-    head = cell[:HEAD_BYTES]
-    if len(cell) > CHUNK_BYTES or deflate.find(head) or recognise(head) or wide_text.wide_encoding(head):
-        return False
-    if len(cell) >= entropy.SMALLEST:
+def _opened_in_place(cell: bytes) -> tuple[bytes, list[bytes]]:
+    """What stays in its row, and what is opened apart from it."""
+    if (packed := serialised.packed_object(cell)) and packed[2] == len(cell):
+        return packed[:2]
+    return (cell, []) if cells.is_plain(cell) else (b"", [cell])
+
+
+def _reader(signature: Signature | None, head: bytes, frame: Frame) -> Reader:
+    if frame.rows_reader and not (signature and signature.is_compression):
+        return frame.rows_reader
+    if signature and signature.reader:
+        return _loaded(signature.reader)
+    if encoding := not signature and wide_text.wide_encoding(head):
+        return lambda opening: iter(
+            [Plain(opening.location, wide_text.transcode(opening.source.rest(), encoding), has_lines=True)]
+        )
+    return lambda opening: unopened.read(opening, signature)
+
+
+@cache
+def _loaded(name: str) -> Reader:
+    module, _, function = name.partition(".")
+    reader: Reader = getattr(import_module(f"afterdelete.connectors.formats.{module}"), function)
+    return reader
+
+
+def _followed(found: Iterator[Found], opening: Opening, frame: Frame) -> Iterator[Part]:
+    with Spool(frame.budget) as spool, ended(found):
+        archive = _Archive(opening, frame, spool)
         try:
-            list(entropy.watch(iter([cell])))
-        except Unreadable:
-            return False
-    return not has_inner_archive(cell)
+            for item in found:
+                yield from (
+                    archive.parts_of(item) if isinstance(item, Member) else _parts_of(item, opening, frame)
+                )
+        except Exception as error:
+            as_gap(error, opening.location, "")  # Raises what ends the whole file.
+            yield from archive.databases()
+            raise
+        yield from archive.databases()
 
 
-def _pieces(cell: bytes) -> Iterator[bytes]:
-    return (cell[start : start + CHUNK_BYTES] for start in range(0, len(cell), CHUNK_BYTES))
+def _parts_of(item: Plain | Table | Label | Gap | Stream, opening: Opening, frame: Frame) -> Iterator[Part]:
+    if isinstance(item, Stream):
+        kept = frame.rows_reader if item.location == opening.location else None
+        yield from parts_of_stream(item.location, item.chunks, frame.deeper(item.depth, rows_reader=kept))
+    elif isinstance(item, Table):
+        inner = frame.deeper(item.depth)
+        frame.budget.produce(inner.level, sum(sum(map(len, column)) + len(column) for column in item.columns))
+        yield from parts_of_table(item, inner)
+    elif isinstance(item, Plain):
+        source, inner = Source(frame.budget.counted(frame.level + 1, item.chunks)), frame.deeper(item.depth)
+        yield replace(item, chunks=source.rest()), inner
+        if source.failure:
+            yield source.failure.at(item.location), frame
+    else:
+        yield item, frame if isinstance(item, Gap) else frame.deeper(item.depth)
+
+
+@dataclass
+class _Archive:
+    """Keeps together the members that only make sense together."""
+
+    opening: Opening
+    frame: Frame
+    spool: Spool
+    _directories: dict[str, pg_dump.Directory] = field(default_factory=dict)
+    #: A SQLite file's number in the spool, by its name, and the files by their suffix.
+    _numbers: dict[str, int] = field(default_factory=dict)
+    _files: dict[tuple[int, str], tuple[str, Path]] = field(default_factory=dict)
+
+    def parts_of(self, member: Member) -> Iterator[Part]:
+        location, frame = (
+            self.opening.location.inside(member.name),
+            self.frame.deeper(path=member.name, rows_reader=None),
+        )
+        self.frame.budget.add_member(frame.level)
+        yield Label(location, {"name": member.name}), frame
+        source, folder = Source(member.chunks), member.name.rpartition("/")[0]
+        signature, chunks = recognise(source.peek(HEAD_BYTES)), source.rest()
+        if signature is SQLITE or (signature is SQLITE_LOG and member.name.endswith("-wal")):
+            self._keep(
+                member.name, "" if signature is SQLITE else "-wal", frame.budget.counted(frame.level, chunks)
+            )
+        else:
+            if re.fullmatch(r"(?s)(?:.*/)?toc\.dat", member.name):
+                self._directories[folder] = pg_dump.Directory([source.peek(limits.EMBEDDED_BYTES)])
+            if folder in self._directories:
+                frame = replace(frame, rows_reader=self._directories[folder].reader_of(member.name))
+            yield from parts_of_stream(location, chunks, frame)
+        if source.failure:
+            yield source.failure.at(location), frame
+
+    def databases(self) -> Iterator[Part]:
+        """Last, since a SQLite file's newest rows are in a log that may come before or after it."""
+        from afterdelete.connectors.formats import sqlite_files
+
+        files, self._files = self._files, {}
+        for (number, suffix), (name, file) in files.items():
+            opening = replace(self.opening, location=self.opening.location.inside(name))
+            frame = self.frame.deeper(path=name, rows_reader=None)
+            if not suffix:
+                yield from _followed(sqlite_files.read_file(opening, file), opening, frame)
+            elif (number, "") not in files:
+                yield from parts_of_stream(opening.location, chunks_of(file), frame)
+
+    def _keep(self, name: str, suffix: str, chunks: Iterable[bytes]) -> None:
+        database = name.removesuffix(suffix)
+        if database not in self._numbers or (self._numbers[database], suffix) in self._files:
+            self._numbers[database] = len(self._files)  # An archive may hold a name twice.
+        number = self._numbers[database]
+        self._files[number, suffix] = name, self.spool.add(f"{number}{suffix}", chunks)

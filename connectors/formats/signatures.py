@@ -1,9 +1,10 @@
-"""Recognises formats that hide their text from a plain search, and that nothing here opens."""
+"""Recognises formats by their content: those with a reader, and those that hide their text and have none."""
 
 import re
 from dataclasses import dataclass
 
-from afterdelete.connectors.batches import Reason
+from afterdelete.connectors.batches import Gap, Location, Reason
+from afterdelete.connectors.formats import armour, compression
 
 HEAD_BYTES = 4096
 
@@ -11,48 +12,133 @@ HEAD_BYTES = 4096
 @dataclass(frozen=True)
 class Signature:
     name: str
-    reason: Reason
+    #: Matched at the first byte, and long enough that no ordinary text starts with it.
     pattern: bytes
+    #: A module of this package, and its function.
+    reader: str = ""
+    #: What is read, for the manual.
+    scope: str = ""
+    #: From the `formats` extra.
+    library: str = ""
+    #: Without a reader, why it is a gap.
+    reason: Reason = Reason.UNSUPPORTED
+    #: It can be searched as it is, so a cell with it stays in its row.
+    is_text: bool = False
+
+    @property
+    def is_compression(self) -> bool:
+        return self.reader.startswith("compression.")
+
+    @property
+    def detail(self) -> str:
+        return f"This format was not opened: {self.name}."
+
+    def gap(self, location: Location) -> Gap:
+        return Gap(location, self.reason, self.detail)
 
 
-def _group(reason: Reason, patterns: dict[str, bytes]) -> list[Signature]:
-    return [Signature(name, reason, pattern) for name, pattern in patterns.items()]
+def _closed(reason: Reason, patterns: dict[str, bytes]) -> list[Signature]:
+    return [Signature(name, pattern, reason=reason) for name, pattern in patterns.items()]
 
 
-# Each pattern is matched at the first byte, and is long enough that no ordinary text starts with it.
-SIGNATURES = [
-    *_group(
+_FRAMES = "All members or frames"
+_COLUMNS = "Every column, nested and binary ones too, and the metadata"
+SQLITE = Signature(
+    "SQLite",
+    rb"SQLite format 3\0",
+    "sqlite_files.read",
+    "Every table. In an archive, with its `-wal` file. Chroma's is read as a store, with its write log.",
+)
+SQLITE_LOG = Signature("SQLite log without its database", rb"\x37\x7f\x06[\x82\x83]\0\x2d")
+_ZLIB = Signature("zlib", b"", "compression.read_zlib", "Also MySQL's `COMPRESS()`")
+_ARMOUR = Signature("base64 or hex", b"", "armour.read", "A whole file of it that holds any of these formats")
+_MAIL = (
+    rb"(?i:(?:From [^\n]*\n)?(?:[\w-]+:[^\n]*\n(?:[ \t][^\n]*\n)*)*?"
+    rb"(?:MIME-Version: 1|Content-Transfer-Encoding: |Content-Type: multipart/"
+    rb"|(?:From|To|Subject): [^\n]*=\?[\w-]+\?))"
+    rb"|(?:From [^\n]*\n)?(?:Received: (?:from|by) |Return-Path: <|Delivered-To: )"
+    rb"|From \S+ [^\n]*\d{4}\r?\n[\w-]+: "
+)
+_SQL = (
+    rb"(?:\s|--[^\n]*+\n|/\*[^\n]*+\n|\\restrict [^\n]*+\n)*?"
+    rb"(?:-- (?:PostgreSQL database|MySQL dump|MariaDB dump)|PRAGMA foreign_keys"
+    rb"|BEGIN TRANSACTION;|SET \w+ = |"
+    rb"CREATE TABLE |DROP TABLE |INSERT INTO |COPY [^\n]*? FROM stdin;)"
+)
+_BY_START = [
+    Signature("gzip", rb"\x1f\x8b\x08", "compression.read_gzip", f"{_FRAMES}, and the original name"),
+    Signature("bzip2", rb"BZh[1-9](?:1AY&SY|\x17rE8P)", "compression.read_bzip2", _FRAMES),
+    Signature("xz or LZMA", rb"\xfd7zXZ\0|\x5d\0\0[\0-\x80][\0-\x04]\xff{8}", "compression.read_xz", _FRAMES),
+    Signature("zstd", rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", "compression.read_zstd", _FRAMES),
+    Signature("LZ4", rb"\x04\x22\x4d\x18", "compression.read_lz4", _FRAMES),
+    Signature("framed Snappy", rb"\xff\x06\0\0sNaPpY", "compression.read_snappy", _FRAMES),
+    Signature(
+        "tar", rb"[^\0].{256}ustar[\0 ]", "tar.read", "Members with their names, links, owners and attributes"
+    ),
+    Signature(
+        "zip",
+        rb"PK(?:\x03\x04|\x05\x06|\x07\x08)",
+        "zip.read",
+        "Members, also unlisted ones, and comments. So also docx, pptx, xlsx, odt, odp and ods.",
+    ),
+    Signature("7z", rb"7z\xbc\xaf\x27\x1c", "seven_zip.read", "Members with their names", "py7zr"),
+    Signature(
+        "pg_dump archive",
+        rb"PGDMP\x01",
+        "pg_dump.read",
+        "The custom, directory and tar forms: tables, large objects and definitions",
+    ),
+    SQLITE,
+    Signature("Parquet", rb"PAR1[\0-\x1f]", "columnar.read_parquet", _COLUMNS, "pyarrow"),
+    Signature(
+        "ORC",
+        rb"ORC[\0-\x08\x0b\x0c\x0e-\x1f\x80-\xbf]|ORC..[\0\x01]|ORC\n[\0-\x1f]",
+        "columnar.read_orc",
+        _COLUMNS,
+        "pyarrow",
+    ),
+    Signature(
+        "Arrow", rb"ARROW1\0\0|\xff{4}..\0\0[\x10\x14]\0\0\0", "columnar.read_arrow", _COLUMNS, "pyarrow"
+    ),
+    Signature("Avro", rb"Obj\x01", "avro.read", _COLUMNS, "fastavro"),
+    Signature(
+        "pickle",
+        rb"\x80[\2\3][(\]})cXCK]|\x80[\4\5]\x95",
+        "serialised.read_pickle",
+        "Strings, numbers and bytes. Nothing is run.",
+    ),
+    Signature(
+        "PDF",
+        rb"\s{0,8}%PDF-[12]\.",
+        "pdf.read",
+        "Text, notes, forms, metadata, attachments and earlier revisions",
+        "pypdfium2",
+    ),
+    Signature("mail or mbox", _MAIL, "mail.read", "Headers, bodies and attachments"),
+    Signature(
+        "SQL dump",
+        _SQL,
+        "sql_dump.read",
+        "COPY and INSERT rows of pg_dump, mysqldump and SQLite, by table and column",
+        is_text=True,
+    ),
+    SQLITE_LOG,
+    *_closed(
         Reason.UNSUPPORTED,
         {
-            "zip or Office document": rb"PK(?:\x03\x04|\x05\x06|\x07\x08)",
-            "tar": rb"[^\0].{255}\0ustar[\0 ]",
-            "7z": rb"7z\xbc\xaf\x27\x1c",
             "RAR": rb"Rar!\x1a\x07",
-            "bzip2": rb"BZh[1-9]1AY&SY",
-            "xz or LZMA": rb"\xfd7zXZ\0|\x5d\0\0[\x01-\x80][\0-\x04]\xff{8}|LZIP\x01",
-            "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-            "LZ4": rb"\x04\x22\x4d\x18|\x02\x21\x4c\x18",
-            "Snappy or LZO": rb"\xff\x06\0\0sNaPpY|\x82SNAPPY\0|\x89LZO\0",
-            "Unix compress": rb"\x1f\x9d\x90",
-            "Parquet": rb"PAR[1E][\0-\x1f]",
-            "ORC": rb"ORC[\0-\x08\x0b\x0c\x0e-\x1f\x80-\xbf]|ORC..[\0\x01]|ORC\n[\0-\x1f]",
-            "Avro": rb"Obj\x01",
-            "Arrow": rb"ARROW1\0\0|\xff{4}..\0\0\x10\0\0\0",
-            "pg_dump archive": rb"PGDMP\x01",
-            "SQLite database or log": rb"SQLite format 3\0|\x37\x7f\x06[\x82\x83]\0\x2d",
+            "lzip, LZO or Unix compress": rb"LZIP\x01|\x89LZO\0|\x1f\x9d\x90",
+            "legacy LZ4 or Snappy": rb"\x02\x21\x4c\x18|\x82SNAPPY\0",
+            "Feather 1": rb"FEA1\0",
             "DuckDB database": rb".{8}DUCK.\0\0",
             "Redis dump": rb"(?:REDIS0|VALKEY)[0-9]{3}[\xfa-\xff]",
-            "PDF": rb"\s{0,8}%PDF-[12]\.",
             "RTF": rb"\{\\rtf1",
-            "old Office document": rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
+            "old or encrypted Office document": rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
             "Outlook mailbox": rb"!BDN.{4}SM",
-            "MIME mail": rb"(?i:(?:From [^\n]*\n)?(?:[\w-]+:[^\n]*\n(?:[ \t][^\n]*\n)*)*?"
-            rb"(?:MIME-Version: 1|Content-Transfer-Encoding: |Content-Type: multipart/))"
-            rb"|(?:From [^\n]*\n)?(?:Received: (?:from|by) |Return-Path: <|Delivered-To: )",
             "audio or video": rb"ID3[\x02-\x04]\0|OggS\0|fLaC\0|RIFF.{4}(?:WAVE|AVI )|\x1a\x45\xdf\xa3",
         },
     ),
-    *_group(
+    *_closed(
         Reason.IMAGE,
         {
             "PNG": rb"\x89PNG\r\n\x1a\n",
@@ -64,18 +150,35 @@ SIGNATURES = [
             "HEIC, AVIF or MP4": rb"\0\0\0.ftyp",
         },
     ),
-    *_group(
+    *_closed(
         Reason.ENCRYPTED,
         {
             "age": rb"age-encryption\.org/v1\n|-----BEGIN AGE ENCRYPTED",
-            "OpenPGP": rb"-----BEGIN PGP MESSAGE|[\x8c\xc3][\x0d\x2e]\x04[\x02-\x0a]\x03",
+            "OpenPGP": rb"-----BEGIN PGP MESSAGE|[\x8c\xc3][\x0d\x2e]\x04[\x02-\x0a]\x03"
+            rb"|(?:\x84[\x4e-\xff]|\x85[\1\2].)\x03.{8}[\x01\x10\x12]",
             "OpenSSL": rb"Salted__|U2FsdGVkX1",
             "Fernet": rb"gAAAAA[\w-]{90}",
+            "encrypted Parquet": rb"PARE[\0-\x1f]",
         },
     ),
+    Signature(
+        "MessagePack",
+        rb"[\x81-\x8f\x91-\x9f][\x80-\xbf\xd9]|[\xdc-\xdf]\0|[\xc7-\xc9][\0-\xff][\0-\x09]",
+        "serialised.read_msgpack",
+        "Also LangGraph's checkpoints",
+        is_text=True,
+    ),
 ]
+_BY_END = _closed(
+    Reason.UNSUPPORTED,
+    {
+        "Lance": rb"\0.\0LANC",
+        "LevelDB or RocksDB table": rb"\x57\xfb\x80\x8b\x24\x75\x47\xdb|\xf7\xcf\xf4\x85\xb7\x41\xe2\x88",
+    },
+)
+SIGNATURES = [*_BY_START, _ZLIB, _ARMOUR, *_BY_END]
 
-_ANY = re.compile(b"|".join(b"(%s)" % signature.pattern for signature in SIGNATURES), re.DOTALL)
+_ANY = re.compile(b"|".join(b"(%s)" % signature.pattern for signature in _BY_START), re.DOTALL)
 
 #: Two to four first bytes of the formats whose start need not hold a control character.
 TEXT_LIKE_STARTS = (
@@ -85,18 +188,74 @@ TEXT_LIKE_STARTS = (
     *(b"Cont", b"To: "),
 )
 
+#: The first two bytes of the formats that can be smaller than 512 bytes.
+FIRST_BYTES = (
+    *(
+        b"\x1f\x8b",
+        b"BZ",
+        b"\xfd7",
+        b"\x5d\0",
+        b"\x28\xb5",
+        b"\x04\x22",
+        b"\xff\x06",
+        b"PK",
+        b"7z",
+        b"PG",
+        b"PA",
+        b"OR",
+    ),
+    *(
+        b"AR",
+        b"\xff\xff",
+        b"Ob",
+        b"%P",
+        b"\x89P",
+        b"\xff\xd8",
+        b"GI",
+        b"RI",
+        b"ag",
+        b"Sa",
+        b"\xff\xfe",
+        b"\xfe\xff",
+    ),
+    *(
+        b"\x78\x01",
+        b"\x78\x5e",
+        b"\x78\x9c",
+        b"\x78\xda",
+        b"\x80\2",
+        b"\x80\3",
+        b"\x80\4",
+        b"\x80\5",
+        b"RE",
+        b"Ra",
+    ),
+    *(b"Fr", b"To", b"Su", b"Co", b"MI", b"Da"),
+)
 
-_INNER_ARCHIVES = [
+#: Long enough to mean something wherever they stand.
+INNER_ARCHIVES = [
     re.compile(rb"\x1f\x8b\x08[\0\x08].{4}[\0\x02\x04][\0\x03\x0a\x0b\x13\xff]", re.DOTALL),
     re.compile(rb"PK\x03\x04[\x0a\x14\x2d]\0"),
+    re.compile(rb"\xfd7zXZ\0"),
+    re.compile(rb"7z\xbc\xaf\x27\x1c"),
+    re.compile(rb"BZh[1-9]1AY&SY"),
 ]
 
 
 def has_inner_archive(data: bytes) -> bool:
     may_be_binary = b"\0" in data or not data.isascii()
-    return may_be_binary and any(pattern.search(data) for pattern in _INNER_ARCHIVES)
+    return may_be_binary and any(pattern.search(data) for pattern in INNER_ARCHIVES)
 
 
 def recognise(head: bytes) -> Signature | None:
-    found = _ANY.match(head)
-    return SIGNATURES[found.lastindex - 1] if found and found.lastindex else None
+    if (found := _ANY.match(head)) and found.lastindex:
+        return _BY_START[found.lastindex - 1]
+    if compression.zlib_start(head) is not None:
+        return _ZLIB
+    inner = recognise(decoded) if (decoded := armour.decoded_head(head)) else None
+    return _ARMOUR if inner and not inner.is_text else None
+
+
+def recognise_end(tail: bytes) -> Signature | None:
+    return next((s for s in _BY_END if re.search(rb"(?s)(?:%s)\Z" % s.pattern, tail)), None)

@@ -1,0 +1,237 @@
+"""Decodes the base64 and hex inside a buffer, at every alignment, with no Python call for each token."""
+
+import binascii
+import re
+import string
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from afterdelete.auditor.matching.confirming import CELL_SEPARATOR
+from afterdelete.auditor.matching.splicing import Array, Edits, Rewritten
+from afterdelete.connectors.formats import cells, entropy
+from afterdelete.connectors.formats.armour import URL_SAFE
+from afterdelete.connectors.formats.serialised import packed_object
+from afterdelete.connectors.formats.signatures import FIRST_BYTES, HEAD_BYTES, INNER_ARCHIVES, recognise
+
+_LINE_WIDTHS = range(60, 81)
+_SHORTEST_TEXT, _SHORTEST_IN_ANY_SCRIPT = 6, 48
+_SHORTEST_CONTAINER = 16
+
+
+def _table(members: Callable[[int], bool]) -> bytes:
+    return bytes(map(members, range(256)))
+
+
+_IS_CAPITAL = _table(lambda byte: chr(byte) in string.ascii_uppercase)
+_IS_PRINTABLE = _table(lambda byte: 32 <= byte < 127 or byte in b"\0\t\n\r")
+_IS_NO_CONTROL = _table(lambda byte: byte >= 32 or byte in b"\0\t\n\r")
+
+
+@dataclass(frozen=True)
+class Alphabet:
+    name: str
+    is_letter: bytes
+    #: So many letters make so many bytes.
+    letters: int
+    size: int
+    shortest: int
+    #: Six zero bytes.
+    spacer: bytes
+    decode: Callable[[bytes], bytes]
+
+
+BASE64 = Alphabet(
+    "base64",
+    _table(lambda byte: byte < 128 and (chr(byte).isalnum() or byte in b"+/-_")),
+    4,
+    3,
+    8,
+    b"A" * 8,
+    binascii.a2b_base64,
+)
+HEX = Alphabet(
+    "hex", _table(lambda byte: chr(byte) in string.hexdigits), 2, 1, 12, b"0" * 12, binascii.a2b_hex
+)
+
+
+def _runs(flags: Array) -> tuple[Array, Array]:
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
+def _flags(data: bytes, table: bytes) -> Array:
+    return np.frombuffer(data.translate(table), np.bool_)
+
+
+def _covering(size: int, starts: Array, ends: Array) -> Array:
+    """For spans in order that do not overlap."""
+    bounds = np.concatenate([[0], np.stack([starts, ends], 1).ravel(), [size]])
+    return np.repeat(np.arange(len(bounds) - 1) % 2 == 1, np.diff(bounds))
+
+
+class Tokens:
+    """All tokens in one string with a spacer after each, so that one call decodes them at one alignment."""
+
+    def __init__(self, text: Rewritten, alphabet: Alphabet) -> None:
+        self.alphabet, self._source = alphabet, text
+        self._starts = self._ends = np.zeros(0, np.int64)
+        if b"\1" * alphabet.shortest not in (flags := text.data.translate(alphabet.is_letter)):
+            return
+        starts, ends = _runs(np.frombuffer(flags, np.bool_))
+        if (edits := _line_breaks(text.data, starts, ends)) is not None:
+            text = text.edited(edits)
+            starts, ends = _runs(_flags(text.data, alphabet.is_letter))
+        is_long = ends - starts >= alphabet.shortest
+        starts, ends = starts[is_long], ends[is_long]
+        if alphabet is BASE64:  # Words, paths and UUIDs have fewer capitals than any base64.
+            capitals = np.flatnonzero(_flags(text.data, _IS_CAPITAL))
+            is_mixed = np.searchsorted(capitals, ends) - np.searchsorted(capitals, starts) >= 2
+            starts, ends = starts[is_mixed], ends[is_mixed]
+        self._text, self._starts, self._ends = text, starts, ends
+        steps = ends - starts + len(alphabet.spacer)
+        self._offsets = np.cumsum(steps) - steps + len(alphabet.spacer)
+
+    def __bool__(self) -> bool:
+        return bool(len(self._starts))
+
+    def alignments(self) -> Iterator["Decoded"]:
+        alphabet, buffer = self.alphabet, np.frombuffer(bytearray(self._text.data + b" "), np.uint8)
+        buffer[self._ends] = ord(" ")
+        letters = buffer[_covering(len(buffer), self._starts, self._ends + 1)].tobytes()
+        joined = (b" " + letters + b" ").translate(URL_SAFE).replace(b" ", alphabet.spacer)
+        for shift in range(alphabet.letters):
+            data = np.frombuffer(
+                bytearray(
+                    alphabet.decode(joined[shift : len(joined) - (len(joined) - shift) % alphabet.letters])
+                ),
+                np.uint8,
+            )
+            firsts, lasts = (
+                (at - shift) * alphabet.size // alphabet.letters
+                for at in (self._offsets, self._offsets + self._ends - self._starts)
+            )
+            # Zeros beside a token would make it count as binary data, in which look-alikes match.
+            for at in (*(lasts + step for step in range(3)), *(firsts - step for step in range(1, 5))):
+                data[at[data[at] == 0]] = ord("\n")
+            data[firsts - 3], data[firsts - 2] = CELL_SEPARATOR
+            yield Decoded(
+                self, data.tobytes(), shift, firsts, lasts, (self._offsets - shift) % alphabet.letters == 0
+            )
+
+    def origin(self, shift: int, start: int, end: int) -> tuple[int, int]:
+        """From a span of the bytes that were decoded at this shift."""
+        first, last = (at * self.alphabet.letters // self.alphabet.size + shift for at in (start, end))
+        token = max(int(np.searchsorted(self._offsets, first + 1, "right")) - 1, 0)
+        low, high = self._starts[token], self._ends[token]
+        span = np.clip([first, last] - self._offsets[token] + low, [low, low + 1], [high - 1, high])
+        return self._text.span(*span)
+
+    def is_one_value(self, token: int) -> bool:
+        """And not a list of hashes or paths, one to a line."""
+        unwrapping = Rewritten(b"", self._text.steps[len(self._source.steps) :])
+        written = self._source.data[slice(*unwrapping.span(self._starts[token], self._ends[token]))]
+        is_hex, lines = not re.search(rb"[^0-9a-fA-F\r\n]", written), written.split()
+        if is_hex:
+            return self.alphabet is HEX and len(lines) == 1
+        return len(lines) == 1 or {len(line) for line in lines[1:-1]} in ({60}, {64}, {72}, {76})
+
+
+def _line_breaks(data: bytes, starts: Array, ends: Array) -> Edits | None:
+    """Those beside a full line of letters, with the next line's indent."""
+    is_line = (ends - starts >= _LINE_WIDTHS.start) & (ends - starts < _LINE_WIDTHS.stop)
+    full = np.flatnonzero(is_line[:-1] | is_line[1:])
+    at, lengths, buffer = ends[full], starts[full + 1] - ends[full], np.frombuffer(data, np.uint8)
+    is_break = (
+        np.isin(buffer[at], list(b"\r\n"))
+        & np.isin(buffer[at + lengths - 1], list(b"\n \t"))
+        & (lengths <= 10)
+    )
+    if not is_break.any():
+        return None
+    count = int(is_break.sum())
+    return Edits(at[is_break], lengths[is_break], np.zeros((count, 0), np.uint8), np.zeros(count, np.int64))
+
+
+@dataclass
+class Decoded:
+    """The tokens at one alignment, at which three quarters of them are noise."""
+
+    tokens: Tokens
+    data: bytes
+    shift: int
+    firsts: Array
+    lasts: Array
+    #: For each token, whether this is the alignment of its first letter.
+    is_natural: Array
+
+    def origin(self, start: int, end: int) -> tuple[int, int]:
+        return self.tokens.origin(self.shift, start, end)
+
+    @cached_property
+    def _kept(self) -> Array:
+        """The stretches between control bytes that read as text, with the two bytes before each."""
+        buffer, good = np.frombuffer(self.data, np.uint8), _flags(self.data, _IS_PRINTABLE).copy()
+        follows = buffer >> 6 == 2
+        two = (buffer[:-2] >> 5 == 6) & follows[1:-1]
+        three = (buffer[:-2] >> 4 == 14) & follows[1:-1] & follows[2:]
+        good[:-2] |= two | three
+        good[1:-1] |= two | three
+        good[2:] |= three
+        good &= (buffer != 10) & ((buffer != 0) | np.roll(buffer != 0, 1))
+        starts, ends = _runs(good)
+        texts = starts[ends - starts >= _SHORTEST_TEXT]
+        starts, ends = _runs(_flags(self.data, _IS_NO_CONTROL))
+        keep = ends - starts >= _SHORTEST_IN_ANY_SCRIPT
+        keep[np.searchsorted(starts, texts, "right") - 1] = True
+        kept = _covering(len(buffer), starts[keep], ends[keep])
+        for step in (1, 2):
+            kept[np.maximum(starts[keep] - step, 0)] = kept[
+                np.minimum(ends[keep] + step - 1, len(buffer) - 1)
+            ] = True
+        return kept
+
+    @cached_property
+    def text(self) -> bytes:
+        return np.frombuffer(self.data, np.uint8)[self._kept].tobytes()
+
+    @cached_property
+    def _positions(self) -> Array:
+        return np.flatnonzero(self._kept)
+
+    def origin_of_text(self, start: int, end: int) -> tuple[int, int]:
+        return self.origin(int(self._positions[start]), int(self._positions[end - 1]) + 1)
+
+    def blobs(self) -> Iterator[tuple[int, int]]:
+        """The spans of `data` that are containers, images or ciphertext."""
+        whole: set[int] = set()
+        for token in self._worth_a_look():
+            first, last = int(self.firsts[token]), int(self.lasts[token])
+            size = (
+                last - first
+                if last - first < entropy.SMALLEST or self.tokens.is_one_value(token)
+                else entropy.SMALLEST - 1
+            )
+            packed = packed_object(data := self.data[first : first + size])
+            if cells.needs_opening(data) or (packed and packed[1]):
+                whole |= {token} if recognise(data[:HEAD_BYTES]) else set()
+                yield first, last
+        for found in (found for pattern in INNER_ARCHIVES for found in pattern.finditer(self.data)):
+            token = int(np.searchsorted(self.firsts, found.start(), "right")) - 1
+            if token not in whole and token >= 0:
+                whole.add(token)
+                yield found.start(), int(self.lasts[token])
+
+    def _worth_a_look(self) -> list[int]:
+        sizes, buffer = self.lasts - self.firsts, np.frombuffer(self.data, np.uint8)
+        tokens = np.flatnonzero(self.is_natural & (sizes >= _SHORTEST_CONTAINER))
+        first = self.firsts[tokens]
+        has_mark = _MARKS[buffer[first].astype(np.int64) << 8 | buffer[first + 1]]
+        found: list[int] = tokens[has_mark | (sizes[tokens] >= 512)].tolist()
+        return found
+
+
+_MARKS = np.isin(np.arange(1 << 16), [int.from_bytes(start) for start in FIRST_BYTES])
+_MARKS.reshape(256, 256)[0x81:0xA0, 0x80:0xC0] = True  # MessagePack.

@@ -1,0 +1,132 @@
+"""Adds matches and gaps to a tally. This is where their locations are masked."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from afterdelete.auditor.judging import Outcome
+from afterdelete.auditor.masking import Masker, spelled
+from afterdelete.auditor.matching.folding import decode
+from afterdelete.auditor.matching.spelling import Doubt
+from afterdelete.auditor.policy.entries import Exemption
+from afterdelete.auditor.policy.exemptions import Cover, cover_of
+from afterdelete.auditor.records import Judged
+from afterdelete.auditor.tally import SHOWN_KEYS, FindingKey, Matches, Tally, Unread
+from afterdelete.connectors import Location
+from afterdelete.connectors.formats.opening import Frame
+
+#: Each finding's last record, and whether it failed.
+Reported = dict[FindingKey, tuple[int, bool]]
+
+
+def grouped(location: Location) -> Location:
+    """Files are counted by folder, so that a million of them make a few lines of evidence."""
+    if not location.is_path:
+        return location
+    folder = location.place.rpartition("/")[0]
+    return Location(f"{folder}/*" if folder else "*")
+
+
+def add_gap(
+    tally: Tally,
+    masker: Masker,
+    location: Location,
+    reason: str,
+    detail: str,
+    fix: str = "",
+    counts_file: bool = True,
+) -> None:
+    unread = tally.gaps[masker.location(grouped(location)), reason]
+    # Masking every name of a million archived objects would take longer than listing them.
+    examples = {masker.location(location)} if location.is_path and unread.count < 1000 else set()
+    unread.add(Unread(1, {masker.prose(detail)}, {masker.prose(fix)} - {""}, examples))
+    if not location.place or location.place.endswith("/"):
+        tally.has_gap_of_unknown_size = True
+    elif location.is_path:
+        tally.files_with_gaps += counts_file and not location.inner
+    else:
+        tally.tables_with_gaps.add(masker.location(Location(location.place)))
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Where a record is."""
+
+    location: Location
+    frame: Frame
+    aliases: Sequence[str] = ()
+    key: Any = None
+    line: int | None = None
+    shows_line: bool = False
+
+
+@dataclass(frozen=True)
+class Recorder:
+    masker: Masker
+    exemptions: Sequence[Exemption]
+    reveal: bool
+
+    def record(
+        self, tally: Tally, found: Iterable[Judged], spot: Spot, reported: Reported | None = None
+    ) -> None:
+        """Counts each record once."""
+        reported = {} if reported is None else reported
+        for judged in found:
+            identifier, match, outcome = judged.hit.identifier, judged.hit.match, judged.outcome
+            tally.skipped_numbers += outcome is Outcome.SKIPPED
+            if outcome in (Outcome.SKIPPED, Outcome.COVERED):
+                continue
+            masked, cover = (
+                self.masker.location(spot.location),
+                self._cover(judged, spot) if self.exemptions else (),
+            )
+            key = FindingKey(
+                identifier.request,
+                masked,
+                spot.frame.depth,
+                identifier.kind,
+                match.touch,
+                cover,
+                spot.location.lifetime,
+            )
+            matches, fails = tally.findings[key], outcome is Outcome.FAIL
+            matches.hows.add(match.how)
+            if judged.owner is not None and len(matches.owners) < 2:
+                matches.owners.add(judged.owner)
+            if isinstance(outcome, Doubt):
+                matches.doubts.add(outcome)
+            last, failed = reported.get(key, (-1, False))
+            if last != (spot.line or 0):
+                self._note(matches, spot)
+            elif failed or not fails:
+                continue
+            else:
+                matches.doubtful -= 1
+            matches.failing += fails
+            matches.doubtful += not fails
+            reported[key] = (spot.line or 0, fails)
+
+    def _cover(self, judged: Judged, spot: Spot) -> Cover:
+        """Inside a cell, it is the cell's own column that counts."""
+        location, cell = spot.location, spot.frame.cell
+        aliases, columns = (
+            (cell.aliases, cell.location.inner[-1:]) if cell else (spot.aliases, judged.columns)
+        )
+        if location.is_path:
+            return cover_of(self.exemptions, judged.hit, location.place, aliases, columns)
+        return cover_of(
+            self.exemptions, judged.hit, None, [location.place, *aliases], columns or location.inner[-1:]
+        )
+
+    def _note(self, matches: Matches, spot: Spot) -> None:
+        row = spot.frame.cell.key if spot.frame.cell else spot.key
+        line = spot.line if spot.shows_line else None
+        if line and len(matches.lines) < SHOWN_KEYS:
+            matches.lines.add(line)
+        if row is not None and len(matches.rows) < SHOWN_KEYS and (shown := self.masker.row_key(row)):
+            matches.rows.add(shown)
+        if self.reveal:
+            key = decode(row) if isinstance(row, bytes) else row
+            matches.exact.add(
+                (spelled(spot.location), f"line {line}" if line else "" if key is None else f"row {key}")
+            )

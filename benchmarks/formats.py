@@ -1,0 +1,142 @@
+"""Peak memory and time on large backups and on decompression bombs, beside a program that only unpacks them.
+
+Run from the checkout, on Linux: .venv/bin/python benchmarks/formats.py
+"""
+
+import argparse
+import bz2
+import gzip
+import io
+import json
+import random
+import sys
+import tarfile
+import tempfile
+import zipfile
+from pathlib import Path
+
+import pyarrow
+from isal import igzip
+from memory import PLANTED, measure
+from pyarrow import parquet
+
+LIMIT_MB, BOMB_SECONDS, BOMB_CAP = 500, 30, 10**9
+BOMB_GIGABYTES = 20
+READ_PARQUET = "import sys, pyarrow.parquet as p\nfor _ in p.ParquetFile(sys.argv[1]).iter_batches(use_threads=False): pass"
+
+
+def people(count):
+    pick = random.Random(1)
+    return [
+        {"email": f"buyer{n}@example.com", "name": f"Test Buyer{n}", "token": pick.randbytes(48).hex()}
+        for n in range(count)
+    ]
+
+
+def tar_gz(path, megabytes):
+    block = "".join(json.dumps(row) + "\n" for row in people(400_000)).encode()
+    member = tarfile.TarInfo("people.jsonl")
+    member.size = len(block)
+    packed = igzip.compress(member.tobuf() + block + bytes(-len(block) % tarfile.BLOCKSIZE))
+    with path.open("wb") as file:
+        while file.tell() < megabytes * 1e6:
+            file.write(packed)
+        last = io.BytesIO()
+        with tarfile.open(fileobj=last, mode="w:gz") as archive:
+            member.size = len(PLANTED)
+            archive.addfile(member, io.BytesIO(PLANTED.encode()))
+        file.write(last.getvalue())
+    return "tar -t", ["tar", "-tzf", path]
+
+
+def parquet_file(path, megabytes):
+    table = pyarrow.Table.from_pylist(people(1_000_000))
+    with parquet.ParquetWriter(path, table.schema) as writer:
+        while path.stat().st_size < megabytes * 1e6:
+            writer.write_table(table)
+        writer.write_table(pyarrow.Table.from_pylist([{"email": PLANTED}], table.schema))
+    return "pyarrow", [sys.executable, "-c", READ_PARQUET, path]
+
+
+def bombs():
+    def repeated(compress, byte):
+        return compress(byte * 10**8) * BOMB_GIGABYTES * 10
+
+    def zips(data, levels):
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+            for number in range(16):
+                archive.writestr(str(number), data)
+        return zips(buffer.getvalue(), levels - 1) if levels > 1 else buffer.getvalue()
+
+    yield "gzip of zeros", repeated(gzip.compress, b"\0")
+    yield "gzip of one letter", repeated(gzip.compress, b"A")
+    yield "bzip2 of zeros", repeated(bz2.compress, b"\0")
+    yield "zip, four deep", zips(bytes(10**7), 4)
+
+
+def scan(file, *wrapper):
+    out = file.with_name("out")
+    command = [
+        sys.executable,
+        "-m",
+        "afterdelete.auditor",
+        "scan",
+        "--store",
+        file,
+        "--email",
+        PLANTED,
+        "--out",
+        out,
+    ]
+    seconds, _, peak = measure(*wrapper, *command)
+    report = json.loads((out / "report.json").read_text())
+    return (
+        seconds,
+        peak,
+        [finding["count"] for finding in report["findings"]],
+        [gap["reason"] for gap in report["gaps"]],
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1, help="of the two large files")
+    scale, holds = parser.parse_args().scale, True
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "backup")
+        print(
+            "| Bomb | Its size | Peak memory of a process | Time until the gap `limit` |\n|---|---|---|---|"
+        )
+        for title, data in bombs():
+            file.write_bytes(data)
+            seconds, peak, _, gaps = scan(file, "prlimit", f"--data={BOMB_CAP}")
+            holds &= gaps == ["limit"] and seconds < BOMB_SECONDS
+            print(
+                f"| {title} | {len(data) / 1e3:,.0f} kB | {peak:.0f} MB | {seconds:.1f} s{f' {gaps}' * (gaps != ['limit'])} |",
+                flush=True,
+            )
+        print(
+            "\n| Backup | Peak memory of a process | Time | Peer | Its time | Time ratio |\n|---|---|---|---|---|---|"
+        )
+        for title, build, megabytes in (
+            ("Parquet", parquet_file, 1000 * scale),
+            ("tar.gz", tar_gz, 5000 * scale),
+        ):
+            peer, command = build(file, megabytes)
+            peer_seconds, code, _ = measure(*command)
+            seconds, peak, counts, gaps = scan(file)
+            holds &= (code, counts, gaps) == (0, [1], []) and peak < LIMIT_MB
+            cells = [
+                f"{peak:.0f} MB",
+                f"{seconds:.0f} s",
+                peer,
+                f"{peer_seconds:.1f} s",
+                f"{seconds / peer_seconds:.1f}×",
+            ]
+            print(f"| {title}, {file.stat().st_size / 1e6:,.0f} MB | {' | '.join(cells)} |", flush=True)
+    sys.exit(0 if holds else "A scan missed the subject, had another gap, or went past its limit.")
+
+
+if __name__ == "__main__":
+    main()

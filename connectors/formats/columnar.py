@@ -1,0 +1,139 @@
+"""Reads Parquet, ORC and Arrow, a few thousand rows at a time."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from afterdelete.connectors.batches import Stream, Table, as_cells
+from afterdelete.connectors.formats.parts import (
+    Found,
+    Label,
+    Opening,
+    Plain,
+    as_gap,
+    chunks_of,
+    from_file,
+    pieces_of,
+)
+from afterdelete.connectors.formats.values import Writer
+from afterdelete.connectors.sizes import CHUNK_BYTES
+
+_MOST_ROWS = 8192
+
+
+def read_parquet(opening: Opening) -> Iterator[Found]:
+    def read(file: Path) -> Iterator[Found]:
+        from pyarrow import parquet
+
+        options = {"buffer_size": CHUNK_BYTES, "pre_buffer": False, "page_checksum_verification": True}
+        with parquet.ParquetFile(file, **options) as stored:
+            metadata = {k: v for k, v in (stored.metadata.metadata or {}).items() if k != b"ARROW:schema"}
+            yield _schema(opening, stored.schema_arrow, metadata)
+            is_whole = True
+            for number in range(stored.num_row_groups):
+                try:
+                    group = stored.metadata.row_group(number)
+                    rows = min(
+                        max(group.num_rows * CHUNK_BYTES // (group.total_byte_size + 1), 1), _MOST_ROWS
+                    )
+                    yield from _tables(opening, stored.iter_batches(rows, [number], use_threads=False))
+                except Exception as error:  # The other groups may be sound.
+                    yield as_gap(error, opening.location, "Parquet")
+                    is_whole = False
+            if not is_whole:
+                yield Plain(opening.location, chunks_of(file))
+
+    return from_file(opening, "Parquet", read)
+
+
+def read_orc(opening: Opening) -> Iterator[Found]:
+    def read(file: Path) -> Iterator[Found]:
+        import pyarrow
+        from pyarrow import orc
+
+        with pyarrow.OSFile(str(file)) as opened:
+            stored = orc.ORCFile(opened)
+            yield _schema(opening, stored.schema, stored.metadata.to_dict())
+            yield from _tables(opening, map(stored.read_stripe, range(stored.nstripes)))
+
+    return from_file(opening, "ORC", read)
+
+
+def read_arrow(opening: Opening) -> Iterator[Found]:
+    def read(file: Path) -> Iterator[Found]:
+        import pyarrow
+
+        with pyarrow.OSFile(str(file)) as opened:
+            # The file format is the stream format between a mark and an index, so this reads a cut one too.
+            is_file = opened.read(6) == b"ARROW1"
+            opened.seek(8 * is_file)
+            while opened.tell() < opened.size():
+                stored = pyarrow.ipc.open_stream(opened)
+                yield _schema(opening, stored.schema, stored.schema.metadata or {})
+                yield from _tables(opening, stored)
+                if is_file:
+                    pyarrow.ipc.open_file(opened)
+                    return
+
+    return from_file(opening, "Arrow", read)
+
+
+def _schema(opening: Opening, schema: Any, metadata: Mapping[bytes, bytes]) -> Label:
+    pairs = [*metadata.items(), *(pair for field in schema for pair in (field.metadata or {}).items())]
+    texts = {"schema": " / ".join(f"{field.name}: {field.type}" for field in schema)}
+    return Label(
+        opening.location,
+        texts | {"metadata": b"\n".join(map(b": ".join, pairs)).decode("utf-8", "surrogateescape")},
+    )
+
+
+def _tables(opening: Opening, batches: Iterable[Any]) -> Iterator[Found]:
+    import pyarrow
+
+    location = opening.location
+    for whole in batches:
+        whole.validate(full=True)  # Or a damaged offset would read outside its buffer.
+        for name, column in zip(whole.schema.names, whole.columns, strict=True):
+            if pyarrow.types.is_dictionary(column.type):
+                yield from _unused(opening, name, column)
+        step = min(max(whole.num_rows * CHUNK_BYTES // (whole.nbytes + 1), 1), _MOST_ROWS)
+        for start in range(0, whole.num_rows if whole.num_columns else 0, step):
+            batch = whole.slice(start, step)
+            writers = [Writer() for _ in batch.columns]
+            columns = [_cells(column, writer) for column, writer in zip(batch.columns, writers, strict=True)]
+            yield Table(location, batch.schema.names, columns, aliases=opening.aliases)
+            for name, writer in zip(batch.schema.names, writers, strict=True):
+                yield from (Stream(location.inside(name), pieces_of(blob)) for blob in writer.blobs)
+
+
+def _unused(opening: Opening, name: str, column: Any) -> Iterator[Table]:
+    """A categorical column keeps the values of rows that were filtered out before it was written."""
+    used = set(column.indices.to_pylist())
+    if unused := [index for index in range(len(column.dictionary)) if index not in used]:
+        yield Table(
+            opening.location,
+            [name],
+            [_cells(column.dictionary.take(unused), Writer())],
+            aliases=opening.aliases,
+        )
+
+
+def _cells(column: Any, writer: Writer) -> Sequence[bytes]:
+    import pyarrow
+    from pyarrow import types
+
+    kind = column.type
+    if isinstance(kind, pyarrow.BaseExtensionType):
+        return _cells(column.storage, writer)
+    if types.is_dictionary(kind):
+        return _cells(column.dictionary_decode(), writer)
+    if types.is_integer(kind) or types.is_decimal(kind) or types.is_boolean(kind):
+        column = column.cast(pyarrow.string())
+    elif types.is_temporal(kind):
+        return [b""] * len(column)
+    elif types.is_floating(kind):
+        return as_cells(column.cast(pyarrow.float64()).to_pylist())
+    elif types.is_nested(kind) or types.is_null(kind):
+        return list(map(writer.cell, column.to_pylist()))
+    cells: list[bytes] = column.cast(pyarrow.large_binary()).fill_null(b"").to_pylist()
+    return cells

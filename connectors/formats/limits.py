@@ -1,0 +1,58 @@
+"""What one stored file, object or cell may unfold to. docs/formats.md is generated from these."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from afterdelete.connectors.batches import Reason, Unreadable
+
+NESTING = 16
+RATIO, RATIO_COUNTS_FROM = 500, 10**9
+MEMBERS = 10_000_000
+SPOOL_BYTES = 200 * 10**9
+#: Of one value, statement or mail, each of which is held in memory.
+VALUE_BYTES = 128 * 10**6
+#: Of base64 or hex inside other text, if it holds a container.
+EMBEDDED_BYTES = 16 * 10**6
+
+_MEMBER_COUNTS_AS = 1024
+
+
+class Spent(Unreadable):
+    """Ends the whole file, and not only the member in hand."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(Reason.LIMIT, detail)
+
+
+def too_large(what: str, size: int) -> Unreadable:
+    return Unreadable(Reason.LIMIT, f"It has a {what} past the limit of {size / 1e6:,.0f} MB.")
+
+
+@dataclass
+class Budget:
+    pulse: Callable[[], None] = lambda: None
+    stored: int = 0
+    members: int = 0
+    spooled: int = 0
+    #: By level, since a tar's bytes come by again as its members'.
+    _produced: Counter[int] = field(default_factory=Counter)
+
+    def produce(self, level: int, size: int) -> None:
+        self.pulse()
+        self._produced[level] += size
+        if level == 0:
+            self.stored += size
+        elif self._produced[level] > max(RATIO_COUNTS_FROM, self.stored * RATIO):
+            raise Spent(f"It expands past the limit of {RATIO} times its size.")
+
+    def counted(self, level: int, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            self.produce(level, len(chunk))
+            yield chunk
+
+    def add_member(self, level: int) -> None:
+        self.members += 1
+        if self.members > MEMBERS:
+            raise Spent(f"It has more members than the limit of {MEMBERS:,}.")
+        self.produce(level, _MEMBER_COUNTS_AS)

@@ -1,0 +1,159 @@
+"""What a format's reader is given, and what it yields."""
+
+import errno
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from afterdelete.connectors.batches import Depth, Gap, Location, Reason, Stream, Table, Unreadable
+from afterdelete.connectors.formats import limits
+from afterdelete.connectors.formats.source import Source
+from afterdelete.connectors.sizes import CHUNK_BYTES
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Plain:
+    """Bytes that are searched as they are."""
+
+    location: Location
+    chunks: Iterable[bytes]
+    depth: Depth = Depth.LIVE
+    #: Whether its lines are those that an editor would show.
+    has_lines: bool = False
+
+
+@dataclass(frozen=True)
+class Label:
+    """Names and metadata, by what they are called. `name` is a member's path."""
+
+    location: Location
+    texts: Mapping[str, str]
+    depth: Depth = Depth.LIVE
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file in an archive. Its reader must have taken all of the chunks, or let them go, before the next."""
+
+    name: str
+    chunks: Iterable[bytes]
+
+
+#: A `Stream` is opened in its turn.
+Found = Plain | Table | Label | Gap | Stream | Member
+
+
+@dataclass(frozen=True)
+class Opening:
+    location: Location
+    source: Source
+    budget: limits.Budget
+    level: int
+    #: What the config may call a table that is this whole file.
+    aliases: Sequence[str] = ()
+
+    @contextmanager
+    def spooled(self) -> Iterator[Path]:
+        """All of it in a private file, for a format that cannot be read from front to back."""
+        with Spool(self.budget) as spool:
+            yield spool.add("file", self.source.rest())
+
+
+Reader = Callable[[Opening], Iterator[Found]]
+
+
+class Spool:
+    """A private folder. No name in it comes from the scanned data."""
+
+    def __init__(self, budget: limits.Budget) -> None:
+        self._budget, self._size = budget, 0
+        self._folder: tempfile.TemporaryDirectory[str] | None = None
+
+    def __enter__(self) -> "Spool":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._budget.spooled -= self._size
+        if self._folder:
+            self._folder.cleanup()
+
+    def add(self, name: str, chunks: Iterable[bytes]) -> Path:
+        self._folder = self._folder or tempfile.TemporaryDirectory()
+        with (path := Path(self._folder.name, name)).open("wb", buffering=0) as file:
+            for chunk in chunks:
+                self.write(file, chunk)
+        return path
+
+    def write(self, file: BinaryIO, chunk: bytes) -> None:
+        self._size += len(chunk)
+        self._budget.spooled += len(chunk)
+        if self._budget.spooled > limits.SPOOL_BYTES:
+            raise limits.Spent(
+                f"It needs a temporary copy past the limit of {limits.SPOOL_BYTES / 1e9:g} GB."
+            )
+        try:
+            is_whole = file.write(chunk) == len(chunk)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            is_whole = False
+        if not is_whole:
+            raise limits.Spent("TMPDIR has no room for its temporary copy.")
+
+
+@contextmanager
+def ended(items: Iterator[T]) -> Iterator[Iterator[T]]:
+    """A generator that is left halfway removes its temporary files now, and not when it is collected."""
+    try:
+        yield items
+    finally:
+        getattr(items, "close", bool)()
+
+
+def chunks_of(file: Path, start: int = 0, end: int | None = None) -> Iterator[bytes]:
+    with file.open("rb") as opened:
+        opened.seek(start)
+        while chunk := opened.read(CHUNK_BYTES if end is None else min(CHUNK_BYTES, end - opened.tell())):
+            yield chunk
+
+
+def pieces_of(data: bytes) -> Iterator[bytes]:
+    return (data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES))
+
+
+def damage(error: Exception, what: str) -> Unreadable:
+    """A library's own message may quote the data."""
+    if isinstance(error, Unreadable):
+        return error
+    if isinstance(error, ImportError):
+        return Unreadable(
+            Reason.MISSING_EXTRA,
+            f"Reading {what} needs a library.",
+            'In the checkout, run: pip install ".[formats]"',
+        )
+    if isinstance(error, MemoryError):
+        return Unreadable(Reason.LIMIT, f"Reading {what} needed more memory than there is.")
+    return Unreadable(Reason.DAMAGED, f"It is not valid as {what}, or is cut short ({type(error).__name__}).")
+
+
+def as_gap(error: Exception, location: Location, what: str) -> Gap:
+    """Raises the error again if it concerns more than this place."""
+    problem = damage(error, what)
+    if problem.retry or isinstance(problem, limits.Spent):
+        raise problem
+    return problem.at(location)
+
+
+def from_file(opening: Opening, what: str, read: Callable[[Path], Iterator[Found]]) -> Iterator[Found]:
+    """If the reader fails, the file's bytes are searched as they are."""
+    with opening.spooled() as file:
+        try:
+            yield from read(file)
+        except Exception as error:
+            yield as_gap(error, opening.location, what)
+            yield Plain(opening.location, chunks_of(file))

@@ -1,0 +1,130 @@
+"""Reads the rows of a dump in SQL: pg_dump's COPY blocks, and the INSERTs of any database.
+
+Whatever it does not understand is searched as text, so a misreading can cost a column's name and no data.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from afterdelete.connectors.batches import Gap, Location, Reason, Table
+from afterdelete.connectors.formats import sql_syntax as syntax
+from afterdelete.connectors.formats.parts import Found, Opening, Plain
+from afterdelete.connectors.formats.source import Source
+from afterdelete.connectors.sizes import CHUNK_BYTES
+
+_STATEMENT = re.compile(
+    rb"^(?:COPY |(?:INSERT|REPLACE) (?:\w+ ){0,2}INTO |CREATE (?:\w+ )?TABLE )", re.MULTILINE | re.IGNORECASE
+)
+_LOOKAHEAD = 1 << 16
+_END_OF_COPY = re.compile(rb"^\\\.\r?$\n?", re.MULTILINE)
+_CUT_SHORT = "The dump ends in the middle of a table."
+
+
+def read(opening: Opening) -> Iterator[Found]:
+    return Dump(opening.location).read(opening.source)
+
+
+class Dump:
+    def __init__(self, location: Location) -> None:
+        self._location = location
+        #: By table, from its CREATE TABLE.
+        self._columns: dict[str, list[str]] = {}
+
+    def read(self, source: Source) -> Iterator[Found]:
+        while source.peek(1):
+            if copy := syntax.COPY.match(source.peek(_LOOKAHEAD)):
+                yield Plain(self._location, [source.read(copy.end())])
+                yield from self._copied(
+                    source, syntax.name_of(copy["table"]), syntax.names_in(copy["columns"] or b"")
+                )
+            elif target := self._target(source):
+                yield from self._inserted(source, *target)
+            else:
+                yield Plain(self._location, self._other_text(source))
+
+    def learn(self, definition: bytes) -> None:
+        if found := syntax.created_table(definition):
+            self._columns[found[0]] = found[1]
+
+    def _target(self, source: Source) -> tuple[re.Match[bytes], str, list[str]] | None:
+        """Of the INSERT that comes next, if its columns are known."""
+        insert = syntax.INSERT.match(source.peek(512)) or syntax.INSERT.match(source.peek(_LOOKAHEAD))
+        if not insert:
+            return None
+        table = syntax.name_of(insert["table"])
+        columns = syntax.names_in(insert["columns"]) if insert["columns"] else self._columns.get(table)
+        return (insert, table, columns) if columns else None
+
+    def _other_text(self, source: Source) -> Iterator[bytes]:
+        """Up to the next statement whose rows can be read."""
+        while ahead := source.peek(_LOOKAHEAD):
+            self.learn(ahead)
+            found = _STATEMENT.search(ahead, 1)
+            # Not to the very end, where a statement's first words may be cut in two.
+            yield source.read(found.start() if found else len(ahead) - 64 * (len(ahead) == _LOOKAHEAD))
+            if found and (syntax.COPY.match(source.peek(_LOOKAHEAD)) or self._target(source)):
+                return
+
+    def _copied(self, source: Source, table: str, columns: Sequence[str]) -> Iterator[Found]:
+        location, columns, size = (
+            self._location.inside(table),
+            columns or self._columns.get(table, ()),
+            1 << 12,
+        )
+        while ahead := source.peek(size):
+            is_last = len(ahead) < size
+            whole = len(ahead) if is_last else ahead.rfind(b"\n") + 1
+            end = _END_OF_COPY.search(ahead, 0, whole) if b"\\." in ahead else None
+            source.skip(end.end() if end else whole)
+            rows = [line.split(b"\t") for line in ahead[: end.start() if end else whole].split(b"\n") if line]
+            if odd := [row for row in rows if len(row) != len(columns)]:
+                yield Plain(location, [b"\n".join(map(b"\t".join, odd))])
+                rows = [row for row in rows if len(row) == len(columns)]
+            if rows:
+                yield _table(
+                    location,
+                    table,
+                    columns,
+                    [syntax.copied_cells(column) for column in zip(*rows, strict=True)],
+                )
+            if end:
+                return
+            size = min(4 * size, CHUNK_BYTES) if whole else 2 * size
+        yield Gap(location, Reason.DAMAGED, _CUT_SHORT)
+
+    def _inserted(
+        self, source: Source, first: re.Match[bytes], table: str, columns: Sequence[str]
+    ) -> Iterator[Found]:
+        """Goes on through the statements that start alike: there may be one for each row."""
+        location, start, dialect = self._location.inside(table), first[0], syntax.dialect_of(first["table"])
+        yield Plain(self._location, [source.read(len(start))])
+        size, goes_on = 1 << 12, True
+        while goes_on:
+            ahead, at, rows = source.peek(size), 0, []
+            while goes_on and (row := dialect.row.match(ahead, at)) and (row.end() + len(start) < size):
+                cells = dialect.cells(row["values"])
+                if len(cells) != len(columns):
+                    break
+                rows.append(cells)
+                at = row.end()
+                if row["end"] != b",":
+                    goes_on = ahead.startswith(start, at)
+                    at += len(start) * goes_on
+            source.skip(at)
+            if rows:
+                yield _table(location, table, columns, list(zip(*rows, strict=True)))
+            elif len(ahead) < size or (row and row.end() + len(start) < size) or not ahead.startswith(b"("):
+                if (
+                    not row
+                    and len(ahead) < size
+                    and not ahead.rstrip().endswith(b";")
+                    and b";\n" not in ahead
+                ):
+                    yield Gap(location, Reason.DAMAGED, _CUT_SHORT)
+                return
+            size = min(4 * size, CHUNK_BYTES) if rows else 2 * size
+
+
+def _table(location: Location, name: str, columns: Sequence[str], cells: Sequence[Sequence[bytes]]) -> Table:
+    keys = cells[columns.index("id")] if "id" in columns else None
+    return Table(location, columns, cells, keys, aliases=[name, name.rpartition(".")[2]])

@@ -1,0 +1,116 @@
+"""The little of SQL that dumps are written in."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_PART = rb"""(?:"(?:[^"]|"")++"|`(?:[^`]|``)++`|\[[^\]]++\]|[\w$\x80-\xff]++)"""
+_TABLE = rb"(?P<table>%s(?:\.%s){0,2})" % (_PART, _PART)
+_COLUMNS = rb"\s*+(?:\(\s*+(?P<columns>%s(?:\s*+,\s*+%s)*+)\s*+\)\s*+)?" % (_PART, _PART)
+COPY = re.compile(rb"COPY " + _TABLE + _COLUMNS + rb"FROM stdin;\r?\n", re.IGNORECASE)
+INSERT = re.compile(
+    rb"(?:INSERT|REPLACE) (?:\w+ ){0,2}INTO "
+    + _TABLE
+    + _COLUMNS
+    + rb"(?:OVERRIDING SYSTEM VALUE )?VALUES\s*+(?=\()",
+    re.IGNORECASE,
+)
+_CREATE = re.compile(rb"CREATE (?:\w+ )?TABLE (?:IF NOT EXISTS )?" + _TABLE + rb"\s*\(", re.IGNORECASE)
+_TOKEN = re.compile(rb"""'(?:[^'\\]|\\.)*+'|--[^\n]*+|%s|[(),]""" % _PART, re.DOTALL)
+_NO_COLUMN = {
+    b"primary",
+    b"unique",
+    b"key",
+    b"index",
+    b"constraint",
+    b"foreign",
+    b"check",
+    b"fulltext",
+    b"spatial",
+    b"period",
+}
+_MYSQL_ESCAPES = {b"0": b"\0", b"b": b"\b", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"Z": b"\x1a"}
+_HEX = re.compile(rb"(?:0x|[xX]'|'\\x)((?:[0-9a-fA-F]{2})++)(?:'(?:::bytea)?)?")
+
+
+def names_in(text: bytes) -> list[str]:
+    return [_unquoted(part) for part in re.findall(_PART, text)]
+
+
+def name_of(text: bytes) -> str:
+    return ".".join(names_in(text))
+
+
+def _unquoted(part: bytes) -> str:
+    inner = part[1:-1].replace(part[-1:] * 2, part[-1:]) if part[:1] in b'"`[' else part
+    return inner.decode("utf-8", "surrogateescape")
+
+
+def created_table(text: bytes) -> tuple[str, list[str]] | None:
+    """The name and the columns, if the text starts with a CREATE TABLE."""
+    if not (create := _CREATE.match(text)):
+        return None
+    columns, level, is_first = list[str](), 1, True
+    for found in _TOKEN.finditer(text, create.end()):
+        token = found[0]
+        level += (token == b"(") - (token == b")")
+        if not level:
+            return name_of(create["table"]), columns
+        if not token.startswith(b"--"):
+            if is_first and token.lower() not in _NO_COLUMN:
+                columns.append(_unquoted(token))
+            is_first = token == b"," and level == 1
+    return None
+
+
+def copied_cells(column: Sequence[bytes]) -> Sequence[bytes]:
+    """COPY's other escapes stay: the matcher undoes them."""
+    if b"\\" not in b"".join(column):
+        return column
+    return [b"" if cell == b"\\N" else _bytea(cell) if cell.startswith(b"\\\\x") else cell for cell in column]
+
+
+def _bytea(cell: bytes) -> bytes:
+    try:
+        return bytes.fromhex(cell[3:].decode())
+    except ValueError:
+        return cell
+
+
+@dataclass(frozen=True)
+class Dialect:
+    row: re.Pattern[bytes]
+    value: re.Pattern[bytes]
+    has_backslashes: bool
+
+    @classmethod
+    def with_strings(cls, string: bytes, has_backslashes: bool) -> "Dialect":
+        call = rb"\((?:%s|[^'()]++|\((?:%s|[^'()]++)*+\))*+\)" % (string, string)
+        value = rb"(?:%s|[^'(),]++|%s)++" % (string, call)
+        row = rb"\((?P<values>(?:%s|,)++)\)\s*+(?:ON CONFLICT DO NOTHING)?(?P<end>[,;])\s*+" % value
+        return cls(re.compile(row, re.DOTALL), re.compile(value, re.DOTALL), has_backslashes)
+
+    def cells(self, values: bytes) -> list[bytes]:
+        return [
+            value if value.isdigit() else self._cell(value.strip()) for value in self.value.findall(values)
+        ]
+
+    def _cell(self, value: bytes) -> bytes:
+        if digits := _HEX.fullmatch(value):
+            return bytes.fromhex(digits[1].decode())
+        value = value.removeprefix(b"_binary ")
+        if not (value.startswith(b"'") and value.endswith(b"'")):
+            return b"" if value == b"NULL" else value
+        if self.has_backslashes and b"\\" in value:
+            return re.sub(
+                rb"\\(.)", lambda found: _MYSQL_ESCAPES.get(found[1], found[1]), value[1:-1], flags=re.DOTALL
+            )
+        return value[1:-1] if self.has_backslashes else value[1:-1].replace(b"''", b"'")
+
+
+_MYSQL = Dialect.with_strings(rb"'(?:[^'\\]++|\\.)*+'", has_backslashes=True)
+_STANDARD = Dialect.with_strings(rb"'[^']*+'", has_backslashes=False)
+
+
+def dialect_of(table: bytes) -> Dialect:
+    return _MYSQL if table.startswith(b"`") else _STANDARD

@@ -1,0 +1,19 @@
+"""Tells a row of column titles from a row of data, which must not become a location in a report."""
+
+import re
+from collections.abc import Sequence
+
+_TITLE = re.compile(r"[^\W\d][\w .#/()-]{0,63}")
+_TELLING = re.compile(
+    r"(?:^|[ _.-])(?:id|uuid|e?-?mail|name|phone|tel|date|address|status|total|amount)(?:$|[ _.-])"
+    r"|姓名|邮箱|电话",
+    re.IGNORECASE,
+)
+
+
+def are_titles(cells: Sequence[str]) -> bool:
+    return (
+        len(set(cells)) == len(cells) > 1
+        and all(_TITLE.fullmatch(cell) for cell in cells)
+        and any(_TELLING.search(cell) for cell in cells)
+    )
