@@ -25,7 +25,7 @@ from afterdelete.auditor.records import (
     with_names_together,
 )
 from afterdelete.auditor.tally import Amount, Tally
-from afterdelete.auditor.windows import windows
+from afterdelete.auditor.windows import Window, windows
 from afterdelete.connectors import Batch, Depth, Gap, Location, Name, Stream, Table, Unreadable
 from afterdelete.connectors.formats import limits, pg_dump
 from afterdelete.connectors.formats.opening import (
@@ -37,8 +37,11 @@ from afterdelete.connectors.formats.opening import (
     parts_of_table,
 )
 from afterdelete.connectors.formats.parts import Label, Plain, ended
+from afterdelete.connectors.formats.signatures import HEAD_BYTES, recognise
 from afterdelete.connectors.sizes import CHUNK_BYTES
 
+#: How far short of a window's end a token may stop, because an escape or a group of letters was cut.
+_CUT_TOKEN = 1024
 _MOST_REMEMBERED = 100_000
 _CONTEXT = 4096
 
@@ -183,7 +186,7 @@ class Inspector:
         location, lines = plain.location, Lines(plain.location, frame.aliases, self.places)
         margin = self.matcher.longest + LINE_REACH + _CONTEXT
         reported: Reported = {}
-        last, hits, blobs = None, list[Hit](), list[Blob]()
+        last, hits, blobs, opened = None, list[Hit](), list[Blob](), 0
         for window in windows(plain.chunks, self.window_bytes, margin):
             if window != last:  # A bomb is the same megabyte over and over.
                 last, blobs = window, []
@@ -199,10 +202,22 @@ class Inspector:
                     shows_line=plain.has_lines,
                 )
                 self._recorder.record(self.tally, [judged], spot, reported)
-            for blob in blobs:
-                if window.low <= blob.start < window.high:
-                    self._each(parts_of_blob(location.inside(blob.encoding), blob.data, frame))
+            for blob in sorted(blobs):
+                if max(window.low, opened - window.offset) <= blob.start < window.high:
+                    whole = self._completed(blob, window)
+                    self._each(parts_of_blob(location.inside(blob.encoding), whole.data, frame))
+                    opened = window.offset + whole.end if whole is not blob else opened
             self.pulse(0)
+
+    def _completed(self, blob: Blob, window: Window) -> Blob:
+        """A container in base64 or hex may go on past the window."""
+        is_cut = blob.end > len(window.data) - _CUT_TOKEN and recognise(blob.data[:HEAD_BYTES])
+        if not (is_cut and (rest := window.rest_of_token())):
+            return blob
+        longer = self.matcher.blobs_in(window.data[max(blob.start - _CUT_TOKEN, 0) :] + rest)
+        same = (other for other in longer if other.data[:64] == blob.data[:64])
+        whole = max(same, key=lambda other: len(other.data), default=blob)
+        return whole._replace(start=blob.start, end=blob.start + whole.end - whole.start)
 
     def _search(
         self,

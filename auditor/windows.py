@@ -1,12 +1,14 @@
 """Cuts a byte stream into overlapping windows, so that no match depends on where a chunk ended."""
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
 
 from afterdelete.connectors.formats import limits
+from afterdelete.connectors.formats.source import Source
 
-_NO_ARMOUR = re.compile(rb"[^\w+/\r\n\\%-]")
+_ARMOUR = re.compile(rb"(?:[\w+/\r\\%=-]++|\n[ \t]*+)*+")
 
 
 @dataclass(frozen=True)
@@ -16,22 +18,26 @@ class Window:
     data: bytes
     low: int
     high: int
+    #: Where `data` starts in the stream.
+    offset: int = field(default=0, compare=False)
+    #: The base64 or hex that goes on past its end.
+    rest_of_token: Callable[[], bytes] = field(default=bytes, compare=False)
 
 
 def windows(chunks: Iterable[bytes], size: int, margin: int) -> Iterator[Window]:
-    """A window that would end inside a long stretch of base64 or hex takes in the rest of it."""
-    buffer, low, checked = bytearray(), 0, 0
-    for chunk in chunks:
-        buffer += chunk
-        while len(buffer) >= low + size + margin:
-            other = _NO_ARMOUR.search(buffer, max(low + size, checked), low + size + limits.EMBEDDED_BYTES)
-            high = max(other.start() - margin, low + size) if other else low + size + limits.EMBEDDED_BYTES
-            high += bool(other) and high > low + size
-            if len(buffer) < high + margin:
-                checked = other.start() if other else len(buffer)
-                break
-            yield Window(bytes(memoryview(buffer)[: high + margin]), low, high)
-            passed = max(high - margin, 0)
-            del buffer[:passed]
-            low, checked = high - passed, 0
-    yield Window(bytes(buffer), low, len(buffer))
+    source, low = Source(chunks), 0
+    while len(data := source.peek(low + size + margin)) == low + size + margin:
+        yield Window(data, low, low + size, source.tell(), partial(_token_from, source, len(data)))
+        source.skip(passed := max(low + size - margin, 0))
+        low += size - passed
+    yield Window(data, low, len(data), source.tell())
+
+
+def _token_from(source: Source, start: int) -> bytes:
+    size = 1 << 16
+    while True:
+        ahead = source.peek(start + min(size, limits.EMBEDDED_BYTES))
+        found = _ARMOUR.match(ahead, start)
+        if not found or found.end() < start + size:
+            return found[0] if found else b""
+        size *= 4

@@ -4,6 +4,7 @@ Run from the checkout, on Linux: .venv/bin/python benchmarks/formats.py
 """
 
 import argparse
+import base64
 import bz2
 import gzip
 import io
@@ -22,19 +23,32 @@ from pyarrow import parquet
 
 LIMIT_MB, BOMB_SECONDS, BOMB_CAP = 500, 30, 10**9
 BOMB_GIGABYTES = 20
-READ_PARQUET = "import sys, pyarrow.parquet as p\nfor _ in p.ParquetFile(sys.argv[1]).iter_batches(use_threads=False): pass"
+READ_PARQUET = """import sys, pyarrow.parquet as parquet
+for _ in parquet.ParquetFile(sys.argv[1]).iter_batches(use_threads=False): pass"""
 
 
-def people(count):
+def readings(pick):
+    return " ".join(str(pick.randrange(10**6)) for _ in range(40))
+
+
+def hex_token(pick):
+    return pick.randbytes(48).hex()
+
+
+def base64_token(pick):
+    return base64.b64encode(pick.randbytes(96)).decode()
+
+
+def people(count, value):
     pick = random.Random(1)
     return [
-        {"email": f"buyer{n}@example.com", "name": f"Test Buyer{n}", "token": pick.randbytes(48).hex()}
+        {"email": f"buyer{n}@example.com", "name": f"Test Buyer{n}", "data": value(pick)}
         for n in range(count)
     ]
 
 
-def tar_gz(path, megabytes):
-    block = "".join(json.dumps(row) + "\n" for row in people(400_000)).encode()
+def tar_gz(path, megabytes, value):
+    block = "".join(json.dumps(row) + "\n" for row in people(100_000, value)).encode()
     member = tarfile.TarInfo("people.jsonl")
     member.size = len(block)
     packed = igzip.compress(member.tobuf() + block + bytes(-len(block) % tarfile.BLOCKSIZE))
@@ -49,8 +63,8 @@ def tar_gz(path, megabytes):
     return "tar -t", ["tar", "-tzf", path]
 
 
-def parquet_file(path, megabytes):
-    table = pyarrow.Table.from_pylist(people(1_000_000))
+def parquet_file(path, megabytes, value):
+    table = pyarrow.Table.from_pylist(people(1_000_000, value))
     with parquet.ParquetWriter(path, table.schema) as writer:
         while path.stat().st_size < megabytes * 1e6:
             writer.write_table(table)
@@ -101,7 +115,7 @@ def scan(file, *wrapper):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="of the two large files")
+    parser.add_argument("--scale", type=float, default=1, help="of the backups' sizes")
     scale, holds = parser.parse_args().scale, True
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "backup")
@@ -113,17 +127,20 @@ def main():
             seconds, peak, _, gaps = scan(file, "prlimit", f"--data={BOMB_CAP}")
             holds &= gaps == ["limit"] and seconds < BOMB_SECONDS
             print(
-                f"| {title} | {len(data) / 1e3:,.0f} kB | {peak:.0f} MB | {seconds:.1f} s{f' {gaps}' * (gaps != ['limit'])} |",
+                f"| {title} | {len(data) / 1e3:,.0f} kB | {peak:.0f} MB | {seconds:.1f} s |",
                 flush=True,
             )
         print(
-            "\n| Backup | Peak memory of a process | Time | Peer | Its time | Time ratio |\n|---|---|---|---|---|---|"
+            "\n| Backup | Peak memory of a process | Time | Peer | Its time | Time ratio |"
+            "\n|---|---|---|---|---|---|"
         )
-        for title, build, megabytes in (
-            ("Parquet", parquet_file, 1000 * scale),
-            ("tar.gz", tar_gz, 5000 * scale),
+        for title, build, megabytes, value in (
+            ("Parquet", parquet_file, 1000, readings),
+            ("tar.gz", tar_gz, 5000, readings),
+            ("tar.gz of hex tokens", tar_gz, 50, hex_token),
+            ("tar.gz of base64 tokens", tar_gz, 50, base64_token),
         ):
-            peer, command = build(file, megabytes)
+            peer, command = build(file, megabytes * scale, value)
             peer_seconds, code, _ = measure(*command)
             seconds, peak, counts, gaps = scan(file)
             holds &= (code, counts, gaps) == (0, [1], []) and peak < LIMIT_MB

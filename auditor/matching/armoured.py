@@ -17,7 +17,6 @@ from afterdelete.connectors.formats.serialised import packed_object
 from afterdelete.connectors.formats.signatures import FIRST_BYTES, HEAD_BYTES, INNER_ARCHIVES, recognise
 
 _LINE_WIDTHS = range(60, 81)
-_SHORTEST_TEXT, _SHORTEST_IN_ANY_SCRIPT = 6, 48
 _SHORTEST_CONTAINER = 16
 
 
@@ -26,8 +25,8 @@ def _table(members: Callable[[int], bool]) -> bytes:
 
 
 _IS_CAPITAL = _table(lambda byte: chr(byte) in string.ascii_uppercase)
-_IS_PRINTABLE = _table(lambda byte: 32 <= byte < 127 or byte in b"\0\t\n\r")
-_IS_NO_CONTROL = _table(lambda byte: byte >= 32 or byte in b"\0\t\n\r")
+_IS_WORDY = _table(lambda byte: chr(byte) in string.ascii_letters + string.digits + " .@'_+-,/\\%&#;=")
+_IS_CONTROL = _table(lambda byte: byte < 32 and byte not in b"\0\t\n\r")
 
 
 @dataclass(frozen=True)
@@ -171,38 +170,39 @@ class Decoded:
         return self.tokens.origin(self.shift, start, end)
 
     @cached_property
-    def _kept(self) -> Array:
-        """The stretches between control bytes that read as text, with the two bytes before each."""
-        buffer, good = np.frombuffer(self.data, np.uint8), _flags(self.data, _IS_PRINTABLE).copy()
-        follows = buffer >> 6 == 2
-        two = (buffer[:-2] >> 5 == 6) & follows[1:-1]
-        three = (buffer[:-2] >> 4 == 14) & follows[1:-1] & follows[2:]
-        good[:-2] |= two | three
-        good[1:-1] |= two | three
-        good[2:] |= three
-        good &= (buffer != 10) & ((buffer != 0) | np.roll(buffer != 0, 1))
-        starts, ends = _runs(good)
-        texts = starts[ends - starts >= _SHORTEST_TEXT]
-        starts, ends = _runs(_flags(self.data, _IS_NO_CONTROL))
-        keep = ends - starts >= _SHORTEST_IN_ANY_SCRIPT
-        keep[np.searchsorted(starts, texts, "right") - 1] = True
-        kept = _covering(len(buffer), starts[keep], ends[keep])
-        for step in (1, 2):
-            kept[np.maximum(starts[keep] - step, 0)] = kept[
-                np.minimum(ends[keep] + step - 1, len(buffer) - 1)
-            ] = True
-        return kept
+    def _stretches(self) -> tuple[Array, Array]:
+        """Those between control bytes that have six bytes of text in a row, and two more on either side."""
+        buffer, is_text = np.frombuffer(self.data, np.uint8), _flags(self.data, _IS_WORDY).copy()
+        follows = (buffer & 0xC0) == 0x80
+        two = (buffer[:-2] - np.uint8(0xC3) < 0x19) & follows[1:-1]
+        three = ((buffer[:-2] & 0xF0) == 0xE0) & follows[1:-1] & follows[2:]
+        is_text[1:-1] |= (buffer[1:-1] == 0) & is_text[:-2] & is_text[2:]  # UTF-16.
+        is_text[:-2] |= two | three
+        is_text[1:-1] |= two | three
+        is_text[2:] |= three
+        pairs = is_text[:-1] & is_text[1:]
+        sixes = pairs[:-4] & pairs[2:-2] & pairs[4:]
+        texts = np.flatnonzero(sixes[1:] & ~sixes[:-1]) + 1
+        if not len(texts):
+            return texts, texts
+        controls = np.flatnonzero(_flags(b"\1" + self.data + b"\1", _IS_CONTROL)) - 1
+        after = np.unique(np.searchsorted(controls, texts))
+        return np.maximum(controls[after - 1] - 1, 0), np.minimum(controls[after] + 2, len(buffer))
 
     @cached_property
     def text(self) -> bytes:
-        return np.frombuffer(self.data, np.uint8)[self._kept].tobytes()
+        starts, ends = (bounds.tolist() for bounds in self._stretches)
+        return b"".join(map(self.data.__getitem__, map(slice, starts, ends)))
 
     @cached_property
-    def _positions(self) -> Array:
-        return np.flatnonzero(self._kept)
+    def _text_ends(self) -> Array:
+        return np.cumsum(self._stretches[1] - self._stretches[0])
 
     def origin_of_text(self, start: int, end: int) -> tuple[int, int]:
-        return self.origin(int(self._positions[start]), int(self._positions[end - 1]) + 1)
+        stretches = np.searchsorted(self._text_ends, [start, end - 1], "right")
+        return self.origin(
+            *([start, end] - self._text_ends[stretches] + self._stretches[1][stretches]).tolist()
+        )
 
     def blobs(self) -> Iterator[tuple[int, int]]:
         """The spans of `data` that are containers, images or ciphertext."""

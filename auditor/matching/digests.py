@@ -55,7 +55,7 @@ class Digests:
         for length in _LENGTHS.values():
             runs = edges[edges[:, 1] - edges[:, 0] >= length]
             # At either end of a run: `%3D` before a digest, or a length byte after it, is hex too.
-            starts = np.union1d(runs[:, 0], runs[:, 1] - length)
+            starts = np.concatenate([runs[:, 0], runs[runs[:, 1] - runs[:, 0] > length, 1] - length])
             for start in starts[_is_among(words[starts] | _LOWER_CASE, self._starts)].tolist():
                 for identifier in self._owners.get(data[start : start + length].lower(), ()):
                     yield start, start + length, identifier

@@ -33,7 +33,7 @@ def without_interruptions(text: Rewritten) -> Iterator[Rewritten]:
             (m.start(), len(m[0]), bytes.fromhex((m[1] or b"").decode())) for m in _QUOTED.finditer(text.data)
         ]
         yield (text := text.edited(_edits(found)))
-    if b"</" in text.data or b"<br" in text.data:
+    if b"<" in text.data and (b"</" in text.data or b"<br" in text.data):
         found = [
             (m.start(), len(m[0]), b" " if _HAS_SPACE.search(m[0]) else b"")
             for m in _MARKUP.finditer(text.data)

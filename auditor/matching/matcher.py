@@ -102,6 +102,11 @@ class Matcher:
                 best[hit.identifier, hit.end] = hit
         return sorted(best.values(), key=lambda hit: (hit.start, hit.end))
 
+    def blobs_in(self, data: bytes) -> list[Blob]:
+        blobs: list[Blob] = []
+        list(self._in_armour(_Readings.of(data), blobs, 0))
+        return blobs
+
     def candidates(self, data: bytes) -> Iterator[Candidate]:
         return self._in_readings(_Readings.of(data))
 
@@ -133,6 +138,9 @@ class Matcher:
         for reading in (each.full, *each.uninterrupted):
             if reading.steps and not reading.data.isascii():  # As in `%D5%C5` and `=D5=C5`.
                 yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
+        yield from self._in_armour(each, blobs, layer)
+
+    def _in_armour(self, each: _Readings, blobs: list[Blob], layer: int) -> Iterator[Hit]:
         # Hex meets `\x5a6f`, which is no escape, and base64 `%2B` and `\n`, which are.
         for reading, alphabet in ((each.cautious, HEX), (each.full, BASE64)) if layer < _MOST_LAYERS else ():
             for decoded in tokens.alignments() if (tokens := Tokens(reading, alphabet)) else ():

@@ -1,4 +1,4 @@
-"""Fuzzes one of our own parsers with atheris, outside CI: python tests/fuzz/fuzz.py TARGET -max_total_time=180
+"""Fuzzes one of our parsers with atheris, outside CI: python tests/fuzz/fuzz.py TARGET -max_total_time=180
 
 It needs `pip install atheris`. A failing input is written to the current folder: make it a test.
 """

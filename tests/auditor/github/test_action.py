@@ -35,7 +35,7 @@ def commands_in(log):
 
 @pytest.mark.parametrize(
     ("content", "code", "verdict", "annotations"),
-    [("plain", 0, "pass", []), (EMAIL, 1, "fail", ["error"]), ("%PDF-1.7", 3, "incomplete", ["warning"])],
+    [("plain", 0, "pass", []), (EMAIL, 1, "fail", ["error"]), ("{\\rtf1", 3, "incomplete", ["warning"])],
 )
 def test_each_verdict_gives_its_outputs_summary_annotations_and_evidence(
     action, tmp_path, content, code, verdict, annotations
