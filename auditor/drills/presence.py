@@ -70,4 +70,5 @@ def losses(before: StoreRun, after: StoreRun, store: str, transient: Sequence[st
 def _shared_backups(before: StoreRun, bystander: Presence) -> set[str]:
     both = Presence.of(before, SUBJECT).places & bystander.places if before.store.is_backup else set()
     # Two files that are named after their people look like one, once masked.
-    return {series_of(place) for place in both if not place.endswith(_NAME) and place + _NAME not in both}
+    own = {place for place in both if "‹" in place and (place.endswith(_NAME) or place + _NAME in both)}
+    return set(map(series_of, both - own))

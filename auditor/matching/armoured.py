@@ -115,7 +115,8 @@ class Tokens:
             # Zeros beside a token would make it count as binary data, in which look-alikes match.
             for at in (*(lasts + step for step in range(3)), *(firsts - step for step in range(1, 5))):
                 data[at[data[at] == 0]] = ord("\n")
-            data[firsts - 3], data[firsts - 2] = CELL_SEPARATOR
+            for at in (firsts - 3, lasts[-1:] + 3):
+                data[at], data[at + 1] = CELL_SEPARATOR
             yield Decoded(
                 self, data.tobytes(), shift, firsts, lasts, (self._offsets - shift) % alphabet.letters == 0
             )
@@ -133,9 +134,11 @@ class Tokens:
         unwrapping = Rewritten(b"", self._text.steps[len(self._source.steps) :])
         written = self._source.data[slice(*unwrapping.span(self._starts[token], self._ends[token]))]
         is_hex, lines = not re.search(rb"[^0-9a-fA-F\r\n]", written), written.split()
+        widths = {len(line) for line in lines[1:-1]}
+        is_wrapped = len(widths) == 1 and min(widths) in _LINE_WIDTHS
         if is_hex:
-            return self.alphabet is HEX and len(lines) == 1
-        return len(lines) == 1 or {len(line) for line in lines[1:-1]} in ({60}, {64}, {72}, {76})
+            return self.alphabet is HEX and (len(lines) == 1 or (is_wrapped and widths != {64}))
+        return len(lines) == 1 or is_wrapped
 
 
 def _line_breaks(data: bytes, starts: Array, ends: Array) -> Edits | None:
@@ -234,4 +237,4 @@ class Decoded:
 
 
 _MARKS = np.isin(np.arange(1 << 16), [int.from_bytes(start) for start in FIRST_BYTES])
-_MARKS.reshape(256, 256)[0x81:0xA0, 0x80:0xC0] = True  # MessagePack.
+_MARKS.reshape(256, 256)[0x81:0xA0, 0x80:0xE0] = True  # MessagePack.

@@ -11,7 +11,7 @@ from afterdelete.auditor.matching.literals import Literals
 _REACH = 400
 #: No byte below the digits is ever part of a longer character.
 _BETWEEN_CHARACTERS = re.compile(rb"[\0-/]")
-_ENCODINGS = ("gb18030", "cp932", "utf-16-le", "utf-16-be")
+_ENCODINGS = ("gb18030", "cp932", "utf-16-le", "utf-16-be", "utf-32-le")
 
 
 class Legacy:
@@ -33,8 +33,8 @@ class Legacy:
         """For each anchor its span, whose it is, the text around it as UTF-8, and its offset in that."""
         for start, end, (encoding, identifier) in self._anchors.find(data):
             low = max(start - _REACH, 0)
-            if encoding.startswith("utf-16"):
-                low += (start - low) % 2
+            if encoding.startswith("utf"):
+                low += (start - low) % 4
             elif low and (sync := _BETWEEN_CHARACTERS.search(data, low, start)):
                 low = sync.start()
             else:

@@ -19,6 +19,7 @@ from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.skeleton import Skeleton
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.matching.splicing import Rewritten
+from afterdelete.connectors.formats.signatures import INNER_ARCHIVES, has_inner_archive
 
 _SHORTEST_IN_LETTERS = 6
 _MOST_LAYERS = 4
@@ -138,6 +139,14 @@ class Matcher:
         for reading in (each.full, *each.uninterrupted):
             if reading.steps and not reading.data.isascii():  # As in `%D5%C5` and `=D5=C5`.
                 yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
+        if each.full.steps and has_inner_archive(each.full.data) and not has_inner_archive(data):
+            # As in a logged b'\x1f\x8b…'. Unescaping may have spoilt it, and it is then a gap.
+            start = min(
+                found.start() for pattern in INNER_ARCHIVES if (found := pattern.search(each.full.data))
+            )
+            blobs.append(
+                Blob(*each.full.span(start, len(each.full.data)), "escaped bytes", each.full.data[start:])
+            )
         yield from self._in_armour(each, blobs, layer)
 
     def _in_armour(self, each: _Readings, blobs: list[Blob], layer: int) -> Iterator[Hit]:

@@ -26,7 +26,7 @@ _PLAUSIBLE_START = np.isin(np.arange(1 << 16), _STARTS & 0xFFFF)
 
 
 def worth_a_look(column: Sequence[bytes]) -> list[int]:
-    """The cells that are long, start as binary data, or start as one of the formats."""
+    """The cells that are long, start as binary data or as one of the formats, or hold compressed data."""
     lengths = np.fromiter(map(len, column), np.int64, len(column))
     heads = np.array(column, f"S{_CELL_HEAD}").view(np.uint8).reshape(-1, _CELL_HEAD)
     is_binary = (_IS_CONTROL[heads] & (np.arange(_CELL_HEAD) < lengths[:, None])).any(axis=1)
@@ -34,6 +34,8 @@ def worth_a_look(column: Sequence[bytes]) -> list[int]:
     starts = heads.view("<u4")[:, 0]
     rows = np.flatnonzero(_PLAUSIBLE_START[starts & 0xFFFF])
     worth[rows] |= (starts[rows, None] & _MASKS == _STARTS).any(axis=1)
+    if has_inner_archive(b"".join(column)):
+        worth |= np.fromiter(map(has_inner_archive, column), bool, len(column))
     found: list[int] = np.flatnonzero(worth).tolist()
     return found
 

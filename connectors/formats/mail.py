@@ -56,6 +56,8 @@ def _parts(mail: Message, location: Location) -> Iterator[Found]:
                 with suppress(LookupError, ValueError):  # If the charset is wrong, the bytes are searched.
                     content = content.decode(part.get_content_charset() or "utf-8").encode()
             yield Stream(place, pieces_of(content))
+            if b"-----BEGIN PGP MESSAGE" in content[1:] or part.get_content_subtype().endswith("pkcs7-mime"):
+                yield Gap(place, Reason.ENCRYPTED, "The mail is in PGP or S/MIME.")
         if any(isinstance(defect, _DAMAGE) for defect in part.defects):
             yield Gap(place, Reason.DAMAGED, "The mail is corrupt, or ends early.")
 

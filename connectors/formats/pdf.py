@@ -1,15 +1,18 @@
 """Reads a PDF's pages, attachments and other strings, and the revisions that an edit left in it."""
 
+import base64
 import mmap
 import re
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from afterdelete.connectors.batches import Depth, Gap, Location, Reason, Unreadable
-from afterdelete.connectors.formats import limits
+from afterdelete.connectors.formats import compression, limits
 from afterdelete.connectors.formats.parts import (
     Found,
     Member,
@@ -20,9 +23,11 @@ from afterdelete.connectors.formats.parts import (
     from_file,
     pieces_of,
 )
+from afterdelete.connectors.formats.source import Source
 
 _MOST_REVISIONS = 32
 _STREAM = re.compile(rb"(?<=>>)\s*stream\r?\n")
+_DEFLATED = re.compile(rb"/Filter\s*\[?\s*(/ASCII85Decode\s*)?/FlateDecode")
 _UNMAPPED = re.compile("[\0-\x01\x03-\x08\x0e-\x1f\ufffd\ue000-\uf8ff]")
 
 
@@ -87,17 +92,24 @@ def _document(
         for attachment in map(document.get_attachment, range(document.count_attachments())):
             if is_new(content := bytes(attachment.get_data())):
                 yield Member(attachment.get_name(), pieces_of(content))
+        if is_new(content := "\n".join(document.get_metadata_dict().values()).encode("utf-8", "replace")):
+            yield Plain(location.inside("notes and metadata"), [content], depth)
         # A saved copy has its notes, links, form fields and metadata unpacked and unencrypted.
         document.save(copy := spool.add("copy", []), flags=raw.FPDF_REMOVE_SECURITY)
         with _mapped(copy) as data:
             yield Plain(location.inside("notes and metadata"), filter(is_new, _strings(data)), depth)
+            if _has_corrupt_stream(data):  # The library then gives a part of the page, and no error.
+                yield Gap(location, Reason.DAMAGED, "Some of the PDF's compressed content is corrupt.")
             if len(re.findall(rb"/EF\s*<<", data)) > document.count_attachments():
                 yield Gap(location, Reason.UNSUPPORTED, "A file that is pinned to a page was not opened.")
 
 
 def _text_of(page: Any) -> str:
     with closing(page.get_textpage()) as text:
-        return str(text.get_text_range()).replace("\r\n", "\n").replace("\ufffe", "-")
+        content = str(text.get_text_range()).replace("\r\n", "\n")
+    # U+FFFE is a hyphen at a line's end, which may or may not belong to the word.
+    joined = (line.replace("\ufffe", "") for line in content.split("\n") if "\ufffe" in line)
+    return "\n".join([content.replace("\ufffe", "-"), *joined])
 
 
 def _strings(data: mmap.mmap, all_streams: bool = False) -> Iterator[bytes]:
@@ -113,6 +125,19 @@ def _strings(data: mmap.mmap, all_streams: bool = False) -> Iterator[bytes]:
         if all_streams or re.match(rb"\s*<[?\w][\w:]+[ >\n]", content[:64]):
             yield from pieces_of(content)
     yield from re.split(rb"(?<=endobj)", data[done:])
+
+
+def _has_corrupt_stream(data: mmap.mmap) -> bool:
+    for found in _STREAM.finditer(data):
+        filters = _DEFLATED.search(data[max(found.start() - 512, 0) : found.start()].rpartition(b" obj")[2])
+        content = data[found.end() : max(data.find(b"endstream", found.end()), found.end())]
+        try:
+            if filters and content.strip():
+                stored = base64.a85decode(content.strip().removesuffix(b"~>")) if filters[1] else content
+                deque(islice(compression.one_frame(Source([stored]), compression.zlib_stream), 1000), 0)
+        except (ValueError, Unreadable):
+            return True
+    return False
 
 
 def _mapped(file: Path) -> mmap.mmap:

@@ -13,6 +13,7 @@ from afterdelete.connectors.formats.values import Writer
 from afterdelete.connectors.sizes import CHUNK_BYTES
 
 _CONTAINER = re.compile(rb"[\x81-\x8f\x91-\x9f\xc7-\xc9\xdc-\xdf]")
+_PICKLE = re.compile(rb"\x80[\2-\5]|\([dl]p|ccop|[}\]]q")
 _LARGEST_OBJECT = 16 * 10**6
 #: Other binary data can parse too, with its letters taken for small numbers.
 _LETTERS_AS_NUMBERS = re.compile(rb"(?:\b(?:3[2-9]|[4-9]\d|1[0-2]\d)[,:] ){4}")
@@ -80,13 +81,15 @@ def read_msgpack(opening: Opening) -> Iterator[Found]:
 
 def read_pickle(opening: Opening) -> Iterator[Found]:
     def records(source: Source) -> Iterator[tuple[bytes, list[bytes]]]:
-        while re.match(rb"\x80[\2-\5]", source.peek(2)):
+        while _PICKLE.match(source.peek(4)):
             writer, values = Writer(), []
             for opcode, value in _opcodes(source):
                 if value is not None and not _PLUMBING.fullmatch(opcode.name):
                     values.append(writer.written(value))
                     if isinstance(value, str) and re.search("[\x80-\x9f\0]", value) and max(value) <= "\xff":
-                        values.append(writer.written(value.encode("latin-1")))  # Protocol 2 writes bytes so.
+                        values.append(
+                            writer.written(value.encode("latin-1"))
+                        )  # Protocols up to 2 write bytes so.
                 if values and (
                     opcode.name in _ENDS_A_RECORD
                     or len(values) > 1000

@@ -68,7 +68,12 @@ _SQL = (
 _BY_START = [
     Signature("gzip", rb"\x1f\x8b\x08", "compression.read_gzip", f"{_FRAMES}, and the original name"),
     Signature("bzip2", rb"BZh[1-9](?:1AY&SY|\x17rE8P)", "compression.read_bzip2", _FRAMES),
-    Signature("xz or LZMA", rb"\xfd7zXZ\0|\x5d\0\0[\0-\x80][\0-\x04]\xff{8}", "compression.read_xz", _FRAMES),
+    Signature(
+        "xz or LZMA",
+        rb"\xfd7zXZ\0|\x5d\0\0[\0-\x80][\0-\x04](?:\xff{8}|.{4}\0{5})",
+        "compression.read_xz",
+        _FRAMES,
+    ),
     Signature("zstd", rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", "compression.read_zstd", _FRAMES),
     Signature("LZ4", rb"\x04\x22\x4d\x18", "compression.read_lz4", _FRAMES),
     Signature("framed Snappy", rb"\xff\x06\0\0sNaPpY", "compression.read_snappy", _FRAMES),
@@ -103,7 +108,8 @@ _BY_START = [
     Signature("Avro", rb"Obj\x01", "avro.read", _COLUMNS, "fastavro"),
     Signature(
         "pickle",
-        rb"\x80[\2\3][(\]})cXCK]|\x80[\4\5]\x95",
+        rb"\x80[\2\3][(\]})cXCK]|\x80[\4\5]\x95"
+        rb"|\([dl]p[01]\n|ccopy_?reg\n_reconstructor\n|[}\]]q[\0\1][(X}\]Uc]",
         "serialised.read_pickle",
         "Strings, numbers and bytes. Nothing is run.",
     ),
@@ -155,15 +161,15 @@ _BY_START = [
         {
             "age": rb"age-encryption\.org/v1\n|-----BEGIN AGE ENCRYPTED",
             "OpenPGP": rb"-----BEGIN PGP MESSAGE|[\x8c\xc3][\x0d\x2e]\x04[\x02-\x0a]\x03"
-            rb"|(?:\x84[\x4e-\xff]|\x85[\1\2].)\x03.{8}[\x01\x10\x12]",
+            rb"|(?:[\x84\xc1][\x4e-\xff]|\x85[\1\2].|\xc1\xc0.)\x03.{8}[\x01\x10\x12]",
             "OpenSSL": rb"Salted__|U2FsdGVkX1",
-            "Fernet": rb"gAAAAA[\w-]{90}",
+            "Fernet": rb"gAAAAA[\w-]{90}|\x80\0{4}[\x50-\x8f].{67}(?:.{16})*\Z",
             "encrypted Parquet": rb"PARE[\0-\x1f]",
         },
     ),
     Signature(
         "MessagePack",
-        rb"[\x81-\x8f\x91-\x9f][\x80-\xbf\xd9]|[\xdc-\xdf]\0|[\xc7-\xc9][\0-\xff][\0-\x09]",
+        rb"[\x81-\x8f\x91-\x9f][\0-\x08\x80-\xdf]|[\x91-\x9f][\x09-\x7f][\xa0-\xdf]|[\xdc-\xdf]\0|[\xc7-\xc9][\0-\xff][\0-\x09]",
         "serialised.read_msgpack",
         "Also LangGraph's checkpoints",
         is_text=True,
@@ -185,7 +191,7 @@ TEXT_LIKE_STARTS = (
     *(b"\x78\x5e", b"\x78\x9c", b"\x78\xda", b"\xff\xfe", b"\xfe\xff", b"\xff\xd8", b"\x28\xb5"),
     *(b"BZh", b"%PDF", b"{\\rt", b"REDI", b"VALK", b"!BDN", b"RIFF", b"age-", b"----", b"Salt", b"U2Fs"),
     *(b"gAAA", b"X-", b"MIME", b"From", b"Rece", b"Retu", b"Deli", b"Date", b"Subj", b"Mess"),
-    *(b"Cont", b"To: "),
+    *(b"Cont", b"To: ", b"(dp", b"(lp", b"ccop"),
 )
 
 #: The first two bytes of the formats that can be smaller than 512 bytes.
@@ -230,7 +236,18 @@ FIRST_BYTES = (
         b"RE",
         b"Ra",
     ),
-    *(b"Fr", b"To", b"Su", b"Co", b"MI", b"Da"),
+    *(b"Fr", b"To", b"Su", b"Co", b"MI", b"Da", b"(d", b"(l", b"}q", b"]q"),
+    *(
+        b"\x80\0",
+        b"\x85\1",
+        b"\x85\2",
+        b"\x84\x5e",
+        b"\x8c\x0d",
+        b"\xc3\x0d",
+        b"\xc3\x2e",
+        b"\xc1\x5e",
+        b"\xc1\xc0",
+    ),
 )
 
 #: Long enough to mean something wherever they stand.
@@ -238,6 +255,8 @@ INNER_ARCHIVES = [
     re.compile(rb"\x1f\x8b\x08[\0\x08].{4}[\0\x02\x04][\0\x03\x0a\x0b\x13\xff]", re.DOTALL),
     re.compile(rb"PK\x03\x04[\x0a\x14\x2d]\0"),
     re.compile(rb"\xfd7zXZ\0"),
+    re.compile(rb"\x28\xb5\x2f\xfd[\0\x04\x20\x24\x60\x64\xa0\xa4]"),
+    re.compile(rb"\x04\x22\x4d\x18[\x40-\x7c][\x40\x50\x60\x70]"),
     re.compile(rb"7z\xbc\xaf\x27\x1c"),
     re.compile(rb"BZh[1-9]1AY&SY"),
 ]

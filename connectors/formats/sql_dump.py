@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from afterdelete.connectors.batches import Gap, Location, Reason, Table
 from afterdelete.connectors.formats import sql_syntax as syntax
+from afterdelete.connectors.formats.gathering import gathered
 from afterdelete.connectors.formats.parts import Found, Opening, Plain
 from afterdelete.connectors.formats.source import Source
 from afterdelete.connectors.sizes import CHUNK_BYTES
@@ -31,6 +32,9 @@ class Dump:
         self._columns: dict[str, list[str]] = {}
 
     def read(self, source: Source) -> Iterator[Found]:
+        return gathered(self._statements(source))
+
+    def _statements(self, source: Source) -> Iterator[Found]:
         while source.peek(1):
             if copy := syntax.COPY.match(source.peek(_LOOKAHEAD)):
                 yield Plain(self._location, [source.read(copy.end())])
@@ -58,8 +62,8 @@ class Dump:
     def _other_text(self, source: Source) -> Iterator[bytes]:
         """Up to the next statement whose rows can be read."""
         while ahead := source.peek(_LOOKAHEAD):
-            self.learn(ahead)
             found = _STATEMENT.search(ahead, 1)
+            self.learn(ahead[: found.start()] if found else ahead)
             # Not to the very end, where a statement's first words may be cut in two.
             yield source.read(found.start() if found else len(ahead) - 64 * (len(ahead) == _LOOKAHEAD))
             if found and (syntax.COPY.match(source.peek(_LOOKAHEAD)) or self._target(source)):
@@ -113,13 +117,12 @@ class Dump:
             source.skip(at)
             if rows:
                 yield _table(location, table, columns, list(zip(*rows, strict=True)))
-            elif len(ahead) < size or (row and row.end() + len(start) < size) or not ahead.startswith(b"("):
-                if (
-                    not row
-                    and len(ahead) < size
-                    and not ahead.rstrip().endswith(b";")
-                    and b";\n" not in ahead
-                ):
+            elif (row and row.end() + len(start) < size) or ahead[:1] not in b"(":
+                return
+            elif not row and (closed := dialect.values.match(ahead)) and closed.end() + 64 < size:
+                return  # Something follows the row that no dump has, such as RETURNING.
+            elif len(ahead) < size:
+                if not row and b";\n" not in ahead and not ahead.rstrip().endswith(b";"):
                     yield Gap(location, Reason.DAMAGED, _CUT_SHORT)
                 return
             size = min(4 * size, CHUNK_BYTES) if rows else 2 * size

@@ -30,6 +30,7 @@ _NO_COLUMN = {
     b"period",
 }
 _MYSQL_ESCAPES = {b"0": b"\0", b"b": b"\b", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"Z": b"\x1a"}
+_ESCAPED_BYTEA = re.compile(rb"(?:[^\\]++|\\\\[0-3][0-7]{2}|\\{4})++")
 _HEX = re.compile(rb"(?:0x|[xX]'|'\\x)((?:[0-9a-fA-F]{2})++)(?:'(?:::bytea)?)?")
 
 
@@ -67,12 +68,17 @@ def copied_cells(column: Sequence[bytes]) -> Sequence[bytes]:
     """COPY's other escapes stay: the matcher undoes them."""
     if b"\\" not in b"".join(column):
         return column
-    return [b"" if cell == b"\\N" else _bytea(cell) if cell.startswith(b"\\\\x") else cell for cell in column]
+    return [b"" if cell == b"\\N" else _bytea(cell) if b"\\\\" in cell else cell for cell in column]
 
 
 def _bytea(cell: bytes) -> bytes:
+    """In hex, or in the older escape format, which has to hold a control byte to be told from text."""
     try:
-        return bytes.fromhex(cell[3:].decode())
+        if cell.startswith(b"\\\\x"):
+            return bytes.fromhex(cell[3:].decode())
+        if cell.isascii() and re.search(rb"\\\\0[0-3][0-7]", cell) and _ESCAPED_BYTEA.fullmatch(cell):
+            return cell.replace(b"\\\\", b"\\").decode("unicode_escape").encode("latin-1")
+        return cell
     except ValueError:
         return cell
 
@@ -80,6 +86,7 @@ def _bytea(cell: bytes) -> bytes:
 @dataclass(frozen=True)
 class Dialect:
     row: re.Pattern[bytes]
+    values: re.Pattern[bytes]
     value: re.Pattern[bytes]
     has_backslashes: bool
 
@@ -87,8 +94,14 @@ class Dialect:
     def with_strings(cls, string: bytes, has_backslashes: bool) -> "Dialect":
         call = rb"\((?:%s|[^'()]++|\((?:%s|[^'()]++)*+\))*+\)" % (string, string)
         value = rb"(?:%s|[^'(),]++|%s)++" % (string, call)
-        row = rb"\((?P<values>(?:%s|,)++)\)\s*+(?:ON CONFLICT DO NOTHING)?(?P<end>[,;])\s*+" % value
-        return cls(re.compile(row, re.DOTALL), re.compile(value, re.DOTALL), has_backslashes)
+        values = rb"\((?P<values>(?:%s|,)++)\)" % value
+        row = values + rb"\s*+(?:ON CONFLICT DO NOTHING)?(?P<end>[,;])\s*+"
+        return cls(
+            re.compile(row, re.DOTALL),
+            re.compile(values, re.DOTALL),
+            re.compile(value, re.DOTALL),
+            has_backslashes,
+        )
 
     def cells(self, values: bytes) -> list[bytes]:
         return [

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 _TITLE = re.compile(r"[^\W\d][\w .#/()-]{0,63}")
+_IN_CODE = re.compile(r"[a-z][A-Za-z0-9_]*")
 _TELLING = re.compile(
     r"(?:^|[ _.-])(?:id|uuid|e?-?mail|name|phone|tel|date|address|status|total|amount)(?:$|[ _.-])"
     r"|姓名|邮箱|电话",
@@ -15,5 +16,6 @@ def are_titles(cells: Sequence[str]) -> bool:
     return (
         len(set(cells)) == len(cells) > 1
         and all(_TITLE.fullmatch(cell) for cell in cells)
-        and any(_TELLING.search(cell) for cell in cells)
+        and (telling := sum(bool(_TELLING.search(cell)) for cell in cells)) > 0
+        and (2 * telling > len(cells) or all(_IN_CODE.fullmatch(cell) for cell in cells))
     )

@@ -2,6 +2,7 @@
 
 import bz2
 import mmap
+import re
 import struct
 import zipfile
 import zlib
@@ -23,6 +24,7 @@ from afterdelete.connectors.formats.parts import (
 from afterdelete.connectors.formats.source import Source
 
 _HEADER = struct.Struct("<4s2xHH8xI4xHH")
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _MARK = b"PK\x03\x04"
 _STORED, _DEFLATED, _BZIP2, _ZSTD = 0, 8, 12, 93
 #: Between two members there may be a record of the first one's sizes.
@@ -49,13 +51,15 @@ def _listed(opening: Opening, file: Path, archive: zipfile.ZipFile) -> Iterator[
     for info in sorted(archive.infolist(), key=lambda info: info.header_offset):
         if info.header_offset - done > _LONGEST_DESCRIPTOR:
             yield from _unlisted(opening, file, done, info.header_offset)
-        location, name = opening.location.inside(info.filename), _name_of(info)
+        location = opening.location.inside(name := _name_of(info))
         try:
             start = _data_start(file, info.header_offset)
         except Exception as error:
             yield as_gap(error, location, "zip")
             continue
         done = max(done, start + info.compress_size)
+        if name != info.orig_filename and _UNDECODED.search(name):
+            yield Label(opening.location, {"member name": info.orig_filename})  # In zip's own code page.
         if info.comment:
             yield Plain(location.inside("comment"), [info.comment])
         if info.flag_bits & 1:

@@ -19,7 +19,6 @@ from afterdelete.connectors.batches import (
     Name,
     Reason,
     Stream,
-    Table,
     Unreadable,
     summary,
 )
@@ -29,7 +28,7 @@ from afterdelete.connectors.sql.relations import Column, Holds, KeyRange, Relati
 from afterdelete.connectors.sql.server import DEFINITIONS_LIMIT, Server
 
 _LARGE_OBJECTS = Location("large objects")
-_HEX_BYTEA = re.compile(rb"\\x((?:[0-9a-f]{2})+)")
+
 _READ_ALL = "GRANT pg_read_all_data TO {role};"
 
 
@@ -165,10 +164,7 @@ class Postgres(Server):
         if unit.detail is None:
             yield from self._large_objects()
         elif isinstance(unit.detail, KeyRange):
-            for table in super().read(unit):
-                yield table
-                if isinstance(table, Table):
-                    yield from _nested_bytes(table, unit.detail.relation)
+            yield from super().read(unit)
 
     def _large_objects(self) -> Iterator[Stream]:
         with self.connection() as connection:
@@ -195,12 +191,3 @@ class Postgres(Server):
         if state.startswith(("22", "P0")):  # These messages quote values.
             return Unreadable(Reason.ERROR, f"PostgreSQL could not return a value (SQLSTATE {state}).")
         return super().explain(error)
-
-
-def _nested_bytes(table: Table, relation: Relation) -> Iterator[Table]:
-    """Inside an array or a composite, `bytea` arrives in hex."""
-    for column, cells in zip(relation.columns, table.columns, strict=True):
-        if column.holds is Holds.NESTED_BYTES:
-            found = [(row, digits) for row, cell in enumerate(cells) for digits in _HEX_BYTEA.findall(cell)]
-            keys = [table.keys[row] for row, _ in found] if table.keys else None
-            yield Table(table.location, [column.name], [[bytes.fromhex(d.decode()) for _, d in found]], keys)

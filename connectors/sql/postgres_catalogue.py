@@ -26,20 +26,10 @@ RELATIONS = sa.text(f"""
 """)
 
 COLUMNS = sa.text(f"""
-    WITH RECURSIVE with_bytes(oid) AS (
-        SELECT 'bytea'::regtype::oid
-        UNION
-        SELECT part.whole FROM with_bytes JOIN (
-            SELECT oid AS whole, typelem AS part FROM pg_type
-            UNION ALL SELECT oid, typbasetype FROM pg_type
-            UNION ALL SELECT t.oid, a.atttypid FROM pg_type t JOIN pg_attribute a ON a.attrelid = t.typrelid
-        ) part ON part.part = with_bytes.oid
-    )
     SELECT c.oid AS relation, a.attname AS name,
            has_column_privilege(c.oid, a.attnum, 'SELECT') AS readable,
            array_position(k.conkey, a.attnum) AS key_position,
            CASE WHEN a.atttypid = 'bytea'::regtype THEN 'BYTES'
-                WHEN a.atttypid IN (SELECT oid FROM with_bytes) THEN 'NESTED_BYTES'
                 WHEN a.atttypid = ANY ('{{int2,int4,int8}}'::regtype[]) THEN 'INTEGER'
                 WHEN a.atttypid = ANY ('{{text,varchar}}'::regtype[]) THEN 'TEXT'
                 WHEN a.atttypid = 'uuid'::regtype THEN 'UUID'

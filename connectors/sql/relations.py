@@ -20,7 +20,6 @@ class Holds(Enum):
     UUID = auto()
     TEXT = auto()
     BYTES = auto()
-    NESTED_BYTES = auto()
     OTHER = auto()
 
 

@@ -88,13 +88,14 @@ def test_an_id_has_to_fill_its_field(value, status):
     ],
 )
 def test_id_fields_hold_in_json_logs_and_csv(template):
-    assert judged(file(template.format(42, 7)), id_fields=["*.user_id"]) == {("f", "id", "fail")}
+    place = "user_id" if template.startswith("x;") else "f"
+    assert judged(file(template.format(42, 7)), id_fields=["*.user_id"]) == {(place, "id", "fail")}
     assert judged(file(template.format(7, 42)), id_fields=["*.user_id"]) == set()
 
 
 def test_a_value_whose_column_is_unknown_is_for_review_and_a_number_in_a_sentence_is_skipped():
     for text in (
-        "COPY users (id, plan) FROM stdin;\n42\tpro",
+        "42\tpro\n43\tpro",
         "insert into users values (42,'a');",
         "[\n 42\n]",
     ):

@@ -1,6 +1,6 @@
 import gzip
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 import sqlalchemy as sa
@@ -50,7 +50,7 @@ def test_every_type_of_column_is_read(postgres):
            {PHONE}, {PHONE}, {PHONE}, to_tsvector('{EMAIL}'), '{EMAIL}')""",
     )
     report = audit(postgres.store(database))
-    columns = {"j", "a", "x", "b", "z", "bs", "c", "d", "n", "big", "f", "t", "%s"}
+    columns = {"j", "a", "x", "b", "z", "bs › hex", "c", "d › hex", "n", "big", "f", "t", "%s"}
     assert found(report) == {f'archive.Odd "x" 50% :y › {column}' for column in columns}
     assert not report.gaps
 
@@ -210,7 +210,10 @@ def test_a_read_that_a_replica_cancels_is_tried_again(postgres):
         scanning = pool.submit(audit, replica.store(database, max_mb_per_second=0.7))
         with replica.connect() as watcher, postgres.connect(database) as primary:
             wait_until(lambda: watcher.execute(reading).fetchone()[0])
-            primary.execute("alter table users alter email set default ''")
+            # On a busy machine, one change may fall between two of the reader's transactions.
+            while "conflict with recovery" not in replica.log() and not scanning.done():
+                primary.execute("alter table users alter email set default ''")
+                wait([scanning], 1)
         report = scanning.result()
         assert "conflict with recovery" in replica.log()
     assert (report.gaps, report.stores[0].read.rows, report.findings[0].count) == ([], 60_001, 1)

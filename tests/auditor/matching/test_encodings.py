@@ -106,3 +106,8 @@ def test_east_asian_encodings_are_read(name, stored, encoding, is_found):
 
 def test_bytes_that_straddle_two_characters_spell_no_name():
     assert kinds(b"\xb0" + CHINESE_NAME.encode("gb18030") + b"\xa1") == set()
+
+
+@pytest.mark.parametrize("armour", ARMOURS)
+def test_a_look_alike_in_the_last_token_is_none(armour):
+    assert kinds(b"a " + armour(f"to jo{EMAIL} hello".encode())) == set()

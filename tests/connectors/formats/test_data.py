@@ -4,12 +4,14 @@ import decimal
 import gzip
 import pickle
 import sys
+import zlib
 
 import msgpack
 import numpy as np
 import pandas
 import pyarrow
 import pytest
+import yaml
 
 from afterdelete.auditor import Request
 
@@ -136,3 +138,32 @@ def test_a_checkpoint_stays_in_its_row(tmp_path):
         tmp_path / "a.db", "create table checkpoints(user_id, state)", rows, id_fields=["*.user_id"]
     )
     assert found(audit(store, Request(name=NAME, id="42")), "review") == {"checkpoints › state"}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        pickle.dumps({"to": EMAIL}, 0),
+        pickle.dumps([gzip.compress(EMAIL.encode())], 1),
+        b"\1header" + np.array(["other", EMAIL]).tobytes(),
+        b"\1header" + np.array(["other", CHINESE_NAME]).tobytes(),
+        msgpack.packb([1, zlib.compress(EMAIL.encode())]),
+        f"body={gzip.compress(EMAIL.encode(), mtime=0)!r}".encode(),
+        f"ATTENDEE:mailto:{EMAIL[:9]}\r\n {EMAIL[9:]}".encode(),
+        yaml.dump({"note": f"{'x' * 70} é {NAME} called"}).encode(),
+        ("a\n> " + NAME.replace(" ", "\n> ")).encode(),
+        ("<p>" + NAME.replace(" ", "<!-- --> <!-- -->") + "</p>").encode(),
+    ],
+    ids=range(10),
+)
+def test_what_everyday_programs_write_does_not_hide_the_subject(data):
+    assert in_file(data)[0]
+    assert in_cell(data)[0]
+
+
+def test_compressed_data_after_a_prefix_in_a_cell_is_a_gap():
+    assert in_cell(b"v1:compressed-payload-header:" + gzip.compress(b"a"))[1] == {"unsupported"}
+
+
+def test_a_first_row_with_one_word_like_a_title_is_data():
+    assert in_file(f"Bo Test,phone,Berlin\n{NAME},email,Paris\n".encode())[0] == {"f"}

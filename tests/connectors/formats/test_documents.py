@@ -173,3 +173,23 @@ def test_an_mboxs_encoded_headers_bodies_and_attachments_are_read(tmp_path):
     box.close()
     expected = {"f › mail 2 › headers", "f › mail 3 › body", "f › mail 4 › users.gz"}
     assert in_file((tmp_path / "box").read_bytes(), 99) == (expected, set())
+
+
+def test_a_flipped_bit_in_a_pdfs_page_is_a_gap():
+    data = bytearray(pdf(EMAIL))
+    data[data.index(b"stream") + 60] ^= 1
+    assert "damaged" in in_file(bytes(data))[1]
+
+
+def test_tracked_deletions_are_read():
+    runs = "".join(
+        f"<w:del><w:r><w:delText>{piece}</w:delText></w:r></w:del>" for piece in (EMAIL[:6], EMAIL[6:])
+    )
+    assert in_file(f"<w:p>{runs}</w:p>".encode())[0] == {"f"}
+
+
+def test_an_encrypted_mail_is_a_gap():
+    inline, enveloped = EmailMessage(), EmailMessage()
+    inline.set_content("See below\n-----BEGIN PGP MESSAGE-----\n")
+    enveloped.set_content(b"0\x80", "application", "pkcs7-mime")
+    assert [in_file(mail.as_bytes())[1] for mail in (inline, enveloped)] == [{"encrypted"}] * 2

@@ -175,3 +175,15 @@ def test_whatever_the_syntax_no_value_is_lost(pieces, size):
         if isinstance(item, Plain | Table):
             kept += b"".join(item.chunks if isinstance(item, Plain) else map(b"".join, item.columns))
     assert kept.count(b"Q") == data.count(b"Q")
+
+
+@pytest.mark.parametrize(
+    "ending", ["", " RETURNING id", "\nGO\n", " ON CONFLICT (a) DO NOTHING;\r\n-- end\r\n"]
+)
+def test_a_script_that_is_no_dump_is_searched_and_is_not_called_damaged(ending):
+    assert in_file(f"INSERT INTO t (a, b) VALUES (1, '{EMAIL}'){ending}".encode()) == ({"f"}, set())
+
+
+def test_bytea_in_the_escape_format_is_opened():
+    cell = "".join(f"\\\\{byte:03o}" for byte in bytes.fromhex(BLOB))
+    assert in_file(f"COPY t (a) FROM stdin;\n{cell}\n\\.\n".encode()) == ({"f › t › a"}, set())

@@ -8,6 +8,7 @@ import struct
 
 import numpy as np
 import pytest
+from cryptography.fernet import Fernet
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -107,10 +108,22 @@ def test_four_random_kilobytes_are_a_gap_wherever_they_stand(offset, size, seed)
     }
 
 
-@pytest.mark.parametrize("encode", [base64.b64encode, base64.encodebytes, lambda data: data.hex().encode()])
+@pytest.mark.parametrize(
+    "encode",
+    [
+        base64.b64encode,
+        base64.encodebytes,
+        lambda data: data.hex().encode(),
+        lambda data: data.hex("\n", -30).encode(),
+    ],
+)
 def test_ciphertext_and_images_are_gaps_in_base64_and_hex_too(encode):
     assert in_file(b'{"a": "%s"}' % encode(random.Random(0).randbytes(9000)))[1] == {"high_entropy"}
     assert in_cell(b"data:," + encode(SAMPLES["PNG"] + bytes(40)))[1] == {"image"}
+
+
+def test_a_small_fernet_token_inside_json_is_a_gap():
+    assert in_cell(b'{"a": "%s"}' % Fernet(Fernet.generate_key()).encrypt(b"a"))[1] == {"encrypted"}
 
 
 def test_floats_hashes_paths_and_text_in_any_script_are_no_gap():
