@@ -177,7 +177,10 @@ class Lines:
     def judge(self, window: Window, hits: Sequence[Hit]) -> Iterator[Judged]:
         data, counted = window.data, window.low
         if window.low == 0:
-            self._header = CsvHeader.of(data[:LINE_REACH].partition(b"\n")[0])
+            header = CsvHeader.of(data[:LINE_REACH].partition(b"\n")[0])
+            # A first row of data must not pass for titles: every number under it would count as no id.
+            is_header = header and (header.has_titles or any(map(self._is_id_field, header.names)))
+            self._header = header if is_header else None
             self._is_array = bool(re.match(rb"\[ ?\{", data))
         breaks = [-1, *self._breaks(data), len(data)] if hits else []
         for index, group in groupby(hits, key=lambda hit: bisect_left(breaks, hit.start)):
