@@ -1,5 +1,6 @@
 """Finds every identifier of every request in a buffer, in one pass."""
 
+import re
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ import numpy as np
 
 from afterdelete.auditor.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.armoured import BASE64, HEX, Decoded, Tokens
-from afterdelete.auditor.matching.confirming import Match, confirm
+from afterdelete.auditor.matching.confirming import CELL_SEPARATOR, Match, confirm
 from afterdelete.auditor.matching.digests import Digests
 from afterdelete.auditor.matching.escapes import readings
 from afterdelete.auditor.matching.forms import UUID, Form, forms_of
@@ -23,6 +24,7 @@ from afterdelete.connectors.formats.signatures import INNER_ARCHIVES, has_inner_
 
 _SHORTEST_IN_LETTERS = 6
 _MOST_LAYERS = 4
+_END_OF_RECORD = re.compile(rb"\n|" + CELL_SEPARATOR)
 
 
 class _Sought(NamedTuple):
@@ -139,14 +141,7 @@ class Matcher:
         for reading in (each.full, *each.uninterrupted):
             if reading.steps and not reading.data.isascii():  # As in `%D5%C5` and `=D5=C5`.
                 yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
-        if each.full.steps and has_inner_archive(each.full.data) and not has_inner_archive(data):
-            # As in a logged b'\x1f\x8b…'. Unescaping may have spoilt it, and it is then a gap.
-            start = min(
-                found.start() for pattern in INNER_ARCHIVES if (found := pattern.search(each.full.data))
-            )
-            blobs.append(
-                Blob(*each.full.span(start, len(each.full.data)), "escaped bytes", each.full.data[start:])
-            )
+        blobs += _escaped_containers(data, each.full)
         yield from self._in_armour(each, blobs, layer)
 
     def _in_armour(self, each: _Readings, blobs: list[Blob], layer: int) -> Iterator[Hit]:
@@ -196,6 +191,19 @@ class Matcher:
                 if length != candidate.at[1] - candidate.at[0] and match.how in (How.EXACT, How.NORMALISED):
                     match = replace(match, how=How.ESCAPED)
                 yield Hit(candidate.sought.identifier, candidate.start, candidate.end, match)
+
+
+def _escaped_containers(data: bytes, unescaped: Rewritten) -> Iterator[Blob]:
+    """As in a logged `b'\\x1f\\x8b…'`, to the end of its line or cell. If unescaping spoils it, it is a gap."""
+    if not unescaped.steps or not has_inner_archive(unescaped.data):
+        return
+    marks = sorted(found.span() for pattern in INNER_ARCHIVES for found in pattern.finditer(unescaped.data))
+    done = 0
+    for first, last in marks:
+        start, end = unescaped.span(first, last)
+        if start >= done and end - start > last - first:
+            done = found.start() if (found := _END_OF_RECORD.search(data, end)) else len(data)
+            yield Blob(start, done, "escaped bytes", readings(data[start:done])[0].data)
 
 
 def _moved(hit: Hit, origin: Callable[[int, int], tuple[int, int]]) -> Hit:

@@ -167,3 +167,8 @@ def test_compressed_data_after_a_prefix_in_a_cell_is_a_gap():
 
 def test_a_first_row_with_one_word_like_a_title_is_data():
     assert in_file(f"Bo Test,phone,Berlin\n{NAME},email,Paris\n".encode())[0] == {"f"}
+
+
+def test_escaped_bytes_end_with_their_line():
+    logged = f"body={gzip.compress(b'plain', mtime=0)!r}\nto {EMAIL}\n"
+    assert in_file(logged.encode())[0] == {"f"}
