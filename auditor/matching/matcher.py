@@ -194,7 +194,7 @@ class Matcher:
 
 
 def _escaped_containers(data: bytes, unescaped: Rewritten) -> Iterator[Blob]:
-    """As in a logged `b'\\x1f\\x8b…'`, to the end of its line or cell. If unescaping spoils it, it is a gap."""
+    """As in a logged `b'\\x1f\\x8b…'`, to the end of its line or cell. A gap if unescaping spoils it."""
     if not unescaped.steps or not has_inner_archive(unescaped.data):
         return
     marks = sorted(found.span() for pattern in INNER_ARCHIVES for found in pattern.finditer(unescaped.data))
