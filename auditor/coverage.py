@@ -40,6 +40,7 @@ def store_result(
             bytes=total.size,
             units=run.units_read,
             units_planned=run.units_planned,
+            recovered_bytes=run.tally.recovered_bytes,
         ),
         coverage=_coverage(run),
         places=[
@@ -48,7 +49,11 @@ def store_result(
         ],
         include=list(map(masker.name, run.store.options.include)),
         excluded=list(_exclusions(run, masker)),
-        limits=[*(run.limits if was_read else ()), *_id_limits(run, subjects, masker)],
+        limits=[
+            *(run.limits if was_read else ()),
+            *sorted(run.tally.limits),
+            *_id_limits(run, subjects, masker),
+        ],
         beyond_use=keys.beyond_use,
         unaudited_replicas=[
             masker.name(replica)

@@ -13,7 +13,8 @@ from afterdelete.auditor.policy.entries import Dismissal
 from afterdelete.auditor.policy.rulings import Policy, Ruling
 from afterdelete.auditor.subjects import Subjects
 from afterdelete.auditor.tally import FindingKey, Matches, Tally, first_keys
-from afterdelete.connectors import Depth
+from afterdelete.connectors import Advice, Depth
+from afterdelete.connectors.batches import ROW_KEYS
 from afterdelete.reports.model import Finding, Status
 
 
@@ -62,7 +63,7 @@ class Findings:
         """The gravest part decides. Excused records are only counted, so that nobody deletes them."""
         status = min((part.status for part in parts), key=list(Status).index)
         deciding = [part for part in parts if part.status is status]
-        lead = max(deciding, key=lambda part: (part.last_day, repr(part.key.lifetime)))
+        lead = max(deciding, key=lambda part: (part.last_day, repr(part.key.lifetime), repr(part.key.advice)))
         matches, excused = Matches(), 0
         for part in parts:
             if part.ruling.excuse in (None, status):
@@ -74,6 +75,7 @@ class Findings:
         identity = json.dumps([request, store, key.location, key.depth, key.kind])
         locked = max((lifetime.locked_until or date.min) for lifetime in lifetimes)
         is_held = any(lifetime.legal_hold for lifetime in lifetimes)
+        is_to_remove = status not in (Status.RETAINED, Status.EXPIRING)
         finding = Finding(
             id=hashlib.sha256(identity.encode()).hexdigest()[:16],
             request=request,
@@ -89,7 +91,10 @@ class Findings:
             doubts=sorted(map(str, matches.doubts)) if matches.doubtful else [],
             row_keys=first_keys(matches.rows),
             lines=sorted(matches.lines),
-            remedy=_remedy(status, key.depth, policy, is_held or locked >= policy.today),
+            remedy=_remedy(status, key.depth, key.advice, policy, is_held or locked >= policy.today),
+            what=key.advice.what or None,
+            steps=_steps(key.advice, matches, excused) if is_to_remove else [],
+            warning=(key.advice.warning or None) if is_to_remove else None,
             made=key.lifetime.made if policy.store.is_backup else None,
             exemption=lead.ruling.exemption,
             expiry=lead.ruling.expiry,
@@ -106,9 +111,17 @@ class Findings:
         return any(i.kind is kind and not i.weak for i in self.subjects.each[request].identifiers)
 
 
-def _remedy(status: Status, depth: Depth, policy: Policy, is_locked: bool) -> str:
+def _steps(advice: Advice, matches: Matches, excused: int) -> list[str]:
+    """Rows are named only if they are all known, and all certainly to be removed."""
+    is_exact = len(matches.rows) == matches.failing > 0 and not (matches.doubtful or excused)
+    keys = ", ".join(f"'{key}'" for key in first_keys(matches.rows))
+    is_shown = is_exact and "‹" not in keys
+    return [step.replace(ROW_KEYS, keys) if is_shown else step for step in advice.steps]
+
+
+def _remedy(status: Status, depth: Depth, advice: Advice, policy: Policy, is_locked: bool) -> str:
     remedies = policy.store.connector.remedies
-    removal = remedies.get(depth) or remedies[Depth.LIVE]
+    removal = advice.remedy or remedies.get(depth) or remedies[Depth.LIVE]
     if is_locked:
         removal = f"It cannot be deleted while it is locked. Afterwards: {removal}"
     return {

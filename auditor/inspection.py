@@ -23,14 +23,15 @@ from afterdelete.auditor.records import (
     judge_rows,
     names_of,
     with_names_together,
+    without_live_copies,
 )
 from afterdelete.auditor.tally import Amount, Tally
 from afterdelete.auditor.windows import Window, windows
-from afterdelete.connectors import Batch, Depth, Gap, Location, Name, Stream, Table, Unreadable
+from afterdelete.connectors import Batch, Depth, Gap, Location, Name, Stream, Table, Unreadable, frameworks
+from afterdelete.connectors.batches import Limit, Salvage
 from afterdelete.connectors.formats import limits, pg_dump
+from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.opening import (
-    Cell,
-    Frame,
     Part,
     parts_of_blob,
     parts_of_stream,
@@ -68,15 +69,18 @@ class Inspector:
         self._recorder = Recorder(self.masker, self.exemptions, self.reveal)
         self._columns_seen: set[tuple[Location, str]] = set()
 
-    def take(self, item: Batch | Gap) -> None:
+    def take(self, item: Batch | Gap | Limit) -> None:
         if isinstance(item, Gap):
             add_gap(self.tally, self.masker, item.location, item.reason, item.detail, item.fix)
+        elif isinstance(item, Limit):
+            self.tally.limits.add(self.masker.label(item.text))
         elif isinstance(item, Name):
             self._name(item)
         elif isinstance(item, Table):
             size = sum(sum(map(len, column)) for column in item.columns)
             self._parts(item.location, parts_of_table(item, self._frame(item.depth, size)))
-            self.count(item.location, Amount(rows=len(item), size=size))
+            if not item.salvage:
+                self.count(item.location, Amount(rows=len(item), size=size))
             self.pulse(size)
         else:
             self._stream(item)
@@ -135,7 +139,10 @@ class Inspector:
     def _each(self, parts: Iterator[Part]) -> None:
         for part, frame in parts:
             if isinstance(part, Gap):
-                self._gap(part, frame.cell)
+                if not (frame.is_scrap or frame.repeats_live()):
+                    self._gap(part, frame.cell)
+            elif isinstance(part, Limit):
+                self.take(part)
             elif isinstance(part, Label):
                 self._label(part, frame)
             elif isinstance(part, Table):
@@ -161,6 +168,12 @@ class Inspector:
                 self._recorder.record(self.tally, [found], Spot(label.location.inside("name"), frame))
 
     def _table(self, table: Table, frame: Frame) -> None:
+        if table.salvage:
+            self.tally.recovered_bytes += sum(sum(map(len, column)) for column in table.columns)
+            self._rows(with_names_together(table), frame)
+            return
+        if not frame.cell:
+            table = replace(table, location=replace(table.location, advice=frameworks.advice_for(table)))
         if len(self._columns_seen) > _MOST_REMEMBERED:
             self._columns_seen.clear()
         if new := [name for name in table.names if (table.location, name) not in self._columns_seen]:
@@ -170,17 +183,20 @@ class Inspector:
 
     def _rows(self, table: Table, frame: Frame) -> None:
         data, cells, blobs = joined(table), defaultdict(list), list[Blob]()
-        if hits := self._search(data, table.location, frame.depth, blobs):
+        hits = self._search(data, table.location, frame.depth, blobs, salvage=table.salvage)
+        if hits := without_live_copies(table, hits):
             for judged in judge_rows(table, data, hits, self.places):
                 cells[judged.record, judged.columns[0]].append(judged)
+        own = replace(frame, may_be_foreign=True) if table.salvage and table.salvage.may_be_foreign else frame
         for (row, column), found in cells.items():
             key = table.keys[row] if table.keys else None
             self._recorder.record(
-                self.tally, found, Spot(table.location.inside(column), frame, table.aliases, key)
+                self.tally, found, Spot(table.location.inside(column), own, table.aliases, key)
             )
-        for blob, (row, column) in zip(blobs, cells_at(table, [blob.start for blob in blobs]), strict=True):
+        for blob, (row, column, at) in zip(blobs, cells_at(table, [b.start for b in blobs]), strict=True):
             cell = Cell(table.location.inside(column), table.keys[row] if table.keys else None, table.aliases)
-            self._each(parts_of_blob(cell.location.inside(blob.encoding), blob.data, frame, cell))
+            around = frame.in_row(table, row, at, at + blob.end - blob.start)
+            self._each(parts_of_blob(cell.location.inside(blob.encoding), blob.data, around, cell))
 
     def _plain(self, plain: Plain, frame: Frame) -> None:
         location, lines = plain.location, Lines(plain.location, frame.aliases, self.places)
@@ -227,9 +243,10 @@ class Inspector:
         blobs: list[Blob],
         low: int = 0,
         high: int | None = None,
+        salvage: Salvage | None = None,
     ) -> list[Hit]:
-        hits = []
-        for hit in self.matcher.search(data, blobs):
+        hits, found = [], self.matcher.search(data, blobs, bool(salvage and salvage.undecoded))
+        for hit in found:
             if self._is_of_a_new_account(hit, location):
                 continue
             if not hit.match.is_lookalike or hit.identifier.unique:

@@ -13,7 +13,7 @@ from afterdelete.auditor.matching.escapes import readings
 from afterdelete.auditor.matching.folding import decode, encode
 from afterdelete.auditor.matching.forms import UUID
 from afterdelete.auditor.matching.matcher import Matcher
-from afterdelete.connectors import Location
+from afterdelete.connectors import Advice, Location
 
 Span = tuple[int, int, str]
 
@@ -46,6 +46,7 @@ class Masker:
         self._secrets = [encode(secret) for secret in secrets]
         self._numbers = {encode(i.value) for i in matcher.identifiers if i.is_number}
         self._names: dict[str, str] = {}
+        self._advice: dict[Advice, Advice] = {}
 
     def name(self, text: str) -> str:
         """For what a store calls its tables, files and columns."""
@@ -91,6 +92,15 @@ class Masker:
     def location(self, location: Location) -> str:
         version = location.version and self.label(location.version)
         return spelled(Location(self.name(location.place), tuple(map(self.name, location.inner)), version))
+
+    def advice(self, advice: Advice) -> Advice:
+        """Its steps name tables and files."""
+        if advice not in self._advice:
+            steps = tuple(map(self.name, advice.steps))
+            self._advice[advice] = Advice(
+                self.label(advice.what), self.label(advice.remedy), steps, self.label(advice.warning)
+            )
+        return self._advice[advice]
 
     def row_key(self, key: Any) -> str | None:
         """Only integers and UUIDs are shown. Any other key may be a name."""

@@ -13,7 +13,7 @@ from afterdelete.auditor.policy.exemptions import Cover, cover_of
 from afterdelete.auditor.records import Judged
 from afterdelete.auditor.tally import SHOWN_KEYS, FindingKey, Matches, Tally, Unread
 from afterdelete.connectors import Location
-from afterdelete.connectors.formats.opening import Frame
+from afterdelete.connectors.formats.frames import Frame
 
 #: Each finding's last record, and whether it failed.
 Reported = dict[FindingKey, tuple[int, bool]]
@@ -74,8 +74,10 @@ class Recorder:
         for judged in found:
             identifier, match, outcome = judged.hit.identifier, judged.hit.match, judged.outcome
             tally.skipped_numbers += outcome is Outcome.SKIPPED
-            if outcome in (Outcome.SKIPPED, Outcome.COVERED):
+            if outcome in (Outcome.SKIPPED, Outcome.COVERED) or spot.frame.repeats_live():
                 continue
+            if spot.frame.may_be_foreign:
+                outcome = Doubt.FOREIGN
             masked, cover = (
                 self.masker.location(spot.location),
                 self._cover(judged, spot) if self.exemptions else (),
@@ -88,6 +90,7 @@ class Recorder:
                 match.touch,
                 cover,
                 spot.location.lifetime,
+                self.masker.advice(spot.location.advice),
             )
             matches, fails = tally.findings[key], outcome is Outcome.FAIL
             matches.hows.add(match.how)

@@ -129,10 +129,23 @@ def _cell_starts(table: Table) -> Array:
     return starts
 
 
-def cells_at(table: Table, offsets: Sequence[int]) -> list[tuple[int, str]]:
-    """The row and the column of each offset."""
-    cells = (np.searchsorted(_cell_starts(table), offsets, "right") - 1).tolist() if offsets else []
-    return [(cell // len(table.columns), table.names[cell % len(table.columns)]) for cell in cells]
+def cells_at(table: Table, offsets: Sequence[int]) -> list[tuple[int, str, int]]:
+    """The row and the column of each offset, and how far into that cell it is."""
+    if not offsets:
+        return []
+    starts, width = _cell_starts(table), len(table.columns)
+    cells = (np.searchsorted(starts, offsets, "right") - 1).tolist()
+    return [
+        (cell // width, table.names[cell % width], offset - int(starts[cell]))
+        for cell, offset in zip(cells, offsets, strict=True)
+    ]
+
+
+def without_live_copies(table: Table, hits: list[Hit]) -> list[Hit]:
+    if not (table.salvage and (repeats_live := table.salvage.repeats_live)):
+        return hits
+    spots = zip(hits, cells_at(table, [hit.start for hit in hits]), strict=True)
+    return [hit for hit, (row, _, at) in spots if not repeats_live(row, at, at + hit.end - hit.start)]
 
 
 def judge_rows(table: Table, data: bytes, hits: Sequence[Hit], places: IdPlaces) -> Iterator[Judged]:

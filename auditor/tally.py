@@ -7,7 +7,7 @@ from typing import NamedTuple
 from afterdelete.auditor.identifiers import Kind
 from afterdelete.auditor.matching.confirming import Touch
 from afterdelete.auditor.policy.exemptions import Cover
-from afterdelete.connectors import Depth, Lifetime
+from afterdelete.connectors import Advice, Depth, Lifetime
 
 SHOWN_KEYS = 20
 SHOWN_EXAMPLES = 5
@@ -22,6 +22,7 @@ class FindingKey(NamedTuple):
     touch: Touch | None = None
     cover: Cover = ()
     lifetime: Lifetime = Lifetime()
+    advice: Advice = Advice()
 
 
 @dataclass
@@ -91,6 +92,8 @@ class Tally:
     lookalikes: set[tuple[int, Kind, Touch]] = field(default_factory=set)
     id_fields_seen: set[str] = field(default_factory=set)
     skipped_numbers: int = 0
+    recovered_bytes: int = 0
+    limits: set[str] = field(default_factory=set)
     tables_with_gaps: set[str] = field(default_factory=set)
     files_with_gaps: int = 0
     #: Those that are also counted in `read`.
@@ -107,6 +110,8 @@ class Tally:
         self.lookalikes |= other.lookalikes
         self.id_fields_seen |= other.id_fields_seen
         self.skipped_numbers += other.skipped_numbers
+        self.recovered_bytes += other.recovered_bytes
+        self.limits |= other.limits
         self.tables_with_gaps |= other.tables_with_gaps
         self.files_with_gaps += other.files_with_gaps
         self.files_read_in_part += other.files_read_in_part

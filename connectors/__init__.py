@@ -1,6 +1,7 @@
 """Turns stores into units of work, and units into records and gaps. These names are public."""
 
 from afterdelete.connectors.batches import (
+    Advice,
     Batch,
     Depth,
     Gap,
@@ -15,6 +16,7 @@ from afterdelete.connectors.batches import (
 from afterdelete.connectors.interface import ConfigPath, Connector, Context, Options, Planned, Reach, Unit
 
 __all__ = [
+    "Advice",
     "Batch",
     "ConfigPath",
     "Connector",

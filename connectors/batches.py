@@ -46,6 +46,22 @@ class Lifetime:
     legal_hold: bool = False
 
 
+#: In a step, this becomes the finding's row keys, each in single quotes, if the report shows them all.
+ROW_KEYS = "‹row keys›"
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What a place is, and how to remove a person from it. Without a `remedy`, the connector's holds."""
+
+    what: str = ""
+    remedy: str = ""
+    #: Commands to run in this order, each complete and with its names quoted.
+    steps: tuple[str, ...] = ()
+    #: What the steps lock, or destroy besides.
+    warning: str = ""
+
+
 @dataclass(frozen=True)
 class Location:
     """A table, collection, file or object, then the way into it. Empty for the store as a whole."""
@@ -56,9 +72,24 @@ class Location:
     #: `place` is a path: gaps are grouped by its folder, and `id_paths` apply to it.
     is_path: bool = False
     lifetime: Lifetime = field(default=Lifetime(), compare=False)
+    advice: Advice = field(default=Advice(), compare=False)
 
     def inside(self, part: str) -> "Location":
         return replace(self, inner=(*self.inner, part))
+
+
+@dataclass(frozen=True)
+class Salvage:
+    """Says that a table's rows were recovered from a store's own files, and how to take them."""
+
+    #: Each row is one cell of raw bytes, in which a value may touch its neighbours.
+    undecoded: bool = False
+    #: The cells are tokens of a SQLite full-text index, with spaces between. This is its `tokenize` option.
+    tokenizer: str | None = None
+    #: The bytes may be another database's, so a match only asks for review.
+    may_be_foreign: bool = False
+    #: Asked for a match only, with its row and, if undecoded, its span: is this just a copy of live data?
+    repeats_live: Callable[[int, int, int], bool] | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +103,7 @@ class Table:
     depth: Depth = Depth.LIVE
     #: Other names of the table, by which `id_fields` may refer to it.
     aliases: Sequence[str] = ()
+    salvage: Salvage | None = None
 
     @classmethod
     def from_rows(
@@ -112,6 +144,13 @@ class Gap:
     detail: str
     #: How to close it. Without one, the report gives the usual fix for the reason.
     fix: str = ""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A sentence for the report on what a pass does not cover here, which only reading could show."""
+
+    text: str
 
 
 Batch = Table | Stream | Name

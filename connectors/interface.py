@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
-from afterdelete.connectors.batches import Batch, Depth, Gap, Location, Name
+from afterdelete.connectors.batches import Batch, Depth, Gap, Limit, Location, Name
 from afterdelete.connectors.scope import Scope
 
 INTERFACE_VERSION = 1
@@ -113,10 +113,14 @@ class Connector(ABC, Generic[OptionsT]):
         self.options = options
         self.context = context
 
+    @classmethod
+    def engine_depths_of(cls, options: OptionsT) -> Sequence[Depth]:
+        return cls.engine_depths
+
     @abstractmethod
     def plan(self) -> Iterator[Planned]:
         """List everything that `context.scope` admits."""
 
     @abstractmethod
-    def read(self, unit: Unit) -> Iterator[Batch | Gap]:
+    def read(self, unit: Unit) -> Iterator[Batch | Gap | Limit]:
         """Yield all of the unit, in batches of about a megabyte."""

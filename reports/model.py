@@ -141,6 +141,12 @@ class Finding(_Part):
     lines: list[int] = []
     """Up to 20."""
     remedy: str
+    what: str | None = None
+    """What kind of place this is, such as an old checkpoint of a thread."""
+    steps: list[str] = []
+    """The remedy's commands, in order."""
+    warning: str | None = None
+    """What the steps lock, or destroy besides."""
     more_excused: int = 0
     """Further records in this place that are retained or expiring."""
     made: dt.date | None = None
@@ -211,6 +217,8 @@ class Read(_Part):
     units: int
     """Pieces of work that ran to their end."""
     units_planned: int
+    recovered_bytes: int = 0
+    """Those that were searched besides, from dead space, logs and indexes."""
 
 
 class Coverage(_Part):

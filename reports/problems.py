@@ -86,8 +86,11 @@ def _findings(report: Report) -> Iterator[Problem]:
             finding.location,
             "known" if finding.known else finding.status,
             None if report.drill else finding.request,
-            f"{KINDS[finding.kind].lower()} in {counted(finding.count, 'record')} ({finding.depth})",
-            " ".join([*wording.explanation(finding, report.started_at.date()), finding.remedy]),
+            f"{KINDS[finding.kind].lower()} in {counted(finding.count, 'record')} ({finding.depth})"
+            + (f". {finding.what}" if finding.what else ""),
+            " ".join(
+                [*wording.explanation(finding, report.started_at.date()), wording.whole_remedy(finding)]
+            ),
         )
 
 

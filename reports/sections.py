@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from typing import NamedTuple
 
 from afterdelete.reports.model import Finding, Gap, Loss, Report, RequestResult, Status, StoreResult, Verdict
 from afterdelete.reports.vocabulary import counted, size
@@ -143,6 +144,20 @@ def grouped(findings: Iterable[Finding], key: Callable[[Finding], Hashable]) -> 
     for finding in findings:
         groups[key(finding)].append(finding)
     return list(map(Group, groups.values()))
+
+
+class Remedy(NamedTuple):
+    text: str
+    warning: str | None
+    steps: tuple[str, ...]
+
+
+def remedy_of(findings: Sequence[Finding]) -> Remedy:
+    """For one line of a table. Commands that differ between its findings are left to the requests' pages."""
+    first = findings[0]
+    is_shared = all(finding.steps == first.steps for finding in findings)
+    text = first.remedy if is_shared else f"{first.remedy} The commands are on each request's page."
+    return Remedy(text, first.warning, tuple(first.steps) if is_shared else ())
 
 
 def by_place(findings: Iterable[Finding]) -> list[Group]:

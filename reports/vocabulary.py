@@ -31,12 +31,14 @@ MATCHES = {
     "hashed": "as a hash",
     "base64_or_hex": "in base64 or hex",
     "other_encoding": "in GB18030, Shift-JIS or UTF-16",
+    "index_tokens": "as consecutive words in a full-text index",
 }
 DOUBTS = {
     "weak_identifier": "The identifier is short or shared, and nothing else of the person is in the record.",
     "record_of_someone_else": "The record belongs to someone else.",
     "similar_spelling": "The spelling is close, but not the same.",
     "part_of_longer_value": "It may be part of a longer value.",
+    "database_unknown": "These bytes may belong to another database on the same server.",
 }
 REFUSALS = {
     Refusal.EXEMPTION_ENDED: "Its exemption has ended.",

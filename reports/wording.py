@@ -197,6 +197,12 @@ def term_of(exemption: Exemption, today: date) -> str:
     return ", ".join(parts)
 
 
+def whole_remedy(finding: Finding) -> str:
+    """On one line."""
+    steps = (f"({number}) {step}" for number, step in enumerate(finding.steps, 1))
+    return " ".join([finding.remedy, *([f"Warning: {finding.warning}"] if finding.warning else []), *steps])
+
+
 def explanation(finding: Finding, today: date) -> Iterator[str]:
     """Why the finding has its status."""
     if finding.is_doubtful:

@@ -25,7 +25,7 @@ def for_drill(config: Config, enforced: Depth) -> Config:
 
     def adjusted(store: Store) -> Store:
         demanded = max(enforced, store.keys.depth or Depth.LIVE, key=_DEPTHS.index)
-        engines = store.connector.engine_depths
+        engines = store.connector.engine_depths_of(store.options)
         tolerated = tuple(depth for depth in engines if _DEPTHS.index(depth) > _DEPTHS.index(demanded))
         return replace(store, tolerated=tolerated, enforced=tuple(d for d in engines if d not in tolerated))
 

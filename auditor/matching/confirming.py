@@ -30,9 +30,14 @@ class Touch:
 
     left: str
     right: str
+    #: They are a full-text index's, which has a space for all punctuation.
+    is_tokens: bool = False
 
     def explains(self, other: "Touch") -> bool:
-        return other.left.endswith(self.left) and other.right.startswith(self.right)
+        left, right = self.left, self.right
+        if other.is_tokens:
+            left, right = (re.sub(r"[\W_]+", " ", side) for side in (left, right))
+        return other.left.endswith(left) and other.right.startswith(right)
 
 
 @dataclass(frozen=True)
@@ -46,10 +51,12 @@ class Match:
 
     @property
     def is_lookalike(self) -> bool:
-        return self.touch is not None and self.how is not How.BINARY
+        return self.touch is not None and self.how not in (How.BINARY, How.TOKENS)
 
 
-def confirm(identifier: Identifier, form: Form, text: bytes, start: int, end: int) -> Match | None:
+def confirm(
+    identifier: Identifier, form: Form, text: bytes, start: int, end: int, undecoded: bool = False
+) -> Match | None:
     written, before, after = _window(text, start, end)
     span = _folded(written).replace("\x1b", "")
     while after and is_mark(after[0]):
@@ -85,11 +92,11 @@ def confirm(identifier: Identifier, form: Form, text: bytes, start: int, end: in
             _touching(r"[\w.'+-]{1,4}\Z", before) if left is Edge.TOUCHING else "",
             _touching(r"\A[\w.-]{1,4}", after) if right is Edge.TOUCHING else "",
         )
-        if not _in_binary(text, start, end):
+        if not (undecoded or _in_binary(text, start, end)):
             return Match(how, touch=touch)
         longer_number = span[-1].isdecimal() and after[:1].isdecimal()
         return Match(How.BINARY, Doubt.JOINED if longer_number else None, touch=touch)
-    if len(form.letters) < 4 and _in_binary(text, start, end):
+    if len(form.letters) < 4 and (undecoded or _in_binary(text, start, end)):
         return None  # Any few kilobytes of floats spell these by chance.
     return Match(how, doubt or (Doubt.JOINED if worst is Edge.JOINED else None), weak)
 

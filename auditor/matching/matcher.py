@@ -96,10 +96,13 @@ class Matcher:
         #: The most bytes that one match may cover, escapes and runs of white space included.
         self.longest = max([4096, *(24 * len(identifier.value) for identifier in identifiers)])
 
-    def search(self, data: bytes, blobs: list[Blob] | None = None) -> list[Hit]:
-        """Matches and look-alikes, in order of position. `blobs` gets the containers in base64 or hex."""
+    def search(self, data: bytes, blobs: list[Blob] | None = None, undecoded: bool = False) -> list[Hit]:
+        """Matches and look-alikes, in order of position. `blobs` gets the containers in base64 or hex.
+
+        `undecoded` says that it is all binary data, even where it reads as text.
+        """
         best: dict[tuple[Identifier, int], Hit] = {}
-        for hit in self._hits(data, [] if blobs is None else blobs):
+        for hit in self._hits(data, [] if blobs is None else blobs, undecoded=undecoded):
             rival = best.setdefault((hit.identifier, hit.end), hit)
             if _rank(hit) < _rank(rival):
                 best[hit.identifier, hit.end] = hit
@@ -134,9 +137,9 @@ class Matcher:
             for (_, _, sought), start, end, first, last in zip(found, *offsets, strict=True):
                 yield Candidate(sought, start, end, reading.data, (first, last))
 
-    def _hits(self, data: bytes, blobs: list[Blob], layer: int = 0) -> Iterator[Hit]:
+    def _hits(self, data: bytes, blobs: list[Blob], layer: int = 0, undecoded: bool = False) -> Iterator[Hit]:
         each = _Readings.of(data)
-        yield from self._in_text(each)
+        yield from self._in_text(each, undecoded)
         yield from self._in_bytes(data)
         for reading in (each.full, *each.uninterrupted):
             if reading.steps and not reading.data.isascii():  # As in `%D5%C5` and `=D5=C5`.
@@ -182,11 +185,11 @@ class Matcher:
                 if hit.identifier == identifier and hit.start <= at < hit.end and not hit.match.is_lookalike:
                     yield Hit(identifier, start, end, replace(hit.match, how=How.LEGACY, touch=None))
 
-    def _in_text(self, each: _Readings) -> Iterator[Hit]:
+    def _in_text(self, each: _Readings, undecoded: bool = False) -> Iterator[Hit]:
         for candidate in self._in_readings(each):
             length = candidate.end - candidate.start
             if length <= self.longest and (
-                match := confirm(*candidate.sought, candidate.text, *candidate.at)
+                match := confirm(*candidate.sought, candidate.text, *candidate.at, undecoded)
             ):
                 if length != candidate.at[1] - candidate.at[0] and match.how in (How.EXACT, How.NORMALISED):
                     match = replace(match, how=How.ESCAPED)

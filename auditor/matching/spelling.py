@@ -25,6 +25,7 @@ class How(StrEnum):
     HASH = "hashed"
     ARMOURED = "base64_or_hex"
     LEGACY = "other_encoding"
+    TOKENS = "index_tokens"
 
 
 class Doubt(StrEnum):
@@ -34,6 +35,7 @@ class Doubt(StrEnum):
     OTHER_OWNER = "record_of_someone_else"
     VARIANT = "similar_spelling"
     JOINED = "part_of_longer_value"
+    FOREIGN = "database_unknown"
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,14 @@ def dismissed(finding: Finding, entries: Sequence[Dismissal], masker: Masker, to
             dismissal = model.Dismissal(reason=masker.remark(entry.reason), expires=entry.expires)
             remedy = "Nothing, while the dismissal holds."
             return finding.model_copy(
-                update={"status": Status.DISMISSED, "dismissal": dismissal, "remedy": remedy, "refusals": []}
+                update={
+                    "status": Status.DISMISSED,
+                    "dismissal": dismissal,
+                    "remedy": remedy,
+                    "refusals": [],
+                    "steps": [],
+                    "warning": None,
+                }
             )
     changes = {
         "refusals": [*finding.refusals, *sorted(refusals)],

@@ -1,15 +1,15 @@
 """Unwraps streams and tables, by their content and in any order, until plain bytes and cells are left."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
 
-from afterdelete.connectors.batches import Depth, Gap, Location, Reason, Stream, Table
+from afterdelete.connectors.batches import Gap, Limit, Location, Reason, Stream, Table
 from afterdelete.connectors.formats import cells, limits, pg_dump, serialised, unopened, wide_text
+from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.parts import (
     Found,
     Label,
@@ -23,51 +23,18 @@ from afterdelete.connectors.formats.parts import (
     ended,
     pieces_of,
 )
-from afterdelete.connectors.formats.signatures import HEAD_BYTES, SQLITE, SQLITE_LOG, Signature, recognise
+from afterdelete.connectors.formats.signatures import (
+    HEAD_BYTES,
+    INNER_ARCHIVES,
+    SQLITE,
+    SQLITE_LOG,
+    Signature,
+    has_inner_archive,
+    recognise,
+)
 from afterdelete.connectors.formats.source import Source
 
-
-@dataclass(frozen=True)
-class Cell:
-    """The cell of a table inside which something was found."""
-
-    #: Of its column.
-    location: Location
-    key: Any
-    aliases: Sequence[str]
-
-
-@dataclass(frozen=True)
-class Frame:
-    """What an item inherits from what is around it."""
-
-    budget: limits.Budget
-    level: int = 0
-    depth: Depth = Depth.LIVE
-    #: The outermost one.
-    cell: Cell | None = None
-    #: The path of the innermost file.
-    path: str = ""
-    #: For a data file of a pg_dump directory.
-    rows_reader: Reader | None = field(default=None, repr=False)
-
-    @property
-    def aliases(self) -> list[str]:
-        """As a table, `exports/users.csv.gz` is `users`, and so is `users/part-0.parquet`."""
-        path = PurePosixPath(self.path)
-        names = [
-            path.name.partition(".")[0],
-            *(path.parts[:-1] if path.name.startswith(("part-", "0")) else ()),
-        ]
-        return [*names, *(name.rpartition(".")[2] for name in names if "." in name)] if self.path else []
-
-    def deeper(self, depth: Depth = Depth.LIVE, **changes: Any) -> "Frame":
-        return replace(
-            self, level=self.level + 1, depth=max(self.depth, depth, key=list(Depth).index), **changes
-        )
-
-
-Part = tuple[Plain | Table | Label | Gap, Frame]
+Part = tuple[Plain | Table | Label | Gap | Limit, Frame]
 
 
 def parts_of_stream(
@@ -101,6 +68,9 @@ def parts_of_stream(
 
 
 def parts_of_table(table: Table, frame: Frame) -> Iterator[Part]:
+    if table.salvage and table.salvage.undecoded:
+        yield from _parts_of_scraps(table, frame)
+        return
     columns, blobs = list(table.columns), []
     for index, (name, column) in enumerate(zip(table.names, table.columns, strict=False)):
         if rows := cells.worth_a_look(column):
@@ -108,10 +78,23 @@ def parts_of_table(table: Table, frame: Frame) -> Iterator[Part]:
             for row in rows:
                 kept[row], inner = _opened_in_place(column[row])
                 key = table.keys[row] if table.keys else None
-                blobs += [(Cell(table.location.inside(name), key, table.aliases), blob) for blob in inner]
+                cell = Cell(table.location.inside(name), key, table.aliases)
+                blobs += [(cell, frame.in_row(table, row, 0, 0), blob) for blob in inner]
     yield replace(table, columns=columns), frame
-    for cell, blob in blobs:
-        yield from parts_of_blob(cell.location, blob, frame, cell)
+    for cell, around, blob in blobs:
+        yield from parts_of_blob(cell.location, blob, around, cell)
+
+
+def _parts_of_scraps(table: Table, frame: Frame) -> Iterator[Part]:
+    """Compressed data may start anywhere in them."""
+    yield table, frame
+    cell = Cell(table.location.inside(table.names[0]), None, table.aliases)
+    for row, scrap in enumerate(table.columns[0] if has_inner_archive(b"".join(table.columns[0])) else ()):
+        marks = sorted(found.span() for pattern in INNER_ARCHIVES for found in pattern.finditer(scrap))
+        for (start, end), (stop, _) in zip(marks, [*marks[1:], (None, None)], strict=False):
+            yield from parts_of_blob(
+                cell.location, scrap[start:stop], frame.in_row(table, row, start, end), cell
+            )
 
 
 def parts_of_blob(location: Location, blob: bytes, frame: Frame, cell: Cell | None = None) -> Iterator[Part]:
@@ -169,7 +152,9 @@ def _followed(found: Iterator[Found], opening: Opening, frame: Frame) -> Iterato
         yield from archive.databases()
 
 
-def _parts_of(item: Plain | Table | Label | Gap | Stream, opening: Opening, frame: Frame) -> Iterator[Part]:
+def _parts_of(
+    item: Plain | Table | Label | Gap | Limit | Stream, opening: Opening, frame: Frame
+) -> Iterator[Part]:
     if isinstance(item, Stream):
         kept = frame.rows_reader if item.location == opening.location else None
         yield from parts_of_stream(item.location, item.chunks, frame.deeper(item.depth, rows_reader=kept))
@@ -183,7 +168,7 @@ def _parts_of(item: Plain | Table | Label | Gap | Stream, opening: Opening, fram
         if source.failure:
             yield source.failure.at(item.location), frame
     else:
-        yield item, frame if isinstance(item, Gap) else frame.deeper(item.depth)
+        yield item, frame if isinstance(item, Gap | Limit) else frame.deeper(item.depth)
 
 
 @dataclass

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from afterdelete.connectors.batches import Depth, Gap, Location, Reason, Stream, Table, Unreadable
+from afterdelete.connectors.batches import Depth, Gap, Limit, Location, Reason, Stream, Table, Unreadable
 from afterdelete.connectors.formats import limits
 from afterdelete.connectors.formats.source import Source
 from afterdelete.connectors.sizes import CHUNK_BYTES
@@ -45,7 +45,7 @@ class Member:
 
 
 #: A `Stream` is opened in its turn.
-Found = Plain | Table | Label | Gap | Stream | Member
+Found = Plain | Table | Label | Gap | Limit | Stream | Member
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """Any database that SQLAlchemy has a URL for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
-from afterdelete.connectors.batches import Batch, Depth, Gap
+from afterdelete.connectors.batches import Batch, Depth, Gap, Limit
 from afterdelete.connectors.formats import sqlite
 from afterdelete.connectors.interface import Connector, Planned, Reach, Unit
 from afterdelete.connectors.sql.options import SqlOptions
@@ -17,12 +17,17 @@ class Sql(Connector[SqlOptions]):
     interface_version = 1
     layer = "database"
     options_type = SqlOptions
-    engine_depths = (Depth.REMNANT,)
     remedies: ClassVar = {
         Depth.LIVE: "Delete these rows, or overwrite the value: a row that is only marked as deleted is "
         "still stored. Refresh a materialized view once its source is clean. Then add this place to the "
         "application's deletion routine."
     }
+
+    @classmethod
+    def engine_depths_of(cls, options: SqlOptions) -> Sequence[Depth]:
+        """MariaDB's history is in tables, which the application fills and can empty."""
+        has_write_log = options.backend in ("sqlite", "postgresql")
+        return (Depth.HISTORY, Depth.REMNANT) if has_write_log else (Depth.REMNANT,)
 
     def plan(self) -> Iterator[Planned]:
         if file := self.options.local_path():
@@ -31,7 +36,7 @@ class Sql(Connector[SqlOptions]):
         else:
             yield from self._server().plan()
 
-    def read(self, unit: Unit) -> Iterator[Batch | Gap]:
+    def read(self, unit: Unit) -> Iterator[Batch | Gap | Limit]:
         return sqlite.read(unit, self.context) if self.options.local_path() else self._server().read(unit)
 
     def _server(self) -> "Server":

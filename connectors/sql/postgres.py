@@ -15,6 +15,7 @@ from afterdelete.connectors.batches import (
     Batch,
     Depth,
     Gap,
+    Limit,
     Location,
     Name,
     Reason,
@@ -160,7 +161,7 @@ class Postgres(Server):
             return query
         return query.with_hint(query.get_final_froms()[0], "ONLY", "postgresql")
 
-    def read(self, unit: Unit) -> Iterator[Batch | Gap]:
+    def read(self, unit: Unit) -> Iterator[Batch | Gap | Limit]:
         if unit.detail is None:
             yield from self._large_objects()
         elif isinstance(unit.detail, KeyRange):

@@ -12,6 +12,7 @@ from afterdelete.connectors.batches import (
     Batch,
     Depth,
     Gap,
+    Limit,
     Location,
     Name,
     Reason,
@@ -154,7 +155,7 @@ class Server:
             names = [column.name for column in columns]
             yield Unit(relation.location, part, size, [relation.name], names, relation.foreign_keys)
 
-    def read(self, unit: Unit) -> Iterator[Batch | Gap]:
+    def read(self, unit: Unit) -> Iterator[Batch | Gap | Limit]:
         part: KeyRange = unit.detail
         relation = part.relation
         shown = len(relation.key) == 1 and relation.key[0].holds in (Holds.INTEGER, Holds.UUID, Holds.TEXT)

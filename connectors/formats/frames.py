@@ -1,0 +1,66 @@
+"""What something that was unwrapped inherits from all that was around it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import PurePosixPath
+from typing import Any
+
+from afterdelete.connectors.batches import Depth, Location, Table
+from afterdelete.connectors.formats import limits
+from afterdelete.connectors.formats.parts import Reader
+
+
+@dataclass(frozen=True)
+class Cell:
+    """The cell of a table inside which something was found."""
+
+    #: Of its column.
+    location: Location
+    key: Any
+    aliases: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Frame:
+    budget: limits.Budget
+    level: int = 0
+    depth: Depth = Depth.LIVE
+    #: The outermost one.
+    cell: Cell | None = None
+    #: The path of the innermost file.
+    path: str = ""
+    #: For a data file of a pg_dump directory.
+    rows_reader: Reader | None = field(default=None, repr=False)
+    #: Whether the recovered row around it is just a copy of live data.
+    repeats_live: Callable[[], bool] = bool
+    may_be_foreign: bool = False
+    #: It is a scrap of dead space, which need not be whole.
+    is_scrap: bool = False
+
+    @property
+    def aliases(self) -> list[str]:
+        """As a table, `exports/users.csv.gz` is `users`, and so is `users/part-0.parquet`."""
+        path = PurePosixPath(self.path)
+        names = [
+            path.name.partition(".")[0],
+            *(path.parts[:-1] if path.name.startswith(("part-", "0")) else ()),
+        ]
+        return [*names, *(name.rpartition(".")[2] for name in names if "." in name)] if self.path else []
+
+    def deeper(self, depth: Depth = Depth.LIVE, **changes: Any) -> "Frame":
+        return replace(
+            self, level=self.level + 1, depth=max(self.depth, depth, key=list(Depth).index), **changes
+        )
+
+    def in_row(self, table: Table, row: int, start: int, end: int) -> "Frame":
+        """For what stands at this span of one of the row's cells."""
+        if not (salvage := table.salvage):
+            return self
+        asked = salvage.repeats_live
+        return replace(
+            self,
+            repeats_live=cache(lambda: self.repeats_live() or bool(asked and asked(row, start, end))),
+            may_be_foreign=self.may_be_foreign or salvage.may_be_foreign,
+            is_scrap=self.is_scrap or salvage.undecoded,
+        )
