@@ -30,7 +30,6 @@ from afterdelete.reports.model import Finding, Gap, GapReason, Report, Status
 _STANDING_LIMITS = [
     "Records without an identifier were not checked: an orphaned order, a bare vector, a summary.",
     "Of hashes, only an email's or phone's unsalted MD5, SHA-1 and SHA-256 were searched for.",
-    "In a database file inside a backup, the rows were read, and not its dead space or indexes.",
 ]
 
 

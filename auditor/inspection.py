@@ -73,7 +73,8 @@ class Inspector:
         if isinstance(item, Gap):
             add_gap(self.tally, self.masker, item.location, item.reason, item.detail, item.fix)
         elif isinstance(item, Limit):
-            self.tally.limits.add(self.masker.label(item.text))
+            place = f"{self.masker.location(item.location)}: " if item.location else ""
+            self.tally.limits.add(place + self.masker.label(item.text))
         elif isinstance(item, Name):
             self._name(item)
         elif isinstance(item, Table):
@@ -183,7 +184,7 @@ class Inspector:
 
     def _rows(self, table: Table, frame: Frame) -> None:
         data, cells, blobs = joined(table), defaultdict(list), list[Blob]()
-        hits = self._search(data, table.location, frame.depth, blobs, salvage=table.salvage)
+        hits = self._search(data, table.location, blobs, salvage=table.salvage)
         if hits := without_live_copies(table, hits):
             for judged in judge_rows(table, data, hits, self.places):
                 cells[judged.record, judged.columns[0]].append(judged)
@@ -206,7 +207,7 @@ class Inspector:
         for window in windows(plain.chunks, self.window_bytes, margin):
             if window != last:  # A bomb is the same megabyte over and over.
                 last, blobs = window, []
-                hits = self._search(window.data, location, frame.depth, blobs, window.low, window.high)
+                hits = self._search(window.data, location, blobs, window.low, window.high)
             for judged in lines.judge(window, hits):
                 place = location.inside(judged.columns[0]) if judged.columns else location
                 # A blob is one record, however many lines it has.
@@ -239,19 +240,22 @@ class Inspector:
         self,
         data: bytes,
         location: Location,
-        depth: Depth,
         blobs: list[Blob],
         low: int = 0,
         high: int | None = None,
         salvage: Salvage | None = None,
     ) -> list[Hit]:
-        hits, found = [], self.matcher.search(data, blobs, bool(salvage and salvage.undecoded))
+        hits = []
+        if salvage and salvage.tokenizer:
+            found = self.matcher.search_tokens(data, salvage.tokenizer)
+        else:
+            found = self.matcher.search(data, blobs, bool(salvage and salvage.undecoded))
         for hit in found:
             if self._is_of_a_new_account(hit, location):
                 continue
             if not hit.match.is_lookalike or hit.identifier.unique:
                 hits.append(hit)
-            elif hit.match.touch and depth is Depth.LIVE and low <= hit.start < (high or len(data)):
+            elif hit.match.touch and low <= hit.start < (high or len(data)):
                 self.tally.lookalikes.add((hit.identifier.request, hit.identifier.kind, hit.match.touch))
         return hits
 

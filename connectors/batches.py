@@ -151,6 +151,8 @@ class Limit:
     """A sentence for the report on what a pass does not cover here, which only reading could show."""
 
     text: str
+    #: The place that it is about, unless that is the whole store.
+    location: Location | None = None
 
 
 Batch = Table | Stream | Name

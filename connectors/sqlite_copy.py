@@ -6,11 +6,12 @@ changes side files, and `immutable=1` misses the rows that are still in the log.
 
 import filecmp
 import os
+import shutil
 import sqlite3
 import stat
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from afterdelete.connectors.batches import Reason, Unreadable
@@ -19,6 +20,8 @@ from afterdelete.connectors.interface import Context
 from afterdelete.connectors.sizes import CHUNK_BYTES
 
 _SUFFIXES = ("", "-wal", "-journal")
+#: Ends the name of a log that was copied apart from its database, so that SQLite does not apply it.
+APART = ".apart"
 _ATTEMPTS = 3
 _CLOCK_TICK_NS = 2_000_000_000
 
@@ -34,6 +37,10 @@ def private_copy(database: Path, context: Context) -> Path:
     except OSError as error:
         raise unreadable(error) from error
     return copy
+
+
+def was_busy(copy: Path) -> bool:
+    return any(copy.parent.glob(f"*{APART}"))
 
 
 def _state(database: Path) -> dict[str, tuple[int, int, int]]:
@@ -86,3 +93,7 @@ def _back_up(database: Path, copy: Path, context: Context) -> None:
             source.backup(target, pages=256, progress=lambda *_: context.pulse(0))
     except sqlite3.Error as error:
         raise Unreadable(Reason.CHANGED, "The database was too busy to be copied.", retry=True) from error
+    for suffix in _SUFFIXES[1:]:
+        Path(f"{copy}{suffix}{APART}").touch()
+        with suppress(FileNotFoundError):
+            shutil.copyfile(f"{database}{suffix}", f"{copy}{suffix}{APART}")

@@ -4,6 +4,7 @@ import re
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.skeleton import Skeleton
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.matching.splicing import Rewritten
+from afterdelete.auditor.matching.tokens import TokenSequences
 from afterdelete.connectors.formats.signatures import INNER_ARCHIVES, has_inner_archive
 
 _SHORTEST_IN_LETTERS = 6
@@ -93,6 +95,7 @@ class Matcher:
                     packed += [(value.bytes, 16, identifier), (value.bytes_le, 16, identifier)]
         self._letters, self._words, self._packed = Literals(letters), Literals(words), Literals(packed)
         self._digests, self._legacy = Digests(identifiers, phone_region), Legacy(identifiers)
+        self._by_tokenizer: dict[str, TokenSequences] = {}
         #: The most bytes that one match may cover, escapes and runs of white space included.
         self.longest = max([4096, *(24 * len(identifier.value) for identifier in identifiers)])
 
@@ -106,6 +109,16 @@ class Matcher:
             rival = best.setdefault((hit.identifier, hit.end), hit)
             if _rank(hit) < _rank(rival):
                 best[hit.identifier, hit.end] = hit
+        return sorted(best.values(), key=lambda hit: (hit.start, hit.end))
+
+    def search_tokens(self, data: bytes, tokenizer: str) -> list[Hit]:
+        if tokenizer not in self._by_tokenizer:
+            self._by_tokenizer[tokenizer] = TokenSequences(self.identifiers, tokenizer)
+        best = {(hit.identifier, hit.start): hit for hit in self.search(data)}
+        for hit in starmap(Hit, self._by_tokenizer[tokenizer].find(data)):
+            rival = best.get((hit.identifier, hit.start))
+            if not rival or rival.match.doubt or rival.match.is_lookalike:
+                best[hit.identifier, hit.start] = hit
         return sorted(best.values(), key=lambda hit: (hit.start, hit.end))
 
     def blobs_in(self, data: bytes) -> list[Blob]:

@@ -100,6 +100,7 @@ class Comparison:
         is_old_backup = finding.made and entry.erased and finding.made <= entry.erased
         return (
             finding.status is Status.FAIL
+            and (finding.depth == "live" or finding.made is not None)  # Remnants may only now be in reach.
             and finding.id in self._sightings
             and finding.id not in ledger.sightings
             and ledger.has_passed(entry.number)

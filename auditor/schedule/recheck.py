@@ -122,7 +122,7 @@ def _scope(store: Store) -> str:
         store.options.exclude,
         store.keys.id_fields,
         store.keys.id_paths,
-        store.keys.decrypt_paths if store.keys.decrypt else None,
+        *([store.keys.decrypt_paths] if store.keys.decrypt else []),
     ]
     return hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:16]
 

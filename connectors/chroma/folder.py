@@ -1,186 +1,186 @@
 """Reads a Chroma folder from a copy of its SQLite file. Chroma's own client writes to what it opens."""
 
-import json
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from pathlib import Path
-from typing import Any
 
 from afterdelete.connectors import files
-from afterdelete.connectors.batches import Batch, Depth, Gap, Location, Name, Reason, Table, Unreadable
-from afterdelete.connectors.chroma.records import Collection, Record, as_tables
+from afterdelete.connectors.batches import (
+    Advice,
+    Batch,
+    Depth,
+    Gap,
+    Limit,
+    Location,
+    Name,
+    Reason,
+    Unreadable,
+)
+from afterdelete.connectors.chroma import catalogue, remedies, rows, vector_index
+from afterdelete.connectors.chroma.catalogue import DATABASE, DROPPED, SEGMENTS
+from afterdelete.connectors.chroma.records import Collection, as_tables
+from afterdelete.connectors.chroma.remnants import FULL_TEXT, Remnants, unowned_vectors
 from afterdelete.connectors.formats import sqlite
 from afterdelete.connectors.formats.sqlite import text
-from afterdelete.connectors.interface import Context, Planned, Reach, Unit
-from afterdelete.connectors.sizes import CHUNK_BYTES, fetched
+from afterdelete.connectors.interface import Context, Planned, Unit
 from afterdelete.connectors.sqlite_copy import private_copy
+from afterdelete.connectors.sqlite_remnants import store as plain_sqlite
+from afterdelete.connectors.sqlite_remnants.database import settle
 
-_DATABASE = "chroma.sqlite3"
-_OWN_ENTRY = re.compile(r"chroma\.sqlite3(-wal|-shm|-journal)?|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_KNOWN_TABLES = {
-    *("tenants", "databases", "collections", "collection_metadata", "segments"),
-    *("embeddings", "embedding_metadata", "embeddings_queue", "max_seq_id"),
-}
-_VALUE = "coalesce(string_value, int_value, float_value)"
-_DROPPED = "dropped collections"
-_RECORD_BYTES = 512
+_SEGMENT = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_OWN_FILES = [DATABASE + suffix for suffix in ("", "-wal", "-shm", "-journal")]
 
-_COLLECTIONS = """select c.id, coalesce(d.tenant_id, '?'), coalesce(d.name, '?'), c.name
-    from collections c left join databases d on d.id = c.database_id"""
-_SEGMENTS = "select id from segments where collection = :collection"
-_LIVE_IDS = """select e.id from embeddings e
-    join segments s on s.id = e.segment_id join collections c on c.id = s.collection"""
-# The entry that wrote a live record as it now stands is that record, and no second finding.
-_LOG = f"""select q.id, q.metadata from embeddings_queue q
-    where substr(q.topic, -36) = :collection and not exists (
-        select 1 from embeddings e
-        where e.segment_id in ({_SEGMENTS}) and e.embedding_id = q.id and e.seq_id = q.seq_id)"""
+
+class _Kind(Enum):
+    RECORDS = auto()
+    LOG = auto()
+    LISTS = auto()
+    DEAD_SPACE = auto()
+    FULL_TEXT = auto()
+    VECTORS = auto()
 
 
 @dataclass(frozen=True)
 class _Part:
-    file: Path
-    depth: Depth
+    kind: _Kind
+    store: Remnants
     collection: str = ""
+    #: The collection's, or for its vectors their folder's.
     name: str = ""
 
 
 def plan(path: Path, context: Context) -> Iterator[Planned]:
-    path = path.parent if path.name == _DATABASE else path
-    if path.is_dir() and not (path / _DATABASE).exists():
-        raise Unreadable(Reason.MISSING, f"The folder holds no {_DATABASE}.")
-    file = private_copy(path / _DATABASE, context)
-    if not is_chroma(file, context):
-        yield Reach([Depth.LIVE])
-        yield Gap(Location(), Reason.UNSUPPORTED, "This layout is not Chroma 1.x. It was read as SQLite.")
-        yield from sqlite.plan(file, context)
+    path = path.parent if path.name == DATABASE else path
+    if path.is_dir() and not (path / DATABASE).exists():
+        if not any(path.glob("chroma-*.parquet")):
+            raise Unreadable(Reason.MISSING, f"The folder holds no {DATABASE}.")
+        yield Gap(Location(), Reason.UNSUPPORTED, "This layout is not Chroma 1.x. It was read as files.")
+        yield from files.plan_folder(path, context)
         return
-    limit = "Dead space in chroma.sqlite3, its full-text index and the vector index files were not examined."
-    yield Reach([Depth.LIVE, Depth.HISTORY], [limit])
-    yield from plan_database(file, context)
-    own = [entry.name for entry in path.iterdir() if _OWN_ENTRY.fullmatch(entry.name)]
-    yield from files.plan_folder(path, context, skip=own)
+    settle(file := private_copy(path / DATABASE, context), context.pulse)
+    if not is_chroma(file, context):
+        detail = "This layout is not Chroma 1.x. It was read as SQLite and as files."
+        yield Gap(Location(), Reason.UNSUPPORTED, detail)
+        yield from plain_sqlite.plan(file, context)
+        yield from files.plan_folder(path, context, skip=_OWN_FILES)
+        return
+    yield plain_sqlite.reach(file)
+    yield from plan_database(file, context, path)
+    own = [f"{folder.name}/{name}" for folder in _segment_folders(path) for name in vector_index.FILES]
+    yield from files.plan_folder(path, context, skip=_OWN_FILES + own)
 
 
 def is_chroma(file: Path, context: Context) -> bool:
     with sqlite.connect(file, context.pulse) as db:
-        return _tables(db) >= _KNOWN_TABLES
+        return catalogue.is_chroma(db)
 
 
-def plan_database(file: Path, context: Context) -> Iterator[Planned]:
+def _segment_folders(path: Path | None) -> list[Path]:
+    entries = sorted(path.iterdir()) if path else []
+    return [entry for entry in entries if _SEGMENT.fullmatch(entry.name) and entry.is_dir()]
+
+
+def plan_database(file: Path, context: Context, folder: Path | None = None) -> Iterator[Planned]:
+    def below(location: Location, part: _Part, size: int = 0) -> Unit:
+        return Unit(location, part, size, is_copy=part.kind is not _Kind.VECTORS, is_auxiliary=True)
+
     with sqlite.connect(file, context.pulse) as db:
-        yield from _collections(db, file, context)
+        for tenant, database in db.execute(
+            "select t.id, d.name from tenants t left join databases d on tenant_id = t.id"
+        ):
+            yield Name(Location(f"{text(tenant)}/{text(database)}"))
+        listed = catalogue.collections(db)
+        excluded = frozenset(key for key, own in listed.items() if not context.scope.admits(*own.names))
+        store = Remnants(file, folder, excluded)
+        for identity in (identity for identity in listed if identity not in excluded):
+            yield from _collection(
+                db, listed[identity], _Part(_Kind.RECORDS, store, identity, listed[identity].name)
+            )
+        logged = {
+            text(row[0]) for row in db.execute("select distinct substr(topic, -36) from embeddings_queue")
+        }
+        owners = {
+            text(segment): text(owner) for segment, owner in db.execute("select id, collection from segments")
+        }
+        has_full_text = FULL_TEXT in sqlite.definitions(db)
+    for identity in sorted(logged - excluded):
+        own = listed.get(identity)
+        location = Location(own.location.place if own else DROPPED, ("write log",))
+        advised = replace(location, advice=remedies.for_files(remedies.LOG, folder))
+        yield below(advised, _Part(_Kind.LOG, store, identity, own.name if own else ""))
+    yield below(
+        Location(DROPPED, advice=remedies.for_files(remedies.LISTS, folder)), _Part(_Kind.LISTS, store)
+    )
+    size = file.stat().st_size // 4
+    yield below(Location(DATABASE, ("dead space",)), _Part(_Kind.DEAD_SPACE, store), size)
+    if has_full_text:
+        yield below(Location(DATABASE, ("full-text index",)), _Part(_Kind.FULL_TEXT, store), size)
+    for segment in _segment_folders(folder):
+        identity = owners.get(segment.name, "")
+        if identity not in excluded and any((segment / name).exists() for name in vector_index.FILES):
+            place = listed[identity].location.place if identity in listed else DROPPED
+            yield below(
+                Location(place, ("vector index",)), _Part(_Kind.VECTORS, store, identity, segment.name)
+            )
 
 
-def _tables(db: sqlite3.Connection) -> set[str]:
-    return {text(name) for (name,) in db.execute("select name from sqlite_master where type = 'table'")}
+def _collection(db: sqlite3.Connection, collection: Collection, part: _Part) -> Iterator[Planned]:
+    where = {"collection": part.collection}
+    settings = db.execute(
+        "select key, coalesce(str_value, int_value, float_value) from collection_metadata "
+        "where collection_id = :collection",
+        where,
+    )
+    yield Name(collection.location, {f"metadata.{text(key)}": text(value) for key, value in settings})
+    (count,) = db.execute(
+        f"select count(*) from embeddings where segment_id in ({SEGMENTS})", where
+    ).fetchone()
+    advice = remedies.for_records(collection) if part.store.folder else Advice()
+    yield Unit(replace(collection.location, advice=advice), part, count * rows.RECORD_BYTES, is_copy=True)
 
 
-def _collections(db: sqlite3.Connection, file: Path, context: Context) -> Iterator[Planned]:
-    for tenant, database in db.execute(
-        "select t.id, d.name from tenants t left join databases d on tenant_id = t.id"
-    ):
-        yield Name(Location(f"{text(tenant)}/{text(database)}"))
-    listed = {text(row[0]): Collection(*map(text, row[1:])) for row in db.execute(_COLLECTIONS).fetchall()}
-    logged = {text(row[0]) for row in db.execute("select distinct substr(topic, -36) from embeddings_queue")}
-    for identity, collection in listed.items():
-        if not context.scope.admits(*collection.names):
-            continue
-        where = {"collection": identity}
-        settings = db.execute(
-            "select key, coalesce(str_value, int_value, float_value) from collection_metadata "
-            "where collection_id = :collection",
-            where,
-        )
-        yield Name(collection.location, {f"metadata.{text(key)}": text(value) for key, value in settings})
-        (count,) = db.execute(
-            f"select count(*) from embeddings where segment_id in ({_SEGMENTS})", where
-        ).fetchone()
-        live, log = (_Part(file, depth, identity, collection.name) for depth in (Depth.LIVE, Depth.HISTORY))
-        yield Unit(collection.location, live, count * _RECORD_BYTES, is_copy=True)
-        if identity in logged:
-            yield Unit(collection.location.inside("write log"), log, is_copy=True, is_auxiliary=True)
-    for identity in logged - listed.keys():
-        log = _Part(file, Depth.HISTORY, identity)
-        yield Unit(Location(_DROPPED, ("write log",)), log, is_copy=True, is_auxiliary=True)
-    yield Unit(Location(_DROPPED), _Part(file, Depth.REMNANT), is_copy=True, is_auxiliary=True)
+def read(unit: Unit, context: Context) -> Iterator[Batch | Gap | Limit]:
+    part = unit.detail
+    if plain_sqlite.is_own(unit):
+        yield from plain_sqlite.read(unit, context)
+    elif not isinstance(part, _Part):
+        yield from files.read_files(part)
+    elif part.kind is _Kind.DEAD_SPACE:
+        yield from part.store.dead_space(context)
+    elif part.kind is _Kind.FULL_TEXT:
+        yield from part.store.full_text(context)
+    elif part.kind is _Kind.VECTORS and part.store.folder:
+        yield from _vectors(unit.location, part, part.store.folder / part.name, context)
+    else:
+        yield from _rows(unit.location, part, context)
 
 
-def read(unit: Unit, context: Context) -> Iterator[Batch | Gap]:
-    if isinstance(unit.detail, sqlite.Rows):
-        yield from sqlite.read(unit, context)
-        return
-    if not isinstance(unit.detail, _Part):
-        yield from files.read_files(unit.detail)
-        return
-    part: _Part = unit.detail
-    with sqlite.connect(part.file, context.pulse) as db:
-        metadata = sorted(_tables(db) & {"embedding_metadata", "embedding_metadata_array"})
-        if part.depth is Depth.REMNANT:
-            yield from _ownerless(db, metadata, unit.location)
+def _rows(location: Location, part: _Part, context: Context) -> Iterator[Batch | Limit]:
+    with sqlite.connect(part.store.file, context.pulse) as db:
+        if part.kind is _Kind.LISTS:
+            yield from rows.ownerless(db, location)
             return
-        records = _live(db, metadata, part) if part.depth is Depth.LIVE else _logged(db, part)
-        for batch in _batches(records):
-            yield from as_tables(unit.location, part.name, batch, part.depth)
+        is_live = part.kind is _Kind.RECORDS
+        for batch in rows.batches((rows.live if is_live else rows.logged)(db, part.collection)):
+            yield from as_tables(location, part.name, batch, Depth.LIVE if is_live else Depth.HISTORY)
+        if not is_live and not (part.name and part.store.folder):  # Else they are counted with its index.
+            yield from unowned_vectors(catalogue.dead_logged_vectors(db, part.collection), location)
 
 
-def _batches(records: Iterable[tuple[Record, int]]) -> Iterator[list[Record]]:
-    batch, total = [], 0
-    for record, size in records:
-        batch.append(record)
-        total += size + _RECORD_BYTES
-        if total >= CHUNK_BYTES:
-            yield batch
-            batch, total = [], 0
-    yield batch
-
-
-def _live(db: sqlite3.Connection, metadata: list[str], part: _Part) -> Iterator[tuple[Record, int]]:
-    def cursor(table: str) -> Iterator[tuple[Any, Iterator[Any]]]:
-        query = f"""select e.id, e.embedding_id, m.key, {_VALUE} from embeddings e
-            left join {table} m on m.id = e.id where e.segment_id in ({_SEGMENTS}) order by e.id"""
-        return groupby(db.execute(query, {"collection": part.collection}), key=lambda row: row[:2])
-
-    # The left joins give each table one group per record, in the same order.
-    for groups in zip(*map(cursor, metadata), strict=True):
-        fields: dict[str, Any] = {}
-        size = 0
-        for is_list, (_, rows) in enumerate(groups):
-            for _, _, key, value in rows:
-                if key is None:
-                    continue
-                name = text(key)
-                if not is_list:
-                    fields[name] = value
-                elif isinstance(fields.setdefault(name, []), list):
-                    fields[name].append(text(value))
-                else:  # A list inherited from a dropped collection, under a key that is in use.
-                    fields[name] = [text(fields[name]), text(value)]
-                size += len(value) if isinstance(value, bytes) else 8
-        yield (groups[0][0][1], fields), size
-
-
-def _logged(db: sqlite3.Connection, part: _Part) -> Iterator[tuple[Record, int]]:
-    for record_id, metadata in db.execute(_LOG, {"collection": part.collection}):
-        try:
-            fields = json.loads(metadata or b"{}")
-        except (ValueError, TypeError, RecursionError):
-            fields = None
-        yield (
-            (record_id, fields if isinstance(fields, dict) else {"metadata": metadata}),
-            len(metadata or b""),
-        )
-
-
-def _ownerless(db: sqlite3.Connection, metadata: list[str], location: Location) -> Iterator[Table]:
-    """Rows of no live record. A dropped collection leaves its list metadata behind."""
-    queries = [f"select key, {_VALUE} from {table} where id not in ({_LIVE_IDS})" for table in metadata]
-    queries.append(f"select 'id', embedding_id from embeddings where id not in ({_LIVE_IDS})")
-    for query in queries:
-        yield from fetched(
-            db.execute(query).fetchmany,
-            lambda rows: Table.from_rows(location, ["key", "value"], rows, depth=Depth.REMNANT),
-        )
+def _vectors(
+    location: Location, part: _Part, folder: Path, context: Context
+) -> Iterator[Batch | Gap | Limit]:
+    try:
+        yield from part.store.vector_index(folder, part.collection, location.place, context)
+    except (Unreadable, OSError) as error:
+        problem = files.unreadable(error) if isinstance(error, OSError) else error
+        own = [
+            (str(file), f"{folder.name}/{file.name}")
+            for file in map(folder.joinpath, vector_index.FILES)
+            if file.exists()
+        ]
+        yield from files.read_files(own)
+        raise problem from error

@@ -1,5 +1,6 @@
 """Lays Chroma's records out as tables, the same way for a folder and a server."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,9 +24,20 @@ class Collection:
         return f"{self.tenant}/{self.database}/{self.name}", self.name
 
     @property
+    def is_default(self) -> bool:
+        return (self.tenant, self.database) == ("default_tenant", "default_database")
+
+    @property
     def location(self) -> Location:
-        is_default = (self.tenant, self.database) == ("default_tenant", "default_database")
-        return Location(self.names[is_default])
+        return Location(self.names[self.is_default])
+
+
+def logged_fields(metadata: Any) -> Mapping[str, Any]:
+    try:
+        fields = json.loads(metadata or b"{}")
+    except (ValueError, TypeError, RecursionError):
+        fields = None
+    return fields if isinstance(fields, dict) else {"metadata": metadata}
 
 
 def as_tables(

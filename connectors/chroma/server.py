@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from afterdelete.connectors.batches import Depth, Gap, Location, Name, Reason, Table, Unreadable
+from afterdelete.connectors.chroma import remedies
 from afterdelete.connectors.chroma.options import ChromaOptions
 from afterdelete.connectors.chroma.records import Collection, as_tables
 from afterdelete.connectors.interface import Context, Planned, Reach, Unit
@@ -107,7 +109,8 @@ def _tenant(api: Any, tenant: str, options: ChromaOptions, context: Context) -> 
                     collection.location, {f"metadata.{k}": str(v) for k, v in (model.metadata or {}).items()}
                 )
                 count = api._count(model.id, tenant=tenant, database=database)
-                yield Unit(collection.location, (collection, model.id), count * _RECORD_BYTES)
+                location = replace(collection.location, advice=remedies.for_records(collection))
+                yield Unit(location, (collection, model.id), count * _RECORD_BYTES)
 
 
 def read(options: ChromaOptions, unit: Unit) -> Iterator[Table]:

@@ -192,10 +192,9 @@ class _Archive:
         yield Label(location, {"name": member.name}), frame
         source, folder = Source(member.chunks), member.name.rpartition("/")[0]
         signature, chunks = recognise(source.peek(HEAD_BYTES)), source.rest()
-        if signature is SQLITE or (signature is SQLITE_LOG and member.name.endswith("-wal")):
-            self._keep(
-                member.name, "" if signature is SQLITE else "-wal", frame.budget.counted(frame.level, chunks)
-            )
+        log = "-wal" if signature is SQLITE_LOG else "" if signature else "-journal"
+        if signature is SQLITE or (log and member.name.endswith(log)):
+            self._keep(member.name, log, frame.budget.counted(frame.level, chunks))
         else:
             if re.fullmatch(r"(?s)(?:.*/)?toc\.dat", member.name):
                 self._directories[folder] = pg_dump.Directory([source.peek(limits.EMBEDDED_BYTES)])

@@ -47,7 +47,8 @@ SQLITE = Signature(
     "SQLite",
     rb"SQLite format 3\0",
     "sqlite_files.read",
-    "Every table. In an archive, with its `-wal` file. Chroma's is read as a store, with its write log.",
+    "Every table, dead space and FTS5 indexes. In an archive, with its `-wal` and `-journal`. Chroma's is "
+    "read as a store.",
 )
 SQLITE_LOG = Signature("SQLite log without its database", rb"\x37\x7f\x06[\x82\x83]\0\x2d")
 _ZLIB = Signature("zlib", b"", "compression.read_zlib", "Also MySQL's `COMPRESS()`")

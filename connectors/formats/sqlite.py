@@ -8,15 +8,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from afterdelete.connectors.batches import Gap, Location, Name, Reason, Table, Unreadable, summary
+from afterdelete.connectors.batches import (
+    ROW_KEYS,
+    Advice,
+    Gap,
+    Location,
+    Name,
+    Reason,
+    Table,
+    Unreadable,
+    summary,
+)
 from afterdelete.connectors.interface import Context, Planned, Unit
 from afterdelete.connectors.sizes import UNIT_ROWS, fetched
 
-_FULL_TEXT_PARTS = {
+FULL_TEXT_PARTS = {
     "fts3": ["segments", "segdir"],
     "fts4": ["segments", "segdir", "docsize", "stat"],
     "fts5": ["data", "idx", "docsize", "config"],
 }
+#: Its rows are index entries, which are read with the remnants.
+SAMPLES = "sqlite_stat4"
 _ROWID_NAMES = ("rowid", "_rowid_", "oid")
 
 
@@ -63,16 +75,34 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def definitions(db: sqlite3.Connection) -> dict[str, str]:
+    return {
+        text(name): text(sql)
+        for name, sql in db.execute("select name, sql from sqlite_master where type = 'table'")
+    }
+
+
+def full_text_tables(db: sqlite3.Connection) -> dict[str, list[str]]:
+    """Each with the endings of its parts. With `content=`, a table named like its content is the user's."""
+    return {
+        name: FULL_TEXT_PARTS[module] + ([] if re.search(r"(?i)\bcontent\s*=", sql) else ["content"])
+        for name, sql in definitions(db).items()
+        if (module := module_of(sql)) in FULL_TEXT_PARTS
+    }
+
+
+def is_contentless(sql: str) -> bool:
+    return bool(re.search(r"""(?i)\bcontent\s*=\s*(''(?!')|""(?!"))""", sql))
+
+
 def plan(file: Path, context: Context) -> Iterator[Planned]:
     with connect(file, context.pulse) as db:
         schema = [
             [*map(text, row)] for row in db.execute("select type, name, tbl_name, sql from sqlite_master")
         ]
-        tables = {name: sql for kind, name, _, sql in schema if kind == "table"}
-        modules = {name: module for name, sql in tables.items() if (module := _module(sql))}
-        indexes = {
-            part for name, module in modules.items() for part in _index_tables(name, module, tables[name])
-        }
+        tables = definitions(db)
+        modules = {name: module for name, sql in tables.items() if (module := module_of(sql))}
+        indexes = {SAMPLES, *(f"{name}_{end}" for name, ends in full_text_tables(db).items() for end in ends)}
         admitted = {n for n in tables if n not in indexes and context.scope.admits(n, f"main.{n}")}
         for _, name, owner, sql in schema:
             if name not in indexes and (owner in admitted or owner not in tables):
@@ -80,13 +110,12 @@ def plan(file: Path, context: Context) -> Iterator[Planned]:
         share = file.stat().st_size / max(len(tables), 1)
         for name in sorted(admitted):
             module = modules.get(name, "")
-            if module and module not in _FULL_TEXT_PARTS:
+            if module and module not in FULL_TEXT_PARTS:
                 # Such a table keeps its data in ordinary tables that are named after it, or elsewhere.
                 if not any(other.startswith(name + "_") for other in tables) and not module.startswith("fts"):
                     yield Gap(Location(name), Reason.UNSUPPORTED, "A virtual table keeps its data elsewhere.")
                 continue
-            if name in modules and re.search(r"""content\s*=\s*(''|"")""", tables[name], re.IGNORECASE):
-                yield Gap(Location(name), Reason.UNSUPPORTED, "A contentless full-text index was not opened.")
+            if module and is_contentless(tables[name]):
                 continue
             try:
                 yield from _units(db, Rows(file, name), share, context)
@@ -94,17 +123,9 @@ def plan(file: Path, context: Context) -> Iterator[Planned]:
                 yield _explain(error).at(Location(name))
 
 
-def _module(sql: str) -> str:
+def module_of(sql: str) -> str:
     found = re.match(r"create\s+virtual\s+table\s.*?\busing\s+\W?(\w+)", sql, re.IGNORECASE | re.DOTALL)
     return found[1].lower() if found else ""
-
-
-def _index_tables(name: str, module: str, sql: str) -> list[str]:
-    """A full-text table's own parts. With `content=`, a table named like its content is the user's."""
-    if module not in _FULL_TEXT_PARTS:
-        return []
-    content = [] if re.search(r"\bcontent\s*=", sql, re.IGNORECASE) else ["content"]
-    return [f"{name}_{part}" for part in _FULL_TEXT_PARTS[module] + content]
 
 
 def _units(db: sqlite3.Connection, rows: Rows, share: float, context: Context) -> Iterator[Unit]:
@@ -129,7 +150,7 @@ def _units(db: sqlite3.Connection, rows: Rows, share: float, context: Context) -
         rowid = None
     for low, high, count in ranges(db, quoted(name), rowid):
         yield Unit(
-            Location(name),
+            Location(name, advice=_advice(name, rowid)),
             Rows(rows.file, name, rowid, low, high),
             size=int(min(share, count * len(columns) * 32)),
             aliases=[f"main.{name}"],
@@ -138,6 +159,20 @@ def _units(db: sqlite3.Connection, rows: Rows, share: float, context: Context) -
             is_copy=True,
             is_auxiliary=name.startswith("sqlite_"),
         )
+
+
+def _advice(table: str, rowid: str | None) -> Advice:
+    if not rowid:
+        return Advice()
+    remedy = (
+        "Delete these rows: one that is only marked as deleted is still stored. Add this place to the "
+        "application's deletion routine, and audit again for what the delete leaves in the file."
+    )
+    warning = (
+        "This deletes whole rows. Overwrite the value in one that is someone else's and only mentions the "
+        "person. The rowids are those at the time of the audit, and VACUUM may change them."
+    )
+    return Advice("", remedy, (f"DELETE FROM {quoted(table)} WHERE {rowid} IN ({ROW_KEYS});",), warning)
 
 
 def ranges(

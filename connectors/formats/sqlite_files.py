@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from afterdelete.connectors.batches import Gap, Location, Name, Reason, Table, Unreadable
+from afterdelete.connectors.batches import Gap, Limit, Location, Name, Reason, Table, Unreadable
 from afterdelete.connectors.chroma import folder as chroma
-from afterdelete.connectors.formats import sqlite
+from afterdelete.connectors.chroma.catalogue import DATABASE
 from afterdelete.connectors.formats.parts import Found, Label, Opening, Plain, chunks_of
-from afterdelete.connectors.interface import Context, Unit
+from afterdelete.connectors.interface import Context, Reach, Unit
+from afterdelete.connectors.sqlite_remnants import store as sqlite
+from afterdelete.connectors.sqlite_remnants.database import settle
 
 #: In millions of SQLite's steps. A file can define a table that is computed for ever.
 _STEPS, _STEPS_PER_MEGABYTE = 200, 20
@@ -22,21 +24,26 @@ def read(opening: Opening) -> Iterator[Found]:
 def read_file(opening: Opening, file: Path) -> Iterator[Found]:
     steps, is_whole = _STEPS + file.stat().st_size // 10**6 * _STEPS_PER_MEGABYTE, True
 
-    def pulse(_size: int) -> None:
+    def pulse(size: int) -> None:
         nonlocal steps
         opening.budget.pulse()
-        if (steps := steps - 1) < 0:
+        if not size and (steps := steps - 1) < 0:
             raise TimeoutError  # SQLite reports it as an interruption.
 
     def inside(location: Location) -> Location:
-        parts = [*opening.location.inner, *filter(None, [location.place]), *location.inner]
-        return replace(opening.location, inner=tuple(parts))
+        place = [location.place] if location.place not in ("", DATABASE) else []
+        parts = [*opening.location.inner, *place, *location.inner]
+        # Its steps are for a live database. The backup's own remedy holds.
+        advice = replace(opening.location.advice, what=location.advice.what or opening.location.advice.what)
+        return replace(opening.location, inner=tuple(parts), advice=advice)
 
     for item in _items(file, Context(file.parent, pulse=pulse)):
         if isinstance(item, Name):
             yield Label(inside(item.location), {"name": item.location.place, **item.attributes}, item.depth)
         elif isinstance(item, Table):
             yield replace(item, location=inside(item.location), aliases=[item.location.place, *item.aliases])
+        elif isinstance(item, Limit):
+            yield replace(item, location=item.location and inside(item.location))
         else:
             is_whole &= item.reason not in (Reason.DAMAGED, Reason.ERROR)
             yield replace(item, location=inside(item.location))
@@ -44,17 +51,20 @@ def read_file(opening: Opening, file: Path) -> Iterator[Found]:
         yield Plain(opening.location, chunks_of(file))
 
 
-def _items(file: Path, context: Context) -> Iterator[Name | Table | Gap]:
+def _items(file: Path, context: Context) -> Iterator[Name | Table | Gap | Limit]:
     try:
+        settle(file, context.pulse)
         is_chroma = chroma.is_chroma(file, context)
         planned = list(chroma.plan_database(file, context) if is_chroma else sqlite.plan(file, context))
     except Unreadable as error:
         yield error.at(Location())
         return
     for unit in planned:
+        if isinstance(unit, Reach):
+            yield from map(Limit, unit.limits)
         try:
             for item in chroma.read(unit, context) if isinstance(unit, Unit) else [unit]:
-                if isinstance(item, Name | Table | Gap):
+                if isinstance(item, Name | Table | Gap | Limit):
                     yield item
         except Unreadable as error:
             yield error.at(unit.location if isinstance(unit, Unit) else Location())

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from afterdelete.connectors.batches import Batch, Depth, Gap, Limit
-from afterdelete.connectors.formats import sqlite
-from afterdelete.connectors.interface import Connector, Planned, Reach, Unit
+from afterdelete.connectors.interface import Connector, Planned, Unit
 from afterdelete.connectors.sql.options import SqlOptions
 from afterdelete.connectors.sqlite_copy import private_copy
+from afterdelete.connectors.sqlite_remnants import store as sqlite
+from afterdelete.connectors.sqlite_remnants.database import settle
 
 if TYPE_CHECKING:
     from afterdelete.connectors.sql.server import Server
@@ -31,8 +32,8 @@ class Sql(Connector[SqlOptions]):
 
     def plan(self) -> Iterator[Planned]:
         if file := self.options.local_path():
-            yield Reach([Depth.LIVE], ["Free pages, old log frames and full-text indexes were not examined."])
-            yield from sqlite.plan(private_copy(file, self.context), self.context)
+            settle(copy := private_copy(file, self.context), self.context.pulse)
+            yield from sqlite.plan(copy, self.context)
         else:
             yield from self._server().plan()
 

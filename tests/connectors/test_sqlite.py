@@ -101,11 +101,6 @@ def test_a_table_without_rows_counts_as_read(tmp_path):
     assert (report.verdict, [place.location for place in report.stores[0].places]) == ("pass", ["notes"])
 
 
-def test_a_contentless_index_is_a_gap(tmp_path):
-    store = sqlite_store(tmp_path / "app.db", "create virtual table search using fts5(body, content='')")
-    assert gaps(audit(store)) == {("search", "unsupported")}
-
-
 def test_a_database_that_never_rests_is_copied_through_the_backup_api(tmp_path):
     with closing(sqlite3.connect(tmp_path / "app.db", isolation_level=None)) as db:
         db.executescript("pragma journal_mode = wal; create table t(a); insert into t values (1)")

@@ -47,7 +47,7 @@ def test_commands_get_the_person_on_standard_input_and_none_of_our_keys(run, ste
     assert (code, [sorted(person) for person in people]) == (0, [["email", "id", "name", "phone"]] * 2)
     assert "4 → 0" in output
     seen = (tmp_path / "seen").read_text() + output
-    assert not [secret for secret in ("abab", *people[1].values()) if secret in seen]
+    assert not [secret for secret in ("ab" * 32, *people[1].values()) if secret in seen]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,158 @@
+"""What a Chroma folder holds below its records and its write log."""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from afterdelete.connectors.batches import Depth, Limit, Location, Salvage, Table
+from afterdelete.connectors.chroma import catalogue, remedies
+from afterdelete.connectors.chroma.catalogue import DATABASE, DROPPED
+from afterdelete.connectors.chroma.records import Collection, Record, as_tables, logged_fields
+from afterdelete.connectors.chroma.vector_index import VectorIndex
+from afterdelete.connectors.formats import sqlite
+from afterdelete.connectors.formats.sqlite import text
+from afterdelete.connectors.interface import Context
+from afterdelete.connectors.sqlite_remnants import database, recovered
+from afterdelete.connectors.sqlite_remnants.dead_space import Row, Scrap
+from afterdelete.connectors.sqlite_remnants.full_text import Index
+
+FULL_TEXT = "embedding_fulltext_search"
+_TOPIC, _ID, _METADATA = 3, 4, 7
+_BATCH = 20_000
+_MAP_KEYS = {
+    b"dimensionality",
+    b"total_elements_added",
+    b"max_seq_id",
+    b"id_to_label",
+    b"label_to_id",
+    b"id_to_seq_id",
+}
+
+
+@dataclass(frozen=True)
+class Remnants:
+    file: Path
+    #: The store's own folder. None for a file from a backup.
+    folder: Path | None
+    #: The ids of the collections that are out of scope.
+    excluded: frozenset[str]
+
+    def _location(self, place: str, name: str, what: str) -> Location:
+        return Location(place, (name,), advice=remedies.for_files(what, self.folder))
+
+    def dead_space(self, context: Context) -> Iterator[Table]:
+        with sqlite.connect(self.file, context.pulse) as db:
+            collections = catalogue.collections(db)
+            for area in database.areas(db, self.file, context.pulse):
+                location = self._location(DATABASE, area.name, remedies.DEAD_SPACE)
+                recovery = recovered.Recovery(
+                    area.live,
+                    area.encoding,
+                    area.depth,
+                    lambda tree, location=location: location,  # type: ignore[misc]
+                    repeats_live=lambda scrap, start: _is_in_live_entry(db, scrap, start),
+                )
+                for batch in recovered.in_batches(area.items):
+                    entries = [item for item in batch if isinstance(item, Row) and _is_log_entry(item)]
+                    yield from self._entries(db, collections, entries, area)
+                    for table in recovery.tables([item for item in batch if not _is_log_entry(item)]):
+                        # The columns of Chroma's own tables mean nothing to its users.
+                        names = [area.name] * len(table.names)
+                        yield replace(table, location=replace(location, inner=()), names=names)
+
+    def _entries(
+        self, db: sqlite3.Connection, known: Mapping[str, Collection], rows: list[Row], area: database.Area
+    ) -> Iterator[Table]:
+        """Each flush frees the log's entries, those of live records too."""
+        by_collection: dict[str, list[Record]] = defaultdict(list)
+        for row in rows:
+            record = row.values[_ID], logged_fields(row.values[_METADATA])
+            by_collection[text(row.values[_TOPIC])[-36:]].append(record)
+        for identity in by_collection.keys() - self.excluded:
+            own, records = known.get(identity), by_collection[identity]
+            location = self._location(own.location.place if own else DROPPED, area.name, remedies.DEAD_SPACE)
+            done = 0
+            for table in as_tables(location, own.name if own else DROPPED, records, area.depth):
+                some, done = records[done : done + len(table)], done + len(table)
+
+                def is_live(row: int, *_: int, some: list[Record] = some, identity: str = identity) -> bool:
+                    return catalogue.is_live(db, identity, *some[row])
+
+                yield replace(table, salvage=Salvage(repeats_live=is_live))
+
+    def full_text(self, context: Context) -> Iterator[Table]:
+        with sqlite.connect(self.file, context.pulse) as db:
+            index = Index.of(FULL_TEXT, sqlite.definitions(db)[FULL_TEXT])
+        location = Location(DATABASE, advice=remedies.for_files(remedies.FULL_TEXT, self.folder))
+        columns = list(index.columns)
+        for table in database.indexed_texts(self.file, index, lambda age: location, columns, context.pulse):
+            yield replace(table, names=["full-text index"] * len(columns), keys=None)
+
+    def vector_index(
+        self, folder: Path, identity: str, place: str, context: Context
+    ) -> Iterator[Table | Limit]:
+        """`identity` is that of its collection, or empty if that was dropped."""
+        index, live_labels, dead = VectorIndex.open(folder), list[int](), dict[bytes, None]()
+        with sqlite.connect(self.file, context.pulse) as db:
+            live = catalogue.live_ids(db, identity)
+            for record_id, label in index.ids():
+                if record_id in live:
+                    live_labels += [] if label is None else [label]
+                elif record_id not in _MAP_KEYS:
+                    dead[record_id] = None
+            context.pulse(1)
+            ids, location = list(dead), self._location(place, "vector index", remedies.ID_MAP)
+            for first in range(0, len(ids), _BATCH):
+                some = ids[first : first + _BATCH]
+                yield Table(location, ["id"], [some], depth=Depth.REMNANT, salvage=Salvage())
+            location = Location(
+                place, ("vector index",), advice=remedies.for_files(remedies.SLACK, self.folder)
+            )
+            for piece in index.unused():
+
+                def is_live(_: int, start: int, end: int, piece: bytes = piece) -> bool:
+                    return _is_in_live_entry(db, piece, start) or catalogue.is_in_live_text(
+                        db, piece, start, end
+                    )
+
+                salvage = Salvage(undecoded=True, repeats_live=is_live)
+                yield Table(location, ["unused space"], [[piece]], depth=Depth.REMNANT, salvage=salvage)
+            known, count = np.sort(np.array([*live_labels, -1]).astype(np.uint64)), 0
+            for slots in index.slots():
+                context.pulse(slots.vectors.nbytes)
+                is_known = known[np.searchsorted(known, slots.labels)] == slots.labels
+                count += int(np.count_nonzero(slots.is_marked_deleted | ~is_known))
+            logged = catalogue.dead_logged_vectors(db, identity, dead)
+        yield from unowned_vectors(count + logged, Location(place))
+
+
+def unowned_vectors(count: int, location: Location) -> Iterator[Limit]:
+    if count:
+        yield Limit(
+            f"Deleted vectors that can still be recovered: {count:,}. A vector holds no identifier, so it is "
+            "not known whose they are. `afterdelete scrub` removes them.",
+            location,
+        )
+
+
+def _is_log_entry(item: Row | Scrap) -> bool:
+    values: Sequence[Any] = item.values if isinstance(item, Row) else ()
+    return len(values) == _METADATA + 1 and text(values[_TOPIC]).startswith("persistent://")
+
+
+def _is_in_live_entry(db: sqlite3.Connection, scrap: bytes, start: int) -> bool:
+    """Whether this place is inside the JSON with which the log wrote a record that is still as it was."""
+    first = scrap.rfind(b'{"', 0, start)
+    with suppress(ValueError, RecursionError):
+        written = scrap[first:].decode("utf-8", "surrogateescape")
+        fields, end = json.JSONDecoder().raw_decode(written)
+        is_inside = first >= 0 and first + len(written[:end].encode("utf-8", "surrogateescape")) > start
+        return is_inside and catalogue.has_record_with(db, fields)
+    return False

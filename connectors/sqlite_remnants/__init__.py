@@ -1,0 +1,1 @@
+"""Reads what a SQLite file holds besides its rows."""

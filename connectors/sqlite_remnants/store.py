@@ -1,0 +1,105 @@
+"""A SQLite file at every depth: its rows, its dead space, its logs and its full-text indexes."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from afterdelete.connectors.batches import Batch, Depth, Gap, Limit, Location, Reason
+from afterdelete.connectors.formats import sqlite
+from afterdelete.connectors.interface import Context, Planned, Reach, Unit
+from afterdelete.connectors.scope import Scope
+from afterdelete.connectors.sqlite_copy import was_busy
+from afterdelete.connectors.sqlite_remnants import database, recovered, remedies
+from afterdelete.connectors.sqlite_remnants.full_text import Age, Index
+from afterdelete.connectors.sqlite_remnants.trees import Tree
+
+_NO_TABLE = "no table"
+
+
+@dataclass(frozen=True)
+class _Unused:
+    file: Path
+    scope: Scope
+
+
+@dataclass(frozen=True)
+class _Postings:
+    file: Path
+    index: Index
+    columns: list[str]
+
+
+def plan(file: Path, context: Context) -> Iterator[Planned]:
+    """For a copy on which `database.settle` has run."""
+    # Asking the store's own scope again would count each exclusion twice.
+    unused = _Unused(file, copy.deepcopy(context.scope))
+    yield reach(file)
+    yield from sqlite.plan(file, context)
+    yield Unit(Location("dead space"), unused, file.stat().st_size // 4, is_copy=True, is_auxiliary=True)
+    with sqlite.connect(file, context.pulse) as db:
+        definitions = sqlite.definitions(db)
+    for name, sql in definitions.items():
+        if (module := sqlite.module_of(sql)) in sqlite.FULL_TEXT_PARTS and not _excludes(unused.scope, name):
+            yield from _plan_index(file, module, name, sql, unused.scope)
+
+
+def reach(file: Path) -> Reach:
+    busy = "The database was too busy for an exact copy, so old pages of its log may have been missed."
+    return Reach(list(Depth), [database.FRAGMENTS_LIMIT, *([busy] if was_busy(file) else [])])
+
+
+def _plan_index(file: Path, module: str, name: str, sql: str, scope: Scope) -> Iterator[Planned]:
+    index = Index.of(name, sql)
+    if module == "fts5" and index.has_positions and index.columns:
+        columns = [column for column in index.columns if not _excludes(scope, name, column)]
+        if columns:
+            detail = _Postings(file, index, columns)
+            yield Unit(Location(name), detail, is_copy=True, is_auxiliary=index.content != "")
+    elif sqlite.is_contentless(sql):
+        detail_text = "A contentless full-text index was not opened: only FTS5 with positions can be."
+        yield Gap(Location(name), Reason.UNSUPPORTED, detail_text)
+    else:
+        yield Reach(
+            limits=["Deleted entries of FTS3 and FTS4 indexes, and of FTS5 without positions, were not read."]
+        )
+
+
+def _excludes(scope: Scope, table: str, column: str = "") -> bool:
+    if column:
+        return scope.excludes(f"{table}.{column}", f"main.{table}.{column}")
+    return table != "sqlite_master" and not scope.admits(table, f"main.{table}")
+
+
+def is_own(unit: Unit) -> bool:
+    return isinstance(unit.detail, sqlite.Rows | _Unused | _Postings)
+
+
+def read(unit: Unit, context: Context) -> Iterator[Batch | Gap | Limit]:
+    if isinstance(part := unit.detail, _Unused):
+        yield from _unused(part, context)
+    elif isinstance(part, _Postings):
+
+        def locate(age: Age) -> Location:
+            inner = "full-text index" if age is Age.CURRENT else "old index entries"
+            return Location(part.index.name, (inner,), advice=remedies.for_index(part.index, age))
+
+        yield from database.indexed_texts(part.file, part.index, locate, part.columns, context.pulse)
+    else:
+        yield from sqlite.read(unit, context)
+
+
+def _unused(part: _Unused, context: Context) -> Iterator[Batch]:
+    with sqlite.connect(part.file, context.pulse) as db:
+        for area in database.areas(db, part.file, context.pulse):
+
+            def locate(tree: Tree | None, name: str = area.name) -> Location:
+                return Location(
+                    tree.table if tree else f"({_NO_TABLE})", (name,), advice=remedies.for_area(name)
+                )
+
+            recovery = recovered.Recovery(
+                area.live, area.encoding, area.depth, locate, lambda *names: _excludes(part.scope, *names)
+            )
+            for batch in recovered.in_batches(area.items):
+                yield from recovery.tables(batch)
