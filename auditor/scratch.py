@@ -15,9 +15,10 @@ _SECONDS_TO_TAKE_THE_LOCK = 60
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
-    _remove_abandoned()
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
+def scratch_folder(parent: Path | None = None, prefix: str = _PREFIX) -> Iterator[Path]:
+    parent = parent or Path(tempfile.gettempdir())
+    _remove_abandoned(parent, prefix)
+    folder = Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
     try:
         with FileLock(folder / _LOCK):
             yield folder
@@ -25,9 +26,9 @@ def scratch_folder() -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _remove_abandoned() -> None:
+def _remove_abandoned(parent: Path, prefix: str) -> None:
     """The system frees the lock of a run that was killed."""
-    for folder in Path(tempfile.gettempdir()).glob(_PREFIX + "*"):
+    for folder in parent.glob(prefix + "*"):
         with suppress(OSError, Timeout):
             in_use = any(entry.name != _LOCK for entry in folder.iterdir())
             is_old = time.time() - folder.stat().st_mtime > _SECONDS_TO_TAKE_THE_LOCK
