@@ -1,0 +1,34 @@
+"""The command `scrub`."""
+
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from afterdelete.auditor.cli import options as o
+
+
+def scrub(
+    source: Annotated[Path, typer.Argument(help="A Chroma folder or a SQLite file.", metavar="SOURCE")],
+    dest: Annotated[Path, typer.Argument(help="Where the copy goes. It must not exist.", metavar="DEST")],
+) -> int:
+    """Copy a Chroma folder or a SQLite file without what deletes left in it."""
+    from afterdelete.auditor.scrubbing.outcome import ScrubError
+    from afterdelete.auditor.scrubbing.stages import write_scrubbed
+
+    # By default SIGTERM would leave the private copy, with its deleted data, until the next run.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        lines = write_scrubbed(source, dest)
+    except (ScrubError, KeyboardInterrupt) as error:
+        o.complain(f"{str(error) or 'Interrupted.'} The scrub did not finish, and the source is untouched.")
+        return o.INCOMPLETE
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    print(
+        *lines,
+        "The source still holds the deleted data. Swap the copy in, audit it, then delete the source.",
+        sep="\n",
+    )
+    return 0

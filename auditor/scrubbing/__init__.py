@@ -1,0 +1,1 @@
+"""Writes a copy of a Chroma folder or a SQLite file that holds only its live data."""
