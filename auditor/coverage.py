@@ -54,6 +54,7 @@ def store_result(
             *sorted(run.tally.limits),
             *_id_limits(run, subjects, masker),
         ],
+        deleted_vectors=run.tally.deleted_vectors,
         beyond_use=keys.beyond_use,
         unaudited_replicas=[
             masker.name(replica)

@@ -73,8 +73,8 @@ class Inspector:
         if isinstance(item, Gap):
             add_gap(self.tally, self.masker, item.location, item.reason, item.detail, item.fix)
         elif isinstance(item, Limit):
-            place = f"{self.masker.location(item.location)}: " if item.location else ""
-            self.tally.limits.add(place + self.masker.label(item.text))
+            self.tally.limits |= {self.masker.label(item.text)} - {""}
+            self.tally.deleted_vectors += item.deleted_vectors
         elif isinstance(item, Name):
             self._name(item)
         elif isinstance(item, Table):

@@ -93,6 +93,7 @@ class Tally:
     id_fields_seen: set[str] = field(default_factory=set)
     skipped_numbers: int = 0
     recovered_bytes: int = 0
+    deleted_vectors: int = 0
     limits: set[str] = field(default_factory=set)
     tables_with_gaps: set[str] = field(default_factory=set)
     files_with_gaps: int = 0
@@ -111,6 +112,7 @@ class Tally:
         self.id_fields_seen |= other.id_fields_seen
         self.skipped_numbers += other.skipped_numbers
         self.recovered_bytes += other.recovered_bytes
+        self.deleted_vectors += other.deleted_vectors
         self.limits |= other.limits
         self.tables_with_gaps |= other.tables_with_gaps
         self.files_with_gaps += other.files_with_gaps

@@ -150,9 +150,9 @@ class Gap:
 class Limit:
     """A sentence for the report on what a pass does not cover here, which only reading could show."""
 
-    text: str
-    #: The place that it is about, unless that is the whole store.
-    location: Location | None = None
+    text: str = ""
+    #: Those that can still be recovered. They are added up, and get a sentence of their own.
+    deleted_vectors: int = 0
 
 
 Batch = Table | Stream | Name

@@ -260,6 +260,8 @@ class StoreResult(_Part):
     limits: list[str]
     owner: str | None = None
     coverage: Coverage | None = None
+    deleted_vectors: int = 0
+    """Those that can still be recovered from its files, and whose owner is not known."""
     beyond_use: bool = False
     """As the config declares. It is not checked."""
     unaudited_replicas: list[str] = []

@@ -125,6 +125,11 @@ def scope_notes(report: Report) -> list[str]:
                 f"{e.pattern or 'all but ' + ', '.join(store.include)} ({e.count:,})" for e in store.excluded
             ]
             notes.append(f"Excluded from {store.name}: {'; '.join(parts)}.")
+        if store.deleted_vectors:
+            notes.append(
+                f"In {store.name}, {counted(store.deleted_vectors, 'deleted vector')} can still be "
+                "recovered. Whose they are is not known. `afterdelete scrub` removes them."
+            )
         if store.unaudited_replicas:
             notes.append(
                 f"Replicas of {store.name} that were not audited: {', '.join(store.unaudited_replicas)}."

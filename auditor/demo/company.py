@@ -56,9 +56,9 @@ class Shop:
             yield db
 
     @contextmanager
-    def memories(self, name: str = "chroma") -> Iterator[Any]:
+    def memories(self) -> Iterator[Any]:
         settings = chromadb.Settings(anonymized_telemetry=False)
-        with closing(chromadb.PersistentClient(str(self.folder / name), settings)) as client:
+        with closing(chromadb.PersistentClient(str(self.folder / "chroma"), settings)) as client:
             yield client.get_or_create_collection("memories", embedding_function=None)
 
     @contextmanager

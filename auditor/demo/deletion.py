@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 
 from afterdelete.auditor.demo.company import BUCKET, NIGHTLY, SUBJECT, WEEKLY, Shop
+from afterdelete.auditor.scrubbing.stages import write_scrubbed
 
 _EXPORT = f"exports/{SUBJECT.email}.txt"
 
@@ -14,7 +15,7 @@ def the_usual_way(shop: Shop) -> Iterator[str]:
     with shop.memories() as memories:
         memories.delete(where={"customer_id": SUBJECT.id})
         left = len(memories.get(where={"customer_id": SUBJECT.id})["ids"])
-    yield f"deletes the memories from Chroma, whose API now returns {left} of them"
+    yield f"deletes the memories from Chroma, whose API now says they are gone: it returns {left} of them"
 
     with shop.database() as db:
         db.execute("update customers set deleted_at = datetime() where id = ?", [SUBJECT.id])
@@ -26,12 +27,10 @@ def the_usual_way(shop: Shop) -> Iterator[str]:
 
 
 def properly(shop: Shop) -> Iterator[str]:
-    with shop.memories() as old, shop.memories("chroma-new") as new:
-        live = old.get(include=["documents", "metadatas", "embeddings"])
-        new.add(**{part: live[part] for part in ("ids", "documents", "metadatas", "embeddings")})
+    write_scrubbed(shop.folder / "chroma", shop.folder / "chroma-new")
     shutil.rmtree(shop.folder / "chroma")
     (shop.folder / "chroma-new").rename(shop.folder / "chroma")
-    yield "copies Chroma's live records into a new folder, and removes the old one"
+    yield "runs `afterdelete scrub` on Chroma's folder, and swaps the copy in"
 
     with shop.chat(SUBJECT) as history:
         history.clear()

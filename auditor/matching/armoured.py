@@ -17,7 +17,8 @@ from afterdelete.connectors.formats.serialised import packed_object
 from afterdelete.connectors.formats.signatures import FIRST_BYTES, HEAD_BYTES, INNER_ARCHIVES, recognise
 
 _LINE_WIDTHS = range(60, 81)
-_SHORTEST_CONTAINER = 16
+_LONGEST_KEY = 64
+_SHORTEST_CONTAINER = 17  # A UUID or an MD5 has 16 bytes.
 
 
 def _table(members: Callable[[int], bool]) -> bytes:
@@ -231,10 +232,15 @@ class Decoded:
         sizes, buffer = self.lasts - self.firsts, np.frombuffer(self.data, np.uint8)
         tokens = np.flatnonzero(self.is_natural & (sizes >= _SHORTEST_CONTAINER))
         first = self.firsts[tokens]
-        has_mark = _MARKS[buffer[first].astype(np.int64) << 8 | buffer[first + 1]]
+        starts = buffer[first].astype(np.int64) << 8 | buffer[first + 1]
+        # One random token in 20 starts as MessagePack does. A short one must also start with a word.
+        is_worded = _flags(buffer[first + 2].tobytes(), _IS_WORDY)
+        is_packed = _PACKED[starts] & (is_worded & (starts & 0xE0 == 0xA0) | (sizes[tokens] > _LONGEST_KEY))
+        has_mark = _MARKS[starts] | is_packed
         found: list[int] = tokens[has_mark | (sizes[tokens] >= 512)].tolist()
         return found
 
 
 _MARKS = np.isin(np.arange(1 << 16), [int.from_bytes(start) for start in FIRST_BYTES])
-_MARKS.reshape(256, 256)[0x81:0xA0, 0x80:0xE0] = True  # MessagePack.
+_PACKED = np.zeros(1 << 16, bool)
+_PACKED.reshape(256, 256)[0x81:0xA0, 0x80:0xE0] = True

@@ -22,7 +22,7 @@ from afterdelete.connectors.batches import (
 from afterdelete.connectors.chroma import catalogue, remedies, rows, vector_index
 from afterdelete.connectors.chroma.catalogue import DATABASE, DROPPED, SEGMENTS
 from afterdelete.connectors.chroma.records import Collection, as_tables
-from afterdelete.connectors.chroma.remnants import FULL_TEXT, Remnants, unowned_vectors
+from afterdelete.connectors.chroma.remnants import FULL_TEXT, Remnants
 from afterdelete.connectors.formats import sqlite
 from afterdelete.connectors.formats.sqlite import text
 from afterdelete.connectors.interface import Context, Planned, Unit
@@ -167,7 +167,7 @@ def _rows(location: Location, part: _Part, context: Context) -> Iterator[Batch |
         for batch in rows.batches((rows.live if is_live else rows.logged)(db, part.collection)):
             yield from as_tables(location, part.name, batch, Depth.LIVE if is_live else Depth.HISTORY)
         if not is_live and not (part.name and part.store.folder):  # Else they are counted with its index.
-            yield from unowned_vectors(catalogue.dead_logged_vectors(db, part.collection), location)
+            yield Limit(deleted_vectors=catalogue.dead_logged_vectors(db, part.collection))
 
 
 def _vectors(

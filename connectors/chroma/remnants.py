@@ -130,16 +130,7 @@ class Remnants:
                 is_known = known[np.searchsorted(known, slots.labels)] == slots.labels
                 count += int(np.count_nonzero(slots.is_marked_deleted | ~is_known))
             logged = catalogue.dead_logged_vectors(db, identity, dead)
-        yield from unowned_vectors(count + logged, Location(place))
-
-
-def unowned_vectors(count: int, location: Location) -> Iterator[Limit]:
-    if count:
-        yield Limit(
-            f"Deleted vectors that can still be recovered: {count:,}. A vector holds no identifier, so it is "
-            "not known whose they are. `afterdelete scrub` removes them.",
-            location,
-        )
+        yield Limit(deleted_vectors=count + logged)
 
 
 def _is_log_entry(item: Row | Scrap) -> bool:

@@ -43,7 +43,7 @@ def read_file(opening: Opening, file: Path) -> Iterator[Found]:
         elif isinstance(item, Table):
             yield replace(item, location=inside(item.location), aliases=[item.location.place, *item.aliases])
         elif isinstance(item, Limit):
-            yield replace(item, location=item.location and inside(item.location))
+            yield item
         else:
             is_whole &= item.reason not in (Reason.DAMAGED, Reason.ERROR)
             yield replace(item, location=inside(item.location))

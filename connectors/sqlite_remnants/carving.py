@@ -55,9 +55,9 @@ class Carver:
     def _past_pointers(self, start: int, high: int) -> int:
         """A page that was emptied keeps its list of where the cells were."""
         at = start + start % 2
-        while at < high and at + _SHORTEST < number(self.page, at, 2) < self.layout.usable:
+        while at < high and number(self.page, at, 2) < self.layout.usable:
             at += 2
-        return max(at - _LINK, start + 1)
+        return max(at - 2 * _SHORTEST, start + 1)  # The first cell may start with such bytes too.
 
     def _ends_well(self, end: int, high: int) -> bool:
         return end == high or any(self._block_end(end + loose) for loose in range(_FRAGMENT + 1))

@@ -171,6 +171,11 @@ def test_the_demo_fails_in_every_layer_then_passes_then_catches_a_restore(tmp_pa
         dict.fromkeys(["vector", "database", "backup"], v) for v in ("fail", "pass")
     ]
     assert all(str(page) in done.stdout for page in pages)
+    assert "it returns 0 of them" in done.stdout
+    assert {f["depth"] for f in reports[0]["findings"] if f["store"] == "agent_memory"} == {
+        "history",
+        "remnant",
+    }
     assert {(f["status"], f["location"].split()[0]) for f in reports[1]["findings"]} == {
         ("retained", "invoices"),
         ("expiring", "weekly/customers.csv.gz"),

@@ -1,5 +1,4 @@
 import io
-import re
 import shutil
 import sqlite3
 import tarfile
@@ -51,13 +50,6 @@ def settle(folder):
         if not int.from_bytes(index.read_bytes()[20:28], "little"):
             for file in (index.with_name("data_level0.bin"), index.with_name("length.bin")):
                 file.write_bytes(bytes(file.stat().st_size))
-
-
-def deleted_vectors(report):
-    limits = " ".join(report.stores[0].limits)
-    return {
-        place: int(n) for place, n in re.findall(r"(?:^|\. )([\w ]+): Deleted vectors[^:]*: (\d+)", limits)
-    }
 
 
 def in_full_text(notes, folder):
@@ -131,7 +123,7 @@ def test_what_a_delete_leaves_is_found_and_the_steps_remove_it(notes, folder, st
     finding = next(f for f in report.findings if (f.location, f.depth) == place and f.status == "fail")
     follow_shell(finding)
     report = audit(store | {"depth": "remnant"})
-    assert (report.verdict, report.findings, deleted_vectors(report)) == ("pass", [], {})
+    assert (report.verdict, report.findings, report.stores[0].deleted_vectors) == ("pass", [], 0)
     swapped = chroma_client(shutil.copytree(folder, tmp_path / "reopened")).get_collection("notes")
     now = swapped.get(ids=kept["ids"], include=["documents", "embeddings"])
     assert (now["ids"], now["documents"]) == (kept["ids"], kept["documents"])
@@ -161,17 +153,20 @@ def test_a_retained_record_does_not_fail_through_the_flushed_log_or_the_indexes(
     assert [(f.location, f.status) for f in report.findings] == [("notes › document", "retained")]
 
 
-def test_deleted_vectors_are_counted_wherever_they_still_are(notes, folder, store):
+def test_deleted_vectors_are_counted_wherever_they_still_are(notes, folder, store, tmp_path):
     fill(notes, FLUSH)
     notes.delete(ids=["m1", "m2"])
     fill(notes, FLUSH, "marks the two as deleted")
     fill(notes, 5, "only logged ")
     notes.delete(ids=["m3", "only logged 0"])
+    nobody = Request(email="nobody.at.all@example.org")
+    report = audit(store, nobody, out=tmp_path / "out")
+    assert (report.verdict, report.stores[0].deleted_vectors) == ("pass", 4)
+    assert "4 deleted vectors can still be recovered" in (tmp_path / "out/report.html").read_text()
     gone = chroma_client(folder).create_collection("gone", embedding_function=None)
     fill(gone, FLUSH)
     chroma_client(folder).delete_collection("gone")
-    report = audit(store, Request(email="nobody.at.all@example.org"))
-    assert (report.verdict, deleted_vectors(report)) == ("pass", {"notes": 4, "dropped collections": FLUSH})
+    assert audit(store, nobody).stores[0].deleted_vectors == 4 + FLUSH + 1  # The log keeps its last entry.
 
 
 def test_a_vector_index_of_another_version_is_read_as_bytes_and_is_a_gap(notes, folder, store):

@@ -206,7 +206,8 @@ def test_a_remnant_within_the_grace_period_is_expiring(db, path):
 def test_a_sample_that_analyze_took_is_a_remnant_once_its_row_is_gone(db, path):
     users(db, EMAIL)
     db.executescript("""create index by_email on users(email); pragma writable_schema = on;
-        create table if not exists sqlite_stat4(tbl, idx, neq, nlt, ndlt, sample); pragma writable_schema = off""")
+        create table if not exists sqlite_stat4(tbl, idx, neq, nlt, ndlt, sample);
+        pragma writable_schema = off""")
     sample = bytes([3, 13 + 2 * len(EMAIL), 1]) + EMAIL.encode() + bytes([101])
     db.execute("insert into sqlite_stat4 values ('users', 'by_email', '1 1', '1 1', '1 1', ?)", [sample])
     assert depths(path) == {"live"}
