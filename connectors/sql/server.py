@@ -161,10 +161,15 @@ class Server:
         shown = len(relation.key) == 1 and relation.key[0].holds in (Holds.INTEGER, Holds.UUID, Holds.TEXT)
         extra = [relation.key[0]] if shown and relation.key[0] not in relation.columns else []
         columns = [*relation.columns, *extra]
+        # A report never shows a key of several columns, but --reveal does.
+        is_compound = len(relation.key) > 1 and set(relation.key) <= set(columns)
 
         def as_table(rows: Sequence[Any]) -> Table:
             cells = [as_cells(column) for column in zip(*rows, strict=True)]
             keys = cells[columns.index(relation.key[0])] if shown else None
+            if is_compound:
+                parts = (cells[columns.index(column)] for column in relation.key)
+                keys = list(map(b" | ".join, zip(*parts, strict=True)))
             return Table(unit.location, unit.columns, cells[: len(unit.columns)], keys, aliases=unit.aliases)
 
         with self.connection() as connection:
