@@ -27,7 +27,7 @@ from afterdelete.auditor.records import (
 )
 from afterdelete.auditor.tally import Amount, Tally
 from afterdelete.auditor.windows import Window, windows
-from afterdelete.connectors import Batch, Depth, Gap, Location, Name, Stream, Table, Unreadable, frameworks
+from afterdelete.connectors import Batch, Depth, Gap, Location, Name, Stream, Table, Unreadable
 from afterdelete.connectors.batches import Limit, Salvage
 from afterdelete.connectors.formats import limits, pg_dump
 from afterdelete.connectors.formats.frames import Cell, Frame
@@ -172,8 +172,6 @@ class Inspector:
             self.tally.recovered_bytes += sum(sum(map(len, column)) for column in table.columns)
             self._rows(with_names_together(table), frame)
             return
-        if not frame.cell:
-            table = replace(table, location=replace(table.location, advice=frameworks.advice_for(table)))
         if len(self._columns_seen) > _MOST_REMEMBERED:
             self._columns_seen.clear()
         if new := [name for name in table.names if (table.location, name) not in self._columns_seen]:

@@ -7,6 +7,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from afterdelete.connectors import frameworks
 from afterdelete.connectors.batches import Gap, Limit, Location, Reason, Stream, Table
 from afterdelete.connectors.formats import cells, limits, pg_dump, serialised, unopened, wide_text
 from afterdelete.connectors.formats.frames import Cell, Frame
@@ -71,6 +72,8 @@ def parts_of_table(table: Table, frame: Frame) -> Iterator[Part]:
     if table.salvage and table.salvage.undecoded:
         yield from _parts_of_scraps(table, frame)
         return
+    if not (table.salvage or frame.cell):  # Here, so that a blob in a cell has its table's advice.
+        table = replace(table, location=replace(table.location, advice=frameworks.advice_for(table)))
     columns, blobs = list(table.columns), []
     for index, (name, column) in enumerate(zip(table.names, table.columns, strict=False)):
         if rows := cells.worth_a_look(column):
