@@ -19,6 +19,7 @@ from afterdelete.auditor.records import (
     Judged,
     Lines,
     cells_at,
+    is_in_live_cells,
     joined,
     judge_rows,
     names_of,
@@ -73,7 +74,8 @@ class Inspector:
         if isinstance(item, Gap):
             add_gap(self.tally, self.masker, item.location, item.reason, item.detail, item.fix)
         elif isinstance(item, Limit):
-            self.tally.limits.add(self.masker.label(item.text))
+            about = f"{self.masker.location(item.location)}: " if item.location else ""
+            self.tally.limits.add(about + self.masker.label(item.text))
         elif isinstance(item, Name):
             self._name(item)
         elif isinstance(item, Table):
@@ -186,7 +188,8 @@ class Inspector:
         hits = self._search(data, table.location, frame.depth, blobs, salvage=table.salvage)
         if hits := without_live_copies(table, hits):
             for judged in judge_rows(table, data, hits, self.places):
-                cells[judged.record, judged.columns[0]].append(judged)
+                if not is_in_live_cells(table, data, judged):
+                    cells[judged.record, judged.columns[0]].append(judged)
         own = replace(frame, may_be_foreign=True) if table.salvage and table.salvage.may_be_foreign else frame
         for (row, column), found in cells.items():
             key = table.keys[row] if table.keys else None
@@ -195,7 +198,7 @@ class Inspector:
             )
         for blob, (row, column, at) in zip(blobs, cells_at(table, [b.start for b in blobs]), strict=True):
             cell = Cell(table.location.inside(column), table.keys[row] if table.keys else None, table.aliases)
-            around = frame.in_row(table, row, at, at + blob.end - blob.start)
+            around = frame.in_row(table, row, at, at + blob.end - blob.start, column)
             self._each(parts_of_blob(cell.location.inside(blob.encoding), blob.data, around, cell))
 
     def _plain(self, plain: Plain, frame: Frame) -> None:

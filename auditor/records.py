@@ -148,6 +148,14 @@ def without_live_copies(table: Table, hits: list[Hit]) -> list[Hit]:
     return [hit for hit, (row, _, at) in spots if not repeats_live(row, at, at + hit.end - hit.start)]
 
 
+def is_in_live_cells(table: Table, data: bytes, judged: Judged) -> bool:
+    asked = table.salvage and table.salvage.cell_repeats_live
+    if not asked or judged.outcome in (Outcome.SKIPPED, Outcome.COVERED):
+        return False
+    matched = data[judged.hit.start : judged.hit.end] if len(judged.columns) == 1 else b""
+    return all(asked(judged.record, column, matched) for column in judged.columns)
+
+
 def judge_rows(table: Table, data: bytes, hits: Sequence[Hit], places: IdPlaces) -> Iterator[Judged]:
     width, tables = len(table.columns), names_of(table.location, table.aliases)
     starts = _cell_starts(table)

@@ -113,14 +113,14 @@ class Performer:
     def _connector(self, store: Store) -> tuple[Connector[Any], IdPlaces]:
         """Kept between tasks, since making a client can take longer than using it."""
         if store.name not in self._connectors:
-            context = Context(self._job.scratch_of(store.name), pulse=self._pulse)
+            context = Context(self._job.scratch_of(store.name), pulse=self._pulse, probing=self._job.probing)
             places = IdPlaces(store.keys.id_fields, store.keys.id_paths, self._job.matcher.identifiers)
             self._connectors[store.name] = store.connector(store.options, context), places
         return self._connectors[store.name]
 
     def _plan(self, connector: Connector[Any]) -> None:
         scope = Scope(connector.options.include, connector.options.exclude)
-        connector.context = Context(connector.context.scratch, scope, self._pulse)
+        connector.context = Context(connector.context.scratch, scope, self._pulse, self._job.probing)
         for item in connector.plan():
             if isinstance(item, Unit):
                 self._update.units.append(item)

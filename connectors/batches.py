@@ -90,6 +90,9 @@ class Salvage:
     may_be_foreign: bool = False
     #: Asked for a match only, with its row and, if undecoded, its span: is this just a copy of live data?
     repeats_live: Callable[[int, int, int], bool] | None = None
+    #: The same of one cell, by its row, its column and the matched bytes (none for the cell as a whole).
+    #: It is asked after the row is judged, so a live id still shows whose an overwritten name was.
+    cell_repeats_live: Callable[[int, str, bytes], bool] | None = None
 
 
 @dataclass(frozen=True)
@@ -151,6 +154,8 @@ class Limit:
     """A sentence for the report on what a pass does not cover here, which only reading could show."""
 
     text: str
+    #: What it is about. The report puts it, masked, before the sentence.
+    location: Location | None = None
 
 
 Batch = Table | Stream | Name

@@ -61,6 +61,8 @@ class Context:
     scope: Scope = field(default_factory=Scope)
     #: Call during long work that yields nothing, with the bytes read. It sleeps to keep the MB/s cap.
     pulse: Callable[[int], None] = lambda size: None
+    #: The run only tests access, so a listing should not read much.
+    probing: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class Reach:
     replicas: Sequence[str] = ()
 
 
-Planned = Unit | Name | Gap | Reach
+Planned = Unit | Name | Gap | Limit | Reach
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 

@@ -53,14 +53,20 @@ class Frame:
             self, level=self.level + 1, depth=max(self.depth, depth, key=list(Depth).index), **changes
         )
 
-    def in_row(self, table: Table, row: int, start: int, end: int) -> "Frame":
+    def in_row(self, table: Table, row: int, start: int, end: int, column: str = "") -> "Frame":
         """For what stands at this span of one of the row's cells."""
         if not (salvage := table.salvage):
             return self
-        asked = salvage.repeats_live
+        asked, of_cell = salvage.repeats_live, salvage.cell_repeats_live
         return replace(
             self,
-            repeats_live=cache(lambda: self.repeats_live() or bool(asked and asked(row, start, end))),
+            repeats_live=cache(
+                lambda: (
+                    self.repeats_live()
+                    or bool(asked and asked(row, start, end))
+                    or bool(of_cell and of_cell(row, column, b""))
+                )
+            ),
             may_be_foreign=self.may_be_foreign or salvage.may_be_foreign,
             is_scrap=self.is_scrap or salvage.undecoded,
         )

@@ -79,7 +79,7 @@ def parts_of_table(table: Table, frame: Frame) -> Iterator[Part]:
                 kept[row], inner = _opened_in_place(column[row])
                 key = table.keys[row] if table.keys else None
                 cell = Cell(table.location.inside(name), key, table.aliases)
-                blobs += [(cell, frame.in_row(table, row, 0, 0), blob) for blob in inner]
+                blobs += [(cell, frame.in_row(table, row, 0, 0, name), blob) for blob in inner]
     yield replace(table, columns=columns), frame
     for cell, around, blob in blobs:
         yield from parts_of_blob(cell.location, blob, around, cell)
