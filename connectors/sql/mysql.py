@@ -3,13 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
-from afterdelete.connectors.batches import Depth, Gap, Name, Reason, Unreadable, summary
-from afterdelete.connectors.interface import Planned, Reach
-from afterdelete.connectors.sql.relations import Column, Holds, KeyRange, Relation
+from afterdelete.connectors.batches import Advice, Depth, Gap, Location, Name, Reason, Unreadable, summary
+from afterdelete.connectors.interface import Planned, Reach, Unit
+from afterdelete.connectors.sql import mysql_history
+from afterdelete.connectors.sql.mysql_history import quoted
+from afterdelete.connectors.sql.relations import Column, Holds, KeyRange, Relation, row_deletion
 from afterdelete.connectors.sql.server import DEFINITIONS_LIMIT, Server
 
 _ABSENT = "afterdelete_grant_probe"
@@ -23,7 +26,7 @@ _IN_SCOPE = """(table_schema = DATABASE() OR (DATABASE() IS NULL
 _TABLES = f"""SELECT table_schema, table_name, table_type, data_length, table_rows, table_comment
     FROM information_schema.tables WHERE {_IN_SCOPE} ORDER BY 1, 2"""
 # This lists invisible columns too, which `SELECT *` leaves out.
-_COLUMNS = f"""SELECT table_schema, table_name, column_name, data_type, privileges
+_COLUMNS = f"""SELECT table_schema, table_name, column_name, data_type, privileges, generation_expression
     FROM information_schema.columns WHERE {_IN_SCOPE} ORDER BY ordinal_position"""
 _KEYS = f"""SELECT table_schema, table_name, column_name, constraint_name,
     concat(referenced_table_schema, '.', referenced_table_name), referenced_column_name
@@ -37,6 +40,15 @@ def _holds(data_type: str) -> Holds:
         return Holds.TEXT
     binary = ("blob", "binary", "geometry", "point", "linestring", "polygon", "collection", "vector", "bit")
     return Holds.BYTES if data_type.endswith(binary) else Holds.OTHER
+
+
+def _uncommenting(relation: Relation) -> Advice:
+    return Advice(
+        "A comment in the schema.",
+        "Remove the comment, or write it again without the person.",
+        (f"ALTER TABLE {quoted(relation.schema, relation.name)} COMMENT = '';",),
+        "It waits for the table's open transactions, and holds up new ones meanwhile.",
+    )
 
 
 def _number(error: sa.exc.DBAPIError) -> Any:
@@ -82,14 +94,12 @@ class MySql(Server):
         return None
 
     def catalogue(self, connection: sa.Connection) -> Iterator[Relation | Planned]:
-        limits = [
-            "Binary logs, history rows of system-versioned tables and data files were not examined.",
-            DEFINITIONS_LIMIT,
-        ]
+        limits = ["Binary logs, redo and undo logs, and data files were not examined.", DEFINITIONS_LIMIT]
         database = connection.exec_driver_sql("SELECT DATABASE()").scalar()
         if database:
             limits.append("Only the database in the URL was read. Leave it out of the URL to read them all.")
-        yield Reach([Depth.LIVE], limits)
+        is_mariadb = getattr(connection.dialect, "is_mariadb", False)
+        yield Reach([Depth.LIVE, Depth.HISTORY] if is_mariadb else [Depth.LIVE], limits)
 
         grant = f"Run: GRANT SELECT ON {f'`{database}`' if database else '*'}.* TO the audit's user."
         # Only a user who may read every table is told that one does not exist.
@@ -101,16 +111,23 @@ class MySql(Server):
 
         columns: dict[tuple[str, str], dict[str, Column]] = defaultdict(dict)
         keys, links = defaultdict(list), defaultdict(list)
-        for schema, name, column, data_type, privileges in connection.exec_driver_sql(_COLUMNS).all():
+        periods: dict[tuple[str, str], mysql_history.Period] = defaultdict(mysql_history.Period)
+        self._periods: dict[tuple[str | None, str], mysql_history.Period] = {}
+        for schema, name, column, data_type, privileges, made in connection.exec_driver_sql(_COLUMNS).all():
+            periods[schema, name].note(column, data_type, made)
             if sees_all or "select" in privileges:
                 columns[schema, name][column] = Column(column, _holds(data_type.lower()))
         for schema, name, column, constraint, table, target in connection.exec_driver_sql(_KEYS).all():
             if table:
                 links[schema, name].append((column, table, target))
             elif constraint == "PRIMARY":
-                keys[schema, name].append(columns[schema, name].get(column))
+                keys[schema, name].append(column)
         for schema, name, kind, size, rows, comment in connection.exec_driver_sql(_TABLES).all():
-            key = keys[schema, name]
+            end = None
+            if kind == "SYSTEM VERSIONED":
+                self._periods[schema, name] = periods[schema, name]
+                end = periods[schema, name].end  # The server adds it to the primary key.
+            key = [columns[schema, name].get(column) for column in keys[schema, name] if column != end]
             relation = Relation(
                 schema,
                 name,
@@ -126,12 +143,22 @@ class MySql(Server):
                 yield Name(relation.location)
                 continue
             if comment:
-                yield Name(relation.location, {"comment": comment})
+                yield Name(replace(relation.location, advice=_uncommenting(relation)), {"comment": comment})
             if not sees_all and self._refusal(connection, relation) in _DENIED:
                 yield Gap(relation.location, Reason.DENIED, "The user may not read all its columns.", grant)
             elif not relation.columns:
                 yield Gap(relation.location, Reason.ERROR, "The server could not list its columns.")
-            yield relation
+            yield replace(relation, advice=row_deletion(relation, quoted(schema, name), quoted))
+
+    def _units(self, connection: sa.Connection, relation: Relation) -> Iterator[Planned]:
+        period = self._periods.get((relation.schema, relation.name))
+        for item in super()._units(connection, relation):
+            yield item
+            if period and isinstance(item, Unit):
+                advice = period.advice(relation, connection.dialect.server_version_info or ())
+                location = Location(item.location.place, ("history rows",), advice=advice)
+                part = replace(item.detail, history=period.has_ended)
+                yield Unit(location, part, aliases=item.aliases, is_auxiliary=True)
 
     def selected(self, column: Column) -> sa.ColumnElement[Any]:
         # Text is not cast: a cast of more than max_allowed_packet gives NULL and only a warning.
@@ -141,7 +168,11 @@ class MySql(Server):
         if part.low is None and part.high is None and not self.options.statement_timeout:
             # The limit counts the time in which rows stream, and this table may be large and have no key.
             self._limit_statements(connection, 0)
-        return super().query(connection, part, columns)
+        query = super().query(connection, part, columns)
+        if not part.history:
+            return query
+        query = query.with_hint(query.get_final_froms()[0], "FOR SYSTEM_TIME ALL")
+        return query.where(sa.text(part.history.replace(":", "\\:")))
 
     def explain(self, error: sa.exc.DBAPIError) -> Unreadable:
         number = _number(error)

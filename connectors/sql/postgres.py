@@ -24,11 +24,14 @@ from afterdelete.connectors.batches import (
     summary,
 )
 from afterdelete.connectors.interface import Planned, Reach, Unit
+from afterdelete.connectors.scope import Scope
 from afterdelete.connectors.sql import postgres_catalogue as queries
+from afterdelete.connectors.sql.pg import advice, depths, sources, statements
+from afterdelete.connectors.sql.pg.access import Access, state_of
 from afterdelete.connectors.sql.relations import Column, Holds, KeyRange, Relation
 from afterdelete.connectors.sql.server import DEFINITIONS_LIMIT, Server
 
-_LARGE_OBJECTS = Location("large objects")
+_LARGE_OBJECTS = Location(sources.LARGE_OBJECTS, advice=advice.LARGE_OBJECT)
 
 _READ_ALL = "GRANT pg_read_all_data TO {role};"
 
@@ -56,12 +59,15 @@ class Postgres(Server):
             "begin",
             lambda c: c.exec_driver_sql(settings, execution_options={"stream_results": False}),
         )
+        sa.event.listen(
+            connection,
+            "before_cursor_execute",
+            lambda c, cursor, statement, values, *_: (statement + statements.TAG, values),
+            retval=True,
+        )
 
     def catalogue(self, connection: sa.Connection) -> Iterator[Relation | Planned]:
-        limits = [
-            "Dead rows, planner statistics and the write-ahead log were not examined.",
-            DEFINITIONS_LIMIT,
-        ]
+        limits = [DEFINITIONS_LIMIT]
         role, other_databases, large_objects, may_read_them = connection.execute(queries.SESSION).one()
         if other_databases:
             limits.append("The server has other databases. Only the one in the URL was read.")
@@ -79,6 +85,9 @@ class Postgres(Server):
         whole = {t.oid for t in tables.values() if t.kind == "p" and t.root == t.oid and t.readable}
         whole -= with_foreign
         admitted: dict[int, bool] = {}
+        # Those that the role may read in full. Any other has a gap, which stands for its remnants too.
+        read: dict[int, Relation] = {}
+        rowless: dict[int, Relation] = {}
         for table in sorted(tables.values(), key=lambda t: t.root not in (None, t.oid)):
             named = Relation(table.schema, table.name, ())
             location = named.location
@@ -86,6 +95,8 @@ class Postgres(Server):
             admitted[table.oid] = admitted[table.root] if is_partition else self.admits(named)
             if not admitted[table.oid]:
                 continue
+            if table.kind in "pm" and table.readable:
+                rowless[table.oid] = replace(named, columns=tuple(Column(c.name) for c in columns[table.oid]))
             if (is_partition and table.root in whole) or (table.kind == "p" and table.oid not in whole):
                 yield Name(location)
             elif table.kind == "f":
@@ -93,17 +104,41 @@ class Postgres(Server):
                 yield Gap(location, Reason.UNSUPPORTED, "A foreign table keeps its rows elsewhere.", fix)
             else:
                 parts = [t for t in tables.values() if t.root == table.oid] if table.kind == "p" else [table]
-                yield from self._relation(table, parts, columns[table.oid], links[table.oid], role)
+                for item in self._relation(table, parts, columns[table.oid], links[table.oid], role):
+                    is_whole = isinstance(item, Relation) and len(item.columns) == len(columns[table.oid])
+                    if isinstance(item, Relation) and is_whole and not item.filtered:
+                        read |= dict.fromkeys((part.oid for part in parts), item)
+                    yield item
 
-        for owner, name, kind, text in connection.execute(queries.DEFINITIONS):
+        yield from self._below_the_rows(connection, read, rowless)
+        for owner, name, kind, text, target, identity, column in connection.execute(queries.DEFINITIONS):
             if admitted.get(owner, True):
-                yield Name(Location(name), {kind: text})
+                location = (
+                    Location(name, advice=advice.comment(target, identity)) if target else Location(name)
+                )
+                yield Name(location, {f"{kind} on {column}" if column else kind: text})
         if large_objects and self.context.scope.admits(_LARGE_OBJECTS.place):
             if may_read_them:
                 yield Unit(_LARGE_OBJECTS)
             else:
                 fix = "Run: " + _READ_ALL.format(role=role)
                 yield Gap(_LARGE_OBJECTS, Reason.DENIED, "The role may not read large objects.", fix)
+
+    def _below_the_rows(
+        self, connection: sa.Connection, read: dict[int, Relation], rowless: dict[int, Relation]
+    ) -> Iterator[Planned]:
+        scope = Scope(
+            self.options.include, self.options.exclude
+        )  # The store's own counts what it leaves out.
+        access = Access.of(connection)
+        found = sources.of_tables(connection, read, rowless, scope) | sources.of_catalogues(
+            scope, access.reads_all
+        )
+        self._depths = depths.Planner(connection, self.options, self.context, self.explain, access, found)
+        return self._depths.first()
+
+    def last_units(self) -> Iterator[Planned]:
+        return self._depths.last()
 
     def _relation(
         self, table: Any, parts: list[Any], columns: list[Any], links: list[Any], role: str
@@ -129,7 +164,7 @@ class Postgres(Server):
             yield Name(location)
             yield Unit(location, detail="unpopulated")
             return
-        yield Relation(
+        relation = Relation(
             table.schema,
             table.name,
             tuple(Column(c.name, Holds[c.holds]) for c in readable),
@@ -140,14 +175,16 @@ class Postgres(Server):
             partitioned=table.kind == "p",
             filtered=table.filtered,
         )
+        yield replace(relation, advice=advice.live_rows(relation, is_view=table.kind == "m"))
 
     def _units(self, connection: sa.Connection, relation: Relation) -> Iterator[Planned]:
+        yield from self._depths.before_rows(relation.location.place)
         if not relation.rows:  # Never analysed, so the catalogue does not know its size.
             with suppress(sa.exc.OperationalError):
                 names = {"schema": relation.schema, "name": relation.name}
                 relation = replace(relation, size=connection.scalar(queries.SIZE, names) or relation.size)
             connection.rollback()
-        return super()._units(connection, relation)
+        yield from super()._units(connection, relation)
 
     def selected(self, column: Column) -> sa.ColumnElement[Any]:
         # As text, so that no driver trips over `infinity` or a type that it does not know.
@@ -166,6 +203,9 @@ class Postgres(Server):
             yield from self._large_objects()
         elif isinstance(unit.detail, KeyRange):
             yield from super().read(unit)
+        elif isinstance(unit.detail, depths.Deep):
+            with self.connection() as connection:
+                yield from depths.read(connection, self.context, unit.detail)
 
     def _large_objects(self) -> Iterator[Stream]:
         with self.connection() as connection:
@@ -174,7 +214,7 @@ class Postgres(Server):
                 yield Stream(_LARGE_OBJECTS, (bytes(page[1]) for page in group), key=oid)
 
     def explain(self, error: sa.exc.DBAPIError) -> Unreadable:
-        state = getattr(error.orig, "sqlstate", None) or getattr(error.orig, "pgcode", None) or ""
+        state = state_of(error)
         message = summary(error.orig or error)
         if state in ("40001", "40P01"):
             fix = "Raise max_standby_streaming_delay on the replica, or raise `retries`."

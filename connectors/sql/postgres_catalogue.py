@@ -51,16 +51,20 @@ FOREIGN_KEYS = sa.text(f"""
 """)
 
 DEFINITIONS = sa.text(f"""
-    SELECT c.oid, n.nspname || '.' || c.relname, 'comment', d.description
+    SELECT c.oid, n.nspname || '.' || c.relname, 'comment', d.description,
+           CASE WHEN d.objsubid > 0 THEN 'COLUMN' ELSE upper(o.type) END, o.identity, a.attname
     FROM {_CLASSES} JOIN pg_description d ON d.objoid = c.oid AND d.classoid = 'pg_class'::regclass
+    LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = d.objsubid,
+    pg_identify_object(d.classoid, d.objoid, d.objsubid) o
     WHERE {_USER_SCHEMA}
     UNION ALL
-    SELECT c.oid, n.nspname || '.' || c.relname, 'view', '' FROM {_CLASSES}
+    SELECT c.oid, n.nspname || '.' || c.relname, 'view', '', NULL, NULL, NULL FROM {_CLASSES}
     WHERE c.relkind = 'v' AND {_USER_SCHEMA}
     UNION ALL
-    SELECT NULL, n.nspname, 'schema', '' FROM pg_namespace n WHERE {_USER_SCHEMA}
+    SELECT NULL, n.nspname, 'schema', '', NULL, NULL, NULL FROM pg_namespace n WHERE {_USER_SCHEMA}
     UNION ALL
-    SELECT NULL, t.typname, 'enum label', e.enumlabel FROM pg_enum e JOIN pg_type t ON t.oid = e.enumtypid
+    SELECT NULL, t.typname, 'enum label', e.enumlabel, NULL, NULL, NULL
+    FROM pg_enum e JOIN pg_type t ON t.oid = e.enumtypid
 """)
 
 SIZE = sa.text(f"SELECT pg_table_size(c.oid) FROM {_CLASSES} WHERE nspname = :schema AND relname = :name")

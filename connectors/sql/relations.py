@@ -1,14 +1,15 @@
 """A table on a database server, and the key ranges in which it is read."""
 
 import uuid
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
 import sqlalchemy as sa
 
-from afterdelete.connectors.batches import Location
+from afterdelete.connectors.batches import ROW_KEYS, Advice, Location
+from afterdelete.connectors.scope import Scope
 
 _LONGEST_TEXT_BOUND = 4
 
@@ -47,10 +48,23 @@ class Relation:
     partitioned: bool = False
     #: Row-level security hides rows, and a gap already says so.
     filtered: bool = False
+    advice: Advice = field(default=Advice(), compare=False)
 
     @property
     def location(self) -> Location:
-        return Location(f"{self.schema}.{self.name}" if self.schema else self.name)
+        return Location(f"{self.schema}.{self.name}" if self.schema else self.name, advice=self.advice)
+
+    @property
+    def shown_key(self) -> Column | None:
+        """The column whose values name a row in a finding."""
+        is_shown = len(self.key) == 1 and self.key[0].holds in (Holds.INTEGER, Holds.UUID, Holds.TEXT)
+        return self.key[0] if is_shown else None
+
+    def within(self, scope: Scope) -> "Relation":
+        """Without its excluded columns."""
+        place = self.location.place
+        kept = (c for c in self.columns if not scope.excludes(f"{place}.{c.name}", f"{self.name}.{c.name}"))
+        return replace(self, columns=tuple(kept))
 
     @property
     def sql(self) -> sa.TableClause:
@@ -65,6 +79,8 @@ class KeyRange:
     relation: Relation
     low: int | str | None = None
     high: int | str | None = None
+    #: Set if the range is of the table's history rows: the SQL condition that tells them from live ones.
+    history: str = ""
 
     def restrict(self, query: sa.Select[Any]) -> sa.Select[Any]:
         for bound, is_low in ((self.low, True), (self.high, False)):
@@ -73,6 +89,16 @@ class KeyRange:
                 column, value = self.relation.key[0].sql, sa.bindparam(None, bound, sa.types.NullType())
                 query = query.where(column >= value if is_low else column < value)
         return query
+
+
+def row_deletion(relation: Relation, table: str, quoted: Callable[[str], str]) -> Advice:
+    key = relation.shown_key
+    condition = f"{quoted(key.name)} IN ({ROW_KEYS})" if key else "‹a condition for the person's rows›"
+    return Advice(
+        steps=(f"DELETE FROM {table} WHERE {condition};",),
+        warning="This deletes whole rows, and those that cascade from them. Where a row is someone else's "
+        "and only mentions the person, overwrite the value instead.",
+    )
 
 
 def key_ranges(connection: sa.Connection, relation: Relation, rows: int) -> Iterator[KeyRange]:

@@ -24,7 +24,7 @@ from afterdelete.connectors.batches import (
 from afterdelete.connectors.interface import Context, Planned, Reach, Unit
 from afterdelete.connectors.sizes import UNIT_BYTES, UNIT_ROWS, fetched
 from afterdelete.connectors.sql.options import SqlOptions
-from afterdelete.connectors.sql.relations import Column, Holds, KeyRange, Relation, key_ranges
+from afterdelete.connectors.sql.relations import Column, KeyRange, Relation, key_ranges
 
 DEFINITIONS_LIMIT = "Definitions of views, functions, defaults and constraints were not read."
 
@@ -68,6 +68,10 @@ class Server:
                     except sa.exc.DBAPIError as error:
                         connection.rollback()
                         yield self.explain(error).at(relation.location)
+
+    def last_units(self) -> Iterator[Planned]:
+        """What must not start before every table is planned."""
+        return iter(())
 
     def selected(self, column: Column) -> sa.ColumnElement[Any]:
         return column.sql
@@ -122,28 +126,24 @@ class Server:
             listed = list(self.catalogue(connection))
             connection.rollback()
             seen = set()
-            for item in listed:
+            # Small tables first, since listing a large one can take a while.
+            for item in sorted(listed, key=lambda item: item.size if isinstance(item, Relation) else -1):
                 if isinstance(item, Relation):
                     seen |= {item.name, item.location.place}
                     yield from self._units(connection, item)
                 else:
                     yield item
+            yield from self.last_units()
         for name in self.options.tables:
             if name not in seen and self.context.scope.admits(name, name.rpartition(".")[2]):
                 fix = "Grant SELECT on it, or take it out of `tables`."
                 yield Gap(Location(name), Reason.MISSING, "A declared table is not there, or is hidden.", fix)
 
     def _units(self, connection: sa.Connection, relation: Relation) -> Iterator[Planned]:
-        place = relation.location.place
-        yield Name(relation.location)
-        columns = tuple(
-            column
-            for column in relation.columns
-            if not self.context.scope.excludes(f"{place}.{column.name}", f"{relation.name}.{column.name}")
-        )
-        if not columns:
+        yield Name(Location(relation.location.place))
+        relation = relation.within(self.context.scope)
+        if not relation.columns:
             return
-        relation = replace(relation, columns=columns)
         cap = self.options.max_mb_per_second
         budget = min(UNIT_BYTES, int(cap * 1e6 * _SECONDS_PER_CAPPED_RANGE)) if cap else UNIT_BYTES
         row_size = max(relation.size // relation.rows, 1) if relation.rows > 0 else 256
@@ -152,20 +152,20 @@ class Server:
         for part in key_ranges(connection, relation, rows):
             size = left if part.high is None else min(left, rows * row_size)
             left -= size
-            names = [column.name for column in columns]
+            names = [column.name for column in relation.columns]
             yield Unit(relation.location, part, size, [relation.name], names, relation.foreign_keys)
 
     def read(self, unit: Unit) -> Iterator[Batch | Gap | Limit]:
         part: KeyRange = unit.detail
         relation = part.relation
-        shown = len(relation.key) == 1 and relation.key[0].holds in (Holds.INTEGER, Holds.UUID, Holds.TEXT)
-        extra = [relation.key[0]] if shown and relation.key[0] not in relation.columns else []
-        columns = [*relation.columns, *extra]
+        key, names = relation.shown_key, [column.name for column in relation.columns]
+        columns = [*relation.columns, *([key] if key and key not in relation.columns else [])]
+        depth = Depth.HISTORY if part.history else Depth.LIVE
 
         def as_table(rows: Sequence[Any]) -> Table:
             cells = [as_cells(column) for column in zip(*rows, strict=True)]
-            keys = cells[columns.index(relation.key[0])] if shown else None
-            return Table(unit.location, unit.columns, cells[: len(unit.columns)], keys, aliases=unit.aliases)
+            keys = cells[columns.index(key)] if key else None
+            return Table(unit.location, names, cells[: len(names)], keys, depth, unit.aliases)
 
         with self.connection() as connection:
             query = self.query(connection, part, columns)
