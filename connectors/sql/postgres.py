@@ -205,7 +205,7 @@ class Postgres(Server):
             yield from super().read(unit)
         elif isinstance(unit.detail, depths.Deep):
             with self.connection() as connection:
-                yield from depths.read(connection, self.context, unit.detail)
+                yield from depths.read(connection, self.context, unit.detail, self.explain)
 
     def _large_objects(self) -> Iterator[Stream]:
         with self.connection() as connection:

@@ -1,5 +1,7 @@
 import uuid
+from contextlib import suppress
 
+import pymysql
 import pytest
 import sqlalchemy as sa
 
@@ -95,3 +97,67 @@ def test_the_session_refuses_even_ddl(mariadb, tmp_path):
         assert connection.exec_driver_sql("select @@max_statement_time").scalar() == 30
         with pytest.raises(sa.exc.DBAPIError, match="READ ONLY"):
             connection.exec_driver_sql("drop table users")
+
+
+VERSIONED = {
+    "implicit": "(id int primary key, email text, old text invisible) with system versioning",
+    "explicit": """(id int primary key, email text, old text invisible, size int as (length(email)),
+        since timestamp(6) generated always as row start, until timestamp(6) generated always as row end,
+        period for system_time(since, until)) with system versioning""",
+    "partitioned": """(id int primary key, email text, old text invisible) with system versioning
+        partition by system_time (partition past history, partition present current)""",
+    "transactions": """(id int primary key, email text, old text invisible,
+        since bigint unsigned generated always as row start, until bigint unsigned generated always as row end,
+        period for system_time(since, until)) with system versioning""",
+    "keyless": "(id int, email text, old text invisible) with system versioning",
+}
+
+
+def versioned(mariadb, kind):
+    return mariadb.database(
+        f"create table users{VERSIONED[kind]}",
+        f"insert into users(id, email, old) values (1, 'a@example.com', 'x'), (2, '{EMAIL}', '{PHONE}')",
+        "update users set email = 'b@example.com' where id = 1",
+    )
+
+
+@pytest.mark.parametrize("kind", VERSIONED)
+def test_history_rows_are_found_and_their_steps_remove_them(mariadb, kind):
+    database = versioned(mariadb, kind)
+    store = mariadb.store(database, depth="history")
+    assert found(audit(store)) == {f"{database}.users › {column}" for column in ("email", "old")}
+    mariadb.execute(database, "delete from users where id = 2")
+    report = audit(store)
+    assert {(f.location, f.depth) for f in report.findings} == {
+        (f"{database}.users › history rows › {column}", "history") for column in ("email", "old")
+    }
+    mariadb.execute(None, *report.findings[0].steps)
+    assert audit(store).verdict == "pass"
+    left = mariadb.execute(database, "select email from users for system_time all order by 1")
+    loses_history = "everyone's history" in report.findings[0].warning
+    assert loses_history == (kind in ("transactions", "keyless"))
+    assert left == (("a@example.com",), ("b@example.com",))[loses_history:]
+
+
+def test_history_steps_delete_nothing_if_their_row_keys_are_not_filled_in(mariadb):
+    database = versioned(mariadb, "implicit")
+    mariadb.execute(database, "delete from users where id = 2")
+    steps = audit(mariadb.store(database), Request(email=EMAIL, id="2")).findings[0].steps
+    assert "‹row keys›" in "".join(steps)
+    with mariadb.connect(database) as connection, connection.cursor() as cursor:
+        for step in steps:
+            with suppress(pymysql.Error):
+                cursor.execute(step)
+    assert mariadb.execute(database, "select count(*) from users for system_time all") == ((3,),)
+
+
+def test_the_steps_for_a_live_row_and_a_comment_spare_the_other_rows(mariadb):
+    database = mariadb.database(
+        f"{USERS} comment '{PHONE}'", f"insert into users values (1, 'a@example.com'), (2, '{EMAIL}')"
+    )
+    findings = audit(mariadb.store(database)).findings
+    assert len(findings) == 2
+    for finding in findings:
+        mariadb.execute(None, *finding.steps)
+    assert audit(mariadb.store(database)).verdict == "pass"
+    assert mariadb.execute(database, "select * from users") == ((1, "a@example.com"),)

@@ -152,7 +152,7 @@ def test_a_large_table_is_read_once_in_key_ranges_and_no_key_is_sent(postgres, k
         "alter table t add primary key (k); analyze t",
     )
     with proxy_to(postgres.port) as proxy:
-        store = through(proxy, postgres, postgres.store(database, max_mb_per_second=0.5))
+        store = through(proxy, postgres, postgres.reader(database, max_mb_per_second=0.5))
         store["url"] += "?sslmode=disable"
         with postgres.connect(database) as connection:  # Rows that look wide make short ranges.
             connection.execute("update pg_class set relpages = 1500 where relname = 't'")
@@ -193,7 +193,7 @@ def test_no_more_connections_are_open_than_the_cap(postgres, options, cap):
     with ThreadPoolExecutor() as pool, postgres.connect() as watcher:
         with postgres.connect(database, autocommit=False) as other:
             other.execute("lock table t0, t1, t2, t3, t4")
-            scanning = pool.submit(audit, postgres.store(database, lock_timeout=25, **options), workers=4)
+            scanning = pool.submit(audit, postgres.reader(database, lock_timeout=25, **options), workers=4)
             wait_until(lambda: watcher.execute(waiting).fetchone()[0] >= cap)
             threading.Event().wait(2)
             assert watcher.execute(waiting).fetchone()[0] == cap
@@ -202,12 +202,15 @@ def test_no_more_connections_are_open_than_the_cap(postgres, options, cap):
 
 def test_a_read_that_a_replica_cancels_is_tried_again(postgres):
     database = postgres.database(USERS, many(60_000), PLANT)
+    store = postgres.reader(database, max_mb_per_second=0.7)
     reading = f"select count(*) from pg_stat_activity where datname = '{database}' and query like 'FETCH%'"
     with (
         servers.replica_of(postgres, "max_standby_streaming_delay=0") as replica,
         ThreadPoolExecutor() as pool,
     ):
-        scanning = pool.submit(audit, replica.store(database, max_mb_per_second=0.7))
+        scanning = pool.submit(
+            audit, store | {"url": store["url"].replace(str(postgres.port), str(replica.port))}
+        )
         with replica.connect() as watcher, postgres.connect(database) as primary:
             wait_until(lambda: watcher.execute(reading).fetchone()[0])
             # On a busy machine, one change may fall between two of the reader's transactions.
@@ -222,14 +225,14 @@ def test_a_read_that_a_replica_cancels_is_tried_again(postgres):
 def test_a_broken_connection_is_retried_without_counting_twice(postgres):
     database = postgres.database(USERS, PLANT, many(20_000))
     with proxy_to(postgres.port, fault=once_after(300_000)) as proxy:
-        report = audit(through(proxy, postgres, postgres.store(database)))
+        report = audit(through(proxy, postgres, postgres.reader(database)))
     assert (report.gaps, report.stores[0].read.rows, report.findings[0].count) == ([], 20_001, 1)
 
 
 def test_a_server_that_dies_is_a_gap_and_what_was_found_is_kept(postgres):
     database = postgres.database(USERS, PLANT, many(20_000))
     with proxy_to(postgres.port, fault=always_after(300_000)) as proxy:
-        report = audit(through(proxy, postgres, postgres.store(database, retries=1)))
+        report = audit(through(proxy, postgres, postgres.reader(database, retries=1)))
     assert gaps(report) == {("public.users", "unreachable")}
     assert report.verdict == "fail"
 

@@ -63,7 +63,7 @@ def running(*arguments, stop_with=15, **options):
 
 def postgres_programs(with_pgvector=False):
     places = [
-        os.environ.get("PGVECTOR_BIN") if with_pgvector else None,
+        os.environ.get("PGVECTOR_BIN") if with_pgvector else os.environ.get("POSTGRES_BIN"),
         *glob.glob("/usr/lib/postgresql/*/bin"),
     ]
     if on_path := shutil.which("initdb"):
@@ -105,28 +105,59 @@ class Postgres:
     def store(self, database, role="postgres", **options):
         return {"kind": "sql", "url": f"postgresql://{role}@127.0.0.1:{self.port}/{database}", **options}
 
-    def database(self, *statements):
+    def database(self, *statements, options=""):
         name = unique("db")
         with self.connect() as connection:
-            connection.execute(f"create database {name}")
-        with self.connect(name) as connection:
-            for statement in statements:
-                connection.execute(statement)
+            # Otherwise the template goes through the log, which every later audit would have to read.
+            strategy = "strategy file_copy" if connection.info.server_version >= 150000 else ""
+            connection.execute(f"create database {name} {options or strategy}")
+        self.execute(name, *statements)
         return name
+
+    def execute(self, database, *statements):
+        """The last statement's rows."""
+        cursor = None
+        with self.connect(database) as connection:
+            for statement in statements:
+                cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor and cursor.description else None
+
+    def reader(self, database, *roles, **options):
+        """A store for a new role that reads all rows, and has no access to files or pages."""
+        role, roles = unique("role"), ", ".join(["pg_read_all_data", *roles])
+        self.execute(database, f"create role {role} login bypassrls in role {roles}")
+        return self.store(database, role, **options)
+
+    def psql(self, database, *arguments):
+        address = [self.store(database)["url"], "-X"]
+        subprocess.run([self.programs / "psql", *address, *arguments], check=True, capture_output=True)
 
     def log(self):
         return (self.folder / "log/server.log").read_text()
 
 
 @contextmanager
-def postgres_server(programs):
+def postgres_server(programs, *settings, segment_mb=16):
     with data_folder() as folder:
         server = Postgres(programs, folder / "data")
-        server.run(
-            "initdb", "-D", server.folder, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"
-        )
-        with server.serving():
+        options = [
+            "-U",
+            "postgres",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--no-locale",
+            f"--wal-segsize={segment_mb}",
+        ]
+        server.run("initdb", "-D", server.folder, "-N", *options)
+        with server.serving(*settings):
             yield server
+
+
+def still_postgres(*settings):
+    """Nothing cleans up behind a test's back, and short log files are soon recycled."""
+    return postgres_server(postgres_programs(), "autovacuum=off", *settings, segment_mb=1)
 
 
 @contextmanager

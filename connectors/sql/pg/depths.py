@@ -83,7 +83,8 @@ class Planner:
             self._last.append(
                 Unit(Location(statements.PLACE), Deep(statements.PLACE, schema), is_auxiliary=True)
             )
-        if access.to_log and not scope.excludes(LOG):
+        reads_log = access.to_log and not scope.excludes(LOG)
+        if reads_log:
             self._last.append(Unit(Location(LOG), Deep(LOG), is_auxiliary=True))
             depths += [] if hidden else [Depth.HISTORY]
         else:
@@ -96,7 +97,8 @@ class Planner:
                 "Remnants of statistics and large objects were not examined. Grant pg_read_all_data."
             )
         else:
-            depths.append(Depth.REMNANT)
+            # What has not reached the files yet is only in the log.
+            depths += [Depth.REMNANT] if reads_log or access.to_pages is not Way.FILES else []
             limits.append(_OTHER_CATALOGUES)
         if access.to_pages is Way.FILES:
             limits.append(_FROM_FILES)
@@ -141,9 +143,14 @@ def _saved(file: Path, changed: int) -> tuple[Access, Schema]:
     return saved
 
 
-def read(connection: sa.Connection, context: Context, deep: Deep) -> Iterator[Table | Limit]:
+def read(
+    connection: sa.Connection,
+    context: Context,
+    deep: Deep,
+    explain: Callable[[sa.exc.DBAPIError], Unreadable],
+) -> Iterator[Table | Limit]:
     access, schema = _saved(file := context.scratch / _SAVED, file.stat().st_mtime_ns)
-    sieve = Sieve(LiveRows(connection, context), schema.renderer)
+    sieve = Sieve(LiveRows(connection, context, explain), schema.renderer)
     if deep.what == statements.PLACE:
         yield from statements.read(connection, deep.schema, access.database)
     elif deep.what == statistics.PART:

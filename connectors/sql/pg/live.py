@@ -15,7 +15,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
-from afterdelete.connectors.batches import Location, Table
+from afterdelete.connectors.batches import Location, Table, Unreadable
 from afterdelete.connectors.interface import Context
 from afterdelete.connectors.sizes import fetched
 from afterdelete.connectors.sql.pg.quoting import in_text, quoted
@@ -23,6 +23,7 @@ from afterdelete.connectors.sql.pg.schema import identity
 from afterdelete.connectors.sql.relations import Column, Holds, Relation
 
 KEY_SEPARATOR = b"\x1f"
+_LONGEST_REMEMBERED = 1024
 _KEY, _VALUE = b"\0\1\0", b"\0\2\0"
 _LETTER = rb"(?:[a-z0-9]|[\xc3-\xd7][\x80-\xbf])"
 _JOINED_LEFT, _JOINED_RIGHT = re.compile(_LETTER + rb"[._+'-]?\Z"), re.compile(rb"[._-]?" + _LETTER)
@@ -43,13 +44,20 @@ def _folded(data: bytes) -> bytes:
 
 
 class LiveRows:
-    def __init__(self, connection: sa.Connection, context: Context) -> None:
-        self._connection, self._context = connection, context
+    def __init__(
+        self, connection: sa.Connection, context: Context, explain: Callable[[sa.exc.DBAPIError], Unreadable]
+    ) -> None:
+        self._connection, self._context, self._explain = connection, context, explain
         self._keys: Callable[[Relation, Column, Sought], set[bytes]] = lru_cache(4096)(self._keys_of)
 
     def hold(self, relation: Relation, column: Column, sought: Sought, key: bytes | None = None) -> bool:
         """With a key, only that row counts."""
-        keys = self._keys(relation, column, sought._replace(text=_folded(sought.text)))
+        find = self._keys if len(sought.text) <= _LONGEST_REMEMBERED else self._keys_of
+        try:
+            keys = find(relation, column, sought._replace(text=_folded(sought.text)))
+        except sa.exc.DBAPIError as error:  # The matcher is calling, so no reader is there to catch it.
+            self._connection.rollback()
+            raise self._explain(error) from error
         return bool(keys) if key is None else _folded(key) in keys
 
     def _keys_of(self, relation: Relation, column: Column, sought: Sought) -> set[bytes]:

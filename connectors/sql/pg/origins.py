@@ -63,8 +63,9 @@ class Origins:
         return Origin(location, self._depth, (source.name,), relations, is_doubtful=is_doubtful)
 
     def _of_nobody(self, catalogue: Stored) -> Origin:
-        """For the statistics of a table or an index that was dropped."""
-        return replace(self.of(catalogue, Part.OLD_STATISTICS), relations=())
+        """For the statistics of something that was dropped: a table, or just an index of a live one."""
+        origin = self.of(catalogue, Part.OLD_STATISTICS)
+        return replace(origin, is_index=True, reviews_copies=catalogue.oid == STATISTICS)
 
     def _of_index(self, index: Stored) -> tuple[Origin, str]:
         """With the column that its raw bytes are reported under."""
@@ -75,12 +76,15 @@ class Origins:
         origin = Origin(location, self._depth, (source.name,), source.relations, columns, True, is_mixed)
         return origin, min(columns) if len(columns) == 1 and not is_mixed else UNKNOWN_COLUMN
 
-    def _of_log(self, part: str, may_be_live: bool = False, is_foreign: bool = False) -> Origin:
+    def _of_log(
+        self, part: str, may_be_live: bool = False, may_be_dropped: bool = False, is_foreign: bool = False
+    ) -> Origin:
         """For records that lead to no table of today."""
         return Origin(
             Location(LOG, (part,), advice=advice.LOG),
             self._depth,
             relations=self._everywhere if may_be_live else (),
-            is_index=may_be_live,
+            is_index=may_be_live and not may_be_dropped,
+            reviews_copies=may_be_dropped,
             is_doubtful=is_foreign or self._schema.is_narrowed,
         )

@@ -25,8 +25,13 @@ _FORMS = {
     **dict.fromkeys(["json_out", "xml_out"], Form.TEXT),
     **dict.fromkeys(["array_out", "anyarray_out"], Form.ARRAY),
     **dict.fromkeys(["vector_out", "halfvec_out", "sparsevec_out"], Form.NOTHING),
-    "oidout": Form.OID, "float8out": Form.FLOAT, "uuid_out": Form.UUID, "byteaout": Form.BYTES,
-    "jsonb_out": Form.JSONB, "numeric_out": Form.NUMERIC, "inet_out": Form.INET,
+    "oidout": Form.OID,
+    "float8out": Form.FLOAT,
+    "uuid_out": Form.UUID,
+    "byteaout": Form.BYTES,
+    "jsonb_out": Form.JSONB,
+    "numeric_out": Form.NUMERIC,
+    "inet_out": Form.INET,
 }
 _DROPPED_FORMS = {-1: Form.UNKNOWN, 4: Form.INTEGER, 8: Form.INTEGER, 16: Form.UUID, 64: Form.TEXT}
 #: These keep hashes or vectors, and no value.

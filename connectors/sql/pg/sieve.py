@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from afterdelete.connectors.batches import Depth, Location, Salvage, Table
@@ -15,6 +15,7 @@ from afterdelete.connectors.sql.relations import Relation
 
 UNKNOWN_COLUMN = "(unknown column)"
 _CONTEXT = 24
+_SHORTEST_PART = 1024
 _TEXT = re.compile(rb"[^\x00-\x08\x0e-\x1f]*")
 _ENTRY_HEADER, _LONGEST_SHORT_VALUE = 8, 127
 _ROW_OVERHEAD = 64
@@ -33,6 +34,8 @@ class Origin:
     is_index: bool = False
     #: A value of an unknown column may be another database's, or out of scope.
     is_doubtful: bool = False
+    #: They may be a dropped table's, so even what live rows have too is reported, but only for review.
+    reviews_copies: bool = False
 
 
 class Sieve:
@@ -65,7 +68,11 @@ class Sieve:
             asked = partial(self._scrap_is_live, origin, column, scraps, set())
             doubtful = origin.is_doubtful and column == UNKNOWN_COLUMN
             salvage = Salvage(undecoded=True, may_be_foreign=doubtful, repeats_live=asked)
-            yield Table(origin.location, [column], [scraps], None, origin.depth, origin.aliases, salvage)
+            yield from _asked(
+                origin,
+                Table(origin.location, [column], [scraps], None, origin.depth, origin.aliases),
+                salvage,
+            )
         for (origin, names), rows in self._rows.items():
             columns = list(zip(*(cells for cells, _ in rows), strict=True))
             keys = [key for _, key in rows]
@@ -73,7 +80,9 @@ class Sieve:
                 may_be_foreign=origin.is_doubtful and names == (UNKNOWN_COLUMN,),
                 cell_repeats_live=partial(self._cell_is_live, origin, names, columns, keys),
             )
-            yield Table(origin.location, names, columns, keys, origin.depth, origin.aliases, salvage)
+            yield from _asked(
+                origin, Table(origin.location, names, columns, keys, origin.depth, origin.aliases), salvage
+            )
         self._scraps.clear()
         self._rows.clear()
         self._size = 0
@@ -106,7 +115,10 @@ class Sieve:
         elif matched and (places := [found.span() for found in re.finditer(re.escape(matched), cell)]):
             # The same email in another column is no copy of this value, so its surroundings must agree too.
             return all(self._is_live(origin, name, _in_context(cell, *span), key) for span in places)
-        return self._is_live(origin, name, Sought(cell, is_cell=True), key)
+        # A long one may be a few pages of a large object, or the first chunks of a live value.
+        return self._is_live(
+            origin, name, Sought(cell, False, False, is_cell=len(cell) < _SHORTEST_PART), key
+        )
 
     def _scrap_is_live(
         self,
@@ -133,6 +145,18 @@ class Sieve:
         if not _TEXT.fullmatch(text) and len(text) < 16:
             return self._is_live(origin, name, Sought(scrap[start : start + 8 * _CONTEXT], False, False))
         return any(self._is_live(origin, name, Sought(form)) for form in forms)
+
+
+def _asked(origin: Origin, table: Table, salvage: Salvage) -> Iterator[Table]:
+    yield replace(table, salvage=salvage)
+    if origin.reviews_copies:
+        of_scrap, of_cell = _negated(salvage.repeats_live), _negated(salvage.cell_repeats_live)
+        copies = replace(salvage, may_be_foreign=True, repeats_live=of_scrap, cell_repeats_live=of_cell)
+        yield replace(table, salvage=copies)
+
+
+def _negated(question: Callable[..., bool] | None) -> Callable[..., bool] | None:
+    return None if question is None else lambda *about: not question(*about)
 
 
 def _in_context(cell: bytes, start: int, end: int) -> Sought:

@@ -140,4 +140,5 @@ class Log:
         elif kind in (b"r", b"m", b"t"):
             recovery.sieve.add_scrap(recovery.origins.of_log(DROPPED_TABLE), data)
         elif kind != b"S":  # A dropped index, or a file that may have been a live table's.
-            recovery.sieve.add_scrap(recovery.origins.of_log("a former file", may_be_live=True), data)
+            origin = recovery.origins.of_log("a former file", may_be_live=True, may_be_dropped=piece.is_row)
+            recovery.sieve.add_scrap(origin, data)
