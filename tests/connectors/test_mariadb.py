@@ -107,7 +107,8 @@ VERSIONED = {
     "partitioned": """(id int primary key, email text, old text invisible) with system versioning
         partition by system_time (partition past history, partition present current)""",
     "transactions": """(id int primary key, email text, old text invisible,
-        since bigint unsigned generated always as row start, until bigint unsigned generated always as row end,
+        since bigint unsigned generated always as row start,
+        until bigint unsigned generated always as row end,
         period for system_time(since, until)) with system versioning""",
     "keyless": "(id int, email text, old text invisible) with system versioning",
 }

@@ -111,7 +111,9 @@ def test_what_names_no_database_asks_for_review(server):
     database = server.database(USERS, f"select pg_create_restore_point('before {EMAIL}')", "checkpoint")
     report = audit(server.store(database))
     retire_log(server)
-    assert seen(report) == {(f"{LOG} › any database › (unknown column)", "review")}
+    assert [(f.location, f.status) for f in report.findings] == [
+        (f"{LOG} › any database › (unknown column)", "review")
+    ]
 
 
 def test_file_access_is_enough_for_a_role(server):
@@ -138,8 +140,10 @@ def test_statistics_of_columns_expressions_and_groups_are_read(server, is_owner)
     database = server.database(
         USERS,
         "alter table users add tags text[], add card bytea; create index lowered on users(lower(email))",
-        "create statistics pairs(mcv) on id, email from users; create statistics loud on upper(email) from users",
-        f"insert into users(email, tags, card) values ('{EMAIL}', '{{a,{EMAIL}}}', '{EMAIL}'), ('', '{{b}}', '')",
+        "create statistics pairs(mcv) on id, email from users",
+        "create statistics loud on upper(email) from users",
+        f"insert into users(email, tags, card) values ('{EMAIL}', '{{a,{EMAIL}}}', '{EMAIL}')",
+        "insert into users(email, tags, card) values ('', '{b}', '')",
         "analyze users",
         ERASE,
         f"create role {role} login; alter table users owner to {role}",

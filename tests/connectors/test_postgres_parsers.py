@@ -37,7 +37,7 @@ def stored(postgres):
     database = postgres.database(
         "create extension pageinspect",
         "create unlogged table t(flag bool, j jsonb, n numeric, a text[], big bigint, body text)",
-        "alter table t alter body set storage main, alter j set storage main",
+        "alter table t alter body set storage main, alter j set storage main, alter a set storage main",
     )
     with postgres.connect(database) as connection:
         yield connection

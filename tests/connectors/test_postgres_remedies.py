@@ -39,7 +39,8 @@ SCENES = {
     "events › dead rows › who": [
         "create table events(day int primary key, who text) partition by hash (day)",
         "create table all_events partition of events for values with (modulus 1, remainder 0)",
-        f"insert into events values (1, '{EMAIL}'), (2, 'x'); analyze events; delete from events where day = 1",
+        f"insert into events values (1, '{EMAIL}'), (2, 'x'); analyze events",
+        "delete from events where day = 1",
     ],
     f"users › {LOG} › email": [
         "insert into users(note) select md5(i::text) from generate_series(1, 9000) i",

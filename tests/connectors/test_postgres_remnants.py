@@ -220,7 +220,8 @@ def test_replaced_statistics_are_read_from_the_catalogues_pages(server):
 def invoices(server, *more):
     return server.database(
         INSPECT,
-        "create table invoices(id int primary key, total int, billed_to text, note text, body text, paid int)",
+        "create table invoices(id int primary key, total int, billed_to text, note text, "
+        "body text, paid int)",
         "create index on invoices(billed_to); create index on invoices(upper(billed_to), total)",
         "create index on invoices using gin(to_tsvector('simple', billed_to))",
         "create statistics pairs(mcv) on total, billed_to from invoices",
@@ -245,7 +246,7 @@ def invoices(server, *more):
         [
             "reindex index concurrently invoices_billed_to_idx",
             "reindex table invoices",
-            "alter table invoices alter total type bigint",
+            "alter table invoices alter paid type bigint",
         ],
     ],
 )
@@ -371,7 +372,8 @@ def test_the_wrapper_gives_no_more_than_it_must(server, root):
     database = server.database(
         USERS,
         f"create role {role} login; create role {other} login in role pg_read_all_data",
-        f"create table secret as select {FILLING}; create table fenced(a text); create table partly(a int, b int)",
+        f"create table secret as select {FILLING}; create table fenced(a text)",
+        "create table partly(a int, b int)",
         f"grant select on users, fenced to {role}; grant select (a) on partly to {role}",
         "alter table fenced enable row level security",
     )

@@ -15,10 +15,15 @@ HIDDEN = f"'{EMAIL[:11]}! {EMAIL[7:]} ! {EMAIL} '"
 LONG = f"{FILLING} || ' ' || {HIDDEN} || {FILLING}"
 
 
+def is_stray(finding):
+    return finding.status == "review" and finding.location.startswith(f"{LOG} › any database")
+
+
 def seen(report):
+    """Without the tails of earlier tests' records, whose start is lost with a recycled file."""
     assert not report.gaps
     assert not leaked(report.model_dump_json())
-    return {(f.location.removeprefix("public."), f.status.value) for f in report.findings}
+    return {(f.location.removeprefix("public."), f.status.value) for f in report.findings if not is_stray(f)}
 
 
 def failing(*locations):

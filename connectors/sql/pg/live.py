@@ -25,6 +25,7 @@ from afterdelete.connectors.sql.relations import Column, Holds, Relation
 KEY_SEPARATOR = b"\x1f"
 _LONGEST_REMEMBERED = 1024
 _KEY, _VALUE = b"\0\1\0", b"\0\2\0"
+_HEX = re.compile(rb"\\\\{0,7}x((?:[0-9a-f]{2})++)")
 _LETTER = rb"(?:[a-z0-9]|[\xc3-\xd7][\x80-\xbf])"
 _JOINED_LEFT, _JOINED_RIGHT = re.compile(_LETTER + rb"[._+'-]?\Z"), re.compile(rb"[._-]?" + _LETTER)
 _STARTS_WORD, _ENDS_WORD = re.compile(_LETTER), re.compile(_LETTER + rb"\Z")
@@ -39,7 +40,8 @@ class Sought(NamedTuple):
 
 
 def _folded(data: bytes) -> bytes:
-    """An index on `lower(email)` repeats the email too."""
+    """An index on `lower(email)` repeats the email too. Bytes inside another type's text are in hex."""
+    data = _HEX.sub(lambda found: bytes.fromhex(found[1].decode()), data)
     return data.decode("utf-8", "surrogateescape").casefold().encode("utf-8", "surrogateescape")
 
 
