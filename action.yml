@@ -21,6 +21,8 @@ inputs:
     description: "An earlier report.json. Only findings beyond it fail the job."
   requests:
     description: "For scan: the requests file's path."
+  snapshot:
+    description: "For scan: the path of a snapshot from before the deletion. Needs AFTERDELETE_KEY in env."
   state:
     description: "For register: a folder, or s3://bucket/prefix."
   skip-pending:
@@ -145,6 +147,7 @@ runs:
         INPUT_OUT: ${{ inputs.out }}
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_REQUESTS: ${{ inputs.requests }}
+        INPUT_SNAPSHOT: ${{ inputs.snapshot }}
         INPUT_STATE: ${{ inputs.state }}
         INPUT_SKIP_PENDING: ${{ inputs.skip-pending }}
         INPUT_STRICT: ${{ inputs.strict }}

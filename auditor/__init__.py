@@ -7,10 +7,11 @@ if TYPE_CHECKING:
     from afterdelete.auditor.audit import scan
     from afterdelete.auditor.drills.api import drill
     from afterdelete.auditor.errors import InputError
+    from afterdelete.auditor.lineage.api import snapshot
     from afterdelete.auditor.requests import Request
     from afterdelete.reports.model import Report, Verdict
 
-__all__ = ["InputError", "Report", "Request", "Verdict", "drill", "scan"]
+__all__ = ["InputError", "Report", "Request", "Verdict", "drill", "scan", "snapshot"]
 
 _HOMES = {
     "InputError": "auditor.errors",
@@ -19,6 +20,7 @@ _HOMES = {
     "Verdict": "reports.model",
     "drill": "auditor.drills.api",
     "scan": "auditor.audit",
+    "snapshot": "auditor.lineage.api",
 }
 
 

@@ -14,6 +14,11 @@ from afterdelete.auditor.config import Config, load_config, parse_config
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.evidence import Evidence
 from afterdelete.auditor.interruption import Interruption
+from afterdelete.auditor.lineage import snapshot_file
+from afterdelete.auditor.lineage.facts import with_resemblance
+from afterdelete.auditor.lineage.settling import settle
+from afterdelete.auditor.lineage.traced import Traced
+from afterdelete.auditor.lineage.watch import Watch
 from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.outputs import Outputs
@@ -39,6 +44,7 @@ def scan(
     workers: int | None = None,
     sign: PathLike | None = None,
     baseline: PathLike | None = None,
+    snapshot: PathLike | None = None,
 ) -> Report:
     """Look for the subjects of `requests` in the stores of `config`, as `afterdelete scan` does.
 
@@ -53,6 +59,7 @@ def scan(
     known = None if baseline is None else Baseline.load(Path(baseline), folder, for_drill=False)
     settings = read_config(config, only)
     audit = Audit(settings, load_subjects(requests, settings.layout), max_time, strict, workers)
+    audit.lineages = None if snapshot is None else snapshot_file.watch_of(Path(snapshot), audit.subjects)
     report = audit.run(Outputs(folder, exact, private_key(key) if key else None), baseline=known)
     audit.interruption.pass_on()
     return report
@@ -74,6 +81,7 @@ class Audit:
     workers: int | None = None
     probing: bool = False
     interruption: Interruption = field(default_factory=Interruption)
+    lineages: Watch | None = None
 
     def run(
         self,
@@ -103,14 +111,22 @@ class Audit:
                 return GapReason.INTERRUPTED
             return GapReason.TIME_LIMIT if time.monotonic() > deadline else None
 
-        matcher = Matcher(self.subjects.identifiers, self.config.phone_region)
+        lineages = self.lineages
+        if self.config.paraphrases and not (self.probing or (lineages and lineages.asked is not None)):
+            lineages = with_resemblance(lineages, self.subjects, self.config.paraphrases)
+        matcher = Matcher(
+            self.subjects.identifiers, self.config.phone_region, lineages.keys() if lineages else ()
+        )
         self.masker = Masker(matcher, self.config.secrets)
         stores = {store.name: store for store in self.config.stores}
         returned = {n: subject.returned for n, subject in enumerate(self.subjects.each) if subject.returned}
         with scratch_folder() as scratch:
-            job = Job(stores, matcher, self.masker, scratch, reveal, self.probing, returned)
+            job = Job(stores, matcher, self.masker, scratch, reveal, self.probing, returned, lineages)
             self.runs = runner.run(job, self.workers or runner.default_workers(), stop, watch)
-        return Evidence(self.config, self.subjects, self.masker, self.runs, started_at, self.strict)
+        traced = Traced(lineages, settle(self.runs, lineages)) if lineages else Traced()
+        return Evidence(
+            self.config, self.subjects, self.masker, self.runs, started_at, self.strict, traced=traced
+        )
 
     def __post_init__(self) -> None:
         if (self.workers is not None and self.workers < 1) or (

@@ -6,17 +6,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from afterdelete.auditor.config_keys import DrillKeys, FileKeys, StoreKeys
+from afterdelete.auditor.config_keys import DrillKeys, FileKeys, LinkKeys, StoreKeys
 from afterdelete.auditor.config_table import validate
 from afterdelete.auditor.errors import InputError, choices
 from afterdelete.auditor.intake.layout import Layout
+from afterdelete.auditor.paraphrases.settings import Paraphrases
 from afterdelete.auditor.policy.entries import AcceptedGap, Controller, Dismissal, Exemption, System
 from afterdelete.auditor.secrets import secrets_in, without_credentials
 from afterdelete.auditor.user_files import read_text
 from afterdelete.auditor.variables import expand, variables_in
 from afterdelete.connectors import Connector, Depth, Options, registry
 
-_POLICY_KEYS = {"owner", "retention", "grace", "beyond_use", "decrypt", "decrypt_paths"}
+_POLICY_KEYS = {"owner", "retention", "grace", "beyond_use", "decrypt", "decrypt_paths", "common"}
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class Config:
     dismissals: Sequence[Dismissal] = field(repr=False)
     systems: Sequence[System]
     drill: DrillKeys
+    links: Sequence[LinkKeys]
+    paraphrases: Paraphrases | None
     text: str = field(repr=False)
     secrets: frozenset[str] = field(repr=False)
     path: Path | None = None
@@ -85,7 +88,7 @@ def parse_config(
     document: Mapping[str, Any], origin: str, base: Path, text: str, only: Sequence[str]
 ) -> Config:
     rest = {key: value if key == "stores" else expand(value, origin, key) for key, value in document.items()}
-    file = validate(FileKeys, rest, origin, "")
+    file = validate(FileKeys, rest, origin, "", base)
     if not file.stores:
         raise InputError(
             f"{origin}: there is no store. Add a [stores.NAME] table, or run `afterdelete init`."
@@ -95,11 +98,12 @@ def parse_config(
             raise InputError(
                 f"--only names a store that {origin} does not have. {choices(name, file.stores)}"
             )
-    for key in ("accepted_gaps", "exemptions"):
+    for key in ("accepted_gaps", "exemptions", "links"):
         for number, entry in enumerate(getattr(file, key), 1):
-            if entry.store not in file.stores:
-                fix = choices(entry.store, file.stores)
-                raise InputError(f"{origin}: {key}[{number}].store: no such store. {fix}")
+            for part in ("store", "parent_store"):
+                if (named := getattr(entry, part, None)) is not None and named not in file.stores:
+                    fix = choices(named, file.stores)
+                    raise InputError(f"{origin}: {key}[{number}].{part}: no such store. {fix}")
     # Only the chosen stores need their variables set.
     chosen = {name: table for name, table in file.stores.items() if not only or name in only}
     expanded = {name: expand(table, origin, f"stores.{name}") for name, table in chosen.items()}
@@ -118,6 +122,8 @@ def parse_config(
         file.dismissals,
         file.systems,
         file.drill,
+        file.links,
+        file.paraphrases,
         text,
         frozenset(secrets_in([file.stores, expanded], variables_in(text))),
     )

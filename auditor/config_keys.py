@@ -6,6 +6,7 @@ from pydantic import Field, field_validator
 
 from afterdelete.auditor.config_table import ConfigTable, Text
 from afterdelete.auditor.intake.layout import Layout
+from afterdelete.auditor.paraphrases.settings import Paraphrases
 from afterdelete.auditor.policy.entries import (
     AcceptedGap,
     Controller,
@@ -32,6 +33,8 @@ class StoreKeys(ConfigTable):
     beyond_use: bool = False
     decrypt: Text | None = Field(None, repr=False)
     decrypt_paths: Texts = ("*",)
+    #: Tables and paths whose content is nobody's, such as manuals that an agent quotes.
+    common: Texts = ()
 
     @property
     def has_id_places(self) -> bool:
@@ -50,6 +53,17 @@ class DrillKeys(ConfigTable):
     layers: Texts = ()
     #: Tables and paths that empty themselves, such as queues, so that the bystander may leave them.
     transient: Texts = ()
+
+
+class LinkKeys(ConfigTable):
+    """What a foreign key would say. It may lead from one store to another."""
+
+    store: Text
+    table: Text
+    column: Text
+    parent_store: Text | None = None
+    parent_table: Text
+    parent_column: Text = "id"
 
 
 class _Rule(ConfigTable):
@@ -71,6 +85,8 @@ class FileKeys(ConfigTable):
     dismissals: tuple[Dismissal, ...] = ()
     systems: tuple[System, ...] = ()
     drill: DrillKeys = DrillKeys()
+    links: tuple[LinkKeys, ...] = ()
+    paraphrases: Paraphrases | None = None
 
     @field_validator("phone_region")
     @classmethod

@@ -3,9 +3,9 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from typing import Any
 
@@ -16,21 +16,19 @@ from afterdelete.auditor.coverage import store_result
 from afterdelete.auditor.findings import Findings
 from afterdelete.auditor.gaps import FIXES, add_config_gaps, gaps_of
 from afterdelete.auditor.identifiers import Kind
+from afterdelete.auditor.lineage.traced import Traced
 from afterdelete.auditor.masking import Masker, spelled
 from afterdelete.auditor.policy.deadlines import deadline
 from afterdelete.auditor.policy.rulings import Policy
 from afterdelete.auditor.store_run import StoreRun
 from afterdelete.auditor.subjects import Subject, Subjects
-from afterdelete.auditor.tally import Matches
+from afterdelete.auditor.tally import Matches, Unread
 from afterdelete.auditor.verdicts import verdict
 from afterdelete.connectors import Location
 from afterdelete.reports import model
 from afterdelete.reports.model import Finding, Gap, GapReason, Report, Status
 
-_STANDING_LIMITS = [
-    "Records without an identifier were not checked: an orphaned order, a bare vector, a summary.",
-    "Of hashes, only an email's or phone's unsalted MD5, SHA-1 and SHA-256 were searched for.",
-]
+_HASHES = "Of hashes, only an email's or phone's unsalted MD5, SHA-1 and SHA-256 were searched for."
 
 
 @dataclass
@@ -43,6 +41,7 @@ class Evidence:
     strict: bool = False
     drill: model.Drill | None = None
     more_gaps: Sequence[Gap] = ()
+    traced: Traced = field(default_factory=Traced)
 
     def _verdict(
         self, findings: Iterable[Finding], gaps: Iterable[Gap], stores: Container[str]
@@ -68,7 +67,12 @@ class Evidence:
     @cached_property
     def matches(self) -> list[tuple[Finding, Matches]]:
         findings, today = (
-            Findings(self.subjects, self.request_ids, self.config.dismissals),
+            Findings(
+                self.subjects,
+                self.request_ids,
+                self.config.dismissals,
+                partial(self.traced.chain, self.masker),
+            ),
             self.started_at.date(),
         )
         found = [
@@ -120,12 +124,17 @@ class Evidence:
 
     def _limits(self) -> list[str]:
         rules = ["The config's [[rules]] are no part of a scan."] if self.config.has_rules else []
-        return [*_STANDING_LIMITS, *rules]
+        return [*self.traced.limits(len(self.subjects.each), self.runs), _HASHES, *rules]
 
     def _gaps(self) -> Iterator[Gap]:
         for run, name in zip(self.runs, self.store_names, strict=True):
             add_config_gaps(run, self.masker)
-            yield from gaps_of(run, name, self.config.accepted_gaps, self.masker, self.started_at.date())
+            rest = run.store.name, name, self.config.accepted_gaps, self.masker, self.started_at.date()
+            yield from gaps_of(run.tally.gaps, *rest)
+            if doubts := self.traced.doubts(run.store.name, len(self.subjects.each)):
+                unread = Unread(len(doubts), set(map(self.masker.label, set(doubts.values()))))
+                (gap,) = gaps_of({(spelled(Location()), GapReason.SNAPSHOT): unread}, *rest)
+                yield gap.model_copy(update={"requests": [self.request_ids[request] for request in doubts]})
             too_weak = list(self._too_weak_for(run))
             if too_weak:
                 yield Gap(
@@ -167,13 +176,17 @@ class Evidence:
                 own_gaps[request_id].append(gap)
         # One open gap per store decides as all of them would, and there may be 10,000 requests.
         common = list({g.store: g for g in gaps if g.requests is None and g.accepted is None}.values())
-        for request_id, subject in zip(self.request_ids, self.subjects.each, strict=True):
+        layers = {run.store.name: layer for run, layer in zip(self.runs, layer_of.values(), strict=True)}
+        for position, (request_id, subject) in enumerate(
+            zip(self.request_ids, self.subjects.each, strict=True)
+        ):
             found, open_gaps = own_findings[request_id], common + own_gaps[request_id]
             yield model.RequestResult(
                 id=request_id,
                 verdict=self._verdict(found, open_gaps, layer_of),
                 layers=self._by_layer(found, open_gaps, layer_of),
                 identifier_kinds=[k.value for k in Kind if any(i.kind is k for i in subject.identifiers)],
+                snapshot=self.traced.summary(position, layers),
                 **self._request_dates(subject),
             )
 

@@ -3,11 +3,11 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import cast
 
-from afterdelete.auditor.identifiers import Kind
 from afterdelete.auditor.policy.dismissals import dismissed
 from afterdelete.auditor.policy.entries import Dismissal
 from afterdelete.auditor.policy.rulings import Policy, Ruling
@@ -15,7 +15,7 @@ from afterdelete.auditor.subjects import Subjects
 from afterdelete.auditor.tally import FindingKey, Matches, Tally, first_keys
 from afterdelete.connectors import Advice, Depth
 from afterdelete.connectors.batches import ROW_KEYS
-from afterdelete.reports.model import Finding, Status
+from afterdelete.reports.model import Finding, FindingKind, Link, Status
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Findings:
     subjects: Subjects
     request_ids: Sequence[str]
     dismissals: Sequence[Dismissal]
+    #: Takes a request and steps of its lineage.
+    chain: Callable[[int, set[int]], list[Link]]
 
     def __post_init__(self) -> None:
         self._dismissals = defaultdict(list)
@@ -86,7 +88,7 @@ class Findings:
             count=matches.failing or matches.doubtful,
             more_to_review=matches.doubtful if matches.failing else 0,
             more_excused=excused,
-            kind=key.kind.value,
+            kind=cast(FindingKind, key.kind.value),
             matched=sorted(map(str, matches.hows)),
             doubts=sorted(map(str, matches.doubts)) if matches.doubtful else [],
             row_keys=first_keys(matches.rows),
@@ -100,6 +102,7 @@ class Findings:
             expiry=lead.ruling.expiry,
             locked_until=locked if locked >= policy.today else None,
             legal_hold=is_held,
+            chain=self.chain(key.request, matches.steps),
             refusals=sorted({refusal for part in deciding for refusal in part.ruling.refusals}),
             suggest_shared=status in (Status.FAIL, Status.REVIEW)
             and len(matches.owners) > 1
@@ -107,7 +110,7 @@ class Findings:
         )
         return finding, matches
 
-    def _is_not_shared(self, request: int, kind: Kind) -> bool:
+    def _is_not_shared(self, request: int, kind: str) -> bool:
         return any(i.kind is kind and not i.weak for i in self.subjects.each[request].identifiers)
 
 

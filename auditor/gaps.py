@@ -1,6 +1,6 @@
 """A store's gaps as evidence: those met in reading, those that follow from the config, and their fixes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from fnmatch import fnmatchcase
 
@@ -11,6 +11,7 @@ from afterdelete.auditor.policy.entries import AcceptedGap
 from afterdelete.auditor.recording import add_gap
 from afterdelete.auditor.records import names_of
 from afterdelete.auditor.store_run import StoreRun
+from afterdelete.auditor.tally import Unread
 from afterdelete.connectors import Depth, Location
 from afterdelete.reports.model import Gap, GapReason
 
@@ -41,6 +42,8 @@ FIXES = {
     GapReason.NOT_SEEN: "Make `plant` write to this layer as the application does, allow it time with "
     "--settle, or leave the layer out of `layers` in the config's [drill] table.",
     GapReason.COMMAND_FAILED: "Run the command by hand, with a JSON object of email, name, phone and id.",
+    GapReason.SNAPSHOT: "Take the snapshot again, if the person is not deleted yet. Otherwise look for their "
+    "nameless records by hand, and accept this gap.",
 }
 #: These are about one run, not about a store, so the config cannot accept them.
 _NEVER_ACCEPTED = {
@@ -103,16 +106,22 @@ def add_config_gaps(run: StoreRun, masker: Masker) -> None:
 
 
 def gaps_of(
-    run: StoreRun, name: str, accepted: Sequence[AcceptedGap], masker: Masker, today: date
+    gaps: Mapping[tuple[str, str], Unread],
+    store: str,
+    name: str,
+    accepted: Sequence[AcceptedGap],
+    masker: Masker,
+    today: date,
 ) -> Iterator[Gap]:
-    for (location, reason_name), unread in sorted(run.tally.gaps.items()):
+    """`name` is the store's in the report."""
+    for (location, reason_name), unread in sorted(gaps.items()):
         reason = GapReason(reason_name)
         acceptable = reason not in _NEVER_ACCEPTED
         naming = [
             entry
             for entry in accepted
             if acceptable
-            and (entry.store, entry.gap) == (run.store.name, reason)
+            and (entry.store, entry.gap) == (store, reason)
             and (entry.location == location or fnmatchcase(location, entry.location))
         ]
         holding = (

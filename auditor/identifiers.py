@@ -31,6 +31,8 @@ class Identifier:
     shared: bool = False
     #: Made up at random for a drill, so that any match of it is the person.
     unique: bool = False
+    #: It is no identifier of the request, but the key at this position of its lineage.
+    key: int | None = None
 
     @cached_property
     def is_number(self) -> bool:

@@ -7,6 +7,7 @@ from datetime import date
 
 from afterdelete.auditor.id_places import IdPlaces
 from afterdelete.auditor.judging import Outcome
+from afterdelete.auditor.lineage.tracer import Tracer
 from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.matching.confirming import Match
 from afterdelete.auditor.matching.folding import encode
@@ -64,6 +65,7 @@ class Inspector:
     returned: Mapping[int, date] = field(default_factory=dict)
     #: Takes a file's path and its chunks.
     decrypt: Callable[[str, Iterable[bytes]], Iterable[bytes]] = lambda path, chunks: chunks
+    tracer: Tracer | None = None
 
     def __post_init__(self) -> None:
         self.tally, self._has_gap = Tally(), False
@@ -185,7 +187,7 @@ class Inspector:
 
     def _rows(self, table: Table, frame: Frame) -> None:
         data, cells, blobs = joined(table), defaultdict(list), list[Blob]()
-        hits = self._search(data, table.location, blobs, salvage=table.salvage)
+        hits, keys = self._search(data, table.location, blobs, salvage=table.salvage)
         if hits := without_live_copies(table, hits):
             for judged in judge_rows(table, data, hits, self.places):
                 if not is_in_live_cells(table, data, judged):
@@ -196,21 +198,28 @@ class Inspector:
             self._recorder.record(
                 self.tally, found, Spot(table.location.inside(column), own, table.aliases, key)
             )
+        if self.tracer:
+            trail = self.tracer.table(
+                table, data, frame, keys, [j for found in cells.values() for j in found]
+            )
+            self.tally.trail.add(trail)
         for blob, (row, column, at) in zip(blobs, cells_at(table, [b.start for b in blobs]), strict=True):
-            cell = Cell(table.location.inside(column), table.keys[row] if table.keys else None, table.aliases)
+            key = table.keys[row] if table.keys else None
+            cell = Cell(table.location.inside(column), key, table.aliases, (table, row))
             around = frame.in_row(table, row, at, at + blob.end - blob.start, column)
             self._each(parts_of_blob(cell.location.inside(blob.encoding), blob.data, around, cell))
 
     def _plain(self, plain: Plain, frame: Frame) -> None:
         location, lines = plain.location, Lines(plain.location, frame.aliases, self.places)
-        margin = self.matcher.longest + LINE_REACH + _CONTEXT
+        margin = max(self.matcher.longest, self.tracer.longest if self.tracer else 0) + LINE_REACH + _CONTEXT
         reported: Reported = {}
-        last, hits, blobs, opened = None, list[Hit](), list[Blob](), 0
+        last, hits, keys, blobs, opened = None, list[Hit](), list[Hit](), list[Blob](), 0
         for window in windows(plain.chunks, self.window_bytes, margin):
             if window != last:  # A bomb is the same megabyte over and over.
                 last, blobs = window, []
-                hits = self._search(window.data, location, blobs, window.low, window.high)
-            for judged in lines.judge(window, hits):
+                hits, keys = self._search(window.data, location, blobs, window.low, window.high)
+            first_line, found = lines.line, list(lines.judge(window, hits))
+            for judged in found:
                 place = location.inside(judged.columns[0]) if judged.columns else location
                 # A blob is one record, however many lines it has.
                 spot = Spot(
@@ -221,6 +230,9 @@ class Inspector:
                     shows_line=plain.has_lines,
                 )
                 self._recorder.record(self.tally, [judged], spot, reported)
+            if self.tracer:
+                trail = self.tracer.window(plain, window, frame, keys, found, lines.header, first_line)
+                self.tally.trail.add(trail)
             for blob in sorted(blobs):
                 if max(window.low, opened - window.offset) <= blob.start < window.high:
                     whole = self._completed(blob, window)
@@ -246,20 +258,21 @@ class Inspector:
         low: int = 0,
         high: int | None = None,
         salvage: Salvage | None = None,
-    ) -> list[Hit]:
+    ) -> tuple[list[Hit], list[Hit]]:
+        """The matches of identifiers, and those of a snapshot's keys."""
         hits = []
         if salvage and salvage.tokenizer:
             found = self.matcher.search_tokens(data, salvage.tokenizer)
         else:
             found = self.matcher.search(data, blobs, bool(salvage and salvage.undecoded))
         for hit in found:
-            if self._is_of_a_new_account(hit, location):
+            if hit.identifier.key is not None or self._is_of_a_new_account(hit, location):
                 continue
             if not hit.match.is_lookalike or hit.identifier.unique:
                 hits.append(hit)
             elif hit.match.touch and low <= hit.start < (high or len(data)):
                 self.tally.lookalikes.add((hit.identifier.request, hit.identifier.kind, hit.match.touch))
-        return hits
+        return hits, [hit for hit in found if hit.identifier.key is not None]
 
     def _is_of_a_new_account(self, hit: Hit, location: Location) -> bool:
         """Of someone who has returned, only the old id and files from before that day are residue."""

@@ -42,7 +42,7 @@ _LONGEST = 400
 
 class Masker:
     def __init__(self, matcher: Matcher, secrets: Iterable[str] = ()) -> None:
-        self._matcher = matcher
+        self.matcher = matcher
         self._secrets = [encode(secret) for secret in secrets]
         self._numbers = {encode(i.value) for i in matcher.identifiers if i.is_number}
         self._names: dict[str, str] = {}
@@ -108,9 +108,12 @@ class Masker:
         return self.name(text) if re.fullmatch(r"-?[0-9]{1,20}", text) or UUID.fullmatch(text) else None
 
     def _identifiers(self, data: bytes, weak: bool = True) -> Iterator[Span]:
-        for candidate in self._matcher.candidates(data):
-            if weak or not candidate.sought.identifier.weak:
-                yield candidate.start, candidate.end, candidate.sought.identifier.kind
+        for candidate in self.matcher.candidates(data):
+            identifier = candidate.sought.identifier
+            # A remedy has to name its rows, and a UUID says nothing of a person.
+            is_row_key = identifier.key is not None and UUID.fullmatch(identifier.value)
+            if (weak or not identifier.weak) and not is_row_key:
+                yield candidate.start, candidate.end, identifier.kind
 
     def _words(self, data: bytes) -> Iterator[Span]:
         """Weak identifiers too, but for numbers: the 17 of "Art. 17" is nobody's id."""

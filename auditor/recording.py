@@ -4,9 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from afterdelete.auditor.identifiers import Kind
 from afterdelete.auditor.judging import Outcome
+from afterdelete.auditor.lineage.sightings import Tie
 from afterdelete.auditor.masking import Masker, spelled
+from afterdelete.auditor.matching.confirming import Touch
 from afterdelete.auditor.matching.folding import decode
+from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.matching.spelling import Doubt
 from afterdelete.auditor.policy.entries import Exemption
 from afterdelete.auditor.policy.exemptions import Cover, cover_of
@@ -78,20 +82,8 @@ class Recorder:
                 continue
             if spot.frame.may_be_foreign:
                 outcome = Doubt.FOREIGN
-            masked, cover = (
-                self.masker.location(spot.location),
-                self._cover(judged, spot) if self.exemptions else (),
-            )
-            key = FindingKey(
-                identifier.request,
-                masked,
-                spot.frame.depth,
-                identifier.kind,
-                match.touch,
-                cover,
-                spot.location.lifetime,
-                self.masker.advice(spot.location.advice),
-            )
+            cover = self._cover(judged.hit, judged.columns, spot)
+            key = self._key(identifier.request, identifier.kind, spot, cover, match.touch)
             matches, fails = tally.findings[key], outcome is Outcome.FAIL
             matches.hows.add(match.how)
             if judged.owner is not None and len(matches.owners) < 2:
@@ -109,16 +101,31 @@ class Recorder:
             matches.doubtful += not fails
             reported[key] = (spot.line or 0, fails)
 
-    def _cover(self, judged: Judged, spot: Spot) -> Cover:
+    def linked(
+        self, request: int, tie: Tie, spot: Spot, columns: Sequence[str]
+    ) -> tuple[FindingKey, Matches]:
+        """For a record that a lineage leads to. An exemption of any of these columns covers it."""
+        exempting = {position for column in self._cover(None, columns, spot) for position in column}
+        self._note(where := Matches(), spot)
+        return self._key(request, tie, spot, (tuple(sorted(exempting)),) if exempting else ()), where
+
+    def _key(
+        self, request: int, kind: Kind | Tie, spot: Spot, cover: Cover, touch: Touch | None = None
+    ) -> FindingKey:
+        location = spot.location
+        masked, advice = self.masker.location(location), self.masker.advice(location.advice)
+        return FindingKey(request, masked, spot.frame.depth, kind, touch, cover, location.lifetime, advice)
+
+    def _cover(self, hit: Hit | None, columns: Sequence[str], spot: Spot) -> Cover:
         """Inside a cell, it is the cell's own column that counts."""
+        if not self.exemptions:
+            return ()
         location, cell = spot.location, spot.frame.cell
-        aliases, columns = (
-            (cell.aliases, cell.location.inner[-1:]) if cell else (spot.aliases, judged.columns)
-        )
+        aliases, columns = (cell.aliases, cell.location.inner[-1:]) if cell else (spot.aliases, columns)
         if location.is_path:
-            return cover_of(self.exemptions, judged.hit, location.place, aliases, columns)
+            return cover_of(self.exemptions, hit, location.place, aliases, columns)
         return cover_of(
-            self.exemptions, judged.hit, None, [location.place, *aliases], columns or location.inner[-1:]
+            self.exemptions, hit, None, [location.place, *aliases], columns or location.inner[-1:]
         )
 
     def _note(self, matches: Matches, spot: Spot) -> None:

@@ -190,8 +190,8 @@ class Lines:
     """Follows one stream, window by window."""
 
     def __init__(self, location: Location, aliases: Sequence[str], places: IdPlaces) -> None:
-        self._places, self._line = places, 1
-        self._header: CsvHeader | None = None
+        self._places, self.line = places, 1
+        self.header: CsvHeader | None = None
         self._is_array = False
         self._is_id_field = places.field_test(names_of(location, aliases))
 
@@ -201,7 +201,7 @@ class Lines:
             header = CsvHeader.of(data[:LINE_REACH].partition(b"\n")[0])
             # A first row of data must not pass for titles: every number under it would count as no id.
             is_header = header and (header.has_titles or any(map(self._is_id_field, header.names)))
-            self._header = header if is_header else None
+            self.header = header if is_header else None
             self._is_array = bool(re.match(rb"\[ ?\{", data))
         breaks = [-1, *self._breaks(data), len(data)] if hits else []
         for index, group in groupby(hits, key=lambda hit: bisect_left(breaks, hit.start)):
@@ -211,7 +211,7 @@ class Lines:
             for sighting in record.sightings:
                 hit = sighting.hit
                 if window.low <= hit.start < window.high:
-                    self._line += data.count(b"\n", counted, hit.start)
+                    self.line += data.count(b"\n", counted, hit.start)
                     counted = hit.start
                     outcome = record.judge(sighting, self._places)
                     if outcome is Outcome.SKIPPED and self._may_be_an_id(hit, data, named):
@@ -219,18 +219,18 @@ class Lines:
                     yield Judged(
                         hit,
                         outcome,
-                        self._line,
+                        self.line,
                         self._columns(hit, data, start, end),
                         record.owner(hit, start, end),
                     )
-        self._line += int(np.count_nonzero(np.frombuffer(data, np.uint8)[counted : window.high] == 10))
+        self.line += int(np.count_nonzero(np.frombuffer(data, np.uint8)[counted : window.high] == 10))
 
     def _columns(self, hit: Hit, data: bytes, start: int, end: int) -> list[str]:
         """In a CSV file that has a row of titles."""
-        if self._line == 1 or not (self._header and self._header.has_titles) or end - start > 2 * LINE_REACH:
+        if self.line == 1 or not (self.header and self.header.has_titles) or end - start > 2 * LINE_REACH:
             return []
         return [
-            f.name for f in self._header.fields(data, start, end) if f.start < hit.end and hit.start < f.end
+            f.name for f in self.header.fields(data, start, end) if f.start < hit.end and hit.start < f.end
         ]
 
     def _breaks(self, data: bytes) -> list[int]:
@@ -243,7 +243,7 @@ class Lines:
     def _fields(self, data: bytes, start: int, end: int) -> list[Field]:
         if not self._places.has_fields:
             return []
-        header = self._header if end - start <= 2 * LINE_REACH else None
+        header = self.header if end - start <= 2 * LINE_REACH else None
         return sorted(
             [*pairs(data, start, end), *(header.fields(data, start, end) if header else ())], key=_start
         )

@@ -33,12 +33,12 @@ class Key:
         if not re.fullmatch("[0-9a-fA-F]{64}", text):
             problem = "is not 64 hex digits" if text else "is not set"
             kind = InputError if text else MissingVariable
-            raise kind(f"AFTERDELETE_KEY {problem}. For a new register, make one: openssl rand -hex 32")
+            raise kind(f"AFTERDELETE_KEY {problem}. If you have none yet, make one: openssl rand -hex 32")
         return cls(bytes.fromhex(text))
 
     def seal(self, purpose: str, plain: bytes) -> bytes:
         nonce = os.urandom(12)
-        sealed = nonce + AESGCM(self._derived(purpose)).encrypt(nonce, plain, None)
+        sealed = nonce + AESGCM(self.derived(purpose)).encrypt(nonce, plain, None)
         document = {
             "format_version": _FORMAT_VERSION,
             "key_check": self._check(),
@@ -54,7 +54,7 @@ class Key:
             if document["key_check"] != self._check():
                 raise Unusable(f"AFTERDELETE_KEY is not the key with which the {purpose} was written.")
             sealed = base64.b64decode(document["sealed"], validate=True)
-            return AESGCM(self._derived(purpose)).decrypt(sealed[:12], sealed[12:], None)
+            return AESGCM(self.derived(purpose)).decrypt(sealed[:12], sealed[12:], None)
         except InputError:
             raise
         except (ValueError, LookupError, TypeError, InvalidTag, RecursionError):
@@ -62,7 +62,7 @@ class Key:
 
     def _check(self) -> str:
         """Tells a wrong key from a damaged file."""
-        return self._derived("key check")[:8].hex()
+        return self.derived("key check")[:8].hex()
 
-    def _derived(self, purpose: str) -> bytes:
+    def derived(self, purpose: str) -> bytes:
         return HKDF(SHA256(), 32, None, f"afterdelete {purpose}".encode()).derive(self.secret)

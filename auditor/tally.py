@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from afterdelete.auditor.identifiers import Kind
+from afterdelete.auditor.lineage.sightings import Tie, Trail
 from afterdelete.auditor.matching.confirming import Touch
 from afterdelete.auditor.policy.exemptions import Cover
 from afterdelete.connectors import Advice, Depth, Lifetime
@@ -17,7 +18,7 @@ class FindingKey(NamedTuple):
     request: int
     location: str
     depth: Depth
-    kind: Kind
+    kind: Kind | Tie
     #: For matches in binary data, until it is known whether a look-alike explains them.
     touch: Touch | None = None
     cover: Cover = ()
@@ -37,6 +38,8 @@ class Matches:
     lines: set[int] = field(default_factory=set)
     #: Checksums of up to two owners of the records, to tell one from several.
     owners: set[int] = field(default_factory=set, repr=False)
+    #: For records without an identifier, the steps of the lineage that lead to them.
+    steps: set[int] = field(default_factory=set)
     #: Unmasked (location, row or line). Filled only for `--reveal`.
     exact: set[tuple[str, str]] = field(default_factory=set, repr=False)
 
@@ -49,6 +52,7 @@ class Matches:
         self.rows = set(first_keys(self.rows | other.rows))
         self.lines = set(sorted(self.lines | other.lines)[:SHOWN_KEYS])
         self.owners = set(sorted(self.owners | other.owners)[:2])
+        self.steps |= other.steps
         self.exact |= other.exact
 
 
@@ -100,6 +104,7 @@ class Tally:
     #: Those that are also counted in `read`.
     files_read_in_part: int = 0
     has_gap_of_unknown_size: bool = False
+    trail: Trail = field(default_factory=Trail)
 
     def add(self, other: "Tally") -> None:
         for key, matches in other.findings.items():
@@ -118,10 +123,12 @@ class Tally:
         self.files_with_gaps += other.files_with_gaps
         self.files_read_in_part += other.files_read_in_part
         self.has_gap_of_unknown_size |= other.has_gap_of_unknown_size
+        self.trail.add(other.trail)
 
     def keep_findings_of(self, earlier_attempt: "Tally") -> None:
         for key, matches in earlier_attempt.findings.items():
             self.findings[key].add(matches, again=True)
+        self.trail = max(self.trail, earlier_attempt.trail, key=lambda trail: len(trail.sightings))
 
     def total(self) -> Amount:
         total = Amount()
@@ -131,7 +138,7 @@ class Tally:
 
     def settled_findings(self) -> dict[FindingKey, Matches]:
         """Without the matches in binary data that a live look-alike explains."""
-        lookalikes = defaultdict(list)
+        lookalikes: dict[tuple[int, str], list[Touch]] = defaultdict(list)
         for request, kind, touch in self.lookalikes:
             lookalikes[request, kind].append(touch)
         settled: dict[FindingKey, Matches] = defaultdict(Matches)

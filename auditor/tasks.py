@@ -11,8 +11,12 @@ from typing import Any
 from afterdelete.auditor.config import Store
 from afterdelete.auditor.id_places import IdPlaces
 from afterdelete.auditor.inspection import Inspector
+from afterdelete.auditor.lineage.leads import Leads
+from afterdelete.auditor.lineage.tracer import Tracer
+from afterdelete.auditor.lineage.watch import Watch
 from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.matching.matcher import Matcher
+from afterdelete.auditor.recording import Recorder
 from afterdelete.auditor.tally import Amount, Tally
 from afterdelete.connectors import Connector, Context, Depth, Reach, Reason, Table, Unit, Unreadable
 from afterdelete.connectors.batches import summary
@@ -35,6 +39,7 @@ class Job:
     probing: bool = False
     #: By request, the day on which the person signed up again.
     returned: Mapping[int, date] = field(default_factory=dict)
+    watch: Watch | None = None
 
     def scratch_of(self, store: str) -> Path:
         return self.scratch / str(list(self.stores).index(store))
@@ -92,6 +97,7 @@ class Performer:
             exemptions=store.exemptions,
             returned=job.returned,
             decrypt=partial(_decrypted, store),
+            tracer=self._tracer(store, places),
         )
         try:
             if task.unit is None:
@@ -117,6 +123,15 @@ class Performer:
             places = IdPlaces(store.keys.id_fields, store.keys.id_paths, self._job.matcher.identifiers)
             self._connectors[store.name] = store.connector(store.options, context), places
         return self._connectors[store.name]
+
+    def _tracer(self, store: Store, places: IdPlaces) -> Tracer | None:
+        job = self._job
+        if job.watch is None:
+            return None
+        leads = Leads(
+            job.watch, Recorder(job.masker, store.exemptions, job.reveal), places, store.keys.common
+        )
+        return Tracer(leads, store.name, lambda: self._pulse(0))
 
     def _plan(self, connector: Connector[Any]) -> None:
         scope = Scope(connector.options.include, connector.options.exclude)

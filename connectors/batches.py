@@ -107,6 +107,8 @@ class Table:
     #: Other names of the table, by which `id_fields` may refer to it.
     aliases: Sequence[str] = ()
     salvage: Salvage | None = None
+    #: Gives each row's embedding as float32 bytes, or empty. It is called only while the batch is searched.
+    vectors: Callable[[], Sequence[bytes]] | None = None
 
     @classmethod
     def from_rows(

@@ -42,12 +42,18 @@ def _lines(report: Report, problems: Sequence[Problem]) -> Iterator[str]:
     yield f"## {_SIGNS[report.verdict]} {title}: {', '.join([report.verdict, *whole.counts])}\n"
     yield wording.headline(report) + "".join(f" {note}" for note in wording.gate_notes(report)) + "\n"
     yield from (f"**{code(note)}**\n" for note in wording.history_notes(report))
+    yield from (
+        f"**{code(note)}**\n" for note in wording.snapshot_warnings(() if report.drill else report.requests)
+    )
     yield "| Layer | Verdict | Found | Read |\n|---|---|---|---|"
     for name, verdict in report.layers.items():
         layer = whole.layer(name)
         yield _row(name, f"{_SIGNS[verdict]} {verdict}", ", ".join(layer.counts) or "nothing", layer.depth)
     if report.drill and report.drill.stores:
         yield from _before_and_after(report.drill)
+    for name in () if report.drill else report.layers:
+        if counts := wording.records_before_and_after(report.requests, name):
+            yield f"\n{code(name)}: {counts}."
     for sort in Sort:
         if own := [problem for problem in problems if problem.sort is sort]:
             yield f"\n### {sort.value}\n"

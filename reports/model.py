@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 Depth = Literal["live", "history", "remnant"]
 Kind = Literal["email", "name", "phone", "id", "text"]
+FindingKind = Literal[Kind, "linked_row", "linked_key", "passage", "vector", "paraphrase"]
 Regime = Literal["gdpr", "ccpa"]
 Role = Literal["system", "processor", "recipient"]
 
@@ -69,6 +70,7 @@ class GapReason(StrEnum):
     INTERRUPTED = "interrupted"
     NOT_SEEN = "not_seen"
     COMMAND_FAILED = "command_failed"
+    SNAPSHOT = "snapshot"
 
 
 def series_of(location: str) -> str:
@@ -117,8 +119,17 @@ class Dismissal(_Part):
     expires: dt.date
 
 
+class Link(_Part):
+    """A place that held the person's records before the deletion."""
+
+    store: str
+    location: str
+    via: str
+    """What led here from the link before, or from the person."""
+
+
 class Finding(_Part):
-    """One kind of identifier of one request, in one place."""
+    """One kind of identifier of one request, or of record that its snapshot leads to, in one place."""
 
     id: str
     """Derived from request, store, location, depth and kind, so it is the same in every run."""
@@ -131,7 +142,7 @@ class Finding(_Part):
     """Records with this status."""
     more_to_review: int = 0
     """Further records in the place of a failing finding, which alone would only ask for review."""
-    kind: Kind
+    kind: FindingKind
     matched: list[str]
     """How the stored text differed from the identifier."""
     doubts: list[str] = []
@@ -164,6 +175,8 @@ class Finding(_Part):
     """The name or phone stands in the records of several owners."""
     known: bool = False
     """The baseline has it too, so it does not fail the gate."""
+    chain: list[Link] = []
+    """For records without an identifier: one way from the person to them."""
 
     @property
     def place_id(self) -> str:
@@ -268,6 +281,17 @@ class StoreResult(_Part):
     config_line: int | None = None
 
 
+class Snapshot(_Part):
+    """By layer, the records that are certainly the person's, at any depth and with any status."""
+
+    taken_at: dt.datetime
+    before: dict[str, int]
+    """Without the layers of which the snapshot read no store."""
+    after: dict[str, int]
+    found_nothing: bool
+    """In any of the stores that it read, as with a mistyped identifier."""
+
+
 class RequestResult(_Part):
     id: str
     verdict: Verdict
@@ -282,6 +306,8 @@ class RequestResult(_Part):
     deadline: dt.date | None = None
     days_left: int | None = None
     """On the day of the audit. Negative once the deadline has passed."""
+    snapshot: Snapshot | None = None
+    """Without one, records that have no identifier were not checked."""
 
 
 class LeftOut(_Part):
@@ -315,7 +341,7 @@ class Trace(_Part):
     request: str
     store: str
     location: str
-    kind: Kind
+    kind: FindingKind
 
 
 class History(_Part):

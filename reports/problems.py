@@ -89,7 +89,11 @@ def _findings(report: Report) -> Iterator[Problem]:
             f"{KINDS[finding.kind].lower()} in {counted(finding.count, 'record')} ({finding.depth})"
             + (f". {finding.what}" if finding.what else ""),
             " ".join(
-                [*wording.explanation(finding, report.started_at.date()), wording.whole_remedy(finding)]
+                [
+                    *wording.explanation(finding, report.started_at.date()),
+                    *([f"Chain: {wording.chain_in_words(finding)}."] if finding.chain else []),
+                    wording.whole_remedy(finding),
+                ]
             ),
         )
 

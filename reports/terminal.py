@@ -36,6 +36,9 @@ def print_report(console: Console, report: Report) -> None:
         read = section.depth if section.depth == "not read" else f"{section.amount} ({section.depth})"
         table.add_row(Text(inert(layer)), verdict, ", ".join(section.counts) or "nothing", read)
     console.print(table)
+    for layer in () if report.drill else report.layers:
+        if counts := wording.records_before_and_after(report.requests, layer):
+            say(console, f"{layer}: {counts}")
     if report.drill and report.drill.stores:
         console.print(_before_and_after(report.drill))
 
@@ -54,6 +57,8 @@ def print_report(console: Console, report: Report) -> None:
         _print_some(console, [f"gap       {gap_line(gap)}" for gap in report.gaps if gap.accepted is None])
     for note in [*wording.scope_notes(report), *wording.intake_notes(report), *wording.history_notes(report)]:
         say(console, note)
+    for warning in wording.snapshot_warnings(() if report.drill else report.requests):
+        say(console, warning, "bold yellow")
     say(console, wording.verdict_line(report), _STYLES[report.verdict])
 
 

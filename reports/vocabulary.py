@@ -12,6 +12,11 @@ KINDS = {
     "phone": "Phone number",
     "id": "Id",
     "text": "Text to forget",
+    "linked_row": "Linked row",
+    "linked_key": "Key of a record",
+    "passage": "Copied text",
+    "vector": "Vector",
+    "paraphrase": "Possible paraphrase",
 }
 DEPTHS = {
     "live": "Live: an ordinary read returns it",
@@ -32,6 +37,18 @@ MATCHES = {
     "base64_or_hex": "in base64 or hex",
     "other_encoding": "in GB18030, Shift-JIS or UTF-16",
     "index_tokens": "as consecutive words in a full-text index",
+    "by_link": "as the snapshot knows it, or referring to a row that it knows",
+    "by_key": "the id of one of the person's threads, memories, messages or documents",
+    "by_fingerprint": "by its fingerprint in the snapshot",
+    "by_meaning": "by a language model",
+}
+#: The kinds that need no identifier, each as the last arrow of its chain.
+TIES = {
+    "linked_row": "linked row",
+    "linked_key": "same key",
+    "passage": "same text",
+    "vector": "same vector",
+    "paraphrase": "similar meaning",
 }
 DOUBTS = {
     "weak_identifier": "The identifier is short or shared, and nothing else of the person is in the record.",
@@ -39,6 +56,8 @@ DOUBTS = {
     "similar_spelling": "The spelling is close, but not the same.",
     "part_of_longer_value": "It may be part of a longer value.",
     "database_unknown": "These bytes may belong to another database on the same server.",
+    "key_may_be_reused": "The key that it refers to may have been given to someone else since.",
+    "similar_meaning": "It says something similar to a fact about the person, which may be a coincidence.",
 }
 REFUSALS = {
     Refusal.EXEMPTION_ENDED: "Its exemption has ended.",
@@ -77,6 +96,7 @@ GAPS = {
     GapReason.INTERRUPTED: "Interrupted",
     GapReason.NOT_SEEN: "Not planted",
     GapReason.COMMAND_FAILED: "Command failed",
+    GapReason.SNAPSHOT: "Snapshot incomplete",
 }
 _MONTHS = "January February March April May June July August September October November December"
 

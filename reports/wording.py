@@ -16,7 +16,7 @@ from afterdelete.reports.model import (
     is_stand_in,
 )
 from afterdelete.reports.sections import Section, whole
-from afterdelete.reports.vocabulary import DOUBTS, KINDS, REFUSALS, counted, day, listed
+from afterdelete.reports.vocabulary import DOUBTS, KINDS, REFUSALS, TIES, counted, day, listed
 
 _MOST_NAMED = 5
 
@@ -112,6 +112,35 @@ def headline_of(verdict: Verdict, section: Section, whose: str = "") -> str:
     if section.findings:
         return "The only matches were dismissed as someone else's."
     return "No identifier was found in what was read."
+
+
+def snapshot_scope(requests: Sequence[RequestResult]) -> str:
+    days = sorted(request.snapshot.taken_at for request in requests if request.snapshot)
+    if not days:
+        return "Records without an identifier were not checked."
+    if missing := len(requests) - len(days):
+        return f"Records without an identifier were not checked for {counted(missing, 'request')}."
+    when = f"the snapshot of {day(days[0])}" if days[0].date() == days[-1].date() else "snapshots"
+    return f"Records without an identifier were checked against {when}."
+
+
+def snapshot_warnings(requests: Sequence[RequestResult]) -> list[str]:
+    empty = [request.id for request in requests if request.snapshot and request.snapshot.found_nothing]
+    return [
+        f"Warning: before the deletion, the snapshot found nothing for {some(empty)}. That is what a "
+        "mistyped identifier looks like, and then a pass proves nothing. Check the request."
+    ] * bool(empty)
+
+
+def records_before_and_after(requests: Sequence[RequestResult], layer: str) -> str:
+    known = [r.snapshot for r in requests if r.snapshot and layer in r.snapshot.before]
+    before, after = sum(s.before[layer] for s in known), sum(s.after[layer] for s in known)
+    return f"{counted(before, 'record')} before, {after:,} after" if known else ""
+
+
+def chain_in_words(finding: Finding) -> str:
+    places = (f"{link.store}: {link.location} ({link.via})" for link in finding.chain)
+    return " → ".join(["the person", *places, f"here ({TIES[finding.kind]})"]) if finding.chain else ""
 
 
 def scope_notes(report: Report) -> list[str]:

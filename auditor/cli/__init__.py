@@ -8,7 +8,15 @@ from typing import Annotated, NamedTuple, NoReturn
 
 import typer
 
-from afterdelete.auditor.cli import drilling, evidence, registering, scanning, scrubbing, starting
+from afterdelete.auditor.cli import (
+    drilling,
+    evidence,
+    registering,
+    scanning,
+    scrubbing,
+    snapshotting,
+    starting,
+)
 from afterdelete.auditor.cli.options import INCOMPLETE, USAGE_ERROR, complain
 from afterdelete.auditor.errors import InputError, StateError
 
@@ -39,6 +47,7 @@ def _options(
 
 
 app.command(rich_help_panel="Audit")(scanning.scan)
+app.command(rich_help_panel="Audit")(snapshotting.snapshot)
 app.command(rich_help_panel="Audit")(drilling.drill)
 app.command(rich_help_panel="Audit")(scrubbing.scrub)
 app.command(rich_help_panel="Evidence")(evidence.report)

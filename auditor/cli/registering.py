@@ -11,6 +11,7 @@ import typer
 
 from afterdelete.auditor.cli import options as o
 from afterdelete.auditor.cli.options import option
+from afterdelete.auditor.cli.snapshotting import for_register
 from afterdelete.auditor.clock import today
 from afterdelete.auditor.errors import InputError
 
@@ -47,8 +48,13 @@ def add(
     received: o.Received = None,
     erased: o.Erased = None,
     keep_until: _KeepUntil = None,
-    config: _Config = None,
+    snapshot: Annotated[
+        bool, option(None, "Read the config's stores for those who are not erased yet. Default: yes.")
+    ] = True,
+    config: Annotated[Path | None, option(None, "Default: afterdelete.toml.", "FILE")] = None,
     state: _State = None,
+    max_time: o.MaxTime = None,
+    workers: o.Workers = None,
 ) -> int:
     """Add requests, or complete those that are there. New ones are kept for two years by default."""
     from afterdelete.auditor.config import load_settings
@@ -69,7 +75,8 @@ def add(
         _keep_until(keep_until) or today() + timedelta(_KEPT_DAYS),
     )
     layout, _ = load_settings(config := config or _default_config())
-    if stores := _stores_if_known(config):
+    seconds = o.seconds_of("--max-time", max_time)
+    if not isinstance(stores := _stores_if_known(config), str):
         register.state.keep_out_of(stores)
     subjects = load_subjects(person or requests or (), layout)
     masker = Masker(Matcher(subjects.identifiers))
@@ -96,7 +103,11 @@ def add(
         f"{count:,} {outcome}" for outcome, count in Counter(outcome for _, outcome in outcomes).items()
     )
     say(console, f"Register: {counts}. Check them with: afterdelete scan --register")
-    return 0
+    return (
+        for_register(register, {known_as for known_as, _ in outcomes}, stores, seconds, workers)
+        if snapshot
+        else 0
+    )
 
 
 @app.command("list")
@@ -219,12 +230,12 @@ def _default_config() -> Path | None:
     return o.DEFAULT_CONFIG if o.DEFAULT_CONFIG.exists() else None
 
 
-def _stores_if_known(path: Path | None) -> "Config | None":
-    """Adding needs none of the stores' variables. Without them, it is the scan that checks --state."""
+def _stores_if_known(path: Path | None) -> "Config | str":
+    """Or why not. Adding needs none of the stores' variables, and the scan checks --state too."""
     try:
-        return o.config_of(path) if path else None
-    except InputError:
-        return None
+        return o.config_of(path) if path else "There is no afterdelete.toml here, and no --config."
+    except InputError as error:
+        return str(error)
 
 
 def _keep_until(text: str | None) -> date | None:

@@ -32,6 +32,9 @@ def scan(
             WHOM, "Leave out registered requests that are neither erased nor due.", None, "--skip-pending"
         ),
     ] = False,
+    snapshot: Annotated[
+        Path | None, option(WHOM, "From before the deletion. Finds records without an identifier.", "FILE")
+    ] = None,
     out: o.OutFolder = o.DEFAULT_OUT,
     baseline: o.BaselineFile = None,
     sign: o.SigningKey = None,
@@ -51,6 +54,7 @@ def scan(
 
     from afterdelete.auditor.audit import Audit
     from afterdelete.auditor.baseline import Baseline
+    from afterdelete.auditor.lineage.snapshot_file import watch_of
     from afterdelete.auditor.outputs import Outputs
     from afterdelete.auditor.progress import progress
     from afterdelete.auditor.schedule import webhook as webhooks
@@ -67,6 +71,8 @@ def scan(
         )
     if not register and (state or skip_pending or webhook):
         raise InputError("--state, --skip-pending and --webhook go with --register.")
+    if register and snapshot:
+        raise InputError("--snapshot does not go with --register, which keeps snapshots of its own.")
     webhook = (webhook or os.environ.get("AFTERDELETE_WEBHOOK", "")).strip()
     if register and webhook:
         webhooks.check(webhook)
@@ -75,6 +81,7 @@ def scan(
     recheck = Recheck(Register.at(state, o.complain), settings, skip_pending) if register else None
     subjects = recheck.subjects() if recheck else load_subjects(requests or person or (), settings.layout)
     audit = Audit(settings, subjects, o.seconds_of("--max-time", max_time), strict, workers)
+    audit.lineages = recheck.lineages() if recheck else watch_of(snapshot, subjects) if snapshot else None
     with progress(Console(stderr=True)) as watch:
         report = audit.run(outputs, watch, recheck.record if recheck else None, known)
     print_report(console := o.console(), report)

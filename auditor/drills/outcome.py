@@ -9,6 +9,7 @@ from afterdelete.auditor.drills.presence import BYSTANDER, SUBJECT, Presence, lo
 from afterdelete.auditor.evidence import Evidence
 from afterdelete.auditor.gaps import FIXES
 from afterdelete.auditor.identifiers import Kind
+from afterdelete.auditor.lineage.traced import Traced
 from afterdelete.auditor.masking import spelled
 from afterdelete.auditor.recording import add_gap
 from afterdelete.auditor.store_run import StoreRun
@@ -122,4 +123,4 @@ def stopped(latest: Evidence, stop: Stopped, enforced: Depth) -> Report:
         add_gap(run.tally, latest.masker, Location(), stop.reason, stop.detail)
     subjects = Subjects([replace(latest.subjects.each[0], request_id="subject")])
     drill = model.Drill(enforced_depth=enforced.value, stopped=latest.masker.prose(stop.detail))
-    return replace(latest, subjects=subjects, runs=runs, drill=drill).report()
+    return replace(latest, subjects=subjects, runs=runs, drill=drill, traced=Traced()).report()

@@ -21,11 +21,11 @@ _ABSENCES = {GapReason.EMPTY, GapReason.MISSING}
 class Presence:
     """Certain matches in one store, by location and kind."""
 
-    records: Counter[tuple[str, Kind]]
+    records: Counter[tuple[str, str]]
 
     @classmethod
     def of(cls, run: StoreRun, person: int, live_only: bool = False) -> Self:
-        records: Counter[tuple[str, Kind]] = Counter()
+        records: Counter[tuple[str, str]] = Counter()
         for key, found in run.tally.settled_findings().items():
             if key.request == person and found.failing and (key.depth is Depth.LIVE or not live_only):
                 records[key.location, key.kind] += found.failing

@@ -1,5 +1,6 @@
 """The drill, from inventing its people to its report."""
 
+import secrets
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -13,9 +14,13 @@ from afterdelete.auditor.config import Config
 from afterdelete.auditor.drills import outcome
 from afterdelete.auditor.drills.commands import Step, Steps, Stopped
 from afterdelete.auditor.drills.people import Person, invent, take_in
+from afterdelete.auditor.drills.presence import SUBJECT
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.evidence import Evidence
 from afterdelete.auditor.interruption import Interruption
+from afterdelete.auditor.lineage.digests import Digester
+from afterdelete.auditor.lineage.taking import take
+from afterdelete.auditor.lineage.watch import Watch
 from afterdelete.auditor.outputs import Outputs
 from afterdelete.auditor.secrets import without_passwords
 from afterdelete.auditor.subjects import Subjects
@@ -38,6 +43,7 @@ class Drill:
     timeout: float = DEFAULT_TIMEOUT
     workers: int | None = None
     interruption: Interruption = field(default_factory=Interruption)
+    _lineages: Watch | None = field(default=None, init=False)
 
     def run(self, outputs: Outputs, baseline: Baseline | None = None) -> Report:
         if not all(isinstance(seconds, int | float) for seconds in (self.settle, self.timeout)):
@@ -77,6 +83,10 @@ class Drill:
         for before in self._until_settled(people):
             if not (outcome.unseen(before) or outcome.awaited(before)):
                 break
+        _tell("Taking a snapshot of the subject.")
+        digester = Digester(secrets.token_bytes(32))
+        taken = take(self._audit(people), digester, only=[SUBJECT], is_stored=False)
+        before, self._lineages = self._checked(taken.evidence), Watch(digester, taken.lineages)
         _tell("Erasing the subject.")
         self._steps.perform("erase", self.erase, subject.for_erase())
         _tell("Auditing.")
@@ -112,11 +122,21 @@ class Drill:
                 time.sleep(0.02)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
-    def _read(self, people: Sequence[Person]) -> Evidence:
+    def _audit(self, people: Sequence[Person]) -> Audit:
         subjects = Subjects([person.subject(position, today()) for position, person in enumerate(people)])
-        self._latest = Audit(
-            self.config, subjects, workers=self.workers, interruption=self.interruption
-        ).read()
+        return Audit(
+            self.config,
+            subjects,
+            workers=self.workers,
+            interruption=self.interruption,
+            lineages=self._lineages,
+        )
+
+    def _read(self, people: Sequence[Person]) -> Evidence:
+        return self._checked(self._audit(people).read())
+
+    def _checked(self, evidence: Evidence) -> Evidence:
+        self._latest = evidence
         if self.interruption.signal:
             raise Stopped("The drill was interrupted.", reason=GapReason.INTERRUPTED)
         return self._latest

@@ -7,7 +7,7 @@ from afterdelete.auditor.errors import InputError
 
 _OF_ALL = ("config", "out", "baseline")
 _VALUES = {
-    "scan": (*_OF_ALL, "requests", "max-time"),
+    "scan": (*_OF_ALL, "requests", "snapshot", "max-time"),
     "register": (*_OF_ALL, "state", "max-time"),
     "drill": (*_OF_ALL, "plant", "erase", "settle", "timeout", "depth"),
 }

@@ -78,10 +78,15 @@ class Blob(NamedTuple):
 class Matcher:
     """Picklable, so that workers need not compile it again. Use one from one thread at a time."""
 
-    def __init__(self, identifiers: Sequence[Identifier], phone_region: str | None = None) -> None:
+    def __init__(
+        self,
+        identifiers: Sequence[Identifier],
+        phone_region: str | None = None,
+        keys: Sequence[Identifier] = (),
+    ) -> None:
         self.identifiers = identifiers
         letters, words, packed = [], [], []
-        for identifier in identifiers:
+        for identifier in (*identifiers, *keys):
             for form in sorted(forms_of(identifier, phone_region), key=lambda f: (f.core, f.inverted)):
                 sought, literal = _Sought(identifier, form), form.letters
                 short = len(literal) < _SHORTEST_IN_LETTERS or (identifier.weak and literal.isdigit())

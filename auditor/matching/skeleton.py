@@ -29,25 +29,25 @@ _output = np.zeros((0x110000, _WIDEST), np.uint8)
 
 class Skeleton:
     def __init__(self, text: bytes) -> None:
-        self._bare = Rewritten(text).edited(None if text.isascii() else _bare_characters(text))
+        self.bare = Rewritten(text).edited(None if text.isascii() else _bare_characters(text))
 
     @cached_property
     def letters(self) -> bytes:
         """Letters and digits only, with nothing between words."""
-        return self._bare.data.translate(_LOWER, _DROPPED)
+        return self.bare.data.translate(_LOWER, _DROPPED)
 
     @cached_property
     def words(self) -> bytes:
         """Latin words between spaces, for literals so short that `letters` is full of them."""
-        return b" " + self._bare.data.translate(_WORDS) + b" "
+        return b" " + self.bare.data.translate(_WORDS) + b" "
 
     def spans_of_letters(self, starts: Array, ends: Array) -> tuple[Array, Array]:
-        kept = np.flatnonzero(np.frombuffer(self._bare.data.translate(_KEPT), bool))
-        return self._bare.origin(kept[starts], kept[ends - 1] + 1)
+        kept = np.flatnonzero(np.frombuffer(self.bare.data.translate(_KEPT), bool))
+        return self.bare.origin(kept[starts], kept[ends - 1] + 1)
 
     def spans_of_words(self, starts: Array, ends: Array) -> tuple[Array, Array]:
         """For spans that include the space on either side."""
-        return self._bare.origin(starts, ends - 2)
+        return self.bare.origin(starts, ends - 2)
 
 
 def letters_of(folded: str) -> bytes:

@@ -26,6 +26,10 @@ class How(StrEnum):
     ARMOURED = "base64_or_hex"
     LEGACY = "other_encoding"
     TOKENS = "index_tokens"
+    LINK = "by_link"
+    KEY = "by_key"
+    FINGERPRINT = "by_fingerprint"
+    MEANING = "by_meaning"
 
 
 class Doubt(StrEnum):
@@ -36,6 +40,8 @@ class Doubt(StrEnum):
     VARIANT = "similar_spelling"
     JOINED = "part_of_longer_value"
     FOREIGN = "database_unknown"
+    REUSED = "key_may_be_reused"
+    SIMILAR = "similar_meaning"
 
 
 @dataclass(frozen=True)

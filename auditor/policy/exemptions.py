@@ -23,12 +23,17 @@ _GROUNDS = {
 
 
 def cover_of(
-    exemptions: Sequence[Exemption], hit: Hit, path: str | None, tables: Sequence[str], columns: Sequence[str]
+    exemptions: Sequence[Exemption],
+    hit: Hit | None,
+    path: str | None,
+    tables: Sequence[str],
+    columns: Sequence[str],
 ) -> Cover:
     """`tables` are the names of the table that the match is in, be it the store's own or one in a file."""
+    forms = (hit.identifier.kind, hit.match.how is How.HASH and "hash") if hit else ()
 
     def covers(exemption: Exemption, column: str | None) -> bool:
-        if exemption.form not in (None, hit.identifier.kind, hit.match.how is How.HASH and "hash"):
+        if exemption.form not in (None, *forms):
             return False
         if exemption.path is not None:
             return path is not None and matches(exemption.path, path)

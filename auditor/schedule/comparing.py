@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from afterdelete.auditor.clock import now
-from afterdelete.auditor.identifiers import Kind
 from afterdelete.auditor.schedule.entries import Entry
 from afterdelete.auditor.schedule.history import Change, Run, Sighting, StoreRead
 from afterdelete.auditor.schedule.ledger import Ledger
@@ -106,7 +105,7 @@ class Comparison:
             and ledger.has_passed(entry.number)
             and not ledger.came_back(entry.number)
             and ledger.scopes.get(finding.store) == self.scopes[finding.store]
-            and entry.added_after_run.get(Kind(finding.kind), 0) < ledger.runs
+            and entry.watched_after_run(finding.kind) < ledger.runs
             and not (is_old_backup or Refusal.OVERDUE in finding.refusals)
         )
 

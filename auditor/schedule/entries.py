@@ -26,6 +26,12 @@ class Entry(BaseModel):
     extension: bool = False
     #: By kind, how many runs there had been when such an identifier was last added.
     added_after_run: dict[Kind, int] = {}
+    #: As `snapshot_file.packed` gives it, in base64. It goes with the identifiers.
+    snapshot: str = Field(default="", repr=False)
+    snapshot_after_run: int = 0
+
+    def watched_after_run(self, kind: str) -> int:
+        return self.added_after_run.get(Kind(kind), 0) if kind in list(Kind) else self.snapshot_after_run
 
     @property
     def stage(self) -> str:

@@ -9,8 +9,9 @@ from datetime import timedelta
 from afterdelete.auditor.clock import today
 from afterdelete.auditor.config import Config, Store
 from afterdelete.auditor.errors import InputError, StateError
+from afterdelete.auditor.lineage.watch import Watch
 from afterdelete.auditor.masking import Masker
-from afterdelete.auditor.schedule import history, webhook
+from afterdelete.auditor.schedule import history, snapshots, webhook
 from afterdelete.auditor.schedule.comparing import Comparison
 from afterdelete.auditor.schedule.entries import Contents, Entry
 from afterdelete.auditor.schedule.history import Run
@@ -53,6 +54,9 @@ class Recheck:
         return Subjects(
             [entry.subject(position) for position, entry in enumerate(watched)], left_out=left_out
         )
+
+    def lineages(self) -> Watch | None:
+        return snapshots.watch_of(self._watched, self.register.key)
 
     def _is_pending(self, entry: Entry) -> bool:
         due = entry.deadline(self.config.controller.regime)

@@ -73,7 +73,7 @@ class Register:
         def forget(current: Contents) -> None:
             current.runs, current.last_digest, current.announced = 0, "", 0
             for entry in current.entries:
-                entry.added_after_run = {}
+                entry.added_after_run, entry.snapshot_after_run = {}, 0
 
         # In this order, the command can be run again after a kill.
         self.state.update(name, lambda _: broken or b"")
@@ -97,5 +97,5 @@ def _expire(contents: Contents) -> bool:
     day = today()
     due = [entry for entry in contents.entries if entry.identifiers and entry.keep_until < day]
     for entry in due:
-        entry.identifiers = []
+        entry.identifiers, entry.snapshot = [], ""
     return bool(due)

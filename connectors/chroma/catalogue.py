@@ -1,5 +1,6 @@
 """Questions to the tables of chroma.sqlite3."""
 
+import re
 import sqlite3
 from collections.abc import Container, Mapping
 from typing import Any
@@ -11,6 +12,7 @@ DATABASE = "chroma.sqlite3"
 DROPPED = "dropped collections"
 SEGMENTS = "select id from segments where collection = :collection"
 VALUE = "coalesce(string_value, int_value, float_value)"
+SEGMENT_NAME = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 _KNOWN_TABLES = {
     *("tenants", "databases", "collections", "collection_metadata", "segments"),
@@ -38,6 +40,13 @@ def collections(db: sqlite3.Connection) -> dict[str, Collection]:
 def live_ids(db: sqlite3.Connection, collection: str) -> set[bytes]:
     query = f"select embedding_id from embeddings where segment_id in ({SEGMENTS})"
     return {record_id for (record_id,) in db.execute(query, {"collection": collection})}
+
+
+def logged_vectors(db: sqlite3.Connection, collection: str) -> dict[bytes, int]:
+    """By record id, the log's last entry that has a vector."""
+    query = """select id, max(seq_id) from embeddings_queue
+        where substr(topic, -36) = ? and vector is not null group by id"""
+    return dict(db.execute(query, [collection]))
 
 
 def dead_logged_vectors(db: sqlite3.Connection, collection: str, counted: Container[bytes] = ()) -> int:

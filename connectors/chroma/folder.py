@@ -1,6 +1,5 @@
 """Reads a Chroma folder from a copy of its SQLite file. Chroma's own client writes to what it opens."""
 
-import re
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -21,6 +20,7 @@ from afterdelete.connectors.batches import (
 )
 from afterdelete.connectors.chroma import catalogue, remedies, rows, vector_index
 from afterdelete.connectors.chroma.catalogue import DATABASE, DROPPED, SEGMENTS
+from afterdelete.connectors.chroma.live_vectors import LiveVectors
 from afterdelete.connectors.chroma.records import Collection, as_tables
 from afterdelete.connectors.chroma.remnants import FULL_TEXT, Remnants
 from afterdelete.connectors.formats import sqlite
@@ -30,7 +30,6 @@ from afterdelete.connectors.sqlite_copy import private_copy
 from afterdelete.connectors.sqlite_remnants import store as plain_sqlite
 from afterdelete.connectors.sqlite_remnants.database import settle
 
-_SEGMENT = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _OWN_FILES = [DATABASE + suffix for suffix in ("", "-wal", "-shm", "-journal")]
 
 
@@ -80,7 +79,7 @@ def is_chroma(file: Path, context: Context) -> bool:
 
 def _segment_folders(path: Path | None) -> list[Path]:
     entries = sorted(path.iterdir()) if path else []
-    return [entry for entry in entries if _SEGMENT.fullmatch(entry.name) and entry.is_dir()]
+    return [entry for entry in entries if catalogue.SEGMENT_NAME.fullmatch(entry.name) and entry.is_dir()]
 
 
 def plan_database(file: Path, context: Context, folder: Path | None = None) -> Iterator[Planned]:
@@ -163,10 +162,14 @@ def _rows(location: Location, part: _Part, context: Context) -> Iterator[Batch |
         if part.kind is _Kind.LISTS:
             yield from rows.ownerless(db, location)
             return
-        is_live = part.kind is _Kind.RECORDS
-        for batch in rows.batches((rows.live if is_live else rows.logged)(db, part.collection)):
-            yield from as_tables(location, part.name, batch, Depth.LIVE if is_live else Depth.HISTORY)
-        if not is_live and not (part.name and part.store.folder):  # Else they are counted with its index.
+        if part.kind is _Kind.RECORDS:
+            vectors = LiveVectors(db, part.collection, part.store.folder)
+            for batch in rows.batches(rows.live(db, part.collection)):
+                yield from as_tables(location, part.name, batch, vectors_of=vectors.of)
+            return
+        for batch in rows.batches(rows.logged(db, part.collection)):
+            yield from as_tables(location, part.name, batch, Depth.HISTORY)
+        if not (part.name and part.store.folder):  # Else they are counted with its index.
             yield Limit(deleted_vectors=catalogue.dead_logged_vectors(db, part.collection))
 
 

@@ -1,16 +1,26 @@
 """Lays Chroma's records out as tables, the same way for a folder and a server."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from afterdelete.connectors.batches import Depth, Location, Table, as_cells
 
 _OWN_KEYS = {"chroma:document": "document", "chroma:uri": "uri"}
 _MOST_CELLS = 200_000
 
-Record = tuple[Any, Mapping[str, Any]]
+
+class Record(NamedTuple):
+    id: Any
+    fields: Mapping[str, Any]
+    #: As its entry in the write log has it.
+    vector: Any = None
+
+
+def _own_vectors(records: Sequence[Record]) -> list[bytes]:
+    return [record.vector if isinstance(record.vector, bytes) else b"" for record in records]
 
 
 @dataclass(frozen=True)
@@ -41,16 +51,26 @@ def logged_fields(metadata: Any) -> Mapping[str, Any]:
 
 
 def as_tables(
-    location: Location, alias: str, records: Sequence[Record], depth: Depth = Depth.LIVE
+    location: Location,
+    alias: str,
+    records: Sequence[Record],
+    depth: Depth = Depth.LIVE,
+    vectors_of: Callable[[Sequence[Record]], Sequence[bytes]] = _own_vectors,
 ) -> Iterator[Table]:
     """One column for the id, and one for each metadata key, of which the document is one."""
-    keys = list(dict.fromkeys(key for _, fields in records for key in fields))
+    keys = list(dict.fromkeys(key for _, fields, _ in records for key in fields))
     if len(records) > 1 and len(keys) * len(records) > _MOST_CELLS:  # Each record may have its own keys.
         for half in (records[: len(records) // 2], records[len(records) // 2 :]):
-            yield from as_tables(location, alias, half, depth)
+            yield from as_tables(location, alias, half, depth, vectors_of)
     elif records:
-        ids = [record_id for record_id, _ in records]
-        columns = [as_cells(ids), *(as_cells([fields.get(key) for _, fields in records]) for key in keys)]
+        ids = [record.id for record in records]
+        columns = [as_cells(ids), *(as_cells([fields.get(key) for _, fields, _ in records]) for key in keys)]
         yield Table(
-            location, ["id", *(_OWN_KEYS.get(key, key) for key in keys)], columns, ids, depth, [alias]
+            location,
+            ["id", *(_OWN_KEYS.get(key, key) for key in keys)],
+            columns,
+            ids,
+            depth,
+            [alias],
+            vectors=partial(vectors_of, records),
         )

@@ -21,6 +21,7 @@ DEAD_SPACE = "Deleted or overwritten data, still in unused parts of chroma.sqlit
 FULL_TEXT = "A deleted or overwritten document, rebuilt from the full-text index. `chroma vacuum` keeps it."
 LISTS = "Metadata that a dropped collection left behind."
 ID_MAP = "The id of a deleted record, still in the vector index."
+SLOTS = "The vector of a deleted or overwritten record, still in the vector index."
 SLACK = "Unused space in the vector index, which Chroma fills with whatever was in its memory."
 
 

@@ -24,7 +24,7 @@ from afterdelete.connectors.sqlite_remnants.dead_space import Row, Scrap
 from afterdelete.connectors.sqlite_remnants.full_text import Index
 
 FULL_TEXT = "embedding_fulltext_search"
-_TOPIC, _ID, _METADATA = 3, 4, 7
+_TOPIC, _ID, _VECTOR, _METADATA = 3, 4, 5, 7
 _BATCH = 20_000
 _MAP_KEYS = {
     b"dimensionality",
@@ -73,7 +73,7 @@ class Remnants:
         """Each flush frees the log's entries, those of live records too."""
         by_collection: dict[str, list[Record]] = defaultdict(list)
         for row in rows:
-            record = row.values[_ID], logged_fields(row.values[_METADATA])
+            record = Record(row.values[_ID], logged_fields(row.values[_METADATA]), row.values[_VECTOR])
             by_collection[text(row.values[_TOPIC])[-36:]].append(record)
         for identity in by_collection.keys() - self.excluded:
             own, records = known.get(identity), by_collection[identity]
@@ -83,7 +83,7 @@ class Remnants:
                 some, done = records[done : done + len(table)], done + len(table)
 
                 def is_live(row: int, *_: int, some: list[Record] = some, identity: str = identity) -> bool:
-                    return catalogue.is_live(db, identity, *some[row])
+                    return catalogue.is_live(db, identity, some[row].id, some[row].fields)
 
                 yield replace(table, salvage=Salvage(repeats_live=is_live))
 
@@ -99,12 +99,18 @@ class Remnants:
         self, folder: Path, identity: str, place: str, context: Context
     ) -> Iterator[Table | Limit]:
         """`identity` is that of its collection, or empty if that was dropped."""
-        index, live_labels, dead = VectorIndex.open(folder), list[int](), dict[bytes, None]()
+        index, live_labels, replaced, dead = (
+            VectorIndex.open(folder),
+            list[int](),
+            list[int](),
+            dict[bytes, None](),
+        )
         with sqlite.connect(self.file, context.pulse) as db:
-            live = catalogue.live_ids(db, identity)
+            live, logged_anew = catalogue.live_ids(db, identity), catalogue.logged_vectors(db, identity)
             for record_id, label in index.ids():
                 if record_id in live:
                     live_labels += [] if label is None else [label]
+                    replaced += [label] if record_id in logged_anew and label is not None else []
                 elif record_id not in _MAP_KEYS:
                     dead[record_id] = None
             context.pulse(1)
@@ -128,9 +134,23 @@ class Remnants:
             for slots in index.slots():
                 context.pulse(slots.vectors.nbytes)
                 is_known = known[np.searchsorted(known, slots.labels)] == slots.labels
-                count += int(np.count_nonzero(slots.is_marked_deleted | ~is_known))
+                is_dead = slots.is_marked_deleted | ~is_known
+                count += int(np.count_nonzero(is_dead))
+                if len(old := slots.vectors[is_dead | np.isin(slots.labels, replaced)]):
+                    yield _without_records(self._location(place, "vector index", remedies.SLOTS), old)
             logged = catalogue.dead_logged_vectors(db, identity, dead)
         yield Limit(deleted_vectors=count + logged)
+
+
+def _without_records(location: Location, vectors: np.ndarray) -> Table:
+    return Table(
+        location,
+        ["id"],
+        [[b""] * len(vectors)],
+        depth=Depth.REMNANT,
+        salvage=Salvage(),
+        vectors=lambda: [vector.tobytes() for vector in vectors],
+    )
 
 
 def _is_log_entry(item: Row | Scrap) -> bool:

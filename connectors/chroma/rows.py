@@ -15,7 +15,7 @@ RECORD_BYTES = 512
 _LIVE_IDS = """select e.id from embeddings e
     join segments s on s.id = e.segment_id join collections c on c.id = s.collection"""
 # The entry that wrote a live record as it now stands is that record, and no second finding.
-_LOG = f"""select q.id, q.metadata from embeddings_queue q
+_LOG = f"""select q.id, q.metadata, q.vector from embeddings_queue q
     where substr(q.topic, -36) = :collection and not exists (
         select 1 from embeddings e
         where e.segment_id in ({SEGMENTS}) and e.embedding_id = q.id and e.seq_id = q.seq_id)"""
@@ -54,12 +54,12 @@ def live(db: sqlite3.Connection, collection: str) -> Iterator[tuple[Record, int]
                 else:  # A list inherited from a dropped collection, under a key that is in use.
                     fields[name] = [text(fields[name]), text(value)]
                 size += len(value) if isinstance(value, bytes) else 8
-        yield (groups[0][0][1], fields), size
+        yield Record(groups[0][0][1], fields), size
 
 
 def logged(db: sqlite3.Connection, collection: str) -> Iterator[tuple[Record, int]]:
-    for record_id, metadata in db.execute(_LOG, {"collection": collection}):
-        yield (record_id, logged_fields(metadata)), len(metadata or b"")
+    for record_id, metadata, vector in db.execute(_LOG, {"collection": collection}):
+        yield Record(record_id, logged_fields(metadata), vector), len(metadata or b"") + len(vector or b"")
 
 
 def ownerless(db: sqlite3.Connection, location: Location) -> Iterator[Table]:

@@ -1,14 +1,17 @@
 """Reads a Chroma server through its client."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from afterdelete.connectors.batches import Depth, Gap, Location, Name, Reason, Table, Unreadable
 from afterdelete.connectors.chroma import remedies
 from afterdelete.connectors.chroma.options import ChromaOptions
-from afterdelete.connectors.chroma.records import Collection, as_tables
+from afterdelete.connectors.chroma.records import Collection, Record, as_tables
 from afterdelete.connectors.interface import Context, Planned, Reach, Unit
 
 _LISTING_PAGE = 100
@@ -113,10 +116,21 @@ def _tenant(api: Any, tenant: str, options: ChromaOptions, context: Context) -> 
                 yield Unit(location, (collection, model.id), count * _RECORD_BYTES)
 
 
+def _vectors(api: Any, collection: Collection, identity: Any, records: Sequence[Record]) -> list[bytes]:
+    ids = [record.id for record in records]
+    with _explained():
+        page = api._get(
+            identity, ids=ids, include=["embeddings"], tenant=collection.tenant, database=collection.database
+        )
+    known = dict(zip(page["ids"], page["embeddings"], strict=True))
+    return [np.asarray(known.get(record_id, ()), "<f4").tobytes() for record_id in ids]
+
+
 def read(options: ChromaOptions, unit: Unit) -> Iterator[Table]:
     collection, identity = unit.detail
     offset, previous = 0, set[str]()
     with _api(options) as api:
+        vectors_of = partial(_vectors, api, collection, identity)
         while True:
             page = api._get(
                 identity,
@@ -132,14 +146,16 @@ def read(options: ChromaOptions, unit: Unit) -> Iterator[Table]:
                 raise Unreadable(Reason.CHANGED, "Many records were deleted while it was read.", retry=True)
             columns = (page[part] or [None] * len(ids) for part in ("documents", "uris", "metadatas"))
             records = [
-                (record_id, {**(metadata or {}), "chroma:document": document, "chroma:uri": uri})
+                Record(record_id, {**(metadata or {}), "chroma:document": document, "chroma:uri": uri})
                 for record_id, document, uri, metadata in zip(ids, *columns, strict=True)
                 if record_id not in previous
             ]
             if not records:
                 return
             for start in range(0, len(records), 1000):
-                yield from as_tables(unit.location, collection.name, records[start : start + 1000])
+                yield from as_tables(
+                    unit.location, collection.name, records[start : start + 1000], vectors_of=vectors_of
+                )
             previous = set(ids)
             # A short page is no proof of the end: a server may cap its pages.
             offset += len(ids) - min(OVERLAP, (len(ids) + 1) // 2)

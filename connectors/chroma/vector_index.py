@@ -2,7 +2,7 @@
 
 import pickletools
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -69,6 +69,15 @@ class VectorIndex:
                     slots[:, _DELETED_AT] & 1 == 1,
                     slots[:, self.vector_at : self.label_at].view("<f4"),
                 )
+
+    def vectors_at(self, slots: Iterable[int | None]) -> list[bytes]:
+        with (self.folder / _ELEMENTS).open("rb", buffering=0) as file:
+
+            def read(slot: int) -> bytes:
+                file.seek(slot * self.slot_size + self.vector_at)
+                return file.read(self.label_at - self.vector_at)
+
+            return [b"" if slot is None else read(slot) for slot in slots]
 
     def unused(self) -> Iterator[bytes]:
         """In pieces that overlap."""

@@ -19,6 +19,8 @@ class Cell:
     location: Location
     key: Any
     aliases: Sequence[str]
+    #: Its batch, and its row's position there.
+    row: tuple[Table, int] | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ def parts_of_table(table: Table, frame: Frame) -> Iterator[Part]:
             for row in rows:
                 kept[row], inner = _opened_in_place(column[row])
                 key = table.keys[row] if table.keys else None
-                cell = Cell(table.location.inside(name), key, table.aliases)
+                cell = Cell(table.location.inside(name), key, table.aliases, (table, row))
                 blobs += [(cell, frame.in_row(table, row, 0, 0, name), blob) for blob in inner]
     yield replace(table, columns=columns), frame
     for cell, around, blob in blobs:

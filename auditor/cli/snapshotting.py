@@ -1,0 +1,100 @@
+"""`afterdelete snapshot`, and the snapshots of `afterdelete register add`."""
+
+from collections.abc import Container
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from afterdelete.auditor.cli import options as o
+from afterdelete.auditor.cli.options import RESULTS, option
+from afterdelete.auditor.errors import InputError, StateError
+
+if TYPE_CHECKING:
+    from afterdelete.auditor.config import Config
+    from afterdelete.auditor.lineage.taking import Taken
+    from afterdelete.auditor.schedule.register import Register
+
+
+def snapshot(
+    out: Annotated[Path, option(RESULTS, "The snapshot, encrypted with AFTERDELETE_KEY.", "FILE")],
+    config: o.ConfigFile = None,
+    store: o.StoreUrls = None,
+    only: o.Only = None,
+    requests: o.RequestsFile = None,
+    email: o.Emails = None,
+    name: o.Names = None,
+    phone: o.Phones = None,
+    id: o.Ids = None,
+    text: o.Texts = None,
+    request_id: o.RequestId = "",
+    expires_in_days: Annotated[int, option(RESULTS, "After that, scans refuse it. Default: 90.", "N")] = 90,
+    max_time: o.MaxTime = None,
+    workers: o.Workers = None,
+) -> int:
+    """Before a deletion, learn which nameless rows, texts and vectors are the person's."""
+    from rich.console import Console
+
+    from afterdelete.auditor.audit import Audit
+    from afterdelete.auditor.lineage.api import take_into
+    from afterdelete.auditor.progress import progress
+    from afterdelete.auditor.subjects import load_subjects
+    from afterdelete.reports.terminal import say
+
+    person = o.person_of(request_id, None, None, email=email, name=name, phone=phone, id=id, text=text)
+    if bool(requests) == bool(person):
+        raise InputError("Say whom to look for: --requests FILE, or --email, --name, --phone, --id, --text.")
+    settings = o.config_of(config, store, only)
+    subjects = load_subjects(requests or person or (), settings.layout)
+    audit = Audit(settings, subjects, o.seconds_of("--max-time", max_time), workers=workers)
+    with progress(Console(stderr=True)) as watch:
+        taken, aside = take_into(out, audit, expires_in_days, watch)
+    code, console, label = _show(taken), o.console(), taken.evidence.masker.label
+    if aside:
+        say(console, f"The file that had this name may know more, and is now {label(str(aside))}.")
+    until = taken.lineages[0].expires
+    say(
+        console,
+        f"Snapshot: {label(str(out))}, good until {until}. After the deletion, give it to scan --snapshot.",
+    )
+    return code
+
+
+def for_register(
+    register: "Register",
+    ids: Container[str],
+    config: "Config | str",
+    seconds: float | None,
+    workers: int | None,
+) -> int:
+    """`config` may be the reason why there is none. The requests are in the register already."""
+    from rich.console import Console
+
+    from afterdelete.auditor.audit import Audit
+    from afterdelete.auditor.lineage.digests import Digester
+    from afterdelete.auditor.lineage.taking import take
+    from afterdelete.auditor.progress import progress
+    from afterdelete.auditor.schedule import snapshots
+    from afterdelete.auditor.subjects import Subjects
+
+    digester = Digester.of(register.key)
+    due = [e for e in register.read().entries if e.id in ids and snapshots.needs_one(e, digester)]
+    if not due:
+        return 0
+    if isinstance(config, str):
+        o.complain(f"No snapshot was taken, so records without an identifier will not be checked. {config}")
+        return 0
+    audit = Audit(
+        config, Subjects([entry.subject(n) for n, entry in enumerate(due)]), seconds, workers=workers
+    )
+    with audit.interruption.deferred(), progress(Console(stderr=True)) as watch:
+        taken = take(audit, digester, watcher=watch)
+    if audit.interruption.signal:
+        raise StateError("Interrupted. The requests are registered. Add them again for their snapshots.")
+    by_number = {due[position].number: lineage for position, lineage in taken.lineages.items()}
+    register.edit(lambda contents: snapshots.keep(contents, by_number))
+    return _show(taken)
+
+
+def _show(taken: "Taken") -> int:
+    from afterdelete.reports.data_map import print_data_map
+
+    return 0 if print_data_map(o.console(), taken.report) else o.INCOMPLETE

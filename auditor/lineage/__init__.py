@@ -1,0 +1,1 @@
+"""Learns before a deletion what is linked to a person, and looks for it afterwards."""

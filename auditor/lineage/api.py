@@ -1,0 +1,59 @@
+"""Takes a snapshot and writes it to a file."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from afterdelete.auditor import runner
+from afterdelete.auditor.audit import Audit, PathLike, read_config
+from afterdelete.auditor.errors import InputError, StateError
+from afterdelete.auditor.lineage import snapshot_file
+from afterdelete.auditor.lineage.digests import Digester
+from afterdelete.auditor.lineage.taking import DEFAULT_DAYS, Taken, take
+from afterdelete.auditor.outputs import keep_out_of_stores, make_folder
+from afterdelete.auditor.sealing import Key
+from afterdelete.auditor.subjects import Requests, load_subjects
+from afterdelete.reports.model import Report
+
+_MOST_DAYS = 3650
+
+
+def snapshot(
+    config: PathLike | Mapping[str, Any],
+    requests: Requests,
+    *,
+    out: PathLike,
+    expires_in_days: int = DEFAULT_DAYS,
+    only: Sequence[str] = (),
+    max_time: float | None = None,
+    workers: int | None = None,
+) -> Report:
+    """Before a deletion, write what `scan(snapshot=out)` needs, as `afterdelete snapshot` does.
+
+    It needs AFTERDELETE_KEY. The report is the data map: its findings say where the subjects are now, and
+    each request's `snapshot` how many records they have.
+    """
+    settings = read_config(config, only)
+    audit = Audit(settings, load_subjects(requests, settings.layout), max_time, workers=workers)
+    try:
+        return take_into(Path(out), audit, expires_in_days)[0].report
+    finally:
+        audit.interruption.pass_on()
+
+
+def take_into(
+    out: Path, audit: Audit, days: int, watcher: runner.Watcher = lambda runs: None
+) -> tuple[Taken, Path | None]:
+    """Also returns where an earlier file of that name went."""
+    key = Key.from_environment()
+    if not 1 <= days <= _MOST_DAYS:
+        raise InputError(f"A snapshot expires in 1 to {_MOST_DAYS:,} days.")
+    if out.is_dir():
+        raise InputError("--out names a folder. Name a file.")
+    keep_out_of_stores("--out", out, audit.config)
+    make_folder("--out", out.parent)
+    with audit.interruption.deferred():
+        taken = take(audit, Digester.of(key), days, watcher)
+        if audit.interruption.signal:
+            raise StateError("Interrupted. No snapshot was written.")
+        return taken, snapshot_file.write(out, taken.lineages.values(), key)

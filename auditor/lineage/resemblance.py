@@ -1,0 +1,49 @@
+"""In a worker: finds the records that say what one of the subjects' facts says."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from afterdelete.auditor.lineage.fields import Fields
+from afterdelete.auditor.lineage.passages import prose_in
+from afterdelete.auditor.lineage.roles import Role, role_of
+from afterdelete.auditor.lineage.sightings import Item
+from afterdelete.auditor.matching.splicing import Array
+from afterdelete.auditor.paraphrases.model import Model
+from afterdelete.auditor.paraphrases.settings import Paraphrases
+from afterdelete.auditor.paraphrases.statements import statements_of
+
+_AT_ONCE = 256
+
+
+def statements_in(record: Fields, names: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
+    """Each with its column."""
+    for column, value in record.own:
+        for piece in prose_in(value) if role_of(column) is Role.NONE else ():
+            text = piece.decode("utf-8", "replace")
+            if "\0" not in text and "\ufffd" not in text:
+                yield from ((column, statement) for statement in statements_of(text, names))
+
+
+@dataclass(frozen=True)
+class Resemblance:
+    settings: Paraphrases
+    #: One row for each item.
+    facts: Array = field(repr=False)
+    items: Sequence[Item]
+
+    def among(
+        self, records: Iterable[tuple[int, Fields]], pulse: Callable[[], None]
+    ) -> Iterator[tuple[int, str, Item]]:
+        """The position and the column of each close statement."""
+        places: dict[str, list[tuple[int, str]]] = {}
+        for position, record in records if self.items else ():
+            for column, statement in statements_in(record):
+                places.setdefault(statement, []).append((position, column))
+        statements = list(places)
+        for first in range(0, len(statements), _AT_ONCE):
+            some = statements[first : first + _AT_ONCE]
+            scores = Model.load(self.settings).embed(some, pulse) @ self.facts.T
+            for row, fact in np.argwhere(scores >= self.settings.threshold).tolist():
+                yield from ((*place, self.items[fact]) for place in places[some[row]])

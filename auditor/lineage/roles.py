@@ -1,0 +1,80 @@
+"""What a field's name says of its value, where the config does not."""
+
+import re
+from enum import Enum, auto
+from functools import lru_cache
+
+_PEOPLE = (
+    "user|customer|client|member|account|person|patient|subscriber|employee|profile|contact|buyer|student"
+)
+_PEOPLE_TABLE = re.compile(rf"(?:\w+_)?(?:(?:{_PEOPLE})s?|people)")
+_ID = "_?(?:id|uuid)"
+_DISTINCTIVE = re.compile(
+    rb"(?=(?:\D*\d){2})(?=(?:[^a-z]*[a-z]){2})[\w.:/@+=-]{10,128}|\d{15,40}", re.IGNORECASE
+)
+_UUID = re.compile(rb"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
+_NO_KEY = re.compile(rb"\d{4}-\d\d-\d\d.*|[0-]+|.*@.*\..*")
+
+
+class Role(Enum):
+    OWN_ID = auto()
+    #: Whose record it is.
+    OWNER = auto()
+    #: Someone else who has to do with it.
+    THIRD_PARTY = auto()
+    THREAD = auto()
+    #: The id of a memory, a message or a document.
+    OBJECT = auto()
+    #: A path of keys, of which the owner's id may be one.
+    NAMESPACE = auto()
+    #: Words that programs wrote, and that strangers share.
+    TECHNICAL = auto()
+    NONE = auto()
+
+
+_ROLES = {
+    Role.OWN_ID: "_?id|uuid|guid|key|pk",
+    Role.THIRD_PARTY: r"(?:.*_)?(?:refer\w*|invit\w*|manager|approv\w*|assign\w*|review\w*|"
+    r"emergency|friend|partner|spouse|guardian|recipient|follow\w*|mention\w*|"
+    r"cc|bcc|(?:updated|modified|edited|deleted)_by)(?:_.*)?|to(?:_.*)?",
+    Role.OWNER: rf"(?:(?:{_PEOPLE}|owner|author|sender|creator|from_user)(?:{_ID}|_?email)|"
+    rf"owner|created_by(?:{_ID})?|user|uid|username|e_?mail(?:_?address)?)",
+    Role.THREAD: f"(?:thread|session|conversation|chat|run){_ID}",
+    Role.OBJECT: f"(?:memory|message|msg|(?:ref_|source_|parent_)?doc(?:ument)?|chunk){_ID}",
+    Role.NAMESPACE: "prefix|namespace|session_scope",
+    Role.TECHNICAL: r"(?:.*_)?(?:user_?agent|ua|url|uri|path|stack(?:_?trace)?|"
+    r"traceback|schema|sql|query_plan)",
+}
+_PATTERNS = {role: re.compile(pattern) for role, pattern in _ROLES.items()}
+
+
+@lru_cache(maxsize=10_000)
+def plain(name: str) -> str:
+    """`metadata.userId` is `user_id`, and `public.users` is `users`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[ -]", "_", name.rpartition(".")[2]).lower()
+
+
+@lru_cache(maxsize=10_000)
+def role_of(field: str) -> Role:
+    *outer, name = field.split(".")
+    if outer and plain(name) in ("id", "uuid", "email"):  # As in {"user": {"id": 7}}.
+        inner = role_of(f"{outer[-1]}_{name}")
+        if inner is not Role.NONE or plain(name) != "email":
+            return inner
+    role = next((role for role, pattern in _PATTERNS.items() if pattern.fullmatch(plain(name))), Role.NONE)
+    if outer and role_of(outer[-1]) is Role.THIRD_PARTY:
+        return Role.THIRD_PARTY
+    return Role.NONE if outer and role is Role.OWN_ID else role
+
+
+def is_people_table(table: str) -> bool:
+    return bool(_PEOPLE_TABLE.fullmatch(plain(table)))
+
+
+def is_thread_table(table: str) -> bool:
+    return bool(re.fullmatch(r"(?:\w+_)?(?:thread|conversation)s?", plain(table)))
+
+
+def is_distinctive(value: bytes) -> bool:
+    """Whether no other thing is likely to have the same key."""
+    return bool(_UUID.fullmatch(value) or _DISTINCTIVE.fullmatch(value)) and not _NO_KEY.fullmatch(value)

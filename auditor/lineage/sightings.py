@@ -1,0 +1,97 @@
+"""What a worker reports of the records that a lineage leads to. Only all of them together decide."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from afterdelete.auditor.identifiers import Identifier
+    from afterdelete.auditor.lineage.fields import Fields
+    from afterdelete.auditor.lineage.ownership import Owner
+    from afterdelete.auditor.tally import FindingKey, Matches
+
+
+class Tie(StrEnum):
+    """The kinds of finding that need no identifier. A record is reported under the first that holds."""
+
+    ROW = "linked_row"
+    KEY = "linked_key"
+    PASSAGE = "passage"
+    VECTOR = "vector"
+    PARAPHRASE = "paraphrase"
+
+
+class Item(NamedTuple):
+    """One key, run of words or vector of a request."""
+
+    request: int
+    tie: Tie
+    name: bytes
+    step: int | None
+
+
+class Clue(NamedTuple):
+    key: "FindingKey"
+    #: Empty but for the record's row key or line.
+    where: "Matches"
+    items: tuple[Item, ...] = ()
+
+
+@dataclass
+class Sighting:
+    request: int
+    owner: "Owner"
+    clues: list[Clue]
+    #: It has one of the request's identifiers, and so is a finding already.
+    is_identified: bool = False
+    #: It is an ordinary row of the store, and no old one or copy in a backup.
+    is_current: bool = False
+    #: By position, the anchors that it has as its own key, and those that it refers to.
+    holds: tuple[int, ...] = ()
+    refers_to: tuple[int, ...] = ()
+    #: The step of the known row whose marks it has, and whether it equals a known row in every cell.
+    known_at: int | None = None
+    is_identical: bool = False
+
+
+@dataclass(frozen=True)
+class Record:
+    """Unmasked. Only a snapshot's passes send these."""
+
+    #: As the store calls its table, or its file's path.
+    place: str = field(repr=False)
+    #: The plain name of its table, which in a file is the file's.
+    table: str = field(repr=False)
+    masked_place: str
+    fields: "Fields" = field(repr=False)
+    #: The column that has its row key.
+    id_column: str | None
+    vector: bytes = field(repr=False)
+    identifiers: "frozenset[Identifier]"
+    id_fields: frozenset[str]
+    is_current: bool
+    #: It was pieced together from dead space or an index.
+    is_recovered: bool
+    is_common: bool
+
+
+@dataclass
+class Trail:
+    sightings: list[Sighting] = field(default_factory=list)
+    #: Those that stand in someone else's record.
+    shared: set[Item] = field(default_factory=set)
+    #: By request, the records with one of its identifiers.
+    identified: Counter[int] = field(default_factory=Counter)
+    records: list[Record] = field(default_factory=list)
+    #: How many rows have each of the values that a snapshot asked about, by table, column and value.
+    values: Counter[tuple[str, str, bytes]] = field(default_factory=Counter, repr=False)
+    columns_seen: set[tuple[str, str]] = field(default_factory=set, repr=False)
+
+    def add(self, other: "Trail") -> None:
+        self.sightings += other.sightings
+        self.shared |= other.shared
+        self.identified.update(other.identified)
+        self.records += other.records
+        self.values.update(other.values)
+        self.columns_seen |= other.columns_seen

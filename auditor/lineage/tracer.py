@@ -1,0 +1,203 @@
+"""In a worker: finds the records of a batch that a lineage leads to, and says what it sees of each."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+from afterdelete.auditor.fields import CsvHeader
+from afterdelete.auditor.identifiers import Identifier
+from afterdelete.auditor.judging import Outcome
+from afterdelete.auditor.lineage import fields
+from afterdelete.auditor.lineage.leads import Lead, Leads, Place
+from afterdelete.auditor.lineage.passages import Runs
+from afterdelete.auditor.lineage.roles import plain
+from afterdelete.auditor.lineage.sightings import Item, Trail
+from afterdelete.auditor.lineage.watch import FRAMEWORK, Use
+from afterdelete.auditor.matching.matcher import Hit
+from afterdelete.auditor.recording import Spot
+from afterdelete.auditor.records import Judged, cells_at, names_of
+from afterdelete.auditor.windows import Window
+from afterdelete.connectors import Depth, Table, frameworks
+from afterdelete.connectors.formats.frames import Frame
+from afterdelete.connectors.formats.parts import Plain
+
+Span = tuple[int, int, Item]
+
+
+@dataclass
+class Tracer:
+    leads: Leads
+    store: str
+    pulse: Callable[[], None] = lambda: None
+
+    def __post_init__(self) -> None:
+        self.watch = self.leads.watch
+
+    @property
+    def longest(self) -> int:
+        return self.watch.vectors.longest
+
+    def table(
+        self, table: Table, data: bytes, frame: Frame, keys: Sequence[Hit], judged: Sequence[Judged]
+    ) -> Trail:
+        trail, found = Trail(), defaultdict[int, Lead](Lead)
+        if table.salvage and table.salvage.may_be_foreign:
+            return trail
+        names = names_of(table.location, table.aliases)
+        is_own = not (table.location.is_path or frame.cell)
+        place = Place(
+            table.location,
+            names,
+            plain(names[0]),
+            is_current=is_own and not table.salvage and frame.depth is Depth.LIVE,
+            is_recovered=bool(table.salvage),
+        )
+
+        def repeats_live(row: int, column: str, start: int = 0, end: int = 0) -> bool:
+            return bool(table.salvage) and frame.in_row(table, row, start, end, column).repeats_live()
+
+        spans = list(self._spans(data, keys))
+        for (start, end, item), (row, column, at) in zip(
+            spans, cells_at(table, [s[0] for s in spans]), strict=True
+        ):
+            if not repeats_live(row, column, at, at + end - start):
+                found[row].items[column].append(item)
+        vectors = cache(table.vectors or list)
+        for column, cells in self._vector_cells(table, vectors):
+            for row, item in self.watch.vectors.in_cells(cells):
+                if not repeats_live(row, column):
+                    found[row].items[column].append(item)
+        for row, column, use, is_exact in self._uses(table, place):
+            if not repeats_live(row, column):
+                found[row].uses.append((column, use, is_exact and is_own))
+        for row, column, item in self._resembling(table, place):
+            found[row].items[column].append(item)
+        for row, identifier in _certain(judged):
+            found[row].identifiers.add(identifier)
+        self._count(trail, table, place)
+        for row, lead in found.items():
+            key = table.keys[row] if table.keys else None
+            spot = Spot(table.location, frame, table.aliases, key)
+            self.leads.follow(
+                trail, lead, place, spot, partial(fields.of_row, table, row), partial(_at, vectors, row)
+            )
+        return trail
+
+    def window(
+        self,
+        plain_bytes: Plain,
+        window: Window,
+        frame: Frame,
+        keys: Sequence[Hit],
+        judged: Sequence[Judged],
+        header: CsvHeader | None,
+        line: int,
+    ) -> Trail:
+        """`line` is the number of the one in which the window's own part starts."""
+        trail, data, location = Trail(), window.data, plain_bytes.location
+        place = Place(
+            location, names_of(location, frame.aliases), plain(frame.aliases[0]) if frame.aliases else ""
+        )
+        marks: list[tuple[int, Item | Identifier]] = [
+            *((start, item) for start, _, item in self._spans(data, keys)),
+            *((j.hit.start, j.hit.identifier) for j in judged if _is_certain(j)),
+            *self._resembling_lines(window, header, place),
+        ]
+        records: list[tuple[int, fields.Fields, Lead]] = []
+        end = -1
+        for at, mark in sorted((m for m in marks if window.low <= m[0] < window.high), key=lambda m: m[0]):
+            if at >= end:
+                _, end, own = fields.around(data, at, header)
+                records.append((at, own, Lead()))
+            if isinstance(mark, Item):
+                records[-1][2].items[""].append(mark)
+            else:
+                records[-1][2].identifiers.add(mark)
+        counted = window.low
+        for at, own, lead in records:
+            line, counted = line + data.count(b"\n", counted, at), at
+            spot = Spot(location, frame, frame.aliases, line=line, shows_line=plain_bytes.has_lines)
+            self.leads.follow(trail, lead, place, spot, lambda own=own: own)  # type: ignore[misc]
+        return trail
+
+    def _spans(self, data: bytes, keys: Sequence[Hit]) -> Iterator[Span]:
+        watch = self.watch
+        for hit in keys:
+            if hit.identifier.key is not None and not hit.match.is_lookalike and not hit.match.doubt:
+                yield hit.start, hit.end, watch.key_item(hit.identifier.request, hit.identifier.key)
+        sieve, items = watch.passages
+        if sieve and (chosen := (runs := Runs(data, watch.digester)).among(sieve)):
+            for run, span in zip(chosen, runs.spans(chosen), strict=True):
+                if own := items.get(runs.digest(run)):
+                    # A greeting of every subject's may stand in every record.
+                    own[:] = [item for item in own if item not in self.leads.shared]
+                    yield from ((*span, item) for item in own)
+        if watch.vectors:
+            yield from watch.vectors.in_buffer(data)
+
+    def _vector_cells(
+        self, table: Table, vectors: Callable[[], Sequence[bytes]]
+    ) -> Iterator[tuple[str, Sequence[bytes]]]:
+        if self.watch.vectors:
+            yield "vector", vectors()
+            yield from zip(table.names, table.columns, strict=False)
+
+    def _uses(self, table: Table, place: Place) -> Iterator[tuple[int, str, Use, bool]]:
+        """Each row with a watched key, and whether this is the very table and not one of the same name."""
+        if not self.watch.columns or (table.salvage and table.salvage.undecoded):
+            return
+        by_name = dict(zip(map(str.lower, table.names), table.columns, strict=False))
+        layout = frameworks.layout_of(table) if FRAMEWORK in self.watch.columns else None
+        for name in {place.table, "", *([FRAMEWORK] if layout else [])}:
+            for columns, values in self.watch.columns.get(name, ()):
+                wanted = (layout.thread,) if layout and name == FRAMEWORK else columns.names
+                if not by_name.keys() >= set(wanted):
+                    continue
+                cells = list(zip(*(by_name[column] for column in wanted), strict=True))
+                is_exact = columns.store in ("", self.store) and columns.table in (
+                    table.location.place,
+                    "",
+                    FRAMEWORK,
+                )
+                for row in (
+                    (row for row, value in enumerate(cells) if value in values)
+                    if not values.keys().isdisjoint(cells)
+                    else ()
+                ):
+                    yield from ((row, wanted[0], use, is_exact) for use in values[cells[row]])
+
+    def _resembling(self, table: Table, place: Place) -> Iterator[tuple[int, str, Item]]:
+        if self.watch.resemblance and not table.salvage:
+            rows = ((row, fields.of_row(table, row)) for row in range(len(table)))
+            yield from self.watch.resemblance.among(self.leads.unclaimed(rows, place), self.pulse)
+
+    def _resembling_lines(
+        self, window: Window, header: CsvHeader | None, place: Place
+    ) -> Iterator[tuple[int, Item]]:
+        if self.watch.resemblance:
+            records = self.leads.unclaimed(
+                fields.records_in(window.data, window.low, window.high, header), place
+            )
+            yield from ((at, item) for at, _, item in self.watch.resemblance.among(records, self.pulse))
+
+    def _count(self, trail: Trail, table: Table, place: Place) -> None:
+        if self.watch.asked is None or not place.is_current:
+            return
+        asked = self.watch.asked.get(table.location.place, {})
+        for name, cells in zip(map(str.lower, table.names), table.columns, strict=False):
+            trail.columns_seen.add((table.location.place, name))
+            if wanted := asked.get(name):
+                trail.values.update((table.location.place, name, cell) for cell in cells if cell in wanted)
+
+
+def _at(vectors: Callable[[], Sequence[bytes]], row: int) -> bytes:
+    return vectors()[row] if vectors() else b""
+
+
+def _is_certain(judged: Judged) -> bool:
+    return judged.outcome is Outcome.FAIL and not judged.hit.match.touch
+
+
+def _certain(judged: Sequence[Judged]) -> Iterator[tuple[int, Identifier]]:
+    return ((j.record, j.hit.identifier) for j in judged if _is_certain(j))

@@ -1,0 +1,164 @@
+"""All lineages of an audit, arranged for looking things up in a worker."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from afterdelete.auditor.identifiers import Identifier, Kind
+from afterdelete.auditor.lineage.digests import DIGEST_BYTES, Digester
+from afterdelete.auditor.lineage.fields import Fields
+from afterdelete.auditor.lineage.ownership import Circle, Tables
+from afterdelete.auditor.lineage.roles import plain
+from afterdelete.auditor.lineage.sieve import Sieve
+from afterdelete.auditor.lineage.sightings import Item, Tie
+from afterdelete.auditor.lineage.stored import Columns, Lineage, Row, Vector
+from afterdelete.auditor.lineage.vectors import VectorFinder
+
+if TYPE_CHECKING:
+    from afterdelete.auditor.lineage.resemblance import Resemblance
+
+#: As a table's name: the thread column of any agent framework's table.
+FRAMEWORK = "\0framework"
+
+
+class Use(NamedTuple):
+    request: int
+    anchor: int
+    #: These columns are the anchor's own, and do not refer to it.
+    is_home: bool
+
+
+@dataclass
+class Watch:
+    digester: Digester
+    #: By request.
+    lineages: Mapping[int, Lineage] = field(repr=False)
+    #: For a snapshot's passes, by table and column, the values to count. None for a scan.
+    asked: Mapping[str, Mapping[str, set[bytes]]] | None = field(default=None, repr=False)
+    resemblance: "Resemblance | None" = None
+    #: A request that has no lineage is a gap.
+    covers_all: bool = False
+
+    def keys(self) -> list[Identifier]:
+        return [
+            Identifier(request, Kind.ID, key.value, key=position)
+            for request, lineage in self.lineages.items()
+            for position, key in enumerate(lineage.keys)
+        ]
+
+    def key_item(self, request: int, position: int) -> Item:
+        key = self.lineages[request].keys[position]
+        return Item(request, Tie.KEY, self.digester(b"key", key.value.encode()), key.step)
+
+    @cached_property
+    def record_keys(self) -> set[Item]:
+        return {
+            self.key_item(request, position)
+            for request, own in self.lineages.items()
+            for position, key in enumerate(own.keys)
+            if key.names_a_record
+        }
+
+    @cached_property
+    def circles(self) -> dict[int, Circle]:
+        return {
+            request: Circle(
+                set(own.selves),
+                set(own.companions),
+                {
+                    *(key.value.encode() for key in own.keys),
+                    *(a.value[0] for a in own.anchors if a.referrers),
+                },
+            )
+            for request, own in self.lineages.items()
+        }
+
+    @cached_property
+    def selves(self) -> set[bytes]:
+        return {digest for own in self.lineages.values() for digest in own.selves}
+
+    @cached_property
+    def tables(self) -> Tables:
+        merged = Tables(defaultdict(list), defaultdict(list))
+        for own in self.lineages.values():
+            for whole, part in (
+                (merged.people_columns, own.people_columns),
+                (merged.link_columns, own.link_columns),
+            ):
+                for table, columns in part.items():
+                    whole[table] = sorted({*whole[table], *columns})
+        return merged
+
+    @cached_property
+    def columns(self) -> dict[str, list[tuple[Columns, dict[tuple[bytes, ...], list[Use]]]]]:
+        """By the plain name of their table."""
+        groups: dict[tuple[str, str, tuple[str, ...]], dict[tuple[bytes, ...], list[Use]]] = defaultdict(dict)
+        for request, own in self.lineages.items():
+            for position, anchor in enumerate(own.anchors):
+                for columns in (anchor.home, *anchor.referrers):
+                    uses = groups[columns.store, columns.table, columns.names].setdefault(anchor.value, [])
+                    uses.append(Use(request, position, columns is anchor.home))
+        by_table = defaultdict(list)
+        for (store, table, names), values in groups.items():
+            by_table[plain(table)].append((Columns(store=store, table=table, names=names), values))
+        return dict(by_table)
+
+    @cached_property
+    def _rows(self) -> dict[tuple[int, bytes], list[Row]]:
+        by_digest = defaultdict(list)
+        for request, own in self.lineages.items():
+            for row in own.rows:
+                for digest in (row.whole, *row.marks):
+                    by_digest[request, digest].append(row)
+        return dict(by_digest)
+
+    def known(self, request: int, table: str, fields: Fields) -> tuple[int | None, bool]:
+        """The step of the row that this one is, though some values changed; and whether none did."""
+        whole, marks = row_digests(self.digester, table, fields)
+        rows = (row for mark in marks.values() for row in self._rows.get((request, mark), ()))
+        has = set(marks.values())
+        same = (
+            r
+            for r in rows
+            if has.intersection(r.decisive) or 2 * len(has.intersection(r.marks)) >= len(r.marks)
+        )
+        return next((row.step for row in same), None), (request, whole) in self._rows
+
+    @cached_property
+    def passages(self) -> tuple[Sieve, dict[bytes, list[Item]]]:
+        items = defaultdict(list)
+        for item in self.passage_items():
+            items[item.name].append(item)
+        filters = b"".join(group.filters for own in self.lineages.values() for group in own.passages)
+        return Sieve(np.frombuffer(filters, "<u4")), dict(items)
+
+    def passage_items(self) -> Iterator[Item]:
+        for request, own in self.lineages.items():
+            for group in own.passages:
+                for at in range(0, len(group.digests), DIGEST_BYTES):
+                    yield Item(request, Tie.PASSAGE, group.digests[at : at + DIGEST_BYTES], group.step)
+
+    @cached_property
+    def vectors(self) -> VectorFinder[Item]:
+        entries = [
+            (v, vector_item(request, v)) for request, own in self.lineages.items() for v in own.vectors
+        ]
+        return VectorFinder(entries, self.digester)
+
+
+def vector_item(request: int, vector: Vector) -> Item:
+    return Item(request, Tie.VECTOR, np.array(vector.projections, np.float32).tobytes(), vector.step)
+
+
+def row_digests(digester: Digester, table: str, fields: Fields) -> tuple[bytes, dict[str, bytes]]:
+    """Of the whole row, and of each cell that is filled."""
+    cells: Sequence[tuple[str, bytes]] = sorted((name.lower(), value) for name, value in fields.own if value)
+    marks = {
+        name: digester(table.encode("utf-8", "replace"), name.encode("utf-8", "replace"), value)
+        for name, value in cells
+    }
+    return digester(b"row", *marks.values()), marks
