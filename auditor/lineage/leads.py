@@ -76,6 +76,8 @@ class Leads:
             uses = [(column, use, is_exact) for column, use, is_exact in lead.uses if use.request == request]
             is_linked = any(is_exact and not use.is_home for _, use, is_exact in uses)
             owner = self.watch.circles[request].owner_of(claims, is_linked)
+            if owner is not Owner.OTHER and request in identified:
+                owner = Owner.SUBJECT
             if is_common or (
                 owner is Owner.NOBODY and place.table in self.watch.lineages[request].common_tables
             ):

@@ -1,6 +1,7 @@
 """In a worker: finds the records that say what one of the subjects' facts says."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,6 +34,14 @@ class Resemblance:
     facts: Array = field(repr=False)
     items: Sequence[Item]
 
+    def _model(self, pulse: Callable[[], None]) -> Model:
+        """The first load can take longer than a store may stay silent."""
+        with ThreadPoolExecutor(1) as pool:
+            loading = pool.submit(Model.load, self.settings)
+            while not wait([loading], timeout=1).done:
+                pulse()
+        return loading.result()
+
     def among(
         self, records: Iterable[tuple[int, Fields]], pulse: Callable[[], None]
     ) -> Iterator[tuple[int, str, Item]]:
@@ -43,7 +52,8 @@ class Resemblance:
                 places.setdefault(statement, []).append((position, column))
         statements = list(places)
         for first in range(0, len(statements), _AT_ONCE):
+            model = self._model(pulse)
             some = statements[first : first + _AT_ONCE]
-            scores = Model.load(self.settings).embed(some, pulse) @ self.facts.T
+            scores = model.embed(some, pulse) @ self.facts.T
             for row, fact in np.argwhere(scores >= self.settings.threshold).tolist():
                 yield from ((*place, self.items[fact]) for place in places[some[row]])
