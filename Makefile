@@ -10,7 +10,7 @@ INSTALLED := .venv/installed-$(SOURCES)
 demo: $(INSTALLED)
 	$(BIN)/afterdelete demo
 
-test: $(INSTALLED)
+test: $(INSTALLED) .venv/with-paraphrases
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
 
 lint: $(INSTALLED)
@@ -30,12 +30,18 @@ install: $(INSTALLED)
 
 # Needs uv.
 constraints:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --upgrade --quiet \
+	uv pip compile pyproject.toml --extra dev --extra paraphrases --universal --python-version 3.11 --upgrade --quiet \
 		--no-header --no-annotate --output-file constraints.txt
+	sed -i.old -E '/^(cuda|nvidia|triton)/d' constraints.txt && rm constraints.txt.old
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
+
+# Apart from the rest, because it brings PyTorch.
+.venv/with-paraphrases: constraints.txt | $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt sentence-transformers
+	@touch $@
 
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv. The first time takes a few minutes."

@@ -137,7 +137,7 @@ class Tally:
         return total
 
     def settled_findings(self) -> dict[FindingKey, Matches]:
-        """Without the matches in binary data that a live look-alike explains."""
+        """Without the matches in binary data that a look-alike explains."""
         lookalikes: dict[tuple[int, str], list[Touch]] = defaultdict(list)
         for request, kind, touch in self.lookalikes:
             lookalikes[request, kind].append(touch)

@@ -40,12 +40,18 @@ FAULTS = {"order": "orders", "parcel": "parcels", "history": "history", "text": 
 class Company:
     def __init__(self, folder, people):
         self.folder, self.pick, self.vectors = folder, random.Random(0), np.random.default_rng(0)
-        self.words = ["".join(self.pick.choices("abcdefghiklmnoprstu", k=self.pick.randint(2, 9))) for _ in range(3000)]
+        self.words = [
+            "".join(self.pick.choices("abcdefghiklmnoprstu", k=self.pick.randint(2, 9))) for _ in range(3000)
+        ]
         self.db = sqlite3.connect(folder / "shop.db")
         self.db.executescript(SCHEMA)
-        client = chromadb.PersistentClient(str(folder / "chroma"), chromadb.Settings(anonymized_telemetry=False))
+        client = chromadb.PersistentClient(
+            str(folder / "chroma"), chromadb.Settings(anonymized_telemetry=False)
+        )
         settings = {"embedding_function": None, "configuration": {"hnsw": {"ef_construction": 16}}}
-        self.memories, self.cache = (client.create_collection(name, **settings) for name in ("memories", "cache"))
+        self.memories, self.cache = (
+            client.create_collection(name, **settings) for name in ("memories", "cache")
+        )
         self.lines, self.memory_ids = {}, {}
         for first in range(0, people, BATCH):
             self.sign_up(range(first + 1, min(first + BATCH, people) + 1), "person")
@@ -56,10 +62,14 @@ class Company:
         vectors = self.vectors.normal(size=(len(numbers), DIMENSIONS)).astype("float32")
         for n, text in zip(numbers, texts, strict=True):
             self.memory_ids[n] = str(uuid.UUID(int=self.pick.getrandbits(128), version=4))
-            self.db.execute("insert into users values (?, ?, ?, 1)", [n, f"{word}{n}@example.com", f"Test {word}{n}"])
+            self.db.execute(
+                "insert into users values (?, ?, ?, 1)", [n, f"{word}{n}@example.com", f"Test {word}{n}"]
+            )
             self.db.execute("insert into history values (?, ?, 'ADD')", [n, self.memory_ids[n]])
             for row in rows_of(n):
-                self.db.execute("insert into orders values (?, ?, ?)", [row, n, str(self.pick.getrandbits(40))])
+                self.db.execute(
+                    "insert into orders values (?, ?, ?)", [row, n, str(self.pick.getrandbits(40))]
+                )
                 address = " ".join(self.pick.choices(self.words, k=3))
                 self.db.execute("insert into parcels values (?, ?, ?)", [row, row, address])
             start = self.pick.randint(0, 15)
@@ -76,7 +86,9 @@ class Company:
 
     def export(self):
         (self.folder / "exports").mkdir(exist_ok=True)
-        (self.folder / "exports/training.gz").write_bytes(gzip.compress("\n".join(self.lines.values()).encode()))
+        (self.folder / "exports/training.gz").write_bytes(
+            gzip.compress("\n".join(self.lines.values()).encode())
+        )
 
     def erase(self, n, faults):
         """Returns what is left, as places and keys."""
@@ -114,7 +126,10 @@ def main():
     parser.add_argument("--people", type=int, default=20_000)
     parser.add_argument("--subjects", type=int, default=200)
     arguments, os.environ["AFTERDELETE_KEY"] = parser.parse_args(), secrets.token_hex(32)
-    with tempfile.TemporaryDirectory() as name, closing((company := Company(Path(name), arguments.people)).db):
+    with (
+        tempfile.TemporaryDirectory() as name,
+        closing((company := Company(Path(name), arguments.people)).db),
+    ):
         folder, pick = Path(name), company.pick
         subjects = pick.sample(range(1, arguments.people + 1), arguments.subjects)
         (folder / "c.toml").write_text(CONFIG)
@@ -136,13 +151,20 @@ def main():
         company.sign_up(clean, "newcomer")
         plain, _, _ = run("scan", "--out", folder / "plain")
         seconds, _, peak = run("scan", "--snapshot", folder / "snapshot", "--out", folder / "out")
-        report, size = json.loads((folder / "out/report.json").read_text()), (folder / "snapshot").stat().st_size
+        report, size = (
+            json.loads((folder / "out/report.json").read_text()),
+            (folder / "snapshot").stat().st_size,
+        )
     seen, wrong = compare(report, left)
     found, planted = (Counter(place for _, place, _ in records) for records in (seen, left))
     print("Found:", ", ".join(f"{found[place]} of {planted[place]} in {place}" for place in FAULTS.values()))
-    print(f"In all {len(seen)} of {len(left)}. Other people's records reported: {wrong}. Gaps: {len(report['gaps'])}.")
+    print(
+        f"In all {len(seen)} of {len(left)}. Other people's records reported: {wrong}. Gaps: {len(report['gaps'])}."
+    )
     print(f"Snapshot: {taking:.1f} s, {taking_peak:.0f} MB of memory, a file of {size / 1e3:,.0f} kB")
-    print(f"Scan: {seconds:.1f} s and {peak:.0f} MB, against {plain:.1f} s without it: {seconds / plain:.2f}×")
+    print(
+        f"Scan: {seconds:.1f} s and {peak:.0f} MB, against {plain:.1f} s without it: {seconds / plain:.2f}×"
+    )
     sys.exit(len(seen) < 0.99 * len(left) or wrong > 0 or bool(report["gaps"]))
 
 

@@ -18,6 +18,9 @@ class Scope:
         self.left_out: Counter[str] = Counter()
         self.examples: dict[str, list[str]] = defaultdict(list)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scope) and vars(self) == vars(other)
+
     def admits(self, *names: str) -> bool:
         matching = _matching(self._include, names)
         self.unused_includes.difference_update(matching)

@@ -157,7 +157,7 @@ def test_a_long_id_fails_in_its_path_even_where_a_letter_touches_it():
     assert judged(path, request=Request(id="12345678"), id_paths=["u{id}.*"]) == {("name", "id", "fail")}
 
 
-def test_a_live_lookalike_explains_a_match_in_binary_data():
+def test_a_lookalike_at_any_depth_explains_a_match_in_binary_data():
     def blob(text):
         return rows((1, 1, b"\x00\x03" + text.encode()))
 
@@ -165,7 +165,7 @@ def test_a_live_lookalike_explains_a_match_in_binary_data():
     assert judged(blob(f"freejo{EMAIL}Leeds")) == {("note", "email", "fail")}
     assert judged(blob(f"freejo{EMAIL}Leeds"), rows(lookalike)) == set()
     assert judged(blob(f"free{EMAIL}Leeds"), rows(lookalike)) == {("note", "email", "fail")}
-    assert judged(blob(f"jo{EMAIL}"), rows(lookalike, depth=Depth.HISTORY)) == {("note", "email", "fail")}
+    assert judged(blob(f"jo{EMAIL}"), rows(lookalike, depth=Depth.HISTORY)) == set()
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def test_a_deleted_or_overwritten_record_is_found_in_the_write_log(folder):
     notes = remember(client, "notes", [EMAIL, NAME], ids=["a", "b"])
     notes.delete(ids=["a"])
     notes.update(ids=["b"], documents=["removed"], embeddings=[[0, 1]])
-    assert {(f.location, f.kind, f.depth) for f in audit(store).findings} == {
+    assert {(f.location, f.kind, f.depth) for f in audit(store).findings if f.depth != "remnant"} == {
         ("notes › write log › document", kind, "history") for kind in ("email", "name")
     }
 

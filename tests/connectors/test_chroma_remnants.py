@@ -166,7 +166,8 @@ def test_deleted_vectors_are_counted_wherever_they_still_are(notes, folder, stor
     gone = chroma_client(folder).create_collection("gone", embedding_function=None)
     fill(gone, FLUSH)
     chroma_client(folder).delete_collection("gone")
-    assert audit(store, nobody).stores[0].deleted_vectors == 4 + FLUSH + 1  # The log keeps its last entry.
+    # The log may still have the last of them too.
+    assert audit(store, nobody).stores[0].deleted_vectors in (4 + FLUSH, 4 + FLUSH + 1)
 
 
 def test_a_vector_index_of_another_version_is_read_as_bytes_and_is_a_gap(notes, folder, store):

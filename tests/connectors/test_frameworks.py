@@ -54,7 +54,8 @@ def remove_revealed(store, tmp_path, layouts, names, /, **application):
     findings = live({"s": store}, reveal=tmp_path / "exact")
     assert {finding.what for finding in findings} == {WHAT[name] for name in layouts}
     revealed = json.loads((tmp_path / "exact").read_text())["findings"]
-    keys = [place["record"].removeprefix("row ") for entry in revealed for place in entry["places"]]
+    places = (place for entry in revealed for place in entry["places"] if " | " in place["record"])
+    keys = [place["record"].removeprefix("row ") for place in places]
     rows = [dict(zip(names, key.split(" | "), strict=False)) for key in keys]
     for finding in findings:
         assert f"--reveal lists begins with its {' and '.join(names)}" in finding.remedy

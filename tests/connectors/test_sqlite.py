@@ -73,11 +73,8 @@ def test_a_large_table_is_split_and_read_once(tmp_path):
         f"insert into t select iif(i % 50000 = 1, '{EMAIL}', i) from n",
     )
     report = audit(store)
-    assert (report.stores[0].read.rows, report.stores[0].read.units, report.findings[0].count) == (
-        250_000,
-        3,
-        5,
-    )
+    assert (report.stores[0].read.rows, report.findings[0].count) == (250_000, 5)
+    assert report.stores[0].read.units == 4  # Two halves, the schema and the dead space.
 
 
 def test_a_damaged_database_is_read_as_far_as_it_goes(tmp_path):

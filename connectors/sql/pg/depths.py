@@ -28,8 +28,8 @@ from afterdelete.connectors.sql.pg.wal import Log
 _SAVED = "postgres-schema"
 _OTHER_CATALOGUES = "Of the catalogues' old rows, only statistics, comments and large objects were examined."
 _FROM_FILES = (
-    "Pages were read from the data files, as of the last checkpoint. Later changes are in the write-ahead log. "
-    "With the pageinspect extension, the current pages are read."
+    "Pages were read from the data files, as of the last checkpoint. Later changes are in the write-ahead "
+    "log. With the pageinspect extension, the current pages are read."
 )
 
 

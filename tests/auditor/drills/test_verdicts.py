@@ -176,12 +176,14 @@ def test_an_engines_write_log_is_reported_and_fails_only_on_demand(tmp_path):
         report = drill(config, plant=plant, erase=lambda person: memories.delete([person["id"]]), **options)
         return report.verdict, {(f.status, f.depth) for f in report.findings}
 
-    assert outcome() == ("pass", {("tolerated", "history")})
-    assert outcome(depth="history") == outcome({"depth": "history"}) == ("fail", {("fail", "history")})
+    assert outcome() == ("pass", {("tolerated", "history"), ("tolerated", "remnant")})
+    enforced = "fail", {("fail", "history"), ("tolerated", "remnant")}
+    assert outcome(depth="history") == outcome({"depth": "history"}) == enforced
 
 
-def test_a_depth_that_is_enforced_and_out_of_reach_is_a_gap(app):
-    assert gaps(run_drill(app, depth="remnant")) == {("(whole store)", "depth")}
+def test_a_depth_that_is_enforced_and_out_of_reach_is_a_gap(app, postgres):
+    hosted = postgres.reader(postgres.database("create table t(c text)"))
+    assert gaps(run_drill(app, {"hosted": hosted}, depth="remnant")) == {("(whole store)", "depth")}
 
 
 def test_a_baseline_lets_a_known_leftover_through_in_later_drills_and_never_a_loss(app, tmp_path):

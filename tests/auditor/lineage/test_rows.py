@@ -10,7 +10,8 @@ from support.stores import files_store, sqlite_store
 SHOP = f"""
     create table plans(id integer primary key, title);
     create table products(id integer primary key, title);
-    create table users(id integer primary key, email, name, plan_id references plans, referred_by references users);
+    create table users(id integer primary key, email, name, plan_id references plans,
+        referred_by references users);
     create table orders(id integer primary key, user_id references users, placed);
     create table items(id integer primary key, order_id references orders, product_id references products);
     create table parcels(id integer primary key, order_id references orders, address);
@@ -21,7 +22,8 @@ SHOP = f"""
     insert into items values (1, 7, 31), (2, 31, 7), (3, 31, 31);
     insert into parcels values (1, 7, '2 Mill Lane'), (2, 31, '14 Larch Row')"""
 ERASE_USER = "delete from users where id = 7"
-ERASE_REST = "delete from orders where id = 31; delete from items where order_id = 31; delete from parcels where id = 2"
+ERASE_REST = """delete from orders where id = 31; delete from items where order_id = 31;
+    delete from parcels where id = 2"""
 
 
 @pytest.fixture
@@ -133,10 +135,12 @@ def test_forgetting_a_conversation_leaves_the_rest_of_the_person_alone(tmp_path)
         tmp_path / "chat.db",
         f"""create table users(id integer primary key, email);
         create table threads(id text primary key, user_id references users);
-        create table messages(id integer primary key, thread_id references threads, user_id references users, body);
+        create table messages(id integer primary key, thread_id references threads,
+            user_id references users, body);
         create table summaries(body);
         insert into users values (1, '{EMAIL}'); insert into threads values ('{UUIDS[0]}', 1), ('{UUIDS[1]}', 1);
-        insert into messages values (1, '{UUIDS[0]}', 1, '{SECRET}'), (2, '{UUIDS[1]}', 1, 'Another matter');
+        insert into messages values (1, '{UUIDS[0]}', 1, '{SECRET}'),
+            (2, '{UUIDS[1]}', 1, 'Another matter');
         insert into summaries values ('The user {SECRET}.')""",
     )
     scene = Scene(tmp_path, {"chat": store}, Request(id=UUIDS[0]))
@@ -163,7 +167,8 @@ def test_a_bound_that_was_hit_is_a_gap_of_every_later_scan(tmp_path, shop, monke
 def test_postgres_keys_of_several_columns_and_schemas_are_followed(tmp_path, postgres):
     database = postgres.database(
         f"""create schema crm; create table crm.people(id uuid primary key, email text);
-        create table carts(shop int, number int, person uuid references crm.people, primary key (shop, number));
+        create table carts(shop int, number int, person uuid references crm.people,
+            primary key (shop, number));
         create table lines(shop int, number int, what text, foreign key (shop, number) references carts);
         insert into crm.people values ('{UUIDS[0]}', '{EMAIL}'), ('{UUIDS[1]}', 'other@example.com');
         insert into carts values (1, 2, '{UUIDS[0]}'), (2, 1, '{UUIDS[1]}'), (1, 1, '{UUIDS[1]}');

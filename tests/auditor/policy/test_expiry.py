@@ -17,8 +17,8 @@ REMOVE_OLD = {"NoncurrentVersionExpiration": {"NoncurrentDays": 5}}
 
 
 def outcome(store, request=ERASED_TODAY):
-    (finding,) = audit(store, request).findings
-    return finding.status, finding.expiry and finding.expiry.date, *finding.refusals
+    (alike,) = {(f.status, f.expiry and f.expiry.date, *f.refusals) for f in audit(store, request).findings}
+    return alike
 
 
 def backups(folder, ages, **options):

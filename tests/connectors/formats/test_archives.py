@@ -130,7 +130,7 @@ def test_a_sqlite_table_that_is_computed_for_ever_is_a_gap(monkeypatch):
         db.executescript("""create virtual table t using fts5(c, content = v);
             create view v as with recursive n(i) as (select 1 union all select i + 1 from n)
             select i rowid, 'a' c from n where i < 0""")
-        assert in_file(db.serialize())[1] == {"error"}
+        assert "error" in in_file(db.serialize())[1]
 
 
 def test_a_chroma_folder_in_an_archive_is_read_as_a_store(tmp_path):
