@@ -57,7 +57,7 @@ class Company:
             self.sign_up(range(first + 1, min(first + BATCH, people) + 1), "person")
 
     def sign_up(self, numbers, word):
-        """Person n has the user, history row, line and cached vector n, and the orders and parcels from 3n."""
+        """Person n has the user, history row, line and cached vector n, and orders and parcels from 3n."""
         texts = [self.pick.choices(self.words, k=30) for _ in numbers]
         vectors = self.vectors.normal(size=(len(numbers), DIMENSIONS)).astype("float32")
         for n, text in zip(numbers, texts, strict=True):
@@ -111,7 +111,7 @@ def rows_of(n):
 
 
 def compare(report, left):
-    """Live findings are compared record by record. Chroma's files hold every subject, and those are not counted."""
+    """Live findings, record by record. Chroma's files hold every subject, and are not counted."""
     seen, wrong = set(), 0
     for finding in (finding for finding in report["findings"] if finding["depth"] == "live"):
         place = finding["location"].split()[0].removesuffix(".gz")
@@ -158,9 +158,7 @@ def main():
     seen, wrong = compare(report, left)
     found, planted = (Counter(place for _, place, _ in records) for records in (seen, left))
     print("Found:", ", ".join(f"{found[place]} of {planted[place]} in {place}" for place in FAULTS.values()))
-    print(
-        f"In all {len(seen)} of {len(left)}. Other people's records reported: {wrong}. Gaps: {len(report['gaps'])}."
-    )
+    print(f"In all {len(seen)} of {len(left)}. Of other people: {wrong}. Gaps: {len(report['gaps'])}.")
     print(f"Snapshot: {taking:.1f} s, {taking_peak:.0f} MB of memory, a file of {size / 1e3:,.0f} kB")
     print(
         f"Scan: {seconds:.1f} s and {peak:.0f} MB, against {plain:.1f} s without it: {seconds / plain:.2f}×"

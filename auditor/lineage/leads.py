@@ -87,7 +87,7 @@ class Leads:
                 self._add_row(sighting, uses, place, spot, own)
             sighting.clues += self._clues(trail, sighting, lead, spot, whole)
             if sighting.clues:
-                trail.sightings.append(sighting)
+                trail.note(sighting)
         has_key = any(item.tie is Tie.KEY for items in lead.items.values() for item in items)
         if self.watch.asked is not None and (identified or has_key or lead.uses):
             key = as_cells([spot.key])[0]

@@ -37,12 +37,14 @@ def settle(runs: Sequence[StoreRun], watch: Watch) -> Counter[tuple[int, str]]:
                 if i.tie is Tie.VECTOR and c.key.depth is not Depth.LIVE
             }
             is_certain = any(doubt is None for _, (_, doubt) in rulings)
-            records[sighting.request, run.store.name] += is_certain and not sighting.is_identified
+            records[sighting.request, run.store.name] += sighting.count * (
+                is_certain and not sighting.is_identified
+            )
             for clue, (step, doubt) in _reported(sighting, rulings):
                 matches = run.tally.findings[clue.key]
                 matches.add(clue.where)
-                matches.failing += doubt is None
-                matches.doubtful += doubt is not None
+                matches.failing += sighting.count * (doubt is None)
+                matches.doubtful += sighting.count * (doubt is not None)
                 matches.hows.add(_HOWS[Tie(clue.key.kind)])
                 matches.doubts |= {doubt} if doubt else set()
                 matches.steps |= set() if step is None else {step}

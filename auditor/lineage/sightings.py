@@ -53,6 +53,8 @@ class Sighting:
     #: The step of the known row whose marks it has, and whether it equals a known row in every cell.
     known_at: int | None = None
     is_identical: bool = False
+    #: How many records were seen to be like this.
+    count: int = 1
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,23 @@ class Trail:
     values: Counter[tuple[str, str, bytes]] = field(default_factory=Counter, repr=False)
     columns_seen: set[tuple[str, str]] = field(default_factory=set, repr=False)
 
+    _alike: dict[object, Sighting] = field(default_factory=dict, repr=False)
+
+    def note(self, new: Sighting) -> None:
+        """A text may have a million copies, so sightings that will be judged alike are kept as one."""
+        clues = tuple((clue.key, clue.items) for clue in new.clues)
+        row = new.is_current, new.holds, new.refers_to, new.known_at, new.is_identical
+        known = self._alike.setdefault((new.request, new.owner, new.is_identified, clues, row), new)
+        if known is new:
+            self.sightings.append(new)
+            return
+        known.count += new.count
+        for clue, other in zip(known.clues, new.clues, strict=True):
+            clue.where.add(other.where)
+
     def add(self, other: "Trail") -> None:
-        self.sightings += other.sightings
+        for sighting in other.sightings:
+            self.note(sighting)
         self.shared |= other.shared
         self.identified.update(other.identified)
         self.records += other.records

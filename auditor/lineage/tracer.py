@@ -1,5 +1,6 @@
 """In a worker: finds the records of a batch that a lineage leads to, and says what it sees of each."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from afterdelete.auditor.lineage.passages import Runs
 from afterdelete.auditor.lineage.roles import plain
 from afterdelete.auditor.lineage.sightings import Item, Trail
 from afterdelete.auditor.lineage.watch import FRAMEWORK, Use
+from afterdelete.auditor.matching.confirming import CELL_SEPARATOR
 from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.recording import Spot
 from afterdelete.auditor.records import Judged, cells_at, names_of
@@ -22,7 +24,8 @@ from afterdelete.connectors import Depth, Table, frameworks
 from afterdelete.connectors.formats.frames import Frame
 from afterdelete.connectors.formats.parts import Plain
 
-Span = tuple[int, int, Item]
+Span = tuple[int, int, list[Item]]
+_BREAK = re.compile(rb"\n|" + CELL_SEPARATOR)
 
 
 @dataclass
@@ -58,11 +61,11 @@ class Tracer:
             return bool(table.salvage) and frame.in_row(table, row, start, end, column).repeats_live()
 
         spans = list(self._spans(data, keys))
-        for (start, end, item), (row, column, at) in zip(
+        for (start, end, items), (row, column, at) in zip(
             spans, cells_at(table, [s[0] for s in spans]), strict=True
         ):
             if not repeats_live(row, column, at, at + end - start):
-                found[row].items[column].append(item)
+                found[row].items[column] += items
         vectors = cache(table.vectors or list)
         for column, cells in self._vector_cells(table, vectors):
             for row, item in self.watch.vectors.in_cells(cells):
@@ -100,7 +103,7 @@ class Tracer:
             location, names_of(location, frame.aliases), plain(frame.aliases[0]) if frame.aliases else ""
         )
         marks: list[tuple[int, Item | Identifier]] = [
-            *((start, item) for start, _, item in self._spans(data, keys)),
+            *((start, item) for start, _, items in self._spans(data, keys) for item in items),
             *((j.hit.start, j.hit.identifier) for j in judged if _is_certain(j)),
             *self._resembling_lines(window, header, place),
         ]
@@ -125,16 +128,26 @@ class Tracer:
         watch = self.watch
         for hit in keys:
             if hit.identifier.key is not None and not hit.match.is_lookalike and not hit.match.doubt:
-                yield hit.start, hit.end, watch.key_item(hit.identifier.request, hit.identifier.key)
-        sieve, items = watch.passages
-        if sieve and (chosen := (runs := Runs(data, watch.digester)).among(sieve)):
-            for run, span in zip(chosen, runs.spans(chosen), strict=True):
-                if own := items.get(runs.digest(run)):
-                    # A greeting of every subject's may stand in every record.
-                    own[:] = [item for item in own if item not in self.leads.shared]
-                    yield from ((*span, item) for item in own)
+                yield hit.start, hit.end, [watch.key_item(hit.identifier.request, hit.identifier.key)]
+        yield from self._passages(data)
         if watch.vectors:
-            yield from watch.vectors.in_buffer(data)
+            yield from ((start, end, [item]) for start, end, item in watch.vectors.in_buffer(data))
+
+    def _passages(self, data: bytes) -> list[Span]:
+        """Runs that follow each other in one line or cell are one span."""
+        (sieve, items), spans, last = self.watch.passages, list[Span](), -2
+        if sieve and (chosen := (runs := Runs(data, self.watch.digester)).among(sieve)):
+            for run, (start, end) in zip(chosen, runs.spans(chosen), strict=True):
+                known = items.get(runs.digest(run), ())
+                if not (own := [item for item in known if item not in self.leads.shared]):
+                    continue
+                if run == last + 1 and not _BREAK.search(data, spans[-1][0], start):
+                    start, _, earlier = spans.pop()
+                    earlier += own
+                    own = earlier
+                spans.append((start, end, own))
+                last = run
+        return spans
 
     def _vector_cells(
         self, table: Table, vectors: Callable[[], Sequence[bytes]]

@@ -52,10 +52,8 @@ def test_a_vector_is_known_scaled_rounded_and_packed_but_its_neighbour_is_not(tm
     own, shared = vector(1), vector(2)
     store = memories(tmp_path, (ID, own.tobytes()), (ID, shared.tobytes()), (OTHER, shared.tobytes()))
     scene = Scene(tmp_path, {"db": store, "files": files_store(tmp_path, {"empty.txt": "x"})})
-    execute(
-        store,
-        f"delete from memories where user_id = '{ID}'; insert into cache values (x'{(own * 3).tobytes().hex()}')",
-    )
+    execute(store, f"delete from memories where user_id = '{ID}'")
+    execute(store, f"insert into cache values (x'{(own * 3).tobytes().hex()}')")
     copies = {
         "unit.json": json.dumps({"embedding": (own / np.linalg.norm(own)).tolist()}),
         "rounded.jsonl": json.dumps(own.astype(float).round(4).tolist()),
@@ -126,8 +124,10 @@ def test_pgvector_copies_are_found_also_normalised(tmp_path):
     with servers.postgres_server(servers.postgres_programs(with_pgvector=True)) as postgres:
         database = postgres.database(
             "create extension vector",
-            "create table chunks(user_id text, embedding vector(64)); create table cache(embedding vector(64))",
-            f"insert into chunks values ('{ID}', '{vector(1).tolist()}'), ('{OTHER}', '{vector(2).tolist()}')",
+            "create table chunks(user_id text, embedding vector(64))",
+            "create table cache(embedding vector(64))",
+            f"insert into chunks values ('{ID}', '{vector(1).tolist()}')",
+            f"insert into chunks values ('{OTHER}', '{vector(2).tolist()}')",
         )
         scene = Scene(tmp_path, {"db": postgres.reader(database)})
         copy = f"insert into cache values ('{(vector(1) / 8).tolist()}'), ('{vector(2).tolist()}')"

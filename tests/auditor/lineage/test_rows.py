@@ -138,7 +138,8 @@ def test_forgetting_a_conversation_leaves_the_rest_of_the_person_alone(tmp_path)
         create table messages(id integer primary key, thread_id references threads,
             user_id references users, body);
         create table summaries(body);
-        insert into users values (1, '{EMAIL}'); insert into threads values ('{UUIDS[0]}', 1), ('{UUIDS[1]}', 1);
+        insert into users values (1, '{EMAIL}');
+        insert into threads values ('{UUIDS[0]}', 1), ('{UUIDS[1]}', 1);
         insert into messages values (1, '{UUIDS[0]}', 1, '{SECRET}'),
             (2, '{UUIDS[1]}', 1, 'Another matter');
         insert into summaries values ('The user {SECRET}.')""",
