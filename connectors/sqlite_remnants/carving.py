@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from afterdelete.connectors.sqlite_remnants.cells import (
     INDEX_LEAF,
@@ -15,16 +16,27 @@ from afterdelete.connectors.sqlite_remnants.cells import (
     size_of,
 )
 
-#: A size, perhaps a rowid, and a record's header size; or a free block's link and size.
-_START = re.compile(
-    rb"(?:[\x81-\xff][\x80-\xff]?[\0-\x7f]|[\x03-\x7f])(?:(?:[\x81-\xff][\x80-\xff]{0,7})?[\0-\x7f])?[\x02-\x1f]"
-    rb"|[\0-\x1f].(?:[\x01-\x1f].|\0[^\0])",
-    re.DOTALL,
-)
-_MOST_MISSES = 100
+_SIZE = rb"(?:[\x81-\xff][\x80-\xff]?[\0-\x7f]|[\x06-\x7f])"
+_ROWID = rb"(?:[\x81-\xff][\x80-\xff]{0,7})?[\0-\x7f]"
+#: After so many false starts in a row, the rest is searched as a scrap.
+_MOST_MISSES = 40
 _SHORTEST = 8
 _LINK = 4
 _FRAGMENT = 3
+
+
+@cache
+def _starts(kinds: tuple[int, ...], width: int, room: int) -> re.Pattern[bytes]:
+    """A size, perhaps a rowid, and a record's header; or a free block's link and size.
+
+    `room` is the highest first byte that a block's size can have.
+    """
+    is_known = 0 < width < 40
+    least, most = (width + 1, 3 * width + 1) if is_known else (2, 0x1F)
+    rowid = b"" if TABLE_LEAF not in kinds else rb"(?:%s)" % _ROWID + b"?" * (INDEX_LEAF in kinds)
+    cell = _SIZE + rowid + rb"[\x%02x-\x%02x]" % (least, most)
+    block = rb"|(?:\0\0|[\x01-\x1f].)[\0-\x%02x]." % room * bool(width and kinds == (TABLE_LEAF,))
+    return re.compile(cell + block, re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,7 @@ class Carver:
 
     def cells(self, low: int, high: int) -> Iterator[Cell]:
         at, misses, known = low, 0, None
+        starts = _starts(self.kinds, self.width, min((high - low) >> 8, 0x1F))
         while at + _SHORTEST <= high and misses < _MOST_MISSES:
             cell, known = known or self._cell(at, high), None
             if cell and cell.end < high:
@@ -45,7 +58,7 @@ class Carver:
             if cell and (known or self._ends_well(cell.end, high)):
                 yield cell
                 at, misses = cell.end, 0
-            elif found := _START.search(
+            elif found := starts.search(
                 self.page, self._past_pointers(at, high) if at == low else at + 1, high
             ):
                 at, misses = found.start(), misses + 1
@@ -55,8 +68,8 @@ class Carver:
     def _past_pointers(self, start: int, high: int) -> int:
         """A page that was emptied keeps its list of where the cells were."""
         at = start + start % 2
-        while at < high and number(self.page, at, 2) < self.layout.usable:
-            at += 2
+        tops = self.page[at:high:2]
+        at += 2 * (len(tops) - len(tops.lstrip(bytes(range(-(-self.layout.usable // 256))))))
         return max(at - 2 * _SHORTEST, start + 1)  # The first cell may start with such bytes too.
 
     def _ends_well(self, end: int, high: int) -> bool:
@@ -74,7 +87,7 @@ class Carver:
             header = cell and cell.end <= high and record_header(cell.local, cell.size)
             if cell and header and cell.size >= _SHORTEST - 2 and self.width in (0, len(header[0])):
                 return cell
-        is_possible = self.width and self.kinds == (TABLE_LEAF,) and (end := self._block_end(at))
+        is_possible = self.width and self.kinds == (TABLE_LEAF,) and 0 < (end := self._block_end(at)) <= high
         return self._freed(at, end, high) if is_possible else None
 
     def _freed(self, start: int, block_end: int, high: int) -> Cell | None:
