@@ -21,7 +21,6 @@ from afterdelete.auditor.records import (
     Lines,
     cells_at,
     is_in_live_cells,
-    joined,
     judge_rows,
     names_of,
     with_names_together,
@@ -83,7 +82,7 @@ class Inspector:
         elif isinstance(item, Name):
             self._name(item)
         elif isinstance(item, Table):
-            size = sum(sum(map(len, column)) for column in item.columns)
+            size = item.size
             self._parts(item.location, parts_of_table(item, self._frame(item.depth, size)))
             if not item.salvage:
                 self.count(item.location, Amount(rows=len(item), size=size))
@@ -175,7 +174,7 @@ class Inspector:
 
     def _table(self, table: Table, frame: Frame) -> None:
         if table.salvage:
-            self.tally.recovered_bytes += sum(sum(map(len, column)) for column in table.columns)
+            self.tally.recovered_bytes += table.size
             self._rows(with_names_together(table), frame)
             return
         if len(self._columns_seen) > _MOST_REMEMBERED:
@@ -186,7 +185,7 @@ class Inspector:
         self._rows(with_names_together(table), frame)
 
     def _rows(self, table: Table, frame: Frame) -> None:
-        data, cells, blobs = joined(table), defaultdict(list), list[Blob]()
+        data, cells, blobs = table.joined, defaultdict(list), list[Blob]()
         hits, keys = self._search(data, table.location, blobs, salvage=table.salvage)
         if hits := without_live_copies(table, hits):
             for judged in judge_rows(table, data, hits, self.places):

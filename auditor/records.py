@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, groupby
+from itertools import groupby
 from typing import TypeVar
 
 import numpy as np
@@ -15,12 +15,12 @@ from afterdelete.auditor.fields import CsvHeader, Field, fills, is_delimited, is
 from afterdelete.auditor.id_places import IdPlaces
 from afterdelete.auditor.identifiers import Kind
 from afterdelete.auditor.judging import InIdField, Outcome, Sighting, judge
-from afterdelete.auditor.matching.confirming import CELL_SEPARATOR
 from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.matching.spelling import Doubt
 from afterdelete.auditor.matching.splicing import Array
 from afterdelete.auditor.windows import Window
 from afterdelete.connectors import Location, Table
+from afterdelete.connectors.batches import CELL_SEPARATOR
 
 #: A line is a record only this far to either side of a hit: a whole database may be one line.
 LINE_REACH = 4096
@@ -55,11 +55,9 @@ def with_names_together(table: Table) -> Table:
         if (rest := _FAMILY_NAME.sub("", name)) != name and rest.lower() in given:
             places[index] = given[rest.lower()] + 0.5
     order = sorted(range(len(places)), key=places.__getitem__)
+    if order == sorted(order):
+        return table
     return replace(table, names=[table.names[i] for i in order], columns=[table.columns[i] for i in order])
-
-
-def joined(table: Table) -> bytes:
-    return CELL_SEPARATOR.join(chain.from_iterable(zip(*table.columns, strict=True)))
 
 
 def names_of(location: Location, aliases: Sequence[str] = ()) -> list[str]:
@@ -122,7 +120,7 @@ def _around(fields: Sequence[Field], hit: Hit) -> list[Field]:
 
 
 def _cell_starts(table: Table) -> Array:
-    """In `joined(table)`."""
+    """In `table.joined`."""
     lengths = np.array([np.fromiter(map(len, column), np.int64, len(table)) for column in table.columns])
     steps = lengths.T.ravel() + len(CELL_SEPARATOR)
     starts: Array = np.cumsum(steps) - steps

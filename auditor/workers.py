@@ -15,7 +15,13 @@ from typing import Any
 
 from afterdelete.auditor.tasks import Job, Performer, Task, Update
 
-_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "ANONYMIZED_TELEMETRY": "False"}
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "ANONYMIZED_TELEMETRY": "False",
+    # Else glibc gives each megabyte back to the kernel, and takes a page fault for every 4 KB of the next.
+    "MALLOC_MMAP_THRESHOLD_": str(8 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
+}
 
 
 class Worker:

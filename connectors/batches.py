@@ -5,7 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
+
+# Two bytes, so that a lone 0x1f in a blob is not taken for the end of its cell.
+CELL_SEPARATOR = b"\x1e\x1f"
 
 
 class Depth(StrEnum):
@@ -118,6 +122,23 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.columns[0]) if self.columns else 0
+
+    @cached_property
+    def joined(self) -> bytes:
+        """Row by row."""
+        cells = [b""] * (len(self) * len(self.columns))
+        for position, column in enumerate(self.columns):
+            cells[position :: len(self.columns)] = column
+        return CELL_SEPARATOR.join(cells)
+
+    @property
+    def size(self) -> int:
+        return len(self.joined) - len(CELL_SEPARATOR) * max(len(self) * len(self.columns) - 1, 0)
+
+    def advised(self, advice: Advice) -> "Table":
+        if advice == self.location.advice:
+            return self
+        return replace(self, location=replace(self.location, advice=advice))
 
 
 @dataclass(frozen=True)

@@ -35,5 +35,5 @@ def fetched(
     while rows := fetch(count):
         table = as_table(rows)
         yield table
-        size = sum(sum(map(len, column)) for column in table.columns) + 1
+        size = table.size + 1
         count = max(1, min(count * 4, len(rows) * CHUNK_BYTES // size, _MOST_FETCHED_ROWS))

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from afterdelete.auditor.lineage.digests import Digester
-from afterdelete.auditor.lineage.sieve import Sieve
 from afterdelete.auditor.matching.escapes import readings
+from afterdelete.auditor.matching.sieve import Sieve
 from afterdelete.auditor.matching.skeleton import Skeleton
 from afterdelete.auditor.matching.splicing import Array
 

@@ -12,8 +12,8 @@ from afterdelete.auditor.identifiers import Identifier, Kind
 from afterdelete.auditor.lineage.ownership import EMAIL
 from afterdelete.auditor.lineage.roles import Role, role_of
 from afterdelete.auditor.lineage.sightings import Record
-from afterdelete.auditor.matching.confirming import CELL_SEPARATOR
 from afterdelete.auditor.matching.matcher import Matcher
+from afterdelete.connectors.batches import CELL_SEPARATOR
 
 _LONGEST_FIELD = 320
 _BEFORE = {Kind.PHONE: re.compile(rb"(?:tel:)?[+\d ().-]*"), Kind.NAME: re.compile(rb"\s*(?:\w{2,4}\. )?")}

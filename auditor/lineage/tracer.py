@@ -15,12 +15,12 @@ from afterdelete.auditor.lineage.passages import Runs
 from afterdelete.auditor.lineage.roles import plain
 from afterdelete.auditor.lineage.sightings import Item, Trail
 from afterdelete.auditor.lineage.watch import FRAMEWORK, Use
-from afterdelete.auditor.matching.confirming import CELL_SEPARATOR
 from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.recording import Spot
 from afterdelete.auditor.records import Judged, cells_at, names_of
 from afterdelete.auditor.windows import Window
 from afterdelete.connectors import Depth, Table, frameworks
+from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats.frames import Frame
 from afterdelete.connectors.formats.parts import Plain
 

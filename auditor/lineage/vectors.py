@@ -10,8 +10,8 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from afterdelete.auditor.lineage.digests import Digester
-from afterdelete.auditor.lineage.sieve import Sieve
 from afterdelete.auditor.lineage.stored import Vector
+from afterdelete.auditor.matching.sieve import Sieve
 from afterdelete.auditor.matching.splicing import Array
 
 T = TypeVar("T")

@@ -13,10 +13,10 @@ from afterdelete.auditor.lineage.digests import DIGEST_BYTES, Digester
 from afterdelete.auditor.lineage.fields import Fields
 from afterdelete.auditor.lineage.ownership import Circle, Tables
 from afterdelete.auditor.lineage.roles import plain
-from afterdelete.auditor.lineage.sieve import Sieve
 from afterdelete.auditor.lineage.sightings import Item, Tie
 from afterdelete.auditor.lineage.stored import Columns, Lineage, Row, Vector
 from afterdelete.auditor.lineage.vectors import VectorFinder
+from afterdelete.auditor.matching.sieve import Sieve
 
 if TYPE_CHECKING:
     from afterdelete.auditor.lineage.resemblance import Resemblance

@@ -9,8 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from afterdelete.auditor.matching.confirming import CELL_SEPARATOR
+from afterdelete.auditor.matching.runs import base64_letters, between, hex_digits, repeated, runs
 from afterdelete.auditor.matching.splicing import Array, Edits, Rewritten
+from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats import cells, entropy
 from afterdelete.connectors.formats.armour import URL_SAFE
 from afterdelete.connectors.formats.serialised import packed_object
@@ -25,7 +26,6 @@ def _table(members: Callable[[int], bool]) -> bytes:
     return bytes(map(members, range(256)))
 
 
-_IS_CAPITAL = _table(lambda byte: chr(byte) in string.ascii_uppercase)
 _IS_WORDY = _table(lambda byte: chr(byte) in string.ascii_letters + string.digits + " .@'_+-,/\\%&#;=")
 _IS_CONTROL = _table(lambda byte: byte < 32 and byte not in b"\0\t\n\r")
 
@@ -33,7 +33,7 @@ _IS_CONTROL = _table(lambda byte: byte < 32 and byte not in b"\0\t\n\r")
 @dataclass(frozen=True)
 class Alphabet:
     name: str
-    is_letter: bytes
+    letters_in: Callable[[Array], Array]
     #: So many letters make so many bytes.
     letters: int
     size: int
@@ -45,21 +45,14 @@ class Alphabet:
 
 BASE64 = Alphabet(
     "base64",
-    _table(lambda byte: byte < 128 and (chr(byte).isalnum() or byte in b"+/-_")),
+    base64_letters,
     4,
     3,
     8,
     b"A" * 8,
     binascii.a2b_base64,
 )
-HEX = Alphabet(
-    "hex", _table(lambda byte: chr(byte) in string.hexdigits), 2, 1, 12, b"0" * 12, binascii.a2b_hex
-)
-
-
-def _runs(flags: Array) -> tuple[Array, Array]:
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return edges[::2], edges[1::2]
+HEX = Alphabet("hex", hex_digits, 2, 1, 12, b"0" * 12, binascii.a2b_hex)
 
 
 def _flags(data: bytes, table: bytes) -> Array:
@@ -75,21 +68,26 @@ def _covering(size: int, starts: Array, ends: Array) -> Array:
 class Tokens:
     """All tokens in one string with a spacer after each, so that one call decodes them at one alignment."""
 
-    def __init__(self, text: Rewritten, alphabet: Alphabet) -> None:
+    def __init__(self, text: Rewritten, alphabet: Alphabet, shortest_number: int = 0) -> None:
+        """A token of decimal digits alone counts only from `shortest_number` of them."""
         self.alphabet, self._source = alphabet, text
-        self._starts = self._ends = np.zeros(0, np.int64)
-        if b"\1" * alphabet.shortest not in (flags := text.data.translate(alphabet.is_letter)):
-            return
-        starts, ends = _runs(np.frombuffer(flags, np.bool_))
-        if (edits := _line_breaks(text.data, starts, ends)) is not None:
+        flags = alphabet.letters_in(buffer := np.frombuffer(text.data, np.uint8))
+        starts, ends = runs(flags, _LINE_WIDTHS.start)
+        if (ends - starts < _LINE_WIDTHS.stop).any() and (edits := _line_breaks(text.data, *runs(flags))):
             text = text.edited(edits)
-            starts, ends = _runs(_flags(text.data, alphabet.is_letter))
-        is_long = ends - starts >= alphabet.shortest
-        starts, ends = starts[is_long], ends[is_long]
+            flags = alphabet.letters_in(buffer := np.frombuffer(text.data, np.uint8))
         if alphabet is BASE64:  # Words, paths and UUIDs have fewer capitals than any base64.
-            capitals = np.flatnonzero(_flags(text.data, _IS_CAPITAL))
-            is_mixed = np.searchsorted(capitals, ends) - np.searchsorted(capitals, starts) >= 2
-            starts, ends = starts[is_mixed], ends[is_mixed]
+            capitals = repeated(between(buffer, "A", "Z"), flags)
+            starts, ends = runs(flags if len(capitals) else flags[:0], alphabet.shortest)
+            is_kept = np.searchsorted(capitals, ends) > np.searchsorted(capitals, starts)
+        else:
+            starts, ends = runs(flags, alphabet.shortest)
+            is_kept = ends - starts >= shortest_number
+            if not is_kept.all():
+                short = np.flatnonzero(~is_kept)
+                at = np.minimum(starts[short] + np.arange(shortest_number)[:, None], ends[short] - 1)
+                is_kept[short] = (buffer.take(at) > ord("9")).any(axis=0)
+        starts, ends = starts[is_kept], ends[is_kept]
         self._text, self._starts, self._ends = text, starts, ends
         steps = ends - starts + len(alphabet.spacer)
         self._offsets = np.cumsum(steps) - steps + len(alphabet.spacer)

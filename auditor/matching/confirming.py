@@ -8,9 +8,7 @@ from afterdelete.auditor.matching.boundaries import Edge, dialling_prefix, edges
 from afterdelete.auditor.matching.folding import decode, fold, is_mark
 from afterdelete.auditor.matching.forms import Form
 from afterdelete.auditor.matching.spelling import FIELD, Doubt, How, compare
-
-# Two bytes, so that a lone 0x1f in a blob is not taken for the end of its cell.
-CELL_SEPARATOR = b"\x1e\x1f"
+from afterdelete.connectors.batches import CELL_SEPARATOR
 
 _CONTEXT = 64
 _BINARY_CONTEXT = 256

@@ -10,11 +10,11 @@ import numpy as np
 from afterdelete.auditor.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.folding import encode
 from afterdelete.auditor.matching.forms import forms_of
+from afterdelete.auditor.matching.runs import hex_digits, runs
+from afterdelete.auditor.matching.sieve import Sieve
 from afterdelete.auditor.matching.splicing import Array
 
 _LENGTHS = {"md5": 32, "sha1": 40, "sha256": 64}
-_IS_HEX = bytes(chr(byte) in "0123456789abcdefABCDEF" for byte in range(256))
-_SHORTEST_RUN = b"\1" * min(_LENGTHS.values())
 _LOWER_CASE = np.uint64(0x2020202020202020)
 
 
@@ -28,10 +28,9 @@ class Digests:
                 for algorithm in _LENGTHS:
                     digest = hashlib.new(algorithm, encode(text), usedforsecurity=False).hexdigest()
                     self._owners[digest.encode()].append(identifier)
-        self._starts = np.sort(np.frombuffer(b"".join(digest[:8] for digest in self._owners), np.uint64))
-        self._raw_starts = np.sort(
-            np.frombuffer(bytes.fromhex("".join(d[:16].decode() for d in self._owners)), np.uint64)
-        )
+        heads = b"".join(digest[:8] for digest in self._owners)
+        self._starts = Sieve(_halved(np.frombuffer(heads, np.uint64)))
+        self._raw_starts = Sieve(np.frombuffer(bytes.fromhex(heads.decode()), np.uint32))
 
     def find(self, data: bytes) -> Iterator[tuple[int, int, Identifier]]:
         if self._owners and len(data) >= 16:
@@ -41,29 +40,31 @@ class Digests:
     def _raw(self, data: bytes) -> Iterator[tuple[int, int, Identifier]]:
         buffer = np.frombuffer(data, np.uint8)[:-16]
         starts = np.concatenate([[0], np.flatnonzero((buffer == 0x1F) | (buffer == 0x0A)) + 1])
-        heads = np.ndarray(len(data) - 7, np.uint64, data, strides=[1])[starts]
-        for start in starts[_is_among(heads, self._raw_starts)].tolist():
+        heads = np.ndarray(len(data) - 3, np.uint32, data, strides=[1])[starts]
+        for start in starts[self._raw_starts.positions(heads)].tolist():
             for size in (length // 2 for length in _LENGTHS.values()):
                 for identifier in self._owners.get(data[start : start + size].hex().encode(), ()):
                     yield start, start + size, identifier
 
     def _in_hex(self, data: bytes) -> Iterator[tuple[int, int, Identifier]]:
-        if _SHORTEST_RUN not in (is_hex := data.translate(_IS_HEX)):
+        edges = np.stack(runs(hex_digits(np.frombuffer(data, np.uint8)), min(_LENGTHS.values())), axis=1)
+        if not len(edges):
             return
-        edges = np.flatnonzero(np.diff(np.frombuffer(b"\0" + is_hex + b"\0", np.bool_))).reshape(-1, 2)
         words = np.ndarray(len(data) - 7, np.uint64, data, strides=[1])
         for length in _LENGTHS.values():
-            runs = edges[edges[:, 1] - edges[:, 0] >= length]
+            long = edges[edges[:, 1] - edges[:, 0] >= length]
             # At either end of a run: `%3D` before a digest, or a length byte after it, is hex too.
-            starts = np.concatenate([runs[:, 0], runs[runs[:, 1] - runs[:, 0] > length, 1] - length])
-            for start in starts[_is_among(words[starts] | _LOWER_CASE, self._starts)].tolist():
+            starts = np.concatenate([long[:, 0], long[long[:, 1] - long[:, 0] > length, 1] - length])
+            for start in starts[self._starts.positions(_halved(words[starts]))].tolist():
                 for identifier in self._owners.get(data[start : start + length].lower(), ()):
                     yield start, start + length, identifier
 
 
-def _is_among(values: Array, ordered: Array) -> Array:
-    found: Array = ordered[np.searchsorted(ordered, values) % len(ordered)] == values
-    return found
+def _halved(words: Array) -> Array:
+    """Eight hex digits in either case, as 32 bits."""
+    lowered = words | _LOWER_CASE
+    halved: Array = (lowered + (lowered >> np.uint64(32)) * np.uint64(23)).astype(np.uint32)
+    return halved
 
 
 def _hashed_spellings(identifier: Identifier, phone_region: str | None) -> set[str]:

@@ -11,9 +11,10 @@ import numpy as np
 
 from afterdelete.auditor.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.armoured import BASE64, HEX, Decoded, Tokens
-from afterdelete.auditor.matching.confirming import CELL_SEPARATOR, Match, confirm
+from afterdelete.auditor.matching.confirming import Match, confirm
 from afterdelete.auditor.matching.digests import Digests
 from afterdelete.auditor.matching.escapes import readings
+from afterdelete.auditor.matching.folding import decode
 from afterdelete.auditor.matching.forms import UUID, Form, forms_of
 from afterdelete.auditor.matching.interruptions import without_interruptions
 from afterdelete.auditor.matching.legacy import Legacy
@@ -22,10 +23,13 @@ from afterdelete.auditor.matching.skeleton import Skeleton
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.matching.splicing import Rewritten
 from afterdelete.auditor.matching.tokens import TokenSequences
+from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats.signatures import INNER_ARCHIVES, has_inner_archive
 
 _SHORTEST_IN_LETTERS = 6
 _MOST_LAYERS = 4
+_LONGEST_NUMBER = 19
+_NEEDS_HEX_LETTERS = re.compile(b"[j-oz]")
 _END_OF_RECORD = re.compile(rb"\n|" + CELL_SEPARATOR)
 
 
@@ -86,9 +90,14 @@ class Matcher:
     ) -> None:
         self.identifiers = identifiers
         letters, words, packed = [], [], []
+        #: The fewest decimal digits that could be an identifier in hex. Most numbers are shorter.
+        self._shortest_number = _LONGEST_NUMBER + 1
         for identifier in (*identifiers, *keys):
             for form in sorted(forms_of(identifier, phone_region), key=lambda f: (f.core, f.inverted)):
                 sought, literal = _Sought(identifier, form), form.letters
+                if not (identifier.weak or _NEEDS_HEX_LETTERS.search(literal)):
+                    size = len(literal) if literal.isascii() else len(decode(literal))
+                    self._shortest_number = min(self._shortest_number, 2 * size)
                 short = len(literal) < _SHORTEST_IN_LETTERS or (identifier.weak and literal.isdigit())
                 one_word = literal.isascii() and all(c.isalnum() or not c.isascii() for c in form.core)
                 if short and one_word and form.kind is not Kind.PHONE:
@@ -160,7 +169,9 @@ class Matcher:
         yield from self._in_text(each, undecoded)
         yield from self._in_bytes(data)
         for reading in (each.full, *each.uninterrupted):
-            if reading.steps and not reading.data.isascii():  # As in `%D5%C5` and `=D5=C5`.
+            # Escapes that are certain stand for characters, and not for the bytes of another encoding.
+            has_bytes = reading is not each.cautious or not data.isascii()
+            if reading.steps and has_bytes and not reading.data.isascii():  # As in `%D5%C5` and `=D5=C5`.
                 yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
         blobs += _escaped_containers(data, each.full)
         yield from self._in_armour(each, blobs, layer)
@@ -168,7 +179,9 @@ class Matcher:
     def _in_armour(self, each: _Readings, blobs: list[Blob], layer: int) -> Iterator[Hit]:
         # Hex meets `\x5a6f`, which is no escape, and base64 `%2B` and `\n`, which are.
         for reading, alphabet in ((each.cautious, HEX), (each.full, BASE64)) if layer < _MOST_LAYERS else ():
-            for decoded in tokens.alignments() if (tokens := Tokens(reading, alphabet)) else ():
+            for decoded in (
+                tokens.alignments() if (tokens := Tokens(reading, alphabet, self._shortest_number)) else ()
+            ):
                 yield from self._in_decoded(decoded, blobs, layer)
 
     def _in_decoded(self, decoded: Decoded, blobs: list[Blob], layer: int) -> Iterator[Hit]:

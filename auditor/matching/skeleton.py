@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from afterdelete.auditor.matching.folding import bare, encode, fold
+from afterdelete.auditor.matching.runs import alphanumerics, nth_set
 from afterdelete.auditor.matching.splicing import Array, Edits, Rewritten, padded
 
 _LOWER = bytes(range(256)).lower()
 _DROPPED = bytes(b for b in range(128) if not chr(b).isalnum())
-_KEPT = bytes(b not in _DROPPED for b in range(256))
 _WORDS = bytes(_LOWER[b] if b < 128 and chr(b).isalnum() else ord(" ") for b in range(256))
 
 _WIDEST = 12
@@ -42,8 +42,9 @@ class Skeleton:
         return b" " + self.bare.data.translate(_WORDS) + b" "
 
     def spans_of_letters(self, starts: Array, ends: Array) -> tuple[Array, Array]:
-        kept = np.flatnonzero(np.frombuffer(self.bare.data.translate(_KEPT), bool))
-        return self.bare.origin(kept[starts], kept[ends - 1] + 1)
+        buffer = np.frombuffer(self.bare.data, np.uint8)
+        at = nth_set(alphanumerics(buffer) | (buffer >= 0x80), np.concatenate([starts, ends - 1]))
+        return self.bare.origin(at[: len(starts)], at[len(starts) :] + 1)
 
     def spans_of_words(self, starts: Array, ends: Array) -> tuple[Array, Array]:
         """For spans that include the space on either side."""

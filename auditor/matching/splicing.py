@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+#: With fewer edits than one in so many bytes, slicing is quicker than masking.
+_SPARSE = 600
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,19 @@ def _source(edits: Edits, moved: Array, offsets: Array) -> tuple[Array, Array]:
 
 
 def _apply(data: bytes, edits: Edits) -> bytes:
+    return (_apply_few if len(edits.starts) * _SPARSE < len(data) else _apply_many)(data, edits)
+
+
+def _apply_few(data: bytes, edits: Edits) -> bytes:
+    columns, output = edits.output.shape[1], edits.output.tobytes()
+    firsts, parts = np.arange(len(edits.starts)) * columns, [b""] * (2 * len(edits.starts) + 1)
+    kept = map(slice, [0, *(edits.starts + edits.lengths).tolist()], [*edits.starts.tolist(), len(data)])
+    parts[::2] = map(data.__getitem__, kept)
+    parts[1::2] = map(output.__getitem__, map(slice, firsts.tolist(), (firsts + edits.widths).tolist()))
+    return b"".join(parts)
+
+
+def _apply_many(data: bytes, edits: Edits) -> bytes:
     buffer = np.frombuffer(bytearray(data), np.uint8)
     starts, lengths, widths = edits.starts, edits.lengths, edits.widths
     room = np.maximum(widths - lengths, 0)

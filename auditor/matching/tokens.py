@@ -6,11 +6,12 @@ from itertools import groupby
 from operator import itemgetter
 
 from afterdelete.auditor.identifiers import Identifier, Kind
-from afterdelete.auditor.matching.confirming import CELL_SEPARATOR, Match, Touch
+from afterdelete.auditor.matching.confirming import Match, Touch
 from afterdelete.auditor.matching.folding import decode, encode, fold
 from afterdelete.auditor.matching.forms import forms_of
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.spelling import How
+from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.sqlite_remnants.tokenizers import tokens_of
 
 _TOUCH = 8

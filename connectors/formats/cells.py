@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from afterdelete.connectors.batches import Unreadable
+from afterdelete.connectors.batches import CELL_SEPARATOR, Table, Unreadable
 from afterdelete.connectors.formats import entropy, wide_text
 from afterdelete.connectors.formats.parts import pieces_of
 from afterdelete.connectors.formats.signatures import (
@@ -23,6 +23,25 @@ _IS_NO_START = np.isin(np.arange(256), [*range(0x80, 0xA0), *range(0xC7, 0xCA), 
 _STARTS = np.array([int.from_bytes(start, "little") for start in TEXT_LIKE_STARTS])
 _MASKS = np.array([256 ** len(start) - 1 for start in TEXT_LIKE_STARTS])
 _PLAUSIBLE_START = np.isin(np.arange(1 << 16), _STARTS & 0xFFFF)
+
+
+def are_all_short_text(table: Table) -> bool:
+    """A quick answer for a whole batch, where no cell is worth a look."""
+    data = CELL_SEPARATOR + table.joined + bytes(4)
+    buffer = np.frombuffer(data, np.uint8)[:-4]
+    is_control = (buffer < 32) & (buffer - np.uint8(9) > 4) & (buffer != 27)
+    starts = np.flatnonzero(buffer == CELL_SEPARATOR[-1]) + 1
+    cells = len(table) * len(table.columns)
+    if len(starts) != cells or np.count_nonzero(is_control) != len(CELL_SEPARATOR) * cells:
+        return False
+    heads = np.ndarray(len(data) - 3, "<u4", data, strides=[1]).take(starts)
+    plausible = heads[_PLAUSIBLE_START.take(heads & 0xFFFF)]
+    return not (
+        np.diff(starts, append=len(buffer)).max() >= entropy.SMALLEST
+        or _IS_NO_START.take(heads & 0xFF).any()
+        or (plausible[:, None] & _MASKS == _STARTS).any()
+        or (not data.isascii() and has_inner_archive(data))
+    )
 
 
 def worth_a_look(column: Sequence[bytes]) -> list[int]:

@@ -73,7 +73,10 @@ def parts_of_table(table: Table, frame: Frame) -> Iterator[Part]:
         yield from _parts_of_scraps(table, frame)
         return
     if not (table.salvage or frame.cell):  # Here, so that a blob in a cell has its table's advice.
-        table = replace(table, location=replace(table.location, advice=frameworks.advice_for(table)))
+        table = table.advised(frameworks.advice_for(table))
+    if cells.are_all_short_text(table):
+        yield table, frame
+        return
     columns, blobs = list(table.columns), []
     for index, (name, column) in enumerate(zip(table.names, table.columns, strict=False)):
         if rows := cells.worth_a_look(column):

@@ -261,11 +261,14 @@ INNER_ARCHIVES = [
     re.compile(rb"7z\xbc\xaf\x27\x1c"),
     re.compile(rb"BZh[1-9]1AY&SY"),
 ]
+#: A byte of each.
+_RARE_IN_TEXT = b"\x08\x03\xfd\xfd\x18\x1c&"
 
 
 def has_inner_archive(data: bytes) -> bool:
     may_be_binary = b"\0" in data or not data.isascii()
-    return may_be_binary and any(pattern.search(data) for pattern in INNER_ARCHIVES)
+    patterns = (pattern for byte, pattern in zip(_RARE_IN_TEXT, INNER_ARCHIVES, strict=True) if byte in data)
+    return may_be_binary and any(pattern.search(data) for pattern in patterns)
 
 
 def recognise(head: bytes) -> Signature | None:

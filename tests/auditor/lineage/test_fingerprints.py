@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from afterdelete.auditor.lineage import fields, passages, vectors
 from afterdelete.auditor.lineage.digests import Digester
-from afterdelete.auditor.lineage.sieve import Sieve
+from afterdelete.auditor.matching.sieve import Sieve
 
 from support.lineage import SECRET, vector
 

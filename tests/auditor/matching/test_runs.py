@@ -1,0 +1,62 @@
+import re
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from afterdelete.auditor.matching import runs, splicing
+from afterdelete.connectors import Location, Table
+from afterdelete.connectors.formats import cells
+
+TEXTS = st.text("aAfFgGzZ09/+-_ :@`[{\n", max_size=200).map(str.encode) | st.binary(max_size=50)
+
+
+@given(TEXTS, st.integers(1, 13))
+def test_runs_are_those_that_a_regular_expression_finds(data, shortest):
+    buffer = np.frombuffer(data, np.uint8)
+    for letters_in, pattern in ((runs.hex_digits, rb"[0-9a-fA-F]"), (runs.base64_letters, rb"[\w+/-]")):
+        expected = [found.span() for found in re.finditer(pattern + b"{%d,}" % shortest, data)]
+        assert list(zip(*runs.runs(letters_in(buffer), shortest), strict=True)) == expected
+
+
+@given(TEXTS)
+def test_every_capital_but_a_words_first_is_repeated(data):
+    buffer = np.frombuffer(data, np.uint8)
+    words = re.finditer(rb"[A-Za-z0-9]+", data)
+    expected = [at for word in words for at in [n for n in range(*word.span()) if 65 <= data[n] <= 90][1:]]
+    assert runs.repeated(runs.between(buffer, "A", "Z"), runs.alphanumerics(buffer)).tolist() == expected
+
+
+@given(st.integers(0, 999), st.integers(1, 5000), st.floats(0.01, 1), st.integers(1, 9))
+def test_the_nth_flag_is_found(seed, size, density, count):
+    random = np.random.default_rng(seed)
+    flags = np.append(random.random(size) < density, True)
+    ranks = random.integers(0, flags.sum(), count)
+    assert runs.nth_set(flags, ranks).tolist() == np.flatnonzero(flags)[ranks].tolist()
+
+
+@given(
+    st.lists(
+        st.tuples(st.binary(max_size=4), st.binary(min_size=1, max_size=6), st.binary(max_size=4)), min_size=1
+    )
+)
+def test_both_ways_to_apply_edits_agree(pieces):
+    lengths = np.array([[len(part) for part in piece] for piece in pieces])
+    output = np.array([list(new.ljust(4)) for _, _, new in pieces], np.uint8)
+    edits = splicing.Edits(
+        np.cumsum(lengths[:, :2].sum(1)) - lengths[:, 1], lengths[:, 1], output, lengths[:, 2]
+    )
+    data, expected = (b"".join(piece[0] + piece[n] for piece in pieces) + b"end" for n in (1, 2))
+    assert splicing._apply_few(data, edits) == splicing._apply_many(data, edits) == expected
+
+
+CELLS = st.sampled_from(
+    [b"", b"a", b"From", b"x^", "é".encode(), b"\x1e\x1f", b"a\tb", b"a" * 4096, b"\x82a"]
+)
+
+
+@given(st.lists(st.tuples(CELLS, CELLS | st.binary(max_size=6)), min_size=1, max_size=3))
+def test_a_batch_is_waved_through_only_if_no_cell_is_worth_a_look(rows):
+    table = Table.from_rows(Location("t"), ["a", "b"], rows)
+    assert not (cells.are_all_short_text(table) and any(map(cells.worth_a_look, table.columns)))
+    assert cells.are_all_short_text(Table.from_rows(Location("t"), ["a", "b"], [("é\n", None)]))
