@@ -52,7 +52,7 @@ def _lines(report: Report, problems: Sequence[Problem]) -> Iterator[str]:
     if report.drill and report.drill.stores:
         yield from _before_and_after(report.drill)
     for name in () if report.drill else report.layers:
-        if counts := wording.records_before_and_after(report.requests, name):
+        if counts := wording.records_before_and_after(report.requests, name, whole):
             yield f"\n{code(name)}: {counts}."
     for sort in Sort:
         if own := [problem for problem in problems if problem.sort is sort]:

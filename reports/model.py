@@ -282,7 +282,7 @@ class StoreResult(_Part):
 
 
 class Snapshot(_Part):
-    """By layer, the records that are certainly the person's, at any depth and with any status."""
+    """By layer, the records that are certainly the person's, with any status. Remnants are not counted."""
 
     taken_at: dt.datetime
     before: dict[str, int]

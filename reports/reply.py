@@ -55,6 +55,8 @@ def _outcome(report: Report, request: RequestResult, section: Section) -> Iterat
         yield f"Copies remain in backups or technical logs. The last is due to go by {day(max(expiries))}."
     if any(finding.is_doubtful for finding in section.having(Status.RETAINED, Status.EXPIRING)):
         yield "[Confirm before sending: some of that matched only a short or shared identifier.]"
+    if request.snapshot and request.snapshot.found_nothing:
+        yield "[Confirm before sending: nothing was found before the erasure either. Is the request right?]"
     if excluding := [store.name for store in report.stores if any(e.count for e in store.excluded)]:
         yield f"[Confirm before sending: the config excludes parts of {listed(excluding)} from the search.]"
     if accepted := len(section.gaps):

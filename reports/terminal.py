@@ -37,7 +37,7 @@ def print_report(console: Console, report: Report) -> None:
         table.add_row(Text(inert(layer)), verdict, ", ".join(section.counts) or "nothing", read)
     console.print(table)
     for layer in () if report.drill else report.layers:
-        if counts := wording.records_before_and_after(report.requests, layer):
+        if counts := wording.records_before_and_after(report.requests, layer, whole):
             say(console, f"{layer}: {counts}")
     if report.drill and report.drill.stores:
         console.print(_before_and_after(report.drill))

@@ -37,7 +37,7 @@ MATCHES = {
     "base64_or_hex": "in base64 or hex",
     "other_encoding": "in GB18030, Shift-JIS or UTF-16",
     "index_tokens": "as consecutive words in a full-text index",
-    "by_link": "as the snapshot knows it, or referring to a row that it knows",
+    "by_link": "through the links that the snapshot followed",
     "by_key": "the id of one of the person's threads, memories, messages or documents",
     "by_fingerprint": "by its fingerprint in the snapshot",
     "by_meaning": "by a language model",

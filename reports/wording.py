@@ -132,10 +132,11 @@ def snapshot_warnings(requests: Sequence[RequestResult]) -> list[str]:
     ] * bool(empty)
 
 
-def records_before_and_after(requests: Sequence[RequestResult], layer: str) -> str:
+def records_before_and_after(requests: Sequence[RequestResult], layer: str, section: Section) -> str:
     known = [r.snapshot for r in requests if r.snapshot and layer in r.snapshot.before]
     before, after = sum(s.before[layer] for s in known), sum(s.after[layer] for s in known)
-    return f"{counted(before, 'record')} before, {after:,} after" if known else ""
+    besides = ", besides remnants" * any(f.depth == "remnant" for f in section.layer(layer).findings)
+    return f"{counted(before, 'record')} before, {after:,} after{besides}" if known else ""
 
 
 def chain_in_words(finding: Finding) -> str:

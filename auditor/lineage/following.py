@@ -148,7 +148,7 @@ class Walk:
                 found, strictly=is_person and claim.identifier.kind is not Kind.ID
             ):
                 self.companions |= pool.claims(found).owners | pool.claims(found).emails
-                self._own(found, None, f"{claim.identifier.kind} in {pool.masker.name(claim.name)}")
+                self._own(found, None, pool.masker.name(claim.name))
         self.companions -= self.selves
 
     def _is_filed_under_another(self, found: Found, strictly: bool) -> bool:

@@ -13,7 +13,7 @@ from afterdelete.auditor.lineage.roles import Role, plain, role_of
 from afterdelete.auditor.lineage.sightings import Clue, Item, Record, Sighting, Tie, Trail
 from afterdelete.auditor.lineage.watch import Use, Watch
 from afterdelete.auditor.recording import Recorder, Spot
-from afterdelete.connectors import Location
+from afterdelete.connectors import Depth, Location
 from afterdelete.connectors.batches import as_cells
 from afterdelete.connectors.scope import matches
 
@@ -59,7 +59,7 @@ class Leads:
         if spot.frame.may_be_foreign or spot.frame.repeats_live():
             return
         identified = {identifier.request for identifier in lead.identifiers}
-        trail.identified.update(identified)
+        trail.identified.update(() if spot.frame.depth is Depth.REMNANT else identified)
         requests = {item.request for items in lead.items.values() for item in items}
         requests |= {use.request for _, use, _ in lead.uses}
         if not requests and self.watch.asked is None:

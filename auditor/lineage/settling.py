@@ -22,7 +22,7 @@ _Ruling = tuple[int | None, Doubt | None]
 
 
 def settle(runs: Sequence[StoreRun], watch: Watch) -> Counter[tuple[int, str]]:
-    """Returns, by request and store, how many records are certainly the person's."""
+    """Returns, by request and store, how many records are certainly the person's. Remnants are no records."""
     judge, records = _Judge(runs, watch), Counter[tuple[int, str]]()
     for run in runs:
         trail, named = run.tally.trail, set()
@@ -36,7 +36,9 @@ def settle(runs: Sequence[StoreRun], watch: Watch) -> Counter[tuple[int, str]]:
                 for i in c.items
                 if i.tie is Tie.VECTOR and c.key.depth is not Depth.LIVE
             }
-            is_certain = any(doubt is None for _, (_, doubt) in rulings)
+            is_certain = any(
+                not doubt and clue.key.depth is not Depth.REMNANT for clue, (_, doubt) in rulings
+            )
             records[sighting.request, run.store.name] += sighting.count * (
                 is_certain and not sighting.is_identified
             )

@@ -38,7 +38,7 @@ def test_foreign_keys_are_followed_down_and_never_up(tmp_path, shop):
     counts = scene.report.requests[0].snapshot
     assert (counts.before, counts.after) == ({"database": 5}, {"database": 3})
     chain = [(link.store, link.location, link.via) for link in scene.report.findings[0].chain]
-    assert chain == [("shop", "users", "email in email"), ("shop", "orders", "user_id")]
+    assert chain == [("shop", "users", "email"), ("shop", "orders", "user_id")]
     execute(shop, ERASE_REST)
     assert (scene.scan().verdict, scene.report.findings) == ("pass", [])
     assert not any("were not checked" in limit for limit in scene.report.limits)
