@@ -33,6 +33,8 @@ inputs:
     default: "false"
   max-time:
     description: "For scan and register: stop after 90s, 10m or 2h."
+  cache:
+    description: "For scan and register: a file that remembers which S3 versions were read. Needs AFTERDELETE_KEY in env."
   plant:
     description: "For drill: the command that stores a person."
   erase:
@@ -148,6 +150,7 @@ runs:
         INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_REQUESTS: ${{ inputs.requests }}
         INPUT_SNAPSHOT: ${{ inputs.snapshot }}
+        INPUT_CACHE: ${{ inputs.cache }}
         INPUT_STATE: ${{ inputs.state }}
         INPUT_SKIP_PENDING: ${{ inputs.skip-pending }}
         INPUT_STRICT: ${{ inputs.strict }}

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,11 @@ from typing import Any
 from afterdelete.auditor import runner
 from afterdelete.auditor.baseline import Baseline
 from afterdelete.auditor.clock import now
+from afterdelete.auditor.cluster.client import connected
 from afterdelete.auditor.config import Config, load_config, parse_config
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.evidence import Evidence
+from afterdelete.auditor.incremental.cache import CacheFile
 from afterdelete.auditor.interruption import Interruption
 from afterdelete.auditor.lineage import snapshot_file
 from afterdelete.auditor.lineage.facts import with_resemblance
@@ -45,6 +48,8 @@ def scan(
     sign: PathLike | None = None,
     baseline: PathLike | None = None,
     snapshot: PathLike | None = None,
+    cache: PathLike | None = None,
+    scheduler: str | None = None,
 ) -> Report:
     """Look for the subjects of `requests` in the stores of `config`, as `afterdelete scan` does.
 
@@ -58,7 +63,10 @@ def scan(
     folder, exact, key = (None if path is None else Path(path) for path in (out, reveal, sign))
     known = None if baseline is None else Baseline.load(Path(baseline), folder, for_drill=False)
     settings = read_config(config, only)
-    audit = Audit(settings, load_subjects(requests, settings.layout), max_time, strict, workers)
+    audit = Audit(
+        settings, load_subjects(requests, settings.layout), max_time, strict, workers, scheduler=scheduler
+    )
+    audit.cache = None if cache is None else CacheFile.at(Path(cache), settings)
     audit.lineages = None if snapshot is None else snapshot_file.watch_of(Path(snapshot), audit.subjects)
     report = audit.run(Outputs(folder, exact, private_key(key) if key else None), baseline=known)
     audit.interruption.pass_on()
@@ -82,6 +90,8 @@ class Audit:
     probing: bool = False
     interruption: Interruption = field(default_factory=Interruption)
     lineages: Watch | None = None
+    cache: CacheFile | None = None
+    scheduler: str | None = None
 
     def run(
         self,
@@ -112,7 +122,8 @@ class Audit:
             return GapReason.TIME_LIMIT if time.monotonic() > deadline else None
 
         lineages = self.lineages
-        if self.config.paraphrases and not (self.probing or (lineages and lineages.asked is not None)):
+        is_scan = not (self.probing or (lineages and lineages.asked is not None))
+        if self.config.paraphrases and is_scan:
             lineages = with_resemblance(lineages, self.subjects, self.config.paraphrases)
         matcher = Matcher(
             self.subjects.identifiers, self.config.phone_region, lineages.keys() if lineages else ()
@@ -120,9 +131,17 @@ class Audit:
         self.masker = Masker(matcher, self.config.secrets)
         stores = {store.name: store for store in self.config.stores}
         returned = {n: subject.returned for n, subject in enumerate(self.subjects.each) if subject.returned}
-        with scratch_folder() as scratch:
-            job = Job(stores, matcher, self.masker, scratch, reveal, self.probing, returned, lineages)
-            self.runs = runner.run(job, self.workers or runner.default_workers(), stop, watch)
+        erased = [subject.erased for subject in self.subjects.each] if is_scan else []
+        with scratch_folder() as scratch, ExitStack() as stack:
+            job = Job(stores, matcher, self.masker, scratch, reveal, self.probing, returned, lineages, erased)
+            cache = cluster = None
+            if self.cache and not reveal:
+                cache = stack.enter_context(
+                    self.cache.opened(self.config, self.subjects, lineages, self.masker)
+                )
+            if self.scheduler is not None:
+                cluster = stack.enter_context(connected(self.scheduler, job))
+            self.runs = runner.run(job, self.workers or runner.default_workers(), stop, watch, cache, cluster)
         traced = Traced(lineages, settle(self.runs, lineages)) if lineages else Traced()
         return Evidence(
             self.config, self.subjects, self.masker, self.runs, started_at, self.strict, traced=traced

@@ -17,7 +17,16 @@ from afterdelete.auditor.user_files import read_text
 from afterdelete.auditor.variables import expand, variables_in
 from afterdelete.connectors import Connector, Depth, Options, registry
 
-_POLICY_KEYS = {"owner", "retention", "grace", "beyond_use", "decrypt", "decrypt_paths", "common"}
+_POLICY_KEYS = {
+    "owner",
+    "retention",
+    "grace",
+    "beyond_use",
+    "decrypt",
+    "decrypt_paths",
+    "common",
+    "skip_older_backups",
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,8 @@ class Store:
     #: In a drill, the engine's own depths whose findings do not fail, and those that must be in reach.
     tolerated: Sequence[Depth] = ()
     enforced: Sequence[Depth] = ()
+    #: Its table, with its variables not expanded.
+    written: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def layer(self) -> str:
@@ -153,7 +164,9 @@ def _store(
     options = validate(connector.options_type, others, origin, where, base, also=list(StoreKeys.model_fields))
     source = without_credentials(str(written.get("url") or written.get("path") or kind))
     keys = validate(StoreKeys, own, origin, where)
-    store = Store(name, source, keys, connector, options)
+    store = Store(name, source, keys, connector, options, written=written)
+    if keys.skip_older_backups and not store.is_backup:
+        raise InputError(f"{origin}: {where}.skip_older_backups: this is no backup. Declare its `retention`.")
     if store.is_backup and keys.grace is not None:
         raise InputError(f"{origin}: {where}.grace: a backup has no grace period. Declare its `retention`.")
     # A backup holds copies of the other stores' tables. But `*` would take in those of any database.

@@ -31,6 +31,7 @@ class StoreKeys(ConfigTable):
     retention: Days | None = None
     grace: Days | None = None
     beyond_use: bool = False
+    skip_older_backups: bool = False
     decrypt: Text | None = Field(None, repr=False)
     decrypt_paths: Texts = ("*",)
     #: Tables and paths whose content is nobody's, such as manuals that an agent quotes.

@@ -7,6 +7,7 @@ from afterdelete.auditor.identifiers import Kind
 from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.store_run import StoreRun
 from afterdelete.auditor.subjects import Subjects
+from afterdelete.auditor.tally import Tally
 from afterdelete.connectors import Depth
 from afterdelete.connectors.scope import NOT_INCLUDED
 from afterdelete.reports import model
@@ -55,6 +56,7 @@ def store_result(
             *_id_limits(run, subjects, masker),
         ],
         deleted_vectors=run.tally.deleted_vectors,
+        carried=_carried(run.tally),
         beyond_use=keys.beyond_use,
         unaudited_replicas=[
             masker.name(replica)
@@ -64,12 +66,17 @@ def store_result(
     )
 
 
+def _carried(tally: Tally) -> model.Carried | None:
+    amount, since = tally.carried, tally.carried_since
+    return model.Carried(files=amount.files, bytes=amount.size, since=since) if since else None
+
+
 def _coverage(run: StoreRun) -> model.Coverage:
     tally = run.tally
     tables = {place for place, amount in tally.read.items() if not amount.files}
     unread = len(tally.tables_with_gaps) + tally.files_with_gaps
     return model.Coverage(
-        read=len(tables - tally.tables_with_gaps) + tally.total().files - tally.files_read_in_part,
+        read=len(tables - tally.tables_with_gaps) + max(tally.total().files - tally.files_read_in_part, 0),
         unread=unread,
         more_unread=tally.has_gap_of_unknown_size or (bool(tally.gaps) and not unread),
     )

@@ -1,5 +1,6 @@
 """Searches a store's batches, and adds what it reads and finds to a masked tally."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -35,6 +36,7 @@ from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.opening import (
     Part,
     parts_of_blob,
+    parts_of_piece,
     parts_of_stream,
     parts_of_table,
 )
@@ -112,22 +114,28 @@ class Inspector:
 
     def _stream(self, stream: Stream) -> None:
         def stored() -> Iterator[bytes]:
+            at, low = 0, piece.lead if piece else 0
+            high = low + piece.size if piece and piece.size else math.inf
             for chunk in stream.chunks:
-                self.count(location, Amount(size=len(chunk)))
+                self.count(location, Amount(size=int(max(min(at + len(chunk), high) - max(at, low), 0))))
+                at += len(chunk)
                 self.pulse(len(chunk))
                 yield chunk
 
-        location, is_cell = stream.location, stream.key is not None
+        location, is_cell, piece = stream.location, stream.key is not None, stream.piece
         path = location.place if location.is_path else ""
         frame = replace(
             self._frame(stream.depth), path=path, cell=Cell(location, stream.key, ()) if is_cell else None
         )
         if stream.beside and pg_dump.DATA_FILE.fullmatch(path) and not self.probing:
             frame = replace(frame, rows_reader=pg_dump.Directory(stream.beside("toc.dat")).reader_of(path))
-        self.count(location, Amount(files=1))
+        self.count(location, Amount(files=int(not (piece and piece.lead))))
         chunks = self.decrypt(path, stored()) if path else stored()
         self._has_gap = False
-        self._parts(location, parts_of_stream(location, chunks, frame, self.probing))
+        if piece:
+            self._parts(location, parts_of_piece(location, chunks, piece, frame))
+        else:
+            self._parts(location, parts_of_stream(location, chunks, frame, self.probing))
         self.tally.files_read_in_part += self._has_gap and location.is_path
         self.tally.files_with_gaps += self._has_gap and location.is_path
 
@@ -209,11 +217,12 @@ class Inspector:
             self._each(parts_of_blob(cell.location.inside(blob.encoding), blob.data, around, cell))
 
     def _plain(self, plain: Plain, frame: Frame) -> None:
-        location, lines = plain.location, Lines(plain.location, frame.aliases, self.places)
+        location, lines = plain.location, Lines(plain.location, frame.aliases, self.places, plain.piece)
+        own = (plain.piece.lead, plain.piece.size) if plain.piece else ()
         margin = max(self.matcher.longest, self.tracer.longest if self.tracer else 0) + LINE_REACH + _CONTEXT
         reported: Reported = {}
         last, hits, keys, blobs, opened = None, list[Hit](), list[Hit](), list[Blob](), 0
-        for window in windows(plain.chunks, self.window_bytes, margin):
+        for window in windows(plain.chunks, self.window_bytes, margin, *own):
             if window != last:  # A bomb is the same megabyte over and over.
                 last, blobs = window, []
                 hits, keys = self._search(window.data, location, blobs, window.low, window.high)

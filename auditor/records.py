@@ -20,7 +20,7 @@ from afterdelete.auditor.matching.spelling import Doubt
 from afterdelete.auditor.matching.splicing import Array
 from afterdelete.auditor.windows import Window
 from afterdelete.connectors import Location, Table
-from afterdelete.connectors.batches import CELL_SEPARATOR
+from afterdelete.connectors.batches import CELL_SEPARATOR, Piece
 
 #: A line is a record only this far to either side of a hit: a whole database may be one line.
 LINE_REACH = 4096
@@ -187,20 +187,27 @@ def judge_rows(table: Table, data: bytes, hits: Sequence[Hit], places: IdPlaces)
 class Lines:
     """Follows one stream, window by window."""
 
-    def __init__(self, location: Location, aliases: Sequence[str], places: IdPlaces) -> None:
-        self._places, self.line = places, 1
+    def __init__(
+        self, location: Location, aliases: Sequence[str], places: IdPlaces, piece: Piece | None = None
+    ) -> None:
+        self._places, self.line = places, piece.line if piece else 1
         self.header: CsvHeader | None = None
         self._is_array = False
         self._is_id_field = places.field_test(names_of(location, aliases))
+        if piece:
+            self._take_head(piece.head)
+
+    def _take_head(self, data: bytes) -> None:
+        header = CsvHeader.of(data[:LINE_REACH].partition(b"\n")[0])
+        # A first row of data must not pass for titles: every number under it would count as no id.
+        is_header = header and (header.has_titles or any(map(self._is_id_field, header.names)))
+        self.header = header if is_header else None
+        self._is_array = bool(re.match(rb"\[ ?\{", data))
 
     def judge(self, window: Window, hits: Sequence[Hit]) -> Iterator[Judged]:
         data, counted = window.data, window.low
         if window.low == 0:
-            header = CsvHeader.of(data[:LINE_REACH].partition(b"\n")[0])
-            # A first row of data must not pass for titles: every number under it would count as no id.
-            is_header = header and (header.has_titles or any(map(self._is_id_field, header.names)))
-            self.header = header if is_header else None
-            self._is_array = bool(re.match(rb"\[ ?\{", data))
+            self._take_head(data)
         breaks = [-1, *self._breaks(data), len(data)] if hits else []
         for index, group in groupby(hits, key=lambda hit: bisect_left(breaks, hit.start)):
             start, end = breaks[index - 1] + 1, breaks[index]

@@ -7,23 +7,24 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from afterdelete.auditor.store_run import Attempt, StoreRun
-from afterdelete.auditor.tasks import Failure, Job, Update
-from afterdelete.auditor.workers import Worker
-from afterdelete.connectors import Reason
+from afterdelete.auditor.tasks import Failure, Job, Task, Update
+from afterdelete.auditor.workers import DIED, HUNG, Inbox, Worker, patience_for
 from afterdelete.reports.model import GapReason
+
+if TYPE_CHECKING:
+    from afterdelete.auditor.cluster.client import Cluster
+    from afterdelete.auditor.incremental.cache import Cache
 
 Watcher = Callable[[Sequence[StoreRun]], None]
 
-# On top of a store's own time-out, so that its driver can say what went wrong, and for start-up.
-GRACE_SECONDS = 10
 _STOPPED = {
     GapReason.INTERRUPTED: "The run was interrupted before all of this was read.",
     GapReason.TIME_LIMIT: "The time ran out before all of this was read.",
 }
-_HUNG = Failure(Reason.UNREACHABLE, "The store sent nothing for longer than its `timeout`.", retry=True)
-_DIED = Failure(Reason.ERROR, "The process that was reading it died, perhaps for lack of memory.", retry=True)
 
 
 def default_workers() -> int:
@@ -31,54 +32,86 @@ def default_workers() -> int:
     return max(2, min(cores, 16))
 
 
-def run(job: Job, workers: int, stop: Callable[[], GapReason | None], watch: Watcher) -> list[StoreRun]:
+def run(
+    job: Job,
+    workers: int,
+    stop: Callable[[], GapReason | None],
+    watch: Watcher,
+    cache: "Cache | None" = None,
+    cluster: "Cluster | None" = None,
+) -> list[StoreRun]:
     runs = [StoreRun(store, job.masker) for store in job.stores.values()]
     for name in job.stores:
         job.scratch_of(name).mkdir()
-    crew = _Crew(job, workers)
+    crew = _Crew(job, workers, cache, cluster)
     reason = None
     try:
         while not all(r.finished for r in runs) and not (reason := stop()):
-            while crew.has_room() and (
-                ready := [(p, r) for r in runs if (p := r.next_priority()) is not None]
-            ):
+            while ready := [
+                (p, r) for r in runs if (p := r.next_priority()) is not None and crew.has_room(r.next_task)
+            ]:
                 crew.start(min(ready, key=lambda pair: pair[0])[1])
             crew.listen()
             watch(runs)
     finally:
         crew.end()
-    if reason:
-        for store_run in runs:
+    for store_run in runs:
+        if reason:
             store_run.stop(reason, _STOPPED[reason])
-        watch(runs)
+        store_run.reconcile()
+    watch(runs)
     return runs
 
 
 class _Crew:
-    def __init__(self, job: Job, size: int) -> None:
+    def __init__(self, job: Job, size: int, cache: "Cache | None", cluster: "Cluster | None") -> None:
         self._job, self._pickled_job, self._size = job, pickle.dumps(job), size
-        self._inbox: queue.Queue[tuple[Worker, Update | None]] = queue.Queue()
-        self._idle: list[Worker] = []
+        self._cache, self._cluster, self._inbox = cache, cluster, Inbox()
+        # The second starts up while the first is listing.
+        self._idle = [self._new_worker() for _ in range(min(size, 2))]
         self._busy: dict[Worker, tuple[StoreRun, Attempt]] = {}
+        self._away: list[tuple[Any, StoreRun, Attempt]] = []
 
-    def has_room(self) -> bool:
-        return len(self._busy) < self._size
+    def _new_worker(self) -> Worker:
+        return Worker(self._job.scratch, self._pickled_job, self._inbox)
+
+    def _cluster_for(self, task: Task) -> "Cluster | None":
+        return self._cluster if task.unit and task.unit.is_portable else None
+
+    def has_room(self, task: Task) -> bool:
+        if cluster := self._cluster_for(task):
+            return len(self._away) < cluster.room()
+        return sum(not worker.is_held for worker in self._busy) < self._size
 
     def start(self, store_run: StoreRun) -> None:
-        worker = self._idle.pop() if self._idle else Worker(self._job, self._pickled_job, self._inbox)
         attempt = store_run.start_next()
+        task = attempt.task
+        if self._cache and task.unit and task.unit.identities:
+            task = replace(task, carried=self._cache.carried(task.store, task.unit.identities))
+        if cluster := self._cluster_for(task):
+            self._away.append((cluster.start(task), store_run, attempt))
+            return
+        worker = self._idle.pop() if self._idle else self._new_worker()
         self._busy[worker] = store_run, attempt
-        worker.start(attempt.task)
+        worker.start(task)
 
     def listen(self) -> None:
         with suppress(queue.Empty):
-            self._hear(*self._inbox.get(timeout=0.1))
+            self._hear(*self._inbox.get(timeout=0.01 if self._away else 0.1))
         for _ in range(self._inbox.qsize()):
             self._hear(*self._inbox.get())
         for worker, (store_run, attempt) in list(self._busy.items()):
-            silent = time.monotonic() - attempt.heard_at
-            if silent > store_run.store.options.patience() + GRACE_SECONDS and self._inbox.empty():
-                self._lose(worker, _HUNG)
+            worker.is_held = attempt.task.unit is None and store_run.is_listed_far_enough
+            if worker.is_held:
+                attempt.heard_at = time.monotonic()
+            elif time.monotonic() - attempt.heard_at > patience_for(store_run.store) and self._inbox.empty():
+                self._lose(worker, HUNG)
+        away, self._away = self._away, []
+        for future, store_run, attempt in away:
+            if self._cluster and (update := self._cluster.outcome(future)):
+                self._pass_on(store_run, attempt, update)
+            else:
+                self._away.append((future, store_run, attempt))
 
     def end(self) -> None:
         for worker in [*self._idle, *self._busy]:
@@ -90,15 +123,21 @@ class _Crew:
 
     def _hear(self, worker: Worker, update: Update | None) -> None:
         if update is None:
-            self._lose(worker, _DIED)
+            self._lose(worker, DIED)
         elif worker in self._busy:
             store_run, attempt = self._busy[worker]
-            store_run.hear(attempt, update)
             if update.done:
                 del self._busy[worker]
+                worker.is_held = False
                 self._idle.append(worker)
-            if store_run.finished:
-                shutil.rmtree(self._job.scratch_of(store_run.store.name), ignore_errors=True)
+            self._pass_on(store_run, attempt, update)
+
+    def _pass_on(self, store_run: StoreRun, attempt: Attempt, update: Update) -> None:
+        if self._cache:
+            self._cache.keep(store_run.store.name, update.fresh)
+        store_run.hear(attempt, update)
+        if store_run.finished:
+            shutil.rmtree(self._job.scratch_of(store_run.store.name), ignore_errors=True)
 
     def _lose(self, worker: Worker, failure: Failure) -> None:
         worker.end()

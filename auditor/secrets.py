@@ -1,5 +1,6 @@
 """Finds the credentials in a config, so that no output repeats them."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,6 +26,12 @@ def secrets_in(document: Any, variables: Iterable[str] = ()) -> set[str]:
     return {
         form for text in found if text and "${" not in text for form in (text, unquote(text), quote(text))
     }
+
+
+def written_secrets(table: Mapping[str, Any]) -> list[str]:
+    """Those that stand in a store's table as they are, and not as variables."""
+    marked = re.sub(r"(?:Bearer |Basic )?\$\{\w+\}", "$", json.dumps(table, default=str))
+    return [text for text in _walk(json.loads(marked), False) if text.strip("$")]
 
 
 def _walk(value: Any, is_secret: bool) -> Iterator[str]:

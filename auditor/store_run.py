@@ -24,6 +24,7 @@ _LIKELY = re.compile(
 _LIKELY_FACTOR = 10
 _UNITS_LOST_TO_GIVE_UP = 2
 _LONGEST_PAUSE = 8
+MOST_WAITING = 2000
 
 
 @dataclass
@@ -50,6 +51,7 @@ class StoreRun:
         self.tables: dict[Location, Unit] = {}
         self.has_content = False
         self.units_planned = self.units_read = self.size_planned = self.size_done = 0
+        self._units_closed = 0
         self.running: list[Attempt] = []
         self._order = itertools.count()
         self._waiting = [(-2.0, next(self._order), Attempt(Task(store.name)))]
@@ -62,12 +64,23 @@ class StoreRun:
     def finished(self) -> bool:
         return not self._waiting and not self.running
 
+    @property
+    def _cap(self) -> int | None:
+        """One reader at a time keeps a cap on MB/s exactly."""
+        return 1 if self.store.options.max_mb_per_second else self.store.options.connections()
+
+    @property
+    def is_listed_far_enough(self) -> bool:
+        """Then the listing waits, unless it has the only connection, so that memory stays flat."""
+        return len(self._waiting) > MOST_WAITING and self._cap != 1
+
+    @property
+    def next_task(self) -> Task:
+        return self._waiting[0][2].task
+
     def next_priority(self) -> float | None:
         """Lower goes first. None if nothing may start now."""
-        options = self.store.options
-        # One reader at a time keeps a cap on MB/s exactly.
-        cap = 1 if options.max_mb_per_second else options.connections()
-        if not self._waiting or time.monotonic() < self._paused_until or len(self.running) == cap:
+        if not self._waiting or time.monotonic() < self._paused_until or len(self.running) == self._cap:
             return None
         return self._waiting[0][0]
 
@@ -98,6 +111,16 @@ class StoreRun:
         self._waiting += [(0, next(self._order), attempt) for attempt in self.running]
         self.running = []
         self._drop_waiting(reason, detail)
+
+    def reconcile(self) -> None:
+        if lost := self.units_planned - self._units_closed:
+            add_gap(
+                self.tally,
+                self._masker,
+                Location(),
+                Reason.ERROR,
+                f"Parts that are not accounted for: {lost:,}.",
+            )
 
     def _plan(self, unit: Unit) -> None:
         digest = hashlib.blake2b(pickle.dumps(unit), digest_size=16).digest()
@@ -141,6 +164,7 @@ class StoreRun:
         attempt.tally.keep_findings_of(attempt.earlier)
         self.tally.add(attempt.tally)
         unit = attempt.task.unit
+        self._units_closed += unit is not None
         self.size_done += unit.size if unit else 0
         if reason:
             add_gap(self.tally, self._masker, unit.location if unit else Location(), reason, detail, fix)

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
 from typing import NamedTuple
 
 from afterdelete.auditor.identifiers import Kind
@@ -14,11 +16,15 @@ SHOWN_KEYS = 20
 SHOWN_EXAMPLES = 5
 
 
+class Presumption(StrEnum):
+    NOT_READ = "not_read"
+
+
 class FindingKey(NamedTuple):
     request: int
     location: str
     depth: Depth
-    kind: Kind | Tie
+    kind: Kind | Tie | Presumption
     #: For matches in binary data, until it is known whether a look-alike explains them.
     touch: Touch | None = None
     cover: Cover = ()
@@ -104,6 +110,9 @@ class Tally:
     #: Those that are also counted in `read`.
     files_read_in_part: int = 0
     has_gap_of_unknown_size: bool = False
+    #: Of what is counted in `read`, that which an earlier scan has read.
+    carried: Amount = field(default_factory=Amount)
+    carried_since: date | None = None
     trail: Trail = field(default_factory=Trail)
 
     def add(self, other: "Tally") -> None:
@@ -124,6 +133,8 @@ class Tally:
         self.files_read_in_part += other.files_read_in_part
         self.has_gap_of_unknown_size |= other.has_gap_of_unknown_size
         self.trail.add(other.trail)
+        self.carried.add(other.carried)
+        self.carried_since = min(filter(None, [self.carried_since, other.carried_since]), default=None)
 
     def keep_findings_of(self, earlier_attempt: "Tally") -> None:
         for key, matches in earlier_attempt.findings.items():

@@ -1,15 +1,18 @@
 """Lists a store or reads one unit. This is all that a worker does, wherever it runs."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from afterdelete.auditor.clock import today
 from afterdelete.auditor.config import Store
 from afterdelete.auditor.id_places import IdPlaces
+from afterdelete.auditor.incremental.carried import Carried
+from afterdelete.auditor.incremental.sparing import Sparing
 from afterdelete.auditor.inspection import Inspector
 from afterdelete.auditor.lineage.leads import Leads
 from afterdelete.auditor.lineage.tracer import Tracer
@@ -18,7 +21,7 @@ from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.recording import Recorder
 from afterdelete.auditor.tally import Amount, Tally
-from afterdelete.connectors import Connector, Context, Depth, Reach, Reason, Table, Unit, Unreadable
+from afterdelete.connectors import Connector, Context, Depth, Reach, Reason, Stream, Table, Unit, Unreadable
 from afterdelete.connectors.batches import summary
 from afterdelete.connectors.formats.decryption import decrypted
 from afterdelete.connectors.scope import Scope, matches
@@ -40,6 +43,8 @@ class Job:
     #: By request, the day on which the person signed up again.
     returned: Mapping[int, date] = field(default_factory=dict)
     watch: Watch | None = None
+    #: By request.
+    erased: Sequence[date | None] = ()
 
     def scratch_of(self, store: str) -> Path:
         return self.scratch / str(list(self.stores).index(store))
@@ -50,6 +55,8 @@ class Task:
     store: str
     #: None asks for the store's listing.
     unit: Unit | None = None
+    #: By identity, what earlier scans found in its objects. None if there is no cache.
+    carried: Mapping[str, Carried] | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,14 @@ class Update:
     scope: Scope | None = None
     done: bool = False
     failure: Failure | None = None
+    #: By identity, for the cache.
+    fresh: dict[str, Carried] = field(default_factory=dict)
+
+    def add(self, later: "Update") -> None:
+        """For the updates of a unit."""
+        self.tally.add(later.tally)
+        self.fresh |= later.fresh
+        self.done, self.failure = later.done, later.failure
 
 
 class Performer:
@@ -79,6 +94,8 @@ class Performer:
         self._update, self._sent_at = Update(), 0.0
         self._rate: float | None = None
         self._free_at = 0.0
+        #: All that the object at hand has given, if it is for the cache.
+        self._kept: Tally | None = None
 
     def perform(self, task: Task) -> None:
         store = self._job.stores[task.store]
@@ -86,18 +103,10 @@ class Performer:
         self._rate = cap * 1e6 if cap and not (task.unit and task.unit.is_copy) else None
         self._free_at = time.monotonic()
         connector, places = self._connector(store)
-        job = self._job
-        self._inspector = Inspector(
-            job.matcher,
-            job.masker,
-            places,
-            self._pulse,
-            job.reveal,
-            job.probing,
-            exemptions=store.exemptions,
-            returned=job.returned,
-            decrypt=partial(_decrypted, store),
-            tracer=self._tracer(store, places),
+        self._new_inspector = partial(self._inspector_for, store, places)
+        self._inspector, self._kept, self._caches = self._new_inspector(), None, task.carried is not None
+        self._sparing = Sparing(
+            self._job.masker, self._job.erased, store.keys.skip_older_backups, task.carried or {}
         )
         try:
             if task.unit is None:
@@ -119,10 +128,31 @@ class Performer:
     def _connector(self, store: Store) -> tuple[Connector[Any], IdPlaces]:
         """Kept between tasks, since making a client can take longer than using it."""
         if store.name not in self._connectors:
-            context = Context(self._job.scratch_of(store.name), pulse=self._pulse, probing=self._job.probing)
+            context = Context(
+                self._job.scratch_of(store.name),
+                pulse=self._pulse,
+                probing=self._job.probing,
+                spares=lambda *facts: self._sparing.spares(*facts),
+                may_split=not (self._job.probing or store.keys.decrypt or store.options.max_mb_per_second),
+            )
             places = IdPlaces(store.keys.id_fields, store.keys.id_paths, self._job.matcher.identifiers)
             self._connectors[store.name] = store.connector(store.options, context), places
         return self._connectors[store.name]
+
+    def _inspector_for(self, store: Store, places: IdPlaces) -> Inspector:
+        job = self._job
+        return Inspector(
+            job.matcher,
+            job.masker,
+            places,
+            self._pulse,
+            job.reveal,
+            job.probing,
+            exemptions=store.exemptions,
+            returned=job.returned,
+            decrypt=partial(_decrypted, store),
+            tracer=self._tracer(store, places),
+        )
 
     def _tracer(self, store: Store, places: IdPlaces) -> Tracer | None:
         job = self._job
@@ -135,7 +165,7 @@ class Performer:
 
     def _plan(self, connector: Connector[Any]) -> None:
         scope = Scope(connector.options.include, connector.options.exclude)
-        connector.context = Context(connector.context.scratch, scope, self._pulse, self._job.probing)
+        connector.context = replace(connector.context, scope=scope)
         for item in connector.plan():
             if isinstance(item, Unit):
                 self._update.units.append(item)
@@ -150,12 +180,33 @@ class Performer:
         is_empty = True
         for item in connector.read(unit):
             is_empty = False
-            self._inspector.take(item)
+            if isinstance(item, Stream):
+                self._stream(item)
+            else:
+                self._inspector.take(item)
             if self._job.probing and isinstance(item, Table):
                 break
         if is_empty and not unit.is_auxiliary:  # A table without rows counts as read.
             self._inspector.columns(unit.location, unit.aliases, unit.columns, Depth.LIVE)
             self._inspector.count(unit.location, Amount())
+
+    def _stream(self, stream: Stream) -> None:
+        if tally := self._sparing.instead_of(stream):
+            self._inspector.tally.add(tally)
+            self._pulse(0)
+            return
+        if not (self._caches and stream.identity):
+            self._inspector.take(stream)
+            return
+        self._flush()
+        # A new one, since what it remembers of other objects must not shape this one's result.
+        self._inspector, self._kept = self._new_inspector(), (kept := Tally())
+        self._inspector.take(stream)
+        kept.add(self._inspector.tally)
+        self._kept = None
+        if not kept.gaps:
+            self._update.fresh[stream.identity] = Carried(kept, today(), stream.depth)
+        self._flush()
 
     def _pulse(self, size: int) -> None:
         if self._rate:
@@ -170,6 +221,8 @@ class Performer:
 
     def _flush(self) -> None:
         self._update.tally, self._inspector.tally = self._inspector.tally, Tally()
+        if self._kept:
+            self._kept.add(self._update.tally)
         self._send(self._update)
         self._update, self._sent_at = Update(), time.monotonic()
 

@@ -1,5 +1,6 @@
 """Cuts a byte stream into overlapping windows, so that no match depends on where a chunk ended."""
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -24,13 +25,19 @@ class Window:
     rest_of_token: Callable[[], bytes] = field(default=bytes, compare=False)
 
 
-def windows(chunks: Iterable[bytes], size: int, margin: int) -> Iterator[Window]:
-    source, low = Source(chunks), 0
+def windows(
+    chunks: Iterable[bytes], size: int, margin: int, low: int = 0, total: int | None = None
+) -> Iterator[Window]:
+    """They answer for `total` bytes from `low` on, or for all."""
+    source, end = Source(chunks), math.inf if total is None else low + total
     while len(data := source.peek(low + size + margin)) == low + size + margin:
-        yield Window(data, low, low + size, source.tell(), partial(_token_from, source, len(data)))
+        high = int(min(low + size, end - source.tell()))
+        yield Window(data, low, high, source.tell(), partial(_token_from, source, len(data)))
+        if source.tell() + high == end:
+            return
         source.skip(passed := max(low + size - margin, 0))
         low += size - passed
-    yield Window(data, low, len(data), source.tell())
+    yield Window(data, low, int(min(len(data), end - source.tell())), source.tell())
 
 
 def _token_from(source: Source, start: int) -> bytes:

@@ -10,10 +10,14 @@ import queue
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from afterdelete.auditor.tasks import Job, Performer, Task, Update
+from afterdelete.auditor.config import Store
+from afterdelete.auditor.tasks import Failure, Performer, Task, Update
+from afterdelete.connectors import Reason
 
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
@@ -24,13 +28,25 @@ _ENVIRONMENT = {
 }
 
 
+# On top of a store's own time-out, so that its driver can say what went wrong, and for start-up.
+GRACE_SECONDS = 10
+HUNG = Failure(Reason.UNREACHABLE, "The store sent nothing for longer than its `timeout`.", retry=True)
+DIED = Failure(Reason.ERROR, "The process that was reading it died, perhaps for lack of memory.", retry=True)
+
+Inbox = queue.Queue[tuple["Worker", Update | None]]
+
+
+def patience_for(store: Store) -> float:
+    return store.options.patience() + GRACE_SECONDS
+
+
 class Worker:
     """Puts (itself, update) on `inbox`, and (itself, None) when its process has ended."""
 
-    def __init__(
-        self, job: Job, pickled_job: bytes, inbox: "queue.Queue[tuple[Worker, Update | None]]"
-    ) -> None:
-        paths = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "TMPDIR": str(job.scratch)}
+    def __init__(self, scratch: Path, pickled_job: bytes, inbox: Inbox) -> None:
+        paths = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "TMPDIR": str(scratch)}
+        #: While it is held, its updates are not read, and so it stops at the next.
+        self.is_held = False
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"import {__name__} as workers; workers.serve()"],
             stdin=subprocess.PIPE,
@@ -48,7 +64,12 @@ class Worker:
     def start(self, task: Task) -> None:
         self._outbox.put(pickle.dumps(task))
 
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
     def end(self) -> None:
+        self.is_held = False
         self._process.kill()
         self._outbox.put(None)
         with suppress(subprocess.TimeoutExpired):  # A dead network drive can hold a process for ever.
@@ -61,11 +82,13 @@ class Worker:
                 pipe.write(message)
                 pipe.flush()
 
-    def _read(self, pipe: Any, inbox: "queue.Queue[tuple[Worker, Update | None]]") -> None:
+    def _read(self, pipe: Any, inbox: Inbox) -> None:
         # Only this program's own messages are unpickled. Scanned data is a string inside them.
         with suppress(Exception), pipe:
             while True:
                 inbox.put((self, pickle.load(pipe)))
+                while self.is_held:
+                    time.sleep(0.02)
         inbox.put((self, None))
 
 

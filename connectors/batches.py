@@ -142,6 +142,18 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Piece:
+    """Says that a stream is one stretch of a text file, with some context on either side."""
+
+    #: The bytes of context before it, its own size unless it is the last, and the number of its first line.
+    lead: int
+    size: int | None
+    line: int
+    #: The file's first bytes.
+    head: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Stream:
     """The bytes of a file, an object or a blob. `chunks` may raise `Unreadable` part way."""
 
@@ -152,6 +164,9 @@ class Stream:
     key: Any = None
     #: Gives the bytes of another file in the same folder, by its name. A pg_dump directory needs that.
     beside: Callable[[str], Iterable[bytes]] | None = None
+    #: Stands for these very bytes for ever, as an S3 key with its version does. Its unit has to list it.
+    identity: str = ""
+    piece: Piece | None = None
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
+from afterdelete.connectors import pieces
 from afterdelete.connectors.batches import (
     Batch,
     Depth,
@@ -50,7 +51,7 @@ class Files(Connector[FilesOptions]):
         if is_folder:
             yield from plan_folder(path, self.context, self.options.follow_symlinks)
         elif self.context.scope.admits(path.name):
-            yield Unit(_location(path.name), [(str(path), path.name)], path.stat().st_size)
+            yield from _units("", [((str(path), path.name), path.stat().st_size)], self.context)
 
     def read(self, unit: Unit) -> Iterator[Batch | Gap]:
         return read_files(unit.detail)
@@ -103,11 +104,36 @@ def plan_folder(
                     yield Name(_location(name + "/"))
             except OSError as error:
                 yield unreadable(error).at(_location(name))
-        for batch, size in in_batches(files, most=256):
-            yield Unit(_location(prefix), batch, size)
+        yield from _units(prefix, files, context)
 
 
-def read_files(files: Iterable[tuple[str, str]]) -> Iterator[Batch | Gap]:
+def _units(
+    prefix: str, files: Iterable[tuple[tuple[str, str], int]], context: Context
+) -> Iterator[Unit | Gap]:
+    whole = []
+    for file, size in files:
+        stretch = None
+        try:
+            for stretch in (
+                pieces.stretches(*file, context.pulse)
+                if context.may_split and size > 2 * pieces.PIECE_BYTES
+                else ()
+            ):
+                yield Unit(_location(stretch.name), stretch, stretch.piece.size or size - stretch.start)
+        except OSError as error:
+            yield unreadable(error).at(_location(file[1]))
+        else:
+            whole += [] if stretch else [(file, size)]
+    for batch, size in in_batches(whole, most=256):
+        yield Unit(_location(batch[0][1] if len(batch) == 1 else prefix), batch, size)
+
+
+def read_files(files: Iterable[tuple[str, str]] | pieces.Stretch) -> Iterator[Batch | Gap]:
+    if isinstance(files, pieces.Stretch):
+        location = Location(files.name, is_path=True, lifetime=_lifetime(files.path))
+        yield from [] if files.start else [Name(location, _extended_attributes(files.path))]
+        yield Stream(location, _explained(files.chunks()), piece=files.piece)
+        return
     for path, name in files:
         location = Location(name, is_path=True, lifetime=_lifetime(path))
         yield Name(location, _extended_attributes(path))
@@ -138,15 +164,23 @@ def _extended_attributes(path: str) -> dict[str, str]:
 
 
 def _chunks(path: str) -> Iterator[bytes]:
+    return _explained(_content(path))
+
+
+def _content(path: str) -> Iterator[bytes]:
+    mode = os.stat(path).st_mode
+    if stat.S_ISSOCK(mode):
+        return
+    if not stat.S_ISREG(mode):  # Reading a pipe would take its data away.
+        raise Unreadable(Reason.UNSUPPORTED, "It is a pipe or a device.", "Exclude it.")
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(CHUNK_BYTES):
+            yield chunk
+
+
+def _explained(chunks: Iterator[bytes]) -> Iterator[bytes]:
     try:
-        mode = os.stat(path).st_mode
-        if stat.S_ISSOCK(mode):
-            return
-        if not stat.S_ISREG(mode):  # Reading a pipe would take its data away.
-            raise Unreadable(Reason.UNSUPPORTED, "It is a pipe or a device.", "Exclude it.")
-        with open(path, "rb", buffering=0) as file:
-            while chunk := file.read(CHUNK_BYTES):
-                yield chunk
+        yield from chunks
     except FileNotFoundError as error:
         raise Unreadable(Reason.CHANGED, "It was moved or deleted after it was listed.") from error
     except OSError as error:

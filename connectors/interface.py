@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
@@ -63,6 +64,10 @@ class Context:
     pulse: Callable[[int], None] = lambda size: None
     #: The run only tests access, so a listing should not read much.
     probing: bool = False
+    #: Whether a stream of this identity, day and depth is likely to be left unread. Its chunks must still work.
+    spares: Callable[[str, date | None, Depth], bool] = lambda identity, made, depth: False
+    #: A text file may be read in pieces.
+    may_split: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,10 @@ class Unit:
     is_copy: bool = False
     #: It reads a catalogue or a log. A store with only such units has nothing to read.
     is_auxiliary: bool = False
+    #: It needs nothing of this machine, not even `scratch`, and so can be read on a cluster.
+    is_portable: bool = False
+    #: Of those of its streams that have one.
+    identities: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

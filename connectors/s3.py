@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, date, datetime
@@ -61,6 +61,11 @@ def _location(version: Version, lifetime: Lifetime) -> Location:
     # An unversioned bucket calls each object's one version "null".
     plain = version.id == "null" and version.is_current and not version.is_marker
     return Location(version.key, version=None if plain else version.id, is_path=True, lifetime=lifetime)
+
+
+def _identity(version: Version) -> str:
+    """The version "null" is overwritten in place."""
+    return "" if version.id in (None, "null") else f"{version.id} {version.size} {version.made} {version.key}"
 
 
 def _depth(version: Version) -> Depth:
@@ -153,7 +158,10 @@ class S3(Connector[S3Options]):
             for marker in (version for version in versions if version.is_marker):
                 yield Name(_location(marker, Lifetime(_day(marker.made))), depth=Depth.HISTORY)
             for batch, size in in_batches(((v, v.size) for v in versions if not v.is_marker), most=32):
-                yield Unit(Location(batch[0].key, is_path=True), batch, size)
+                identities = list(filter(None, map(_identity, batch)))
+                yield Unit(
+                    Location(batch[0].key, is_path=True), batch, size, is_portable=True, identities=identities
+                )
 
     def _unfinished_uploads(self) -> Iterator[Planned]:
         try:
@@ -193,6 +201,7 @@ class S3(Connector[S3Options]):
         location = _location(item, Lifetime())
         response: dict[str, Any] = {}
         tags: dict[str, str] = {}
+        is_spared = self.context.spares(_identity(item), _day(item.made), _depth(item))
         # Asked for every object, since a response leaves out the tag count without the permission.
         if self.options.tags:
             with _as_gaps(location.inside("tags")) as gaps, _explained(f"s3:Get{of}Tagging"):
@@ -200,7 +209,7 @@ class S3(Connector[S3Options]):
             yield from (gap for gap in gaps if gap.reason is not Reason.ARCHIVED)  # The body's gap says so.
         with _as_gaps(location) as gaps, _explained(f"s3:Get{of}"):
             try:
-                response = self._client.get_object(**where)
+                response = (self._client.head_object if is_spared else self._client.get_object)(**where)
             except Exception as error:
                 if error_code(error) == "InvalidObjectState":
                     response = self._client.head_object(**where)
@@ -215,14 +224,16 @@ class S3(Connector[S3Options]):
         attributes |= {name: _header_text(response[name]) for name in _FREE_TEXT_HEADERS if name in response}
         location = _location(item, self._lifetime(item, tags, response))
         yield Name(location, attributes, _depth(item))
-        if "Body" in response:
-            with closing(self._chunks(response, where)) as chunks:
+        if "Body" in response or (is_spared and response):
+            with closing(self._fetched(where) if is_spared else self._chunks(response, where)) as chunks:
                 # An old version may belong to other neighbours than those of today.
                 beside = partial(self._beside, item.key) if item.is_current else None
-                yield Stream(location, chunks, _depth(item), beside=beside)
+                yield Stream(location, chunks, _depth(item), beside=beside, identity=_identity(item))
 
     def _beside(self, key: str, name: str) -> Iterator[bytes]:
-        where = {**self._bucket, "Key": key[: key.rfind("/") + 1] + name}
+        return self._fetched({**self._bucket, "Key": key[: key.rfind("/") + 1] + name})
+
+    def _fetched(self, where: dict[str, str]) -> Generator[bytes, None, None]:
         with _explained("s3:GetObject"):
             response = self._client.get_object(**where)
         yield from self._chunks(response, where)

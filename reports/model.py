@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 Depth = Literal["live", "history", "remnant"]
 Kind = Literal["email", "name", "phone", "id", "text"]
-FindingKind = Literal[Kind, "linked_row", "linked_key", "passage", "vector", "paraphrase"]
+FindingKind = Literal[Kind, "linked_row", "linked_key", "passage", "vector", "paraphrase", "not_read"]
 Regime = Literal["gdpr", "ccpa"]
 Role = Literal["system", "processor", "recipient"]
 
@@ -258,6 +258,15 @@ class Exclusion(_Part):
     examples: list[str]
 
 
+class Carried(_Part):
+    """Object versions whose content an earlier scan had read. They count as read."""
+
+    files: int
+    bytes: int
+    since: dt.date
+    """The day of the earliest of those scans."""
+
+
 class StoreResult(_Part):
     name: str
     kind: str
@@ -275,6 +284,7 @@ class StoreResult(_Part):
     coverage: Coverage | None = None
     deleted_vectors: int = 0
     """Those that can still be recovered from its files, and whose owner is not known."""
+    carried: Carried | None = None
     beyond_use: bool = False
     """As the config declares. It is not checked."""
     unaudited_replicas: list[str] = []

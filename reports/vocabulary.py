@@ -17,6 +17,7 @@ KINDS = {
     "passage": "Copied text",
     "vector": "Vector",
     "paraphrase": "Possible paraphrase",
+    "not_read": "Backup that was not read",
 }
 DEPTHS = {
     "live": "Live: an ordinary read returns it",

@@ -16,7 +16,7 @@ from afterdelete.reports.model import (
     is_stand_in,
 )
 from afterdelete.reports.sections import Section, whole
-from afterdelete.reports.vocabulary import DOUBTS, KINDS, REFUSALS, TIES, counted, day, listed
+from afterdelete.reports.vocabulary import DOUBTS, KINDS, REFUSALS, TIES, counted, day, listed, size
 
 _MOST_NAMED = 5
 
@@ -90,7 +90,9 @@ def _demand(finding: Finding) -> str:
 
 def headline_of(verdict: Verdict, section: Section, whose: str = "") -> str:
     if verdict is Verdict.FAIL:
-        certain = section.having(Status.FAIL, Status.EXPIRING, Status.RETAINED)
+        certain = any(
+            f.kind != "not_read" for f in section.having(Status.FAIL, Status.EXPIRING, Status.RETAINED)
+        )
         subject = whose or "The person's data"
         return f"{subject} {'is' if certain else 'may be'} still stored."
     if verdict is Verdict.INCOMPLETE:
@@ -159,6 +161,11 @@ def scope_notes(report: Report) -> list[str]:
             notes.append(
                 f"In {store.name}, {counted(store.deleted_vectors, 'deleted vector')} can still be "
                 "recovered. Whose they are is not known. `afterdelete scrub` removes them."
+            )
+        if carried := store.carried:
+            notes.append(
+                f"In {store.name}, the results for {counted(carried.files, 'unchanged object')} ({size(carried.bytes)}) "
+                f"are carried over from scans since {day(carried.since)}."
             )
         if store.unaudited_replicas:
             notes.append(

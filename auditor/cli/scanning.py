@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from afterdelete.auditor.cli import options as o
-from afterdelete.auditor.cli.options import RESULTS, WHOM, option
+from afterdelete.auditor.cli.options import HOW, RESULTS, WHOM, option
 from afterdelete.auditor.errors import InputError, StateError
 
 
@@ -48,12 +48,19 @@ def scan(
     ] = False,
     max_time: o.MaxTime = None,
     workers: o.Workers = None,
+    cache: Annotated[
+        Path | None, option(HOW, "Remember here which S3 versions were read, and read only new ones.", "FILE")
+    ] = None,
+    scheduler: Annotated[
+        str | None, option(HOW, "Read on the workers of this Dask scheduler.", "ADDRESS")
+    ] = None,
 ) -> int:
     """Search the stores for deleted people, and write a verdict per layer."""
     from rich.console import Console
 
     from afterdelete.auditor.audit import Audit
     from afterdelete.auditor.baseline import Baseline
+    from afterdelete.auditor.incremental.cache import CacheFile
     from afterdelete.auditor.lineage.snapshot_file import watch_of
     from afterdelete.auditor.outputs import Outputs
     from afterdelete.auditor.progress import progress
@@ -80,7 +87,10 @@ def scan(
     known = Baseline.load(baseline, out, for_drill=False) if baseline else None
     recheck = Recheck(Register.at(state, o.complain), settings, skip_pending) if register else None
     subjects = recheck.subjects() if recheck else load_subjects(requests or person or (), settings.layout)
-    audit = Audit(settings, subjects, o.seconds_of("--max-time", max_time), strict, workers)
+    audit = Audit(
+        settings, subjects, o.seconds_of("--max-time", max_time), strict, workers, scheduler=scheduler
+    )
+    audit.cache = CacheFile.at(cache, settings) if cache else None
     audit.lineages = recheck.lineages() if recheck else watch_of(snapshot, subjects) if snapshot else None
     with progress(Console(stderr=True)) as watch:
         report = audit.run(outputs, watch, recheck.record if recheck else None, known)

@@ -28,7 +28,10 @@ def for_drill(config: Config, enforced: Depth) -> Config:
         demanded = max(enforced, store.keys.depth or Depth.LIVE, key=_DEPTHS.index)
         engines = store.connector.engine_depths_of(store.options)
         tolerated = tuple(depth for depth in engines if _DEPTHS.index(depth) > _DEPTHS.index(demanded))
-        return replace(store, tolerated=tolerated, enforced=tuple(d for d in engines if d not in tolerated))
+        keys = store.keys.model_copy(update={"skip_older_backups": False})
+        return replace(
+            store, keys=keys, tolerated=tolerated, enforced=tuple(d for d in engines if d not in tolerated)
+        )
 
     return replace(config, stores=[adjusted(store) for store in config.stores])
 

@@ -7,8 +7,8 @@ from afterdelete.auditor.errors import InputError
 
 _OF_ALL = ("config", "out", "baseline")
 _VALUES = {
-    "scan": (*_OF_ALL, "requests", "snapshot", "max-time"),
-    "register": (*_OF_ALL, "state", "max-time"),
+    "scan": (*_OF_ALL, "requests", "snapshot", "cache", "max-time"),
+    "register": (*_OF_ALL, "state", "cache", "max-time"),
     "drill": (*_OF_ALL, "plant", "erase", "settle", "timeout", "depth"),
 }
 _SWITCHES = {"scan": ("strict",), "register": ("strict", "skip-pending"), "drill": ()}

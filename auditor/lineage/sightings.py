@@ -1,7 +1,7 @@
 """What a worker reports of the records that a lineage leads to. Only all of them together decide."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -96,10 +96,13 @@ class Trail:
         """A text may have a million copies, so sightings that will be judged alike are kept as one."""
         clues = tuple((clue.key, clue.items) for clue in new.clues)
         row = new.is_current, new.holds, new.refers_to, new.known_at, new.is_identical
-        known = self._alike.setdefault((new.request, new.owner, new.is_identified, clues, row), new)
-        if known is new:
-            self.sightings.append(new)
-            return
+        if not (
+            known := self._alike.get(likeness := (new.request, new.owner, new.is_identified, clues, row))
+        ):
+            # A copy, since the other trail may be kept too.
+            own = [clue._replace(where=type(clue.where)()) for clue in new.clues]
+            self._alike[likeness] = known = replace(new, clues=own, count=0)
+            self.sightings.append(known)
         known.count += new.count
         for clue, other in zip(known.clues, new.clues, strict=True):
             clue.where.add(other.where)

@@ -88,7 +88,7 @@ class Matcher:
         phone_region: str | None = None,
         keys: Sequence[Identifier] = (),
     ) -> None:
-        self.identifiers = identifiers
+        self.identifiers, self.phone_region = identifiers, phone_region
         letters, words, packed = [], [], []
         #: The fewest decimal digits that could be an identifier in hex. Most numbers are shorter.
         self._shortest_number = _LONGEST_NUMBER + 1

@@ -113,7 +113,7 @@ def _tenant(api: Any, tenant: str, options: ChromaOptions, context: Context) -> 
                 )
                 count = api._count(model.id, tenant=tenant, database=database)
                 location = replace(collection.location, advice=remedies.for_records(collection))
-                yield Unit(location, (collection, model.id), count * _RECORD_BYTES)
+                yield Unit(location, (collection, model.id), count * _RECORD_BYTES, is_portable=True)
 
 
 def _vectors(api: Any, collection: Collection, identity: Any, records: Sequence[Record]) -> list[bytes]:

@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from afterdelete.connectors import frameworks
-from afterdelete.connectors.batches import Gap, Limit, Location, Reason, Stream, Table
+from afterdelete.connectors.batches import Gap, Limit, Location, Piece, Reason, Stream, Table
 from afterdelete.connectors.formats import cells, limits, pg_dump, serialised, unopened, wide_text
 from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.parts import (
@@ -64,6 +64,15 @@ def parts_of_stream(
         yield as_gap(error, location, signature.name if signature else "text"), frame
     if not head_only and source.peek(1):
         yield from _followed(unopened.read_rest(opening), opening, frame)
+    if source.failure:
+        yield source.failure.at(location), frame
+
+
+def parts_of_piece(location: Location, chunks: Iterable[bytes], piece: Piece, frame: Frame) -> Iterator[Part]:
+    source = Source(unopened.watched(frame.budget.counted(frame.level, chunks)))
+    yield Plain(location, source.rest(), has_lines=True, piece=piece), frame
+    for _ in source.rest():  # The context after it, which the last window may not have needed.
+        pass
     if source.failure:
         yield source.failure.at(location), frame
 

@@ -8,7 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from afterdelete.connectors.batches import Depth, Gap, Limit, Location, Reason, Stream, Table, Unreadable
+from afterdelete.connectors.batches import (
+    Depth,
+    Gap,
+    Limit,
+    Location,
+    Piece,
+    Reason,
+    Stream,
+    Table,
+    Unreadable,
+)
 from afterdelete.connectors.formats import limits
 from afterdelete.connectors.formats.source import Source
 from afterdelete.connectors.sizes import CHUNK_BYTES
@@ -25,6 +35,7 @@ class Plain:
     depth: Depth = Depth.LIVE
     #: Whether its lines are those that an editor would show.
     has_lines: bool = False
+    piece: Piece | None = None
 
 
 @dataclass(frozen=True)

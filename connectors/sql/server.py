@@ -153,7 +153,15 @@ class Server:
             size = left if part.high is None else min(left, rows * row_size)
             left -= size
             names = [column.name for column in relation.columns]
-            yield Unit(relation.location, part, size, [relation.name], names, relation.foreign_keys)
+            yield Unit(
+                relation.location,
+                part,
+                size,
+                [relation.name],
+                names,
+                relation.foreign_keys,
+                is_portable=bool(self._url().host),
+            )
 
     def read(self, unit: Unit) -> Iterator[Batch | Gap | Limit]:
         part: KeyRange = unit.detail

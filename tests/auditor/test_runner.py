@@ -8,7 +8,7 @@ import subprocess
 import psutil
 import pytest
 
-from afterdelete.auditor import runner, scan, tasks
+from afterdelete.auditor import scan, tasks, workers
 from afterdelete.auditor.audit import read_config
 from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.matching.matcher import Matcher
@@ -33,7 +33,7 @@ def unruly(install_connector, root, tmp_path, monkeypatch):
 def test_a_store_that_misbehaves_is_a_gap_and_the_others_are_read(
     unruly, tmp_path, monkeypatch, capfd, then, reason
 ):
-    monkeypatch.setattr(runner, "GRACE_SECONDS", 6)
+    monkeypatch.setattr(workers, "GRACE_SECONDS", 6)
     stores = {"bad": unruly(then, timeout=0.1, retries=1), "good": files_store(tmp_path, {"a": "plain"})}
     report = scan({"stores": stores}, SUBJECT)
     assert gaps(report) == {("t0", reason)}

@@ -1,0 +1,1 @@
+"""Runs units on the workers of a Dask cluster."""

@@ -1,0 +1,76 @@
+"""What a cluster's worker is told of an audit: whom to look for and where, and no credential."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+from typing import Any, Self
+
+from afterdelete.auditor.code_version import code_version
+from afterdelete.auditor.config import Store, parse_config
+from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.identifiers import Identifier
+from afterdelete.auditor.lineage.watch import Watch
+from afterdelete.auditor.masking import Masker
+from afterdelete.auditor.matching.matcher import Matcher
+from afterdelete.auditor.policy.entries import Exemption
+from afterdelete.auditor.secrets import without_credentials, written_secrets
+from afterdelete.auditor.tasks import Job
+
+
+@dataclass(frozen=True, repr=False)
+class Orders:
+    """Hyperscan compiles for one kind of processor, so each worker builds its own matcher."""
+
+    #: As the config has them, with their variables.
+    tables: Mapping[str, Mapping[str, Any]]
+    targets: Mapping[str, str]
+    exemptions: Mapping[str, Sequence[Exemption]]
+    identifiers: Sequence[Identifier]
+    phone_region: str | None
+    returned: Mapping[int, date]
+    watch: Watch | None
+    erased: Sequence[date | None]
+    code: str = field(default_factory=code_version)
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        stores = [store for store in job.stores.values() if not store.options.local_path()]
+        for store in (store for store in stores if written_secrets(store.written)):
+            raise InputError(
+                f"stores.{store.name} has a credential in its text, which --scheduler would send to the "
+                "cluster. Write it as ${NAME} in a config, and give the workers their own."
+            )
+        return cls(
+            {store.name: store.written for store in stores},
+            {store.name: _target(store) for store in stores},
+            {store.name: store.exemptions for store in stores},
+            job.matcher.identifiers,
+            job.matcher.phone_region,
+            job.returned,
+            job.watch,
+            job.erased,
+        )
+
+    def job(self, scratch: Path) -> Job:
+        """On the worker, with its own variables."""
+        if self.code != code_version():
+            raise InputError("It has another version of afterdelete.")
+        config = parse_config({"stores": self.tables}, "the config", Path.cwd(), repr(self.tables), ())
+        for store in (store for store in config.stores if _target(store) != self.targets[store.name]):
+            raise InputError(f"With its variables, stores.{store.name} is another place.")
+        stores = {
+            store.name: replace(store, exemptions=self.exemptions[store.name]) for store in config.stores
+        }
+        matcher = Matcher(self.identifiers, self.phone_region, self.watch.keys() if self.watch else ())
+        masker = Masker(matcher, config.secrets)
+        return Job(
+            stores, matcher, masker, scratch, returned=self.returned, watch=self.watch, erased=self.erased
+        )
+
+
+def _target(store: Store) -> str:
+    urls = (str(getattr(store.options, key, "")) for key in ("url", "endpoint_url"))
+    return hashlib.sha256(json.dumps(list(map(without_credentials, urls))).encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""Spares a scan the backups that an earlier one has read, or that are older than the erasure."""

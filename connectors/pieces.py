@@ -1,0 +1,68 @@
+"""Cuts a large text file into pieces that several workers can search at once."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from afterdelete.connectors.batches import Piece, Reason, Unreadable
+from afterdelete.connectors.formats import pg_dump, wide_text
+from afterdelete.connectors.formats.signatures import HEAD_BYTES, recognise
+from afterdelete.connectors.sizes import CHUNK_BYTES
+
+PIECE_BYTES = 64 << 20
+#: More than any match and its context can span.
+_OVERLAP = 1 << 18
+#: The end of a line that is no part of wrapped base64 or hex.
+_CUT = re.compile(rb"""(?:[",;|]|\w[ \t]\w)[^\n]{0,200}\n""")
+
+
+@dataclass(frozen=True)
+class Stretch:
+    path: str
+    name: str
+    inode: int
+    start: int
+    piece: Piece
+
+    def chunks(self) -> Iterator[bytes]:
+        size, lead = self.piece.size, self.piece.lead
+        left = None if size is None else lead + size + _OVERLAP
+        with open(self.path, "rb", buffering=0) as file:
+            status = os.fstat(file.fileno())
+            if status.st_ino != self.inode or status.st_size < self.start + (size or 0):
+                raise Unreadable(Reason.CHANGED, "It was replaced or cut short after it was listed.")
+            file.seek(self.start - lead)
+            while chunk := file.read(CHUNK_BYTES if left is None else min(left, CHUNK_BYTES)):
+                left = None if left is None else left - len(chunk)
+                yield chunk
+
+
+def stretches(path: str, name: str, pulse: Callable[[int], None]) -> Iterator[Stretch]:
+    """None for a file that has to be read from its start. The last runs to wherever the file then ends."""
+    with open(path, "rb", buffering=0) as file:
+        head, status = file.read(HEAD_BYTES), os.fstat(file.fileno())
+        if (
+            recognise(head)
+            or wide_text.wide_encoding(head)
+            or b"\0" in head
+            or pg_dump.DATA_FILE.fullmatch(name)
+        ):
+            return
+        start = at = lines = lines_before = 0
+        file.seek(0)
+
+        def stretch(size: int | None) -> Stretch:
+            return Stretch(
+                path, name, status.st_ino, start, Piece(min(start, _OVERLAP), size, lines_before + 1, head)
+            )
+
+        while status.st_size - start > 2 * PIECE_BYTES and (chunk := file.read(CHUNK_BYTES)):
+            pulse(0)
+            if at - start >= PIECE_BYTES and (cut := _CUT.search(chunk, 0, 1 << 16)):
+                yield stretch(at + cut.end() - start)
+                start, lines_before = at + cut.end(), lines + chunk.count(b"\n", 0, cut.end())
+            at, lines = at + len(chunk), lines + int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == 10))
+        yield stretch(None)
