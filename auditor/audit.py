@@ -128,7 +128,7 @@ class Audit:
         matcher = Matcher(
             self.subjects.identifiers, self.config.phone_region, lineages.keys() if lineages else ()
         )
-        self.masker = Masker(matcher, self.config.secrets)
+        self.masker = Masker(matcher, self.config.secrets, lineages.passages_in if lineages else None)
         stores = {store.name: store for store in self.config.stores}
         returned = {n: subject.returned for n, subject in enumerate(self.subjects.each) if subject.returned}
         erased = [subject.erased for subject in self.subjects.each] if is_scan else []

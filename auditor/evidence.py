@@ -131,7 +131,12 @@ class Evidence:
             add_config_gaps(run, self.masker)
             rest = run.store.name, name, self.config.accepted_gaps, self.masker, self.started_at.date()
             yield from gaps_of(run.tally.gaps, *rest)
-            if doubts := self.traced.doubts(run.store.name, len(self.subjects.each)):
+            declared = (
+                {*self.config.left_out, *(other.store.name for other in self.runs)}
+                if run is self.runs[0]
+                else None
+            )
+            if doubts := self.traced.doubts(run.store.name, len(self.subjects.each), declared):
                 unread = Unread(len(doubts), set(map(self.masker.label, set(doubts.values()))))
                 (gap,) = gaps_of({(spelled(Location()), GapReason.SNAPSHOT): unread}, *rest)
                 yield gap.model_copy(update={"requests": [self.request_ids[request] for request in doubts]})

@@ -6,7 +6,7 @@ It is looser than matching on purpose: a look-alike of an identifier gives the i
 import base64
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from afterdelete.auditor.matching.escapes import readings
@@ -41,8 +41,13 @@ _LONGEST = 400
 
 
 class Masker:
-    def __init__(self, matcher: Matcher, secrets: Iterable[str] = ()) -> None:
-        self.matcher = matcher
+    def __init__(
+        self,
+        matcher: Matcher,
+        secrets: Iterable[str] = (),
+        passages: Callable[[bytes], Iterable[Span]] | None = None,
+    ) -> None:
+        self.matcher, self._passages = matcher, passages
         self._secrets = [encode(secret) for secret in secrets]
         self._numbers = {encode(i.value) for i in matcher.identifiers if i.is_number}
         self._names: dict[str, str] = {}
@@ -55,6 +60,7 @@ class Masker:
                 self._names.clear()
             data = encode(text)
             spans = [*self._named(data), *_shapes(data), *self._encoded(data)]
+            spans += self._passages(data) if self._passages else ()
             self._names[text] = _shortened(
                 _replace(data, [*spans, *self._credentials(data, everywhere=False)])
             )
@@ -105,14 +111,16 @@ class Masker:
     def row_key(self, key: Any) -> str | None:
         """Only integers and UUIDs are shown. Any other key may be a name."""
         text = decode(key) if isinstance(key, bytes) else str(key)
+        if UUID.fullmatch(text) and all(
+            c.sought.identifier.key is not None for c in self.matcher.candidates(encode(text))
+        ):
+            return text  # At most a snapshot's key, by which a remedy has to name its row.
         return self.name(text) if re.fullmatch(r"-?[0-9]{1,20}", text) or UUID.fullmatch(text) else None
 
     def _identifiers(self, data: bytes, weak: bool = True) -> Iterator[Span]:
         for candidate in self.matcher.candidates(data):
             identifier = candidate.sought.identifier
-            # A remedy has to name its rows, and a UUID says nothing of a person.
-            is_row_key = identifier.key is not None and UUID.fullmatch(identifier.value)
-            if (weak or not identifier.weak) and not is_row_key:
+            if weak or not identifier.weak:
                 yield candidate.start, candidate.end, identifier.kind
 
     def _words(self, data: bytes) -> Iterator[Span]:

@@ -27,6 +27,7 @@ from afterdelete.connectors.formats.decryption import decrypted
 from afterdelete.connectors.scope import Scope, matches
 
 _UPDATE_SECONDS = 0.25
+_UNITS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,8 @@ class Performer:
                 self._update.reaches.append(item)
             else:
                 self._inspector.take(item)
+            if len(self._update.units) >= _UNITS_AT_ONCE:
+                self._flush()
             self._pulse(0)
         self._update.scope = scope
 

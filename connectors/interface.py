@@ -64,7 +64,7 @@ class Context:
     pulse: Callable[[int], None] = lambda size: None
     #: The run only tests access, so a listing should not read much.
     probing: bool = False
-    #: Whether a stream of this identity, day and depth is likely to be left unread. Its chunks must still work.
+    #: Whether a stream of this identity, day and depth is likely to stay unread. It must still be readable.
     spares: Callable[[str, date | None, Depth], bool] = lambda identity, made, depth: False
     #: A text file may be read in pieces.
     may_split: bool = False

@@ -39,8 +39,8 @@ def print_data_map(console: Console, report: Report) -> bool:
         if not places:
             table.add_row(Text(inert(store.name)), "nothing found" if store.depths else "not read")
     console.print(table)
-    if doubtful := sum(finding.is_doubtful for finding in report.findings):
-        say(console, f"Not followed, since they may be someone else's: {counted(doubtful, 'finding')}.")
+    if doubtful := sorted({f"{f.store}: {f.location}" for f in report.findings if f.is_doubtful}):
+        say(console, f"Not followed, since they may be someone else's: {wording.some(doubtful)}.")
     gaps = [gap for gap in report.gaps if gap.accepted is None]
     for gap in gaps[:_MOST_PLACES]:
         say(console, f"gap       {gap_line(gap)}")

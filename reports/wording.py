@@ -164,8 +164,8 @@ def scope_notes(report: Report) -> list[str]:
             )
         if carried := store.carried:
             notes.append(
-                f"In {store.name}, the results for {counted(carried.files, 'unchanged object')} ({size(carried.bytes)}) "
-                f"are carried over from scans since {day(carried.since)}."
+                f"In {store.name}, the results for {counted(carried.files, 'unchanged object')} "
+                f"({size(carried.bytes)}) are carried over from scans since {day(carried.since)}."
             )
         if store.unaudited_replicas:
             notes.append(

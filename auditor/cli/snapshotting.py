@@ -10,8 +10,8 @@ from afterdelete.auditor.errors import InputError, StateError
 
 if TYPE_CHECKING:
     from afterdelete.auditor.config import Config
-    from afterdelete.auditor.lineage.taking import Taken
     from afterdelete.auditor.schedule.register import Register
+    from afterdelete.reports.model import Report
 
 
 def snapshot(
@@ -47,7 +47,7 @@ def snapshot(
     audit = Audit(settings, subjects, o.seconds_of("--max-time", max_time), workers=workers)
     with progress(Console(stderr=True)) as watch:
         taken, aside = take_into(out, audit, expires_in_days, watch)
-    code, console, label = _show(taken), o.console(), taken.evidence.masker.label
+    code, console, label = _show(taken.report), o.console(), taken.evidence.masker.label
     if aside:
         say(console, f"The file that had this name may know more, and is now {label(str(aside))}.")
     until = taken.lineages[0].expires
@@ -90,11 +90,17 @@ def for_register(
     if audit.interruption.signal:
         raise StateError("Interrupted. The requests are registered. Add them again for their snapshots.")
     by_number = {due[position].number: lineage for position, lineage in taken.lineages.items()}
-    register.edit(lambda contents: snapshots.keep(contents, by_number))
-    return _show(taken)
+    unchanged = register.edit(lambda contents: snapshots.keep(contents, by_number))
+    for request in sorted(unchanged):
+        o.complain(f"{request}: the earlier snapshot knows more records, and was kept.")
+    return _show(
+        taken.report.model_copy(
+            update={"requests": [r for r in taken.report.requests if r.id not in unchanged]}
+        )
+    )
 
 
-def _show(taken: "Taken") -> int:
+def _show(report: "Report") -> int:
     from afterdelete.reports.data_map import print_data_map
 
-    return 0 if print_data_map(o.console(), taken.report) else o.INCOMPLETE
+    return 0 if print_data_map(o.console(), report) else o.INCOMPLETE

@@ -65,7 +65,7 @@ class Orders:
             store.name: replace(store, exemptions=self.exemptions[store.name]) for store in config.stores
         }
         matcher = Matcher(self.identifiers, self.phone_region, self.watch.keys() if self.watch else ())
-        masker = Masker(matcher, config.secrets)
+        masker = Masker(matcher, config.secrets, self.watch.passages_in if self.watch else None)
         return Job(
             stores, matcher, masker, scratch, returned=self.returned, watch=self.watch, erased=self.erased
         )

@@ -24,6 +24,8 @@ from afterdelete.auditor.subjects import Subjects
 
 _FORMAT_VERSION = 1
 _APPLICATION = int.from_bytes(b"aDel")
+_SCHEMA = f"""begin; create table if not exists entries(name blob primary key, used, sealed);
+    pragma application_id = {_APPLICATION}; pragma user_version = {_FORMAT_VERSION}; commit"""
 _UNUSED_DAYS = 35
 _SECONDS_BETWEEN_WRITES = 1
 _NAME_BYTES = 16
@@ -71,8 +73,7 @@ class CacheFile:
                     db.execute(f"pragma {mark}").fetchone()[0] for mark in ("application_id", "user_version")
                 ]
                 if marks == [0, 0] and not db.execute("select * from sqlite_master").fetchone():
-                    db.executescript(f"""begin; create table if not exists entries(name blob primary key, used, sealed);
-                        pragma application_id = {_APPLICATION}; pragma user_version = {_FORMAT_VERSION}; commit""")
+                    db.executescript(_SCHEMA)
                 elif marks != [_APPLICATION, _FORMAT_VERSION]:
                     raise InputError("--cache names a file that is no cache of this release. Choose another.")
                 db.execute("pragma secure_delete = on")

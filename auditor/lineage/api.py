@@ -13,6 +13,7 @@ from afterdelete.auditor.lineage.taking import DEFAULT_DAYS, Taken, take
 from afterdelete.auditor.outputs import keep_out_of_stores, make_folder
 from afterdelete.auditor.sealing import Key
 from afterdelete.auditor.subjects import Requests, load_subjects
+from afterdelete.connectors.formats.parts import chunks_of
 from afterdelete.reports.model import Report
 
 _MOST_DAYS = 3650
@@ -48,8 +49,10 @@ def take_into(
     key = Key.from_environment()
     if not 1 <= days <= _MOST_DAYS:
         raise InputError(f"A snapshot expires in 1 to {_MOST_DAYS:,} days.")
-    if out.is_dir():
-        raise InputError("--out names a folder. Name a file.")
+    if out.is_dir() or (
+        out.is_file() and not b'{"format_version"'.startswith(next(chunks_of(out, 0, 17), b""))
+    ):
+        raise InputError("--out names a folder, or a file that is no snapshot. Choose another name.")
     keep_out_of_stores("--out", out, audit.config)
     make_folder("--out", out.parent)
     with audit.interruption.deferred():

@@ -10,7 +10,8 @@ from afterdelete.auditor.clock import now, today
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.identifiers import Identifier, Kind
 from afterdelete.auditor.lineage.digests import Digester
-from afterdelete.auditor.lineage.following import Walk, selves_of
+from afterdelete.auditor.lineage.following import Walk
+from afterdelete.auditor.lineage.pool import selves_of
 from afterdelete.auditor.lineage.resemblance import Resemblance, statements_in
 from afterdelete.auditor.lineage.sightings import Item, Tie
 from afterdelete.auditor.lineage.stored import Facts, Lineage

@@ -91,9 +91,21 @@ class Fingerprinter:
                 step=walk.owned[found],
                 table=found.record.table,
                 whole=whole,
+                cut_loose=list(self._cut_loose(walk, found, digests)),
                 marks=[digests[name] for name in rare],
                 decisive=[digests[name] for name in rare if name in theirs],
             )
+
+    def _cut_loose(self, walk: Walk, found: Found, digests: Mapping[str, bytes]) -> Iterator[bytes]:
+        links = [
+            set(link.child.names) for link in walk.pool.schema.parents_of(found.store, found.record.place)
+        ]
+        if links and digests.keys() - {(found.record.id_column or "").lower()}.union(*links):
+            for cleared in [*links, *[set().union(*links)] * (len(links) > 1)]:
+                if cleared & digests.keys():
+                    yield self.digester(
+                        b"row", *(own for name, own in digests.items() if name not in cleared)
+                    )
 
     def _passages(self, walk: Walk, shared: set[Item]) -> list[Passages]:
         by_step: dict[int, dict[bytes, int]] = defaultdict(dict)

@@ -1,86 +1,20 @@
 """Follows one subject's records through those that a pass has brought in: down, and never up."""
 
-from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from afterdelete.auditor.identifiers import Identifier, Kind
 from afterdelete.auditor.lineage import roles
-from afterdelete.auditor.lineage.digests import Digester
-from afterdelete.auditor.lineage.ownership import Circle, Claims, Owner, claims_of
-from afterdelete.auditor.lineage.roles import Role, plain, role_of
-from afterdelete.auditor.lineage.roots import Filled, Found, claims_to, identified_fields
-from afterdelete.auditor.lineage.schema import Schema
+from afterdelete.auditor.lineage.ownership import NOBODY, Circle, Owner
+from afterdelete.auditor.lineage.pool import Pool, selves_of, value_in
+from afterdelete.auditor.lineage.roles import Role, Sort, plain, role_of
+from afterdelete.auditor.lineage.roots import Filled, Found, claims_to
 from afterdelete.auditor.lineage.stored import Anchor, Columns, Key, Step
 from afterdelete.auditor.lineage.watch import FRAMEWORK
-from afterdelete.auditor.masking import Masker
-from afterdelete.auditor.matching.folding import decode, encode
-from afterdelete.auditor.matching.matcher import Matcher
-from afterdelete.connectors import Location, Table, frameworks
+from afterdelete.auditor.matching.folding import decode
 
 MOST_RECORDS = 50_000
-_LONGEST_KEY = 200
-
-
-class Pool:
-    """The records of one pass, by the values of their fields."""
-
-    def __init__(
-        self, found: Sequence[Found], schema: Schema, matcher: Matcher, masker: Masker, digester: Digester
-    ) -> None:
-        self.schema, self.masker, self.digester = schema, masker, digester
-        self.identified = identified_fields(found, matcher)
-        self.by_request: dict[int, list[Found]] = defaultdict(list)
-        for each, fields in self.identified.items():
-            for request in {filled.identifier.request for filled in fields}:
-                self.by_request[request].append(each)
-        self.by_value: dict[bytes, list[tuple[Found, str]]] = defaultdict(list)
-        for each in (each for each in found if not each.record.fields.is_loose):
-            for name, value in each.record.fields.filled():
-                if len(value) <= _LONGEST_KEY:
-                    self.by_value[value].append((each, name))
-        self._claims: dict[Found, Claims] = {}
-
-    def claims(self, found: Found) -> Claims:
-        if found not in self._claims:
-            record = found.record
-            self._claims[found] = claims_of(
-                record.fields, record.table, record.id_fields.__contains__, self.schema.tables, self.digester
-            )
-        return self._claims[found]
-
-    def referring(self, columns: Columns, value: tuple[bytes, ...]) -> Iterator[Found]:
-        for found, name in self.by_value.get(value[0], ()):
-            record = found.record
-            if not record.is_current or columns.store not in ("", found.store):
-                continue
-            if columns.table == FRAMEWORK:
-                if name == _thread_column(found):
-                    yield found
-            elif (
-                name.lower() == columns.names[0]
-                and columns.table in ("", record.place)
-                and value_in(found, columns.names) == value
-            ):
-                yield found
-
-
-def selves_of(identifiers: Sequence[Identifier], digester: Digester) -> set[bytes]:
-    return {digester.owner(encode(i.value)) for i in identifiers if i.kind in (Kind.ID, Kind.EMAIL)}
-
-
-def value_in(found: Found, names: Sequence[str]) -> tuple[bytes, ...] | None:
-    cells = {name.lower(): value for name, value in found.record.fields.own}
-    value = tuple(cells.get(name, b"") for name in names)
-    return value if all(0 < len(part) <= _LONGEST_KEY for part in value) else None
-
-
-def _thread_column(found: Found) -> str | None:
-    names, cells = zip(*found.record.fields.own, strict=True)
-    layout = frameworks.layout_of(
-        Table(Location(), names, [[cell] for cell in cells], aliases=[found.record.table])
-    )
-    return layout.thread if layout else None
 
 
 @dataclass
@@ -95,9 +29,9 @@ class Walk:
     owned: dict[Found, int] = field(default_factory=dict)
     anchors: dict[tuple[str, str, tuple[str, ...], tuple[bytes, ...]], Anchor] = field(default_factory=dict)
     keys: dict[bytes, Key] = field(default_factory=dict)
-    #: Keys and threads that turned out to be someone else's too. They stay watched, or they would come back.
+    #: Keys and rows that turned out to be someone else's too. They stay watched, or they would come back.
     shared_keys: dict[bytes, Key] = field(default_factory=dict)
-    shared_threads: list[Anchor] = field(default_factory=list)
+    shared_anchors: list[Anchor] = field(default_factory=list)
     selves: set[bytes] = field(default_factory=set)
     companions: set[bytes] = field(default_factory=set)
     is_cut_short: bool = False
@@ -106,6 +40,7 @@ class Walk:
         self._positions: dict[tuple[int | None, str, str, str], int] = {}
         self._pending: deque[Found] = deque()
         self._ties: set[bytes] = set()
+        self._threads: set[int] = set()
         self._circle = Circle(self.selves, self.companions, self._ties)
         self._start()
         while self._pending:
@@ -131,10 +66,18 @@ class Walk:
             if not found.record.is_common
             and (claim := next(claims_to(found.record, self.own_fields(found), has_email), None))
         }
+        is_person = False
+        for found, claim in claimed.items():
+            if claim.identifier.kind is not Kind.NAME and Sort.IDENTITIES.has(found.record.table):
+                self._own(found, None, pool.masker.name(claim.name))
+                is_person |= found in self.owned and self._rise_to_the_person(found)
         people = [
             f for f in claimed if f.record.is_current and pool.schema.is_of_people(f.store, f.record.place)
         ]
-        for found in (found for found in people if not self._is_filed_under_another(found, strictly=False)):
+        # A row in someone's contacts is the person's own only if there is no better one.
+        unfiled = [found for found in people if not self._filers(found)]
+        people = unfiled if unfiled or is_person else people
+        for found in people:
             names = [
                 (found.record.id_column or "").lower(),
                 *(link.parent.names[0] for link in pool.schema.children_of(found.store, found.record.place)),
@@ -142,26 +85,43 @@ class Walk:
             self.selves |= {
                 pool.digester.owner(value[0]) for name in names if (value := value_in(found, [name]))
             }
-        is_person = bool(people)
         for found, claim in claimed.items():
-            if not self._is_filed_under_another(
-                found, strictly=is_person and claim.identifier.kind is not Kind.ID
-            ):
-                self.companions |= pool.claims(found).owners | pool.claims(found).emails
+            filers = (
+                self._filers(found)
+                if (is_person or unfiled) and claim.identifier.kind is not Kind.ID
+                else set()
+            )
+            if not filers or filers & self.selves:
+                self.companions |= pool.claims(found).owners.keys() | pool.claims(found).emails
                 self._own(found, None, pool.masker.name(claim.name))
+        for found in (found for found in people if found in self.owned):  # A byline may have their user name.
+            self.companions |= {
+                pool.digester.owner(v) for n, v in found.record.fields.own if "name" in n.lower()
+            }
         self.companions -= self.selves
 
-    def _is_filed_under_another(self, found: Found, strictly: bool) -> bool:
-        """As an entry in someone's address book is."""
-        links = self.pool.schema.parents_of(found.store, found.record.place) if strictly else ()
-        owners = [
-            value[0]
-            for link in links
+    def _rise_to_the_person(self, found: Found) -> bool:
+        """The one step up: from a table of logins or addresses, to whose they are."""
+        for link in self.pool.schema.parents_of(found.store, found.record.place):
+            name, home = link.child.names[0], link.parent
+            if plain(name) in ("user_id", "person_id") and (value := value_in(found, link.child.names)):
+                self.selves.add(self.pool.digester.owner(value[0]))
+                anchor = Anchor(step=self.owned[found], home=home, value=value)
+                self.anchors.setdefault((home.store, home.table, home.names, value), anchor)
+                for person in self.pool.referring(home, value):
+                    self._own(person, anchor.step, self.pool.masker.name(name))
+                return True
+        return False
+
+    def _filers(self, found: Found) -> set[bytes]:
+        """The people under whom it is filed, as an entry in an address book is."""
+        return {
+            self.pool.digester.owner(value[0])
+            for link in self.pool.schema.parents_of(found.store, found.record.place)
             if role_of(link.child.names[0]) is Role.OWNER
             and plain(link.child.names[0]) != "account_id"
             and (value := value_in(found, link.child.names))
-        ]
-        return bool(owners) and not any(self.pool.digester.owner(owner) in self.selves for owner in owners)
+        }
 
     def _own(self, found: Found, after: int | None, via: str) -> None:
         if found in self.owned or found.record.is_common:
@@ -197,9 +157,28 @@ class Walk:
     def _refer(self, anchor: Anchor, columns: Columns, children: Sequence[Found]) -> None:
         anchor.referrers.append(columns)
         self._ties.add(anchor.value[0])
-        for child in children:
-            if self._circle.owner_of(self.pool.claims(child), is_linked=True) is Owner.SUBJECT:
+        name, role = plain(columns.names[0]), role_of(columns.names[0])
+        if role is Role.OWNER:
+            self.companions.add(self.pool.digester.owner_in(name, anchor.value[0]))
+        # To have edited or been assigned a row is not to own it. The reference itself is still a finding.
+        for child in children if role is not Role.THIRD_PARTY else ():
+            is_theirs = self._circle.owner_of(self.pool.claims(child), is_linked=True) is Owner.SUBJECT
+            if is_theirs and not (
+                name.startswith(("owner", "creat")) and self._has_other_members(child, anchor.step)
+            ):
                 self._own(child, anchor.step, self.pool.masker.name(", ".join(columns.names)))
+
+    def _has_other_members(self, found: Found, step: int) -> bool:
+        """As a room or a team has, which is then not its founder's alone."""
+        for link in self.pool.schema.children_of(found.store, found.record.place):
+            if Sort.MEMBERS.has(link.child.table) and (value := value_in(found, link.parent.names)):
+                members = map(self.pool.claims, self.pool.referring(link.child, value))
+                if any(self._circle.owner_of(claims, is_linked=True) is Owner.OTHER for claims in members):
+                    self.shared_anchors.append(
+                        Anchor(step=step, home=link.parent, value=value, referrers=[link.child])
+                    )
+                    return True
+        return False
 
     def _follow_keys(self, found: Found) -> None:
         record, theirs = found.record, {filled.value for filled in self.own_fields(found)}
@@ -208,14 +187,20 @@ class Walk:
             for link in self.pool.schema.parents_of(found.store, record.place)
             for name in link.child.names
         }
+        is_person = roles.is_people_table(record.table)
         for name, value in record.fields.filled():
             role = Role.OWN_ID if name == record.id_column else role_of(name)
             if name.lower() in upward or value in theirs or value in self.keys or value in self.shared_keys:
                 continue
-            if role in (Role.OWN_ID, Role.THREAD, Role.OBJECT) and roles.is_distinctive(value):
+            if role is Role.OBJECT and Sort.USES.has(record.table):
+                continue
+            if is_person and roles.is_alias(name) and roles.is_distinctive(value):
+                self.companions.add(self.pool.digester.owner(value))
+                self._follow_key(found, value, names_a_record=False)
+            elif role in (Role.OWN_ID, Role.THREAD, Role.OBJECT) and roles.is_distinctive(value):
                 self._follow_key(found, value, role is Role.OWN_ID)
             elif record.is_current and (
-                role is Role.THREAD or (role is Role.OWN_ID and roles.is_thread_table(record.table))
+                role is Role.THREAD or (role is Role.OWN_ID and Sort.THREADS.has(record.table))
             ):
                 self._follow_thread(found, name, value)
 
@@ -243,19 +228,26 @@ class Walk:
             )
             if is_theirs and role_of(name) is not Role.THIRD_PARTY:
                 self._own(other, key.step, self.pool.masker.name(name))
+        for other, name in self.pool.by_part.get(value, ()):
+            if self._circle.owner_of(self.pool.claims(other)) in (Owner.SUBJECT, Owner.NOBODY):
+                self._own(other, key.step, self.pool.masker.name(name))
 
     def _follow_thread(self, found: Found, name: str, value: bytes) -> None:
         """A thread called `42` is followed only into columns that are known to hold threads."""
         is_own_id = role_of(name) is not Role.THREAD
         home = next((n.lower() for n, _ in found.record.fields.own if n == name), None)
-        if (
-            not home
-            or not (anchor := self._anchor(found, (home,)))
-            or any(c.table == "" for c in anchor.referrers)
-        ):
+        if not home or value.lower() in NOBODY or not (anchor := self._anchor(found, (home,))):
             return
+        if id(anchor) in self._threads:
+            return
+        self._threads.add(id(anchor))
         same = f"{plain(found.record.table).rpartition('_')[2].removesuffix('s')}_id" if is_own_id else home
-        targets = [Columns(store=found.store, table="", names=(same,))]
+        tables = (
+            filter(Sort.TURNS.has, self.pool.schema.tables_with(found.store, same))
+            if value.isdigit()
+            else [""]
+        )
+        targets = [Columns(store=found.store, table=table, names=(same,)) for table in tables]
         if plain(same) in ("thread_id", "conversation_id") or not value.isdigit():
             targets.append(Columns(store="", table=FRAMEWORK, names=(same,)))
         reached = [list(self.pool.referring(columns, anchor.value)) for columns in targets]
@@ -266,7 +258,7 @@ class Walk:
             if c not in self.owned
         )
         if Owner.OTHER in owners:
-            self.shared_threads.append(anchor.model_copy(update={"referrers": targets}))
+            self.shared_anchors.append(anchor.model_copy(update={"referrers": targets}))
             return
         for columns, children in zip(targets, reached, strict=True):
             self._refer(anchor, columns, children)

@@ -85,7 +85,9 @@ class Leads:
             sighting = Sighting(request, owner, [], request in identified, place.is_current)
             if uses:
                 self._add_row(sighting, uses, place, spot, own)
-            sighting.clues += self._clues(trail, sighting, lead, spot, whole)
+            # A row that was handed to a placeholder user does not make its text that user's.
+            if not (owner is Owner.OTHER and sighting.holds and sighting.known_at is not None):
+                sighting.clues += self._clues(trail, sighting, lead, spot, whole)
             if sighting.clues:
                 trail.note(sighting)
         has_key = any(item.tie is Tie.KEY for items in lead.items.values() for item in items)
@@ -112,7 +114,7 @@ class Leads:
         watch, is_id_field = self.watch, self.places.field_test(place.names)
         for position, own in () if self._is_common(place) else records:
             owners = claims_of(own, place.table, is_id_field, watch.tables, watch.digester).owners
-            if not owners or not owners.isdisjoint(watch.selves):
+            if not owners or not owners.keys().isdisjoint(watch.selves):
                 yield position, own
 
     def _is_common(self, place: Place) -> bool:

@@ -7,11 +7,11 @@ from enum import Enum, auto
 
 from afterdelete.auditor.lineage.digests import Digester
 from afterdelete.auditor.lineage.fields import Fields
-from afterdelete.auditor.lineage.roles import Role, is_people_table, plain, role_of
+from afterdelete.auditor.lineage.roles import Role, is_byline, is_people_table, plain, role_of
 
 EMAIL = re.compile(rb"\s*[\w.+'-]{1,64}@[\w.-]{3,255}\s*")
 #: What frameworks and forms write where they have no owner.
-_NOBODY = {b"0", b"-1", b"system", b"assistant", b"user", b"unknown", b"anonymous", b"deleted", b"default"}
+NOBODY = set(b"0 -1 system assistant user human ai bot unknown anonymous deleted default".split())
 
 
 class Owner(Enum):
@@ -26,7 +26,8 @@ class Owner(Enum):
 class Claims:
     """The values in a record that tie it to someone. People's are digests."""
 
-    owners: set[bytes] = field(default_factory=set)
+    #: Each with its digest in its own column.
+    owners: dict[bytes, bytes] = field(default_factory=dict)
     third_parties: set[bytes] = field(default_factory=set)
     emails: set[bytes] = field(default_factory=set)
     ties: set[bytes] = field(default_factory=set)
@@ -46,10 +47,15 @@ def claims_of(
     claims, people, links = Claims(), tables.people_columns.get(table, ()), tables.link_columns.get(table, ())
     for name, value in fields.filled():
         role = role_of(name)
-        if value.lower() in _NOBODY or len(value) > 320:
+        if value.lower() in NOBODY or len(value) > 320:
             continue
-        if role is Role.OWNER or is_id_field(name) or (role is Role.OWN_ID and is_people_table(table)):
-            (claims.emails if EMAIL.fullmatch(value) else claims.owners).add(digester.owner(value))
+        names_owner = (
+            role is Role.OWNER or is_id_field(name) or (role is Role.OWN_ID and is_people_table(table))
+        )
+        if is_byline(name) or (names_owner and not EMAIL.fullmatch(value)):
+            claims.owners[digester.owner(value)] = digester.owner_in(plain(name), value)
+        elif names_owner:
+            claims.emails.add(digester.owner(value))
         elif name.lower() in people:
             claims.third_parties.add(digester.owner(value))
         elif EMAIL.fullmatch(value):
@@ -69,10 +75,12 @@ class Circle:
 
     def owner_of(self, claims: Claims, is_linked: bool = False) -> Owner:
         """`is_linked`: it refers to a row of the subject's, so an address in it may be anyone's."""
-        people = claims.owners or (set() if is_linked else claims.emails)
+        people = {p for p, here in claims.owners.items() if here not in self.companions}
+        if not claims.owners:
+            people = (set() if is_linked else claims.emails) or claims.third_parties
         if any(person in self.selves for person in (*claims.owners, *claims.emails)):
             return Owner.SUBJECT
-        if any(p not in self.selves and p not in self.companions for p in people or claims.third_parties):
+        if any(p not in self.selves and p not in self.companions for p in people):
             return Owner.OTHER
         if is_linked or any(tie in self.keys for tie in claims.ties):
             return Owner.SUBJECT

@@ -39,8 +39,9 @@ _ROLES = {
     r"cc|bcc|(?:updated|modified|edited|deleted)_by)(?:_.*)?|to(?:_.*)?",
     Role.OWNER: rf"(?:(?:{_PEOPLE}|owner|author|sender|creator|from_user)(?:{_ID}|_?email)|"
     rf"owner|created_by(?:{_ID})?|user|uid|username|e_?mail(?:_?address)?)",
-    Role.THREAD: f"(?:thread|session|conversation|chat|run){_ID}",
-    Role.OBJECT: f"(?:memory|message|msg|(?:ref_|source_|parent_)?doc(?:ument)?|chunk){_ID}",
+    Role.THREAD: rf"(?:thread|session|conversation|chat|run){_ID}|\w+_thread(?:{_ID})?",
+    Role.OBJECT: f"(?:memory|message|msg|(?:ref_|source_|parent_)?doc(?:ument)?|chunk|public|external){_ID}|"
+    r"(?:s3|object|storage|file|blob)_key",
     Role.NAMESPACE: "prefix|namespace|session_scope",
     Role.TECHNICAL: r"(?:.*_)?(?:user_?agent|ua|url|uri|path|stack(?:_?trace)?|"
     r"traceback|schema|sql|query_plan)",
@@ -71,8 +72,41 @@ def is_people_table(table: str) -> bool:
     return bool(_PEOPLE_TABLE.fullmatch(plain(table)))
 
 
-def is_thread_table(table: str) -> bool:
-    return bool(re.fullmatch(r"(?:\w+_)?(?:thread|conversation)s?", plain(table)))
+class Sort(Enum):
+    """Of table, by the last word of its name."""
+
+    THREADS = "thread|conversation|chat|session|dialog"
+    #: What hangs on a thread.
+    TURNS = "message|turn|checkpoint|summar(?:y|ie)|histor(?:y|ie)|memor(?:y|ie)|attachment|feedback|run"
+    #: A person's own addresses and logins, and no address book.
+    IDENTITIES = "email|email_?address(?:e)?|identit(?:y|ie)|login|credential|social_?account|profile"
+    MEMBERS = "member|membership|participant|collaborator|user"
+    #: They say that someone has used a thing, which does not make it theirs.
+    USES = "view|like|bookmark|favou?rite|read|click|visit|share|permission|citation|download|rating|event"
+
+    def has(self, table: str) -> bool:
+        return bool(re.fullmatch(rf"(?:\w+_)?(?:{self.value})s?", plain(table)))
+
+
+def is_alias(column: str) -> bool:
+    """In a person's own row: their id in another system, as `stripe_customer_id` or `auth0_sub`."""
+    return bool(re.fullmatch(rf"(?:\w+_(?:customer|user)|public|external){_ID}|(?:\w+_)?sub", plain(column)))
+
+
+def is_byline(column: str) -> bool:
+    return bool(re.fullmatch("(?:author|commenter|guest)(?:_?name|_?email)?|sender_?email", plain(column)))
+
+
+def keys_inside(field: str, value: bytes) -> set[bytes]:
+    if role_of(field) is not Role.OWN_ID and plain(field) not in (
+        "source",
+        "path",
+        "file",
+        "filename",
+        "uri",
+    ):
+        return set()
+    return {*_UUID.findall(value), re.sub(rb"[_:#-]+(?:chunk[_-]?)?\d{1,5}\Z", b"", value)} - {value}
 
 
 def is_distinctive(value: bytes) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from afterdelete.auditor.config_keys import LinkKeys
 from afterdelete.auditor.errors import choices
+from afterdelete.auditor.id_places import covers
 from afterdelete.auditor.lineage.ownership import Tables
 from afterdelete.auditor.lineage.roles import Role, is_people_table, plain, role_of
 from afterdelete.auditor.lineage.stored import Columns
@@ -30,6 +31,7 @@ class Schema:
         #: Each with its store. They name no identifier, but for what the config itself says.
         self.problems: list[tuple[str, str]] = []
         links = [*(link for run in runs for link in self._foreign_keys(run)), *self._declared(declared)]
+        links += [link for link in self._by_id_fields(runs) if link not in links]
         self._children: dict[tuple[str, str], list[Link]] = defaultdict(list)
         self._parents: dict[tuple[str, str], list[Link]] = defaultdict(list)
         self.tables = Tables(defaultdict(list), defaultdict(list))
@@ -49,6 +51,30 @@ class Schema:
     def is_of_people(self, store: str, table: str) -> bool:
         owners = (role_of(link.child.names[0]) is Role.OWNER for link in self.children_of(store, table))
         return is_people_table(table) or any(owners)
+
+    def tables_with(self, store: str, column: str) -> list[str]:
+        return sorted(table for table, columns in self._columns[store].items() if column in columns)
+
+    def _by_id_fields(self, runs: Sequence[StoreRun]) -> Iterator[Link]:
+        """They say where one kind of id lives. It is that of the one table of people that they name."""
+        homes, children = [], []
+        for run in runs:
+            store, patterns = run.store.name, run.store.keys.id_fields
+            for table, columns in self._columns[store].items():
+                for column in sorted(
+                    c for c in columns if any(covers(p, [table, plain(table)], c) for p in patterns)
+                ):
+                    if role_of(column) is Role.OWN_ID and is_people_table(table):
+                        homes.append(Columns(store=store, table=table, names=(column,)))
+                    elif role_of(column) is not Role.OWN_ID:
+                        # Also in a table that the deletion itself makes, such as an archive.
+                        is_anywhere = any(covers(pattern, ["\0"], column) for pattern in patterns)
+                        children.append(
+                            Columns(store=store, table="" if is_anywhere else table, names=(column,))
+                        )
+        for position, child in enumerate(children if len(homes) == 1 else ()):
+            if child not in children[:position]:
+                yield Link(child, homes[0])
 
     def _table(self, store: str, name: str) -> str | None:
         tables = self._columns[store]

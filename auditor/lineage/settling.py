@@ -85,6 +85,8 @@ class _Judge:
             return (free[0].step if free else lineage.steps[sighting.known_at].after), None
         if free and sighting.owner is Owner.OTHER:
             return free[0].step, Doubt.OTHER_OWNER
+        if sighting.known_at is not None and sighting.holds:
+            return lineage.steps[sighting.known_at].after, Doubt.OTHER_OWNER
         if free:
             # If the key's own table was not read, nobody knows who has the key now.
             certain = [anchor for anchor in free if anchor.home.store in self._stores]

@@ -51,6 +51,8 @@ class Row(_Part):
     step: int
     table: str
     whole: bytes
+    #: Of the row with one of its links, or all, set to NULL.
+    cut_loose: list[bytes] = []
     #: Of the values that no other row had, and of those among them that are identifiers.
     marks: list[bytes]
     decisive: list[bytes] = []

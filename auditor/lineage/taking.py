@@ -16,7 +16,8 @@ from afterdelete.auditor.evidence import Evidence
 from afterdelete.auditor.lineage.digests import Digester
 from afterdelete.auditor.lineage.facts import add_facts
 from afterdelete.auditor.lineage.fingerprinting import Fingerprinter, candidate_marks
-from afterdelete.auditor.lineage.following import Pool, Walk
+from afterdelete.auditor.lineage.following import Walk
+from afterdelete.auditor.lineage.pool import Pool
 from afterdelete.auditor.lineage.roots import Found
 from afterdelete.auditor.lineage.schema import Schema
 from afterdelete.auditor.lineage.sightings import Item
@@ -146,7 +147,7 @@ def _in_common(watch: Watch) -> Iterator[Item]:
 def _watched(lineage: Lineage, walk: Walk) -> Lineage:
     """With what is shared too, since only the next pass's records can show that again."""
     lineage.keys += walk.shared_keys.values()
-    lineage.anchors += walk.shared_threads
+    lineage.anchors += walk.shared_anchors
     return lineage
 
 

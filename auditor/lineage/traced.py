@@ -1,7 +1,7 @@
 """What a report says of its snapshots: counts, chains, limits and gaps."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from afterdelete.auditor.lineage.stored import Lineage
@@ -48,13 +48,18 @@ class Traced:
             position = step.after
         return links
 
-    def doubts(self, store: str, requests: int) -> dict[int, str]:
-        """By request, why its snapshot may be missing something of this store."""
+    def doubts(self, store: str, requests: int, declared: Container[str] | None = None) -> dict[int, str]:
+        """By request, why its snapshot may miss something here, or in a store that is not `declared`."""
         doubts = {}
         for request in range(requests if self.watch else 0):
             if lineage := self._taken(request):
                 bounds = lineage.bounds_hit if store in lineage.before else []
-                doubts[request] = " ".join([lineage.unread.get(store, ""), *bounds]).strip()
+                gone = [
+                    f"The snapshot has records in a store {name}, which the config no longer has."
+                    for name, records in lineage.before.items()
+                    if records and declared is not None and name not in declared
+                ]
+                doubts[request] = " ".join([lineage.unread.get(store, ""), *bounds, *gone]).strip()
             elif self.watch and self.watch.covers_all:
                 doubts[request] = "The snapshot was not taken for this request, or for other identifiers."
         return {request: doubt for request, doubt in doubts.items() if doubt}

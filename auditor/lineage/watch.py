@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from afterdelete.auditor.identifiers import Identifier, Kind
 from afterdelete.auditor.lineage.digests import DIGEST_BYTES, Digester
 from afterdelete.auditor.lineage.fields import Fields
 from afterdelete.auditor.lineage.ownership import Circle, Tables
+from afterdelete.auditor.lineage.passages import Runs
 from afterdelete.auditor.lineage.roles import plain
 from afterdelete.auditor.lineage.sightings import Item, Tie
 from afterdelete.auditor.lineage.stored import Columns, Lineage, Row, Vector
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 #: As a table's name: the thread column of any agent framework's table.
 FRAMEWORK = "\0framework"
+_SHORTEST_PASSAGE = 23
 
 
 class Use(NamedTuple):
@@ -112,7 +115,7 @@ class Watch:
         by_digest = defaultdict(list)
         for request, own in self.lineages.items():
             for row in own.rows:
-                for digest in (row.whole, *row.marks):
+                for digest in (row.whole, *row.cut_loose, *row.marks):
                     by_digest[request, digest].append(row)
         return dict(by_digest)
 
@@ -126,7 +129,9 @@ class Watch:
             for r in rows
             if has.intersection(r.decisive) or 2 * len(has.intersection(r.marks)) >= len(r.marks)
         )
-        return next((row.step for row in same), None), (request, whole) in self._rows
+        alike = self._rows.get((request, whole), ())
+        known = chain(same, (row for row in alike if whole in row.cut_loose))
+        return next((row.step for row in known), None), any(row.whole == whole for row in alike)
 
     @cached_property
     def passages(self) -> tuple[Sieve, dict[bytes, list[Item]]]:
@@ -135,6 +140,17 @@ class Watch:
             items[item.name].append(item)
         filters = b"".join(group.filters for own in self.lineages.values() for group in own.passages)
         return Sieve(np.frombuffer(filters, "<u4")), dict(items)
+
+    def passages_in(self, name: bytes) -> Iterator[tuple[int, int, str]]:
+        """For the masker, since a file may be named after its first words."""
+        sieve, items = self.passages
+        if (
+            sieve
+            and len(name) > _SHORTEST_PASSAGE
+            and (chosen := (runs := Runs(name, self.digester)).among(sieve))
+        ):
+            spans = zip(chosen, runs.spans(chosen), strict=True)
+            yield from ((*span, "text") for run, span in spans if runs.digest(run) in items)
 
     def passage_items(self) -> Iterator[Item]:
         for request, own in self.lineages.items():

@@ -28,9 +28,13 @@ def needs_one(entry: Entry, digester: Digester) -> bool:
     return not own or not own.records or bool(own.unread) or own.identity != identity
 
 
-def keep(contents: Contents, taken: Mapping[int, Lineage]) -> None:
-    """`taken` is by the entries' numbers. One that knows less than the last came after a deletion."""
+def keep(contents: Contents, taken: Mapping[int, Lineage]) -> set[str]:
+    """`taken` is by the entries' numbers. Returns the ids of those whose earlier snapshot knows more."""
+    unchanged = set()
     for entry in contents.entries:
         if (new := taken.get(entry.number)) and new.records >= ((_lineage(entry) or new).records):
             entry.snapshot = base64.b64encode(snapshot_file.packed([new])).decode()
             entry.snapshot_after_run = contents.runs
+        elif new:
+            unchanged.add(entry.id)
+    return unchanged

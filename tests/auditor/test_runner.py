@@ -8,7 +8,7 @@ import subprocess
 import psutil
 import pytest
 
-from afterdelete.auditor import scan, tasks, workers
+from afterdelete.auditor import runner, scan, store_run, tasks, workers
 from afterdelete.auditor.audit import read_config
 from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.matching.matcher import Matcher
@@ -140,3 +140,26 @@ def test_the_next_run_removes_what_a_killed_one_left_but_not_a_running_ones(hang
     wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
     assert command(*arguments, "--only", "a").returncode == 0
     assert list((tmp_path / "tmp").iterdir()) == []
+
+
+def test_a_long_listing_waits_for_the_reading(tmp_path, monkeypatch):
+    monkeypatch.setattr(store_run, "MOST_WAITING", 5)
+    store, held = files_store(tmp_path, {f"{n}/a": EMAIL for n in range(3000)}), []
+    start = runner._Crew.start
+
+    def watched(crew, run):
+        held.append(any(worker.is_held for worker in crew._busy))
+        start(crew, run)
+
+    monkeypatch.setattr(runner._Crew, "start", watched)
+    report = audit(store, workers=1)
+    assert (len(report.findings), report.gaps, any(held)) == (3000, [], True)
+
+
+def test_a_unit_that_is_not_accounted_for_is_a_gap(tmp_path):
+    (store,) = read_config({"stores": {"s": files_store(tmp_path, {})}}).stores
+    run = StoreRun(store, Masker(Matcher([])))
+    run.hear(run.start_next(), tasks.Update(units=[Unit(Location("t"))], done=True))
+    run.start_next()
+    run.reconcile()
+    assert list(run.tally.gaps) == [("(whole store)", "error")]

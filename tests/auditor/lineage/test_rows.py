@@ -126,7 +126,7 @@ def test_distinctive_keys_are_found_in_any_store_but_a_shared_one_is_nobodys(tmp
     files = {"trace.log": f"a\nslow thread {own}\nb {shared} {product}\n", f"audio/{own}.txt": "x"}
     scene = Scene(tmp_path, {"chat": store, "files": files_store(tmp_path, files)})
     execute(store, f"delete from messages where user_id = '{ID}'")
-    assert scene.left() == {("trace.log", "linked_key", 1), (f"audio/{own}.txt › name", "linked_key", 1)}
+    assert scene.left() == {("trace.log", "linked_key", 1), ("audio/‹id›.txt › name", "linked_key", 1)}
     assert [f.lines for f in scene.report.findings if f.location == "trace.log"] == [[2]]
 
 
@@ -179,3 +179,111 @@ def test_postgres_keys_of_several_columns_and_schemas_are_followed(tmp_path, pos
     erase = f"delete from crm.people where id = '{UUIDS[0]}'; delete from carts where number = 2"
     postgres.execute(database, "set session_replication_role = replica", erase)
     assert scene.left() == {("public.lines › shop", "linked_row", 1)}
+
+
+PEOPLE = f"""create table users(id integer primary key, email);
+    insert into users values (1, '{EMAIL}'), (2, 'other@example.com'), (99, 'deleted@example.com');"""
+
+
+def test_links_lead_through_a_customer_row_with_a_number_of_its_own(tmp_path):
+    store = sqlite_store(
+        tmp_path / "app.db",
+        f"""{PEOPLE} create table customers(id integer primary key, user_id references users);
+        create table orders(id integer primary key, customer_id references customers);
+        insert into customers values (2, 1), (1, 2); insert into orders values (1, 1), (2, 2)""",
+    )
+    scene = Scene(tmp_path, {"app": store})
+    execute(store, "delete from users where id = 1; delete from customers where id = 2")
+    assert [(f.location, f.status, f.row_keys) for f in scene.scan().findings] == [
+        ("orders › customer_id", "fail", ["2"])
+    ]
+
+
+def test_an_address_in_a_table_of_its_own_leads_to_its_user_but_an_address_book_does_not(tmp_path):
+    store = sqlite_store(
+        tmp_path / "app.db",
+        f"""create table users(id integer primary key); insert into users values (1), (2);
+        create table account_emailaddress(user_id references users, email);
+        create table contacts(user_id references users, email); create table notes(user_id references users);
+        insert into account_emailaddress values (1, '{EMAIL}'); insert into contacts values (2, '{EMAIL}');
+        insert into notes values (1), (2)""",
+    )
+    scene = Scene(tmp_path, {"app": store})
+    execute(store, "delete from users where id = 1; delete from account_emailaddress; delete from contacts")
+    assert [(f.location, f.row_keys) for f in scene.scan().findings] == [("notes › user_id", ["1"])]
+
+
+def test_a_row_set_to_null_fails_and_one_handed_to_a_placeholder_asks_for_review(tmp_path):
+    store = sqlite_store(
+        tmp_path / "app.db",
+        f"""{PEOPLE} create table spots(id integer primary key, user_id references users, lat);
+        create table notes(id integer primary key, user_id references users, body); create table cache(body);
+        insert into spots values (1, 1, 5.1), (2, null, 5.1); insert into notes values (1, 1, '{SECRET}');
+        insert into cache values ('{SECRET}')""",
+    )
+    scene = Scene(tmp_path, {"app": store})
+    execute(
+        store,
+        "delete from users where id = 1; update spots set user_id = null; update notes set user_id = 99",
+    )
+    assert {(f.location, f.status, f.count) for f in scene.scan().findings} == {
+        ("spots › id", "fail", 1),
+        ("cache › body", "fail", 1),
+        ("notes › id", "review", 1),
+    }
+
+
+def test_id_fields_are_links_also_into_a_table_made_later_and_a_renamed_store_is_a_gap(tmp_path):
+    script = f"{PEOPLE} create table events(user_id); insert into events values (1), (2)"
+    store = sqlite_store(tmp_path / "app.db", script, id_fields=["users.id", "*.user_id"])
+    scene = Scene(tmp_path, {"app": store})
+    execute(store, "delete from users where id = 1; alter table events rename to archive")
+    assert scene.left() == {("archive › user_id", "linked_row", 1)}
+    scene.config["stores"] = {"renamed": store}
+    assert scene.scan().verdict == "incomplete"
+
+
+def test_what_the_subject_only_founded_edited_or_viewed_and_others_replies_do_not_fail(tmp_path):
+    store = sqlite_store(
+        tmp_path / "app.db",
+        f"""{PEOPLE} create table rooms(id integer primary key, created_by references users, title);
+        create table room_members(room_id references rooms, user_id references users);
+        create table pages(id integer primary key, last_edited_by_id references users, body);
+        create table views(user_id references users, document_id); create table documents(id primary key);
+        create table posts(id integer primary key, user_id references users);
+        create table comments(post_id references posts, author_email);
+        create table chats(user_id references users, thread_id); create table worker_log(thread_id);
+        insert into rooms values (1, 1, 'The allotment'); insert into room_members values (1, 1), (1, 2);
+        insert into pages values (1, 1, '{SECRET}'); insert into views values (1, '{UUIDS[0]}');
+        insert into documents values ('{UUIDS[0]}'); insert into posts values (1, 1);
+        insert into comments values (1, 'guest@example.com');
+        insert into chats values (1, 5); insert into worker_log values (5)""",
+    )
+    scene = Scene(tmp_path, {"app": store})
+    execute(
+        store,
+        """delete from users where id = 1; update rooms set created_by = null; delete from views;
+        delete from room_members where user_id = 1; update pages set last_edited_by_id = null;
+        delete from posts; delete from chats""",
+    )
+    assert scene.left() == set()
+
+
+def test_chunks_and_other_systems_ids_are_followed_and_masked_in_paths(tmp_path):
+    store = sqlite_store(
+        tmp_path / "app.db",
+        f"""create table users(id primary key, email, stripe_customer_id); create table chunks(id, body);
+        create table documents(id primary key, user_id references users); create table charges(customer_id);
+        insert into users values ('{UUIDS[0]}', '{EMAIL}', 'cus_N4x7Qb21Zk');
+        insert into charges values ('cus_N4x7Qb21Zk');
+        insert into documents values ('{UUIDS[1]}', '{UUIDS[0]}');
+        insert into chunks values ('{UUIDS[1]}_0', '{SECRET}')""",
+    )
+    files = files_store(tmp_path, {f"{UUIDS[0]}/{SECRET.replace(' ', '_')}.txt": "x"})
+    scene = Scene(tmp_path, {"app": store, "files": files})
+    execute(store, "delete from users; delete from documents; delete from chunks")
+    assert {location for location, _, _ in scene.left()} == {
+        "charges › customer_id",
+        "‹id›/ › name",
+        "‹id›/‹text›.txt › name",
+    }
