@@ -47,5 +47,7 @@ $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv. The first time takes a few minutes."
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]' \
 		--config-settings editable_mode=strict
+	@# Every worker would otherwise compile the source again where Python may not cache it.
+	$(BIN)/python -m compileall -q build
 	@rm -f .venv/installed-*
 	@touch $@

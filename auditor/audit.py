@@ -11,7 +11,6 @@ from typing import Any
 from afterdelete.auditor import runner
 from afterdelete.auditor.baseline import Baseline
 from afterdelete.auditor.clock import now
-from afterdelete.auditor.cluster.client import connected
 from afterdelete.auditor.config import Config, load_config, parse_config
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.evidence import Evidence
@@ -140,6 +139,8 @@ class Audit:
                     self.cache.opened(self.config, self.subjects, lineages, self.masker)
                 )
             if self.scheduler is not None:
+                from afterdelete.auditor.cluster.client import connected
+
                 cluster = stack.enter_context(connected(self.scheduler, job))
             self.runs = runner.run(job, self.workers or runner.default_workers(), stop, watch, cache, cluster)
         traced = Traced(lineages, settle(self.runs, lineages)) if lineages else Traced()

@@ -4,6 +4,7 @@ They are plain subprocesses. `multiprocessing` would either import the caller's 
 a process that may have threads.
 """
 
+import gc
 import os
 import pickle
 import queue
@@ -96,7 +97,11 @@ def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints is dropped.
     os.umask(0o077)
+    gc.disable()  # The job may be millions of objects, all of which stay.
     job = pickle.load(sys.stdin.buffer)
+    gc.freeze()
+    gc.set_threshold(20_000)
+    gc.enable()
     tasks: queue.Queue[Task] = queue.Queue()
 
     def listen() -> None:

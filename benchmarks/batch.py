@@ -14,7 +14,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from memory import measure
+from measuring import measure
 from playwright.sync_api import sync_playwright
 
 COMMAND = [sys.executable, "-m", "afterdelete.auditor"]

@@ -13,10 +13,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from memory import SUBJECTS, measure
+from measuring import measure
 
 LIMIT_MB = 1000
-BATCH = 5000
+BATCH, SUBJECTS = 5000, 100
 PLANTED = "planted.subject@example.org"
 WORDS = """asked about parcel invoice refund prefers morning calls moved house last spring wants paper copies
     allergic nuts renewed plan twice complained late delivery thanked support team travels often""".split()  # noqa: SIM905

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import chromadb
 import numpy as np
-from memory import measure
+from measuring import measure
 
 BATCH, DIMENSIONS, EACH = 5000, 384, 3
 GREETING = "Thank you for getting in touch with us today, we will look into this and come back to you soon."

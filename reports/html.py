@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import re
+import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -23,6 +24,7 @@ PAGES_FOLDER = "requests"
 #: Near the start of every page, so that a later run can tell it from the user's own files.
 MARK = '<meta name="generator" content="afterdelete">'
 
+_MOST_REMEMBERED = 1000
 _PLAIN_NAME = re.compile(
     r"(?!(?:con|prn|aux|nul|com\d|lpt\d)\Z)[a-z0-9][a-z0-9_-]{0,79}", re.IGNORECASE | re.ASCII
 )
@@ -76,8 +78,25 @@ class Pages:
         )
 
     def each_request(self) -> Iterator[tuple[str, str]]:
+        """Most pages of a large batch differ only in their request's id, and are rendered once."""
+        history, stand_in = self._report.history, secrets.token_hex(16)
+        alike: dict[str, str] = {}
         for request, section in self._requests:
-            yield self.names[request.id], self._request(request, section, is_front=False)
+            has_own = section.findings or any(gap.requests for gap in section.gaps)
+            if has_own or (
+                history
+                and (
+                    request.id in history.timelines
+                    or request.id in self._fixed
+                    or request.id in self._came_back
+                )
+            ):
+                yield self.names[request.id], self._request(request, section, is_front=False)
+                continue
+            if (likeness := request.model_dump_json(exclude={"id"})) not in alike:
+                alike = alike if len(alike) < _MOST_REMEMBERED else {}
+                alike[likeness] = self._request(request.model_copy(update={"id": stand_in}), section, False)
+            yield self.names[request.id], alike[likeness].replace(stand_in, escape(request.id))
 
     def _request(self, request: RequestResult, section: Section, is_front: bool) -> str:
         fixed = self._fixed.get(request.id, [])

@@ -67,7 +67,7 @@ class Section:
             lost and f"bystander lost in {counted(lost, 'place')}",
             *(
                 f"{self.statuses[status]:,} {'to review' if status is Status.REVIEW else status}"
-                for status in Status
+                for status in (Status if self.findings else ())
                 if self.statuses[status] and status is not Status.FAIL
             ),
             self.open_gaps and counted(self.open_gaps, "gap"),

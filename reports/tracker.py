@@ -59,7 +59,7 @@ def render(report: Report, pages: Mapping[str, str]) -> str:
 
 
 def _as_text(value: object) -> str:
-    text = "".join(
-        c for c in str("" if value is None else value) if unicodedata.category(c) not in ("Cc", "Cf")
-    )
+    text = str("" if value is None else value)
+    if not text.isprintable():
+        text = "".join(c for c in text if unicodedata.category(c) not in ("Cc", "Cf"))
     return _FORMULA_START.sub(r"\1'", text)

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that --help is quick."""
 
+import gc
 import re
 import sys
 import traceback
@@ -108,6 +109,7 @@ def run(arguments: list[str]) -> Ending:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(50_000)  # A large batch makes millions of objects, and next to no garbage.
     ending = run(sys.argv[1:])
     if ending.message:
         complain(ending.message)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from afterdelete.auditor.matching.runs import base64_letters, between, hex_digits, repeated, runs
-from afterdelete.auditor.matching.splicing import Array, Edits, Rewritten
+from afterdelete.auditor.matching.splicing import SPARSE, Array, Edits, Rewritten
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats import cells, entropy
 from afterdelete.connectors.formats.armour import URL_SAFE
@@ -95,11 +95,21 @@ class Tokens:
     def __bool__(self) -> bool:
         return bool(len(self._starts))
 
-    def alignments(self) -> Iterator["Decoded"]:
-        alphabet, buffer = self.alphabet, np.frombuffer(bytearray(self._text.data + b" "), np.uint8)
+    def _letters(self) -> bytes:
+        """With a space after each token."""
+        data = self._text.data
+        if len(self._starts) * SPARSE < len(data):
+            return (
+                b" ".join(map(data.__getitem__, map(slice, self._starts.tolist(), self._ends.tolist())))
+                + b" "
+            )
+        buffer = np.frombuffer(bytearray(data + b" "), np.uint8)
         buffer[self._ends] = ord(" ")
-        letters = buffer[_covering(len(buffer), self._starts, self._ends + 1)].tobytes()
-        joined = (b" " + letters + b" ").translate(URL_SAFE).replace(b" ", alphabet.spacer)
+        return buffer[_covering(len(buffer), self._starts, self._ends + 1)].tobytes()
+
+    def alignments(self) -> Iterator["Decoded"]:
+        alphabet = self.alphabet
+        joined = (b" " + self._letters() + b" ").translate(URL_SAFE).replace(b" ", alphabet.spacer)
         for shift in range(alphabet.letters):
             data = np.frombuffer(
                 bytearray(

@@ -9,7 +9,7 @@ import numpy as np
 
 from afterdelete.auditor.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.folding import encode
-from afterdelete.auditor.matching.forms import forms_of
+from afterdelete.auditor.matching.forms import Form
 from afterdelete.auditor.matching.runs import hex_digits, runs
 from afterdelete.auditor.matching.sieve import Sieve
 from afterdelete.auditor.matching.splicing import Array
@@ -21,10 +21,10 @@ _LOWER_CASE = np.uint64(0x2020202020202020)
 class Digests:
     """Not literals for Hyperscan: there are up to 15 for each subject, and each would need compiling."""
 
-    def __init__(self, identifiers: Sequence[Identifier], phone_region: str | None) -> None:
+    def __init__(self, forms: Sequence[tuple[Identifier, set[Form]]]) -> None:
         self._owners: dict[bytes, list[Identifier]] = defaultdict(list)
-        for identifier in identifiers:
-            for text in _hashed_spellings(identifier, phone_region):
+        for identifier, own in forms:
+            for text in _hashed_spellings(identifier, own):
                 for algorithm in _LENGTHS:
                     digest = hashlib.new(algorithm, encode(text), usedforsecurity=False).hexdigest()
                     self._owners[digest.encode()].append(identifier)
@@ -67,7 +67,7 @@ def _halved(words: Array) -> Array:
     return halved
 
 
-def _hashed_spellings(identifier: Identifier, phone_region: str | None) -> set[str]:
+def _hashed_spellings(identifier: Identifier, forms: set[Form]) -> set[str]:
     """What an application would have hashed: the value as given, or in its usual normal forms."""
     value = identifier.value
     if identifier.kind is Kind.EMAIL:
@@ -75,7 +75,7 @@ def _hashed_spellings(identifier: Identifier, phone_region: str | None) -> set[s
     if identifier.kind is not Kind.PHONE:
         return set()
     spellings = {value, re.sub(r"\D", "", value)}
-    for form in forms_of(identifier, phone_region):
+    for form in forms:
         spellings |= {form.core, form.trunk_prefix + form.core}
         if form.country_code:
             spellings |= {form.country_code + form.core, f"+{form.country_code}{form.core}"}

@@ -54,6 +54,8 @@ _FOLDS = _Folds()
 
 
 def fold(text: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text.lower().replace("`", "'")
     return unicodedata.normalize("NFD", text.translate(_FOLDS)).replace("i\u0307", "i")
 
 

@@ -60,6 +60,8 @@ def forms_of(identifier: Identifier, phone_region: str | None) -> set[Form]:
 
 
 def _trimmed(kind: Kind, text: str) -> Form:
+    if text.isascii() and text[:1].isalnum() and text[-1].isalnum():
+        return Form(kind, text)
     inner = [i for i, character in enumerate(text) if bare(character).strip()]
     if not inner:
         return Form(kind, "")

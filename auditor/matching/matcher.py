@@ -92,15 +92,18 @@ class Matcher:
         letters, words, packed = [], [], []
         #: The fewest decimal digits that could be an identifier in hex. Most numbers are shorter.
         self._shortest_number = _LONGEST_NUMBER + 1
-        for identifier in (*identifiers, *keys):
-            for form in sorted(forms_of(identifier, phone_region), key=lambda f: (f.core, f.inverted)):
+        forms = [(identifier, forms_of(identifier, phone_region)) for identifier in (*identifiers, *keys)]
+        for identifier, own in forms:
+            for form in sorted(own, key=lambda f: (f.core, f.inverted)):
                 sought, literal = _Sought(identifier, form), form.letters
                 if not (identifier.weak or _NEEDS_HEX_LETTERS.search(literal)):
                     size = len(literal) if literal.isascii() else len(decode(literal))
                     self._shortest_number = min(self._shortest_number, 2 * size)
                 short = len(literal) < _SHORTEST_IN_LETTERS or (identifier.weak and literal.isdigit())
-                one_word = literal.isascii() and all(c.isalnum() or not c.isascii() for c in form.core)
-                if short and one_word and form.kind is not Kind.PHONE:
+                one_word = (
+                    short and literal.isascii() and all(c.isalnum() or not c.isascii() for c in form.core)
+                )
+                if one_word and form.kind is not Kind.PHONE:
                     words.append((b" %s " % literal, len(literal) + 2, sought))
                 else:
                     letters.append((literal, form.anchor_length, sought))
@@ -108,7 +111,7 @@ class Matcher:
                     value = uuid.UUID(form.core)
                     packed += [(value.bytes, 16, identifier), (value.bytes_le, 16, identifier)]
         self._letters, self._words, self._packed = Literals(letters), Literals(words), Literals(packed)
-        self._digests, self._legacy = Digests(identifiers, phone_region), Legacy(identifiers)
+        self._digests, self._legacy = Digests(forms), Legacy(identifiers)
         self._by_tokenizer: dict[str, TokenSequences] = {}
         #: The most bytes that one match may cover, escapes and runs of white space included.
         self.longest = max([4096, *(24 * len(identifier.value) for identifier in identifiers)])

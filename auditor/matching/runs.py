@@ -4,6 +4,8 @@ import numpy as np
 
 from afterdelete.auditor.matching.splicing import Array
 
+_ALL_SET = np.uint64(0x0101010101010101)
+
 
 def between(buffer: Array, first: str, last: str) -> Array:
     flags: Array = buffer - np.uint8(ord(first)) <= ord(last) - ord(first)
@@ -29,6 +31,9 @@ def base64_letters(buffer: Array) -> Array:
 
 def runs(flags: Array, shortest: int = 1) -> tuple[Array, Array]:
     """The starts and ends of those that are long enough."""
+    if shortest >= 23:  # Then each holds whole words of eight flags, and most buffers have too few in a row.
+        words = flags[: len(flags) // 8 * 8].view(np.uint64) == _ALL_SET
+        flags = flags if len(runs(words, (shortest - 7) // 8)[0]) else flags[:0]
     reach = 1
     while reach < shortest:
         step = min(reach, shortest - reach)

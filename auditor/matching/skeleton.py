@@ -52,6 +52,8 @@ class Skeleton:
 
 
 def letters_of(folded: str) -> bytes:
+    if folded.isascii():
+        return folded.encode().translate(None, _DROPPED)
     return encode("".join(map(bare, folded)).replace(" ", ""))
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 #: With fewer edits than one in so many bytes, slicing is quicker than masking.
-_SPARSE = 600
+SPARSE = 600
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def _source(edits: Edits, moved: Array, offsets: Array) -> tuple[Array, Array]:
 
 
 def _apply(data: bytes, edits: Edits) -> bytes:
-    return (_apply_few if len(edits.starts) * _SPARSE < len(data) else _apply_many)(data, edits)
+    return (_apply_few if len(edits.starts) * SPARSE < len(data) else _apply_many)(data, edits)
 
 
 def _apply_few(data: bytes, edits: Edits) -> bytes:

@@ -11,7 +11,10 @@ from afterdelete.connectors.formats import cells
 TEXTS = st.text("aAfFgGzZ09/+-_ :@`[{\n", max_size=200).map(str.encode) | st.binary(max_size=50)
 
 
-@given(TEXTS, st.integers(1, 13))
+@given(
+    TEXTS | st.lists(st.integers(20, 70)).map(lambda sizes: b" ".join(b"a" * n for n in sizes)),
+    st.sampled_from([1, 8, 12, 23, 32, 60]),
+)
 def test_runs_are_those_that_a_regular_expression_finds(data, shortest):
     buffer = np.frombuffer(data, np.uint8)
     for letters_in, pattern in ((runs.hex_digits, rb"[0-9a-fA-F]"), (runs.base64_letters, rb"[\w+/-]")):

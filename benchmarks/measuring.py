@@ -1,0 +1,34 @@
+"""Times a whole command, and watches its memory."""
+
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+
+def measure(*command, limit=None):
+    """Seconds, exit code, and the highest resident memory of any one process, in MB.
+
+    Past `limit` seconds the command is ended, and its exit code is None.
+    """
+    started, peak = time.perf_counter(), [0]
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    def watch():
+        while process.returncode is None:
+            with suppress(psutil.Error, OSError, IndexError):
+                for each in [process, *process.children(recursive=True)]:
+                    status = Path(f"/proc/{each.pid}/status").read_text()
+                    peak[0] = max(peak[0], int(status.split("VmHWM:")[1].split()[0]) * 1024)
+            time.sleep(0.05)
+
+    threading.Thread(target=watch, daemon=True).start()
+    timer = threading.Timer(limit or 1e6, process.kill)
+    timer.start()
+    code = process.wait()
+    timer.cancel()
+    code = None if limit and code == -9 else code
+    return time.perf_counter() - started, code, peak[0] / 1e6
