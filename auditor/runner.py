@@ -73,7 +73,7 @@ class _Crew:
         self._away: list[tuple[Any, StoreRun, Attempt]] = []
 
     def _new_worker(self) -> Worker:
-        return Worker(self._job.scratch, self._pickled_job, self._inbox)
+        return Worker(self._pickled_job, self._inbox)
 
     def _cluster_for(self, task: Task) -> "Cluster | None":
         return self._cluster if task.unit and task.unit.is_portable else None

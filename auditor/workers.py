@@ -10,24 +10,16 @@ import pickle
 import queue
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from afterdelete.auditor.config import Store
+from afterdelete.auditor.spawning import worker_process
 from afterdelete.auditor.tasks import Failure, Performer, Task, Update
 from afterdelete.connectors import Reason
-
-_ENVIRONMENT = {
-    "OPENBLAS_NUM_THREADS": "1",
-    "ANONYMIZED_TELEMETRY": "False",
-    # Else glibc gives each megabyte back to the kernel, and takes a page fault for every 4 KB of the next.
-    "MALLOC_MMAP_THRESHOLD_": str(8 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
-}
-
 
 # On top of a store's own time-out, so that its driver can say what went wrong, and for start-up.
 GRACE_SECONDS = 10
@@ -44,18 +36,10 @@ def patience_for(store: Store) -> float:
 class Worker:
     """Puts (itself, update) on `inbox`, and (itself, None) when its process has ended."""
 
-    def __init__(self, scratch: Path, pickled_job: bytes, inbox: Inbox) -> None:
-        paths = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "TMPDIR": str(scratch)}
+    def __init__(self, pickled_job: bytes, inbox: Inbox) -> None:
         #: While it is held, its updates are not read, and so it stops at the next.
         self.is_held = False
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"import {__name__} as workers; workers.serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | _ENVIRONMENT | paths,
-            start_new_session=True,  # Ctrl-C goes to the parent alone.
-        )
+        self._process = worker_process()
         self._outbox: queue.Queue[bytes | None] = queue.Queue()
         self._outbox.put(pickled_job)
         threading.Thread(target=self._write, args=[self._process.stdin], daemon=True).start()
@@ -99,6 +83,7 @@ def serve() -> None:
     os.umask(0o077)
     gc.disable()  # The job may be millions of objects, all of which stay.
     job = pickle.load(sys.stdin.buffer)
+    os.environ["TMPDIR"] = tempfile.tempdir = str(job.scratch)
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()

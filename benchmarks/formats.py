@@ -19,8 +19,6 @@ from pathlib import Path
 import pyarrow
 from isal import igzip
 from measuring import measure
-
-PLANTED = "planted.subject@example.org"
 from pyarrow import parquet
 
 LIMIT_MB, BOMB_SECONDS, BOMB_CAP = 500, 30, 10**9

@@ -4,12 +4,16 @@ import os
 from pathlib import Path
 from typing import Annotated
 
+import typer
+
 from afterdelete.auditor.cli import options as o
 from afterdelete.auditor.cli.options import HOW, RESULTS, WHOM, option
 from afterdelete.auditor.errors import InputError, StateError
+from afterdelete.auditor.spawning import head_start
 
 
 def scan(
+    context: typer.Context,
     config: o.ConfigFile = None,
     store: o.StoreUrls = None,
     only: o.Only = None,
@@ -56,6 +60,7 @@ def scan(
     ] = None,
 ) -> int:
     """Search the stores for deleted people, and write a verdict per layer."""
+    context.with_resource(head_start(min(workers or 2, 2)))
     from rich.console import Console
 
     from afterdelete.auditor.audit import Audit

@@ -54,7 +54,7 @@ class _Session:
         try:
             worker, inbox = self._idle.pop()
         except IndexError:
-            worker = Worker(self._job.scratch, self._pickled, inbox := Inbox())
+            worker = Worker(self._pickled, inbox := Inbox())
             self._all.append(worker)
         yield worker, inbox
         if worker.is_alive:

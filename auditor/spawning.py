@@ -1,0 +1,42 @@
+"""Starts worker processes. It imports nothing heavy, so a command can start some before its own imports."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "ANONYMIZED_TELEMETRY": "False",
+    # Else glibc gives each megabyte back to the kernel, and takes a page fault for every 4 KB of the next.
+    "MALLOC_MMAP_THRESHOLD_": str(8 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
+}
+_early: list["subprocess.Popen[bytes]"] = []
+
+
+def _started() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", "import afterdelete.auditor.workers as workers; workers.serve()"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+        start_new_session=True,  # Ctrl-C goes to the parent alone.
+    )
+
+
+def worker_process() -> "subprocess.Popen[bytes]":
+    return _early.pop() if _early else _started()
+
+
+@contextmanager
+def head_start(count: int) -> Iterator[None]:
+    _early.extend(_started() for _ in range(count))
+    try:
+        yield
+    finally:
+        while _early:
+            with _early.pop() as process:
+                process.kill()
