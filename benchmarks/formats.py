@@ -21,6 +21,7 @@ from isal import igzip
 from measuring import measure
 from pyarrow import parquet
 
+PLANTED = "planted.subject@example.org"
 LIMIT_MB, BOMB_SECONDS, BOMB_CAP = 500, 30, 10**9
 BOMB_GIGABYTES = 20
 READ_PARQUET = """import sys, pyarrow.parquet as parquet

@@ -12,7 +12,7 @@ import pytest
 from afterdelete.auditor import InputError, scan
 from afterdelete.auditor.cluster import client as cluster_client
 
-from support.people import EMAIL, NAME, SUBJECT, audit, gaps, leaked
+from support.people import EMAIL, NAME, SUBJECT, audit, command, gaps, leaked, write_config
 from support.proxy import once_after, proxy_to
 from support.servers import free_port, wait_until
 from support.stores import files_store
@@ -21,11 +21,13 @@ DASK = [sys.executable, "-m", "dask"]
 
 
 class Cluster:
-    def __init__(self, folder, stack):
+    def __init__(self, folder, stack, security=None):
         self.folder, self.stack, port = folder, stack, free_port()
-        self.address = f"tcp://127.0.0.1:{port}"
+        self.address = f"{'tls' if security else 'tcp'}://127.0.0.1:{port}"
         self.start("scheduler", "--host", "127.0.0.1", "--port", port)
-        self.client = stack.enter_context(distributed.Client(self.address, timeout=60, set_as_default=False))
+        self.client = stack.enter_context(
+            distributed.Client(self.address, timeout=60, set_as_default=False, security=security)
+        )
 
     def start(self, *arguments, **variables):
         log = self.stack.enter_context((self.folder / "log").open("a"))
@@ -129,3 +131,24 @@ def test_neither_a_written_password_nor_unmasked_results_travel(cluster, bucket,
         audit({"kind": "sql", "url": "postgresql://a:invented@127.0.0.1:1/b"}, scheduler=cluster.address)
     with pytest.raises(InputError, match="masked"):
         audit(bucket.store(), scheduler=cluster.address, reveal=tmp_path / "exact")
+
+
+def test_tls_is_set_up_by_the_variables_in_the_manual(bucket, tmp_path, monkeypatch):
+    security, names = distributed.Security.temporary(), "DASK_DISTRIBUTED__COMM__"
+    (tmp_path / "own.pem").write_text(security.tls_ca_file)
+    (tmp_path / "own.key").write_text(security.tls_client_key)
+    variables = {f"{names}REQUIRE_ENCRYPTION": "True", f"{names}TLS__CA_FILE": str(tmp_path / "own.pem")}
+    for role in ("CLIENT", "SCHEDULER", "WORKER"):
+        variables[f"{names}TLS__{role}__CERT"] = str(tmp_path / "own.pem")
+        variables[f"{names}TLS__{role}__KEY"] = str(tmp_path / "own.key")
+    bucket.put("a", EMAIL)
+    config = write_config(tmp_path, s=bucket.store())
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with ExitStack() as stack:
+        secure = Cluster(tmp_path, stack, security)
+        stack.enter_context(secure.worker())
+        done = command(
+            "scan", "--config", config, "--email", EMAIL, "--scheduler", secure.address, cwd=tmp_path
+        )
+    assert (done.returncode, secure.address[:4]) == (1, "tls:")
