@@ -78,7 +78,7 @@ def main():
         ) != arguments.hits:
             sys.exit("The scans did not find what was planted.")
         peer = next(iter(works.values()))[0]
-        print("| Work | Time | Time ratio | Peak memory of a process |\n|---|---|---|---|")
+        print("| Work | Time | Time ratio | Memory |\n|---|---|---|---|")
         for title, (seconds, _, peak) in works.items():
             print(f"| {title} | {seconds:.1f} s | {seconds / peer:.1f}× | {peak:.0f} MB |")
         overview, total = (

@@ -84,7 +84,7 @@ def main():
     places = {finding["location"] for finding in report["findings"]}
     if report["gaps"] or "chroma.sqlite3 › full-text index" not in places:
         sys.exit(f"The scan did not read everything and find the deleted subject: {report['gaps']}")
-    print("| Store | Peak memory of a process | Time | The client's memory | Its time | Time ratio |")
+    print("| Store | Memory | Time | The client's memory | Its time | Time ratio |")
     print("|---|---|---|---|---|---|")
     title = f"{arguments.records:,} records of {arguments.dimensions} dimensions, {size / 1e6:,.0f} MB"
     cells = [f"{peak:.0f} MB", f"{seconds:.1f} s", f"{peer_peak:.0f} MB", f"{peer_seconds:.1f} s"]

@@ -120,9 +120,7 @@ def main():
     scale, holds = parser.parse_args().scale, True
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "backup")
-        print(
-            "| Bomb | Its size | Peak memory of a process | Time until the gap `limit` |\n|---|---|---|---|"
-        )
+        print("| Bomb | Its size | Memory | Time until the gap `limit` |\n|---|---|---|---|")
         for title, data in bombs():
             file.write_bytes(data)
             seconds, peak, _, gaps = scan(file, "prlimit", f"--data={BOMB_CAP}")
@@ -131,10 +129,7 @@ def main():
                 f"| {title} | {len(data) / 1e3:,.0f} kB | {peak:.0f} MB | {seconds:.1f} s |",
                 flush=True,
             )
-        print(
-            "\n| Backup | Peak memory of a process | Time | Peer | Its time | Time ratio |"
-            "\n|---|---|---|---|---|---|"
-        )
+        print("\n| Backup | Memory | Time | Peer | Its time | Time ratio |\n|---|---|---|---|---|---|")
         for title, build, megabytes, value in (
             ("Parquet", parquet_file, 1000, readings),
             ("tar.gz", tar_gz, 5000, readings),

@@ -4,13 +4,12 @@ import subprocess
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 
 
 def measure(*command, limit=None):
-    """Seconds, exit code, and the highest resident memory of any one process, in MB.
+    """Seconds, exit code, and the highest resident memory of all its processes together, in MB.
 
     Past `limit` seconds the command is ended, and its exit code is None.
     """
@@ -19,11 +18,10 @@ def measure(*command, limit=None):
 
     def watch():
         while process.returncode is None:
-            with suppress(psutil.Error, OSError, IndexError):
-                for each in [process, *process.children(recursive=True)]:
-                    status = Path(f"/proc/{each.pid}/status").read_text()
-                    peak[0] = max(peak[0], int(status.split("VmHWM:")[1].split()[0]) * 1024)
-            time.sleep(0.05)
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak[0] = max(peak[0], sum(each.memory_info().rss for each in family))
+            time.sleep(0.1)
 
     threading.Thread(target=watch, daemon=True).start()
     timer = threading.Timer(limit or 1e6, process.kill)

@@ -26,7 +26,7 @@ from afterdelete.connectors.batches import (
 from afterdelete.connectors.interface import Planned, Reach, Unit
 from afterdelete.connectors.scope import Scope
 from afterdelete.connectors.sql import postgres_catalogue as queries
-from afterdelete.connectors.sql.pg import advice, depths, sources, statements
+from afterdelete.connectors.sql.pg import advice, copying, depths, sources, statements
 from afterdelete.connectors.sql.pg.access import Access, state_of
 from afterdelete.connectors.sql.relations import Column, Holds, KeyRange, Relation
 from afterdelete.connectors.sql.server import DEFINITIONS_LIMIT, Server
@@ -201,11 +201,19 @@ class Postgres(Server):
     def read(self, unit: Unit) -> Iterator[Batch | Gap | Limit]:
         if unit.detail is None:
             yield from self._large_objects()
+        elif isinstance(unit.detail, KeyRange) and self._copies(unit.detail):
+            with self.connection() as connection:
+                whole = self.query(connection, KeyRange(unit.detail.relation), unit.detail.relation.columns)
+                yield from copying.read(connection, unit, whole)
         elif isinstance(unit.detail, KeyRange):
             yield from super().read(unit)
         elif isinstance(unit.detail, depths.Deep):
             with self.connection() as connection:
                 yield from depths.read(connection, self.context, unit.detail, self.explain)
+
+    def _copies(self, part: KeyRange) -> bool:
+        is_psycopg = self._url().get_driver_name() == "psycopg"
+        return is_psycopg and not self.options.max_mb_per_second and copying.suits(part)
 
     def _large_objects(self) -> Iterator[Stream]:
         with self.connection() as connection:

@@ -1,6 +1,7 @@
 import base64
 import json
 import zlib
+from datetime import date
 
 import pytest
 
@@ -8,7 +9,7 @@ from afterdelete.auditor import drill
 from afterdelete.auditor.sealing import Key
 
 from support.lineage import KEY, SECRET, execute, vector
-from support.people import EMAIL, NAME, digests, leaked, write_config
+from support.people import EMAIL, NAME, day, digests, leaked, write_config
 from support.stores import sqlite_store
 from support.tiny_app import App
 
@@ -123,6 +124,15 @@ def test_the_register_takes_a_snapshot_once_and_drops_it_with_the_person(run, sh
     run("register", "list")
     stored = (tmp_path / "afterdelete-state/register.json").read_bytes()
     assert json.loads(Key(bytes.fromhex(KEY)).unseal("register", stored))["entries"][0]["snapshot"] == ""
+
+
+def test_a_snapshot_stored_in_format_1_still_finds_all_that_it_knew(run, shop, root, travel):
+    travel((date(2027, 1, 1) - day(0)).days)
+    copies = f"('{SECRET}'), (x'{vector(1).tobytes().hex()}')"
+    execute(shop, f"delete from users; create table cache(copy); insert into cache values {copies}")
+    code, printed = run("scan", *WHO, "--snapshot", root / "tests/auditor/lineage/stored/snapshot-1")
+    assert code == 1
+    assert [kind for kind in ("linked_row", "passage", "vector") if f"{kind} in shop" not in printed] == []
 
 
 def test_the_register_says_when_it_could_take_none(run):
