@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -98,11 +99,17 @@ def _tokens(buffer: Array) -> tuple[Array, Array, Array]:
     return edges[:-1][is_token], edges[1:][is_token], weights[edges[:-1][is_token]].astype(np.int64)
 
 
+def is_text(data: bytes) -> bool:
+    with suppress(UnicodeDecodeError):
+        return bool(data.decode())
+    return False
+
+
 def prose_in(value: bytes) -> Iterator[bytes]:
     """The texts of a cell. Those in JSON are taken apart from its keys, which every such record has."""
     is_json = value.lstrip()[:1] in (b"{", b"[")
     pieces = _STRUCTURE.split(readings(value)[0].data) if is_json else [value]
-    return (piece for piece in pieces if b" " in piece or not piece.isascii())
+    return (piece for piece in pieces if (b" " in piece or not piece.isascii()) and is_text(piece))
 
 
 def fingerprints(value: bytes, digester: Digester) -> Iterator[tuple[int, bytes]]:

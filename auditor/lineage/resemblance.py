@@ -22,8 +22,7 @@ def statements_in(record: Fields, names: Sequence[str] = ()) -> Iterator[tuple[s
     """Each with its column."""
     for column, value in record.own:
         for piece in prose_in(value) if role_of(column) is Role.NONE else ():
-            text = piece.decode("utf-8", "replace")
-            if "\0" not in text and "\ufffd" not in text:
+            if "\0" not in (text := piece.decode()):
                 yield from ((column, statement) for statement in statements_of(text, names))
 
 

@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from afterdelete.auditor.lineage.digests import Digester
+from afterdelete.auditor.lineage.passages import is_text
 from afterdelete.auditor.lineage.stored import Vector
 from afterdelete.auditor.matching.sieve import Sieve
 from afterdelete.auditor.matching.splicing import Array
@@ -46,15 +47,9 @@ def _parsed(numbers: bytes) -> Array | None:
     return None
 
 
-def _is_text(data: bytes) -> bool:
-    with suppress(UnicodeDecodeError):
-        return bool(data.decode())
-    return False
-
-
 def vectors_in(value: bytes) -> Iterator[Array]:
     """A cell's float32 bytes, or the lists of fractions in its text."""
-    if not _is_text(value):
+    if not is_text(value):
         floats = np.frombuffer(value, "<f4") if len(value) % 4 == 0 else np.zeros(0)
         found: list[Array | None] = [floats]
     else:
@@ -132,7 +127,7 @@ class VectorFinder(Generic[T]):
             yield from (
                 (*found[row][0], value) for row, value in self._among(np.array([v for _, v in found]))
             )
-        if self._sieve and not data.isascii() and not _is_text(data):
+        if self._sieve and not data.isascii() and not is_text(data):
             for start, shape in self._shapes(data):
                 for size in (size for size in self._by_shape[shape] if start + 4 * size <= len(data)):
                     vector = np.frombuffer(data, "<f4", size, start)

@@ -43,7 +43,8 @@ def test_any_bytes_can_be_searched_and_taken_for_a_record(data):
     assert offsets == sorted(set(offsets))
 
 
-def test_numbers_and_the_keys_of_json_are_no_passage():
+def test_numbers_binary_data_and_the_keys_of_json_are_no_passage():
+    assert list(passages.fingerprints(vector(1).tobytes(), DIGESTER)) == []
     record = json.dumps({f"some key {n}": n for n in range(30)})
     assert not any(
         list(passages.fingerprints(text.encode(), DIGESTER)) for text in (record, str([*range(99)]))
