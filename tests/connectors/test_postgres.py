@@ -149,7 +149,7 @@ def test_tables_and_columns_can_be_excluded(postgres):
 def test_a_large_table_is_read_once_in_key_ranges_and_no_key_is_sent(postgres, key):
     database = postgres.database(
         f"create table t as select {key} as k, '{EMAIL}' as who from generate_series(1, 3000) i",
-        "alter table t add primary key (k); analyze t",
+        "alter table t add primary key (k), set (autovacuum_enabled = off); analyze t",
     )
     with proxy_to(postgres.port) as proxy:
         store = through(proxy, postgres, postgres.reader(database, max_mb_per_second=0.5))
@@ -186,7 +186,7 @@ def test_a_locked_table_is_a_gap_and_the_others_are_read(postgres):
 
 @pytest.mark.parametrize(("options", "cap"), [({}, 2), ({"max_connections": 1}, 1)])
 def test_no_more_connections_are_open_than_the_cap(postgres, options, cap):
-    database = postgres.database(*(f"create table t{n}(a text)" for n in range(5)))
+    database = postgres.database(*(f"create table t{n} as select 'a'::text a" for n in range(5)), "analyze")
     waiting = (
         f"select count(*) from pg_stat_activity where datname = '{database}' and wait_event = 'relation'"
     )
