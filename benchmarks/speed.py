@@ -1,7 +1,7 @@
 """Whole scans beside programs that only search or fetch the same data. It prints the manual's table.
 
 Run from the checkout, on Linux: .venv/bin/python benchmarks/speed.py
-It needs ripgrep, PostgreSQL and MinIO (on PATH, or in $MINIO_BIN), and 8 GB in TMPDIR.
+It needs ripgrep, PostgreSQL and MinIO (on PATH, or in the folder $MINIO_BIN), and 8 GB in TMPDIR.
 """
 
 import argparse
