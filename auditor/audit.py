@@ -22,13 +22,12 @@ from afterdelete.auditor.lineage.settling import settle
 from afterdelete.auditor.lineage.traced import Traced
 from afterdelete.auditor.lineage.watch import Watch
 from afterdelete.auditor.masking import Masker
-from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.outputs import Outputs
 from afterdelete.auditor.reveal import write_reveal
 from afterdelete.auditor.scratch import scratch_folder
 from afterdelete.auditor.signing_keys import private_key
 from afterdelete.auditor.subjects import Requests, Subjects, load_subjects
-from afterdelete.auditor.tasks import Job
+from afterdelete.auditor.tasks import Job, masker_for
 from afterdelete.reports.model import GapReason, Report
 
 PathLike = str | os.PathLike[str]
@@ -124,15 +123,24 @@ class Audit:
         is_scan = not (self.probing or (lineages and lineages.asked is not None))
         if self.config.paraphrases and is_scan:
             lineages = with_resemblance(lineages, self.subjects, self.config.paraphrases)
-        matcher = Matcher(
-            self.subjects.identifiers, self.config.phone_region, lineages.keys() if lineages else ()
+        self.masker = masker_for(
+            self.subjects.identifiers, self.config.phone_region, self.config.secrets, lineages
         )
-        self.masker = Masker(matcher, self.config.secrets, lineages.passages_in if lineages else None)
         stores = {store.name: store for store in self.config.stores}
         returned = {n: subject.returned for n, subject in enumerate(self.subjects.each) if subject.returned}
         erased = [subject.erased for subject in self.subjects.each] if is_scan else []
         with scratch_folder() as scratch, ExitStack() as stack:
-            job = Job(stores, matcher, self.masker, scratch, reveal, self.probing, returned, lineages, erased)
+            job = Job(
+                stores,
+                self.masker.matcher,
+                self.masker,
+                scratch,
+                reveal,
+                self.probing,
+                returned,
+                lineages,
+                erased,
+            )
             cache = cluster = None
             if self.cache and not reveal:
                 cache = stack.enter_context(

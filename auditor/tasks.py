@@ -11,6 +11,7 @@ from typing import Any
 from afterdelete.auditor.clock import today
 from afterdelete.auditor.config import Store
 from afterdelete.auditor.id_places import IdPlaces
+from afterdelete.auditor.identifiers import Identifier
 from afterdelete.auditor.incremental.carried import Carried
 from afterdelete.auditor.incremental.sparing import Sparing
 from afterdelete.auditor.inspection import Inspector
@@ -28,6 +29,14 @@ from afterdelete.connectors.scope import Scope, matches
 
 _UPDATE_SECONDS = 0.25
 _UNITS_AT_ONCE = 200
+
+
+def masker_for(
+    identifiers: Sequence[Identifier], phone_region: str | None, secrets: Iterable[str], watch: Watch | None
+) -> Masker:
+    """It hides all that its matcher looks for, a snapshot's keys and passages included."""
+    matcher = Matcher(identifiers, phone_region, watch.keys() if watch else ())
+    return Masker(matcher, secrets, watch.passages_in if watch else None)
 
 
 @dataclass(frozen=True)

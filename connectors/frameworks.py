@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from afterdelete.connectors.batches import ROW_KEYS, Advice, Depth, Table
+from afterdelete.connectors.formats.sqlite import quoted
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Removal:
 
 @dataclass(frozen=True)
 class Layout:
-    """One table of a framework: how to know it, and which of its columns tie a row to others."""
+    """One table of a framework: how to know it, and which of its columns names a row's thread."""
 
     name: str
     what: str
@@ -35,11 +36,7 @@ class Layout:
     table: str = ""
     marker: tuple[str, bytes] | None = None
     digest: tuple[str, str] | None = None
-    #: Columns that hold, or embed, the id of a person or an agent. Not every table has all of them.
-    owner: tuple[str, ...] = ()
     thread: str = ""
-    #: The columns that together name one memory.
-    memory: tuple[str, ...] = ()
     #: Its primary key, outside SQLite, where a row's key is its rowid.
     key: tuple[str, ...] = ("id",)
 
@@ -141,8 +138,6 @@ LAYOUTS = (
         _DELETE_ITEM,
         _columns("prefix key value created_at updated_at"),
         table="store",
-        owner=("prefix",),
-        memory=("prefix", "key"),
         key=("prefix", "key"),
     ),
     Layout(
@@ -151,8 +146,6 @@ LAYOUTS = (
         _DELETE_VECTOR,
         _columns("prefix key field_name"),
         table="store_vectors",
-        owner=("prefix",),
-        memory=("prefix", "key"),
         key=("prefix", "key", "field_name"),
     ),
     Layout(
@@ -161,24 +154,19 @@ LAYOUTS = (
         _DELETE_MEMORY,
         _columns("id data hash created_at"),
         digest=("hash", "data"),
-        owner=("user_id", "agent_id", "actor_id"),
         thread="run_id",
-        memory=("id",),
     ),
     Layout(
         "mem0.history",
         "An entry in mem0's history, which keeps the text of changed and deleted memories.",
         _DELETE_HISTORY,
         _columns("memory_id old_memory new_memory event"),
-        owner=("actor_id",),
-        memory=("memory_id",),
     ),
     Layout(
         "mem0.messages",
         "A recent message that mem0 keeps for its next prompt.",
         _DELETE_MESSAGES,
         _columns("id session_scope role content"),
-        owner=("session_scope",),
         thread="session_scope",
     ),
 )
@@ -227,17 +215,13 @@ def _live_advice(layout: Layout, place: str, aliases: tuple[str, ...]) -> Advice
         steps = (f"SELECT DISTINCT {removal.lookup} FROM {{table}} WHERE {{rows}};", *steps)
     elif removal.lookup:
         remedy += f" Each row that --reveal lists begins with its {removal.lookup.replace(', ', ' and ')}."
-    table = _quoted(place) if is_sqlite else _qualified(place, aliases[0] if aliases else place)
+    table = quoted(place) if is_sqlite else _qualified(place, aliases[0] if aliases else place)
     rows = f"{'rowid' if is_sqlite else layout.key[0]} IN ({ROW_KEYS})"
     warning = f"{removal.warning} {_ROWIDS if is_sqlite else ''}".strip()
     return Advice(layout.what, remedy, tuple(step.format(table=table, rows=rows) for step in steps), warning)
 
 
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def _qualified(place: str, name: str) -> str:
     """Quotes only what needs it, since MySQL has other quotes than PostgreSQL."""
     parts = filter(None, [place.removesuffix(name).removesuffix("."), name])
-    return ".".join(part if re.fullmatch(r"[a-z_][a-z0-9_]*", part) else _quoted(part) for part in parts)
+    return ".".join(part if re.fullmatch(r"[a-z_][a-z0-9_]*", part) else quoted(part) for part in parts)

@@ -13,11 +13,9 @@ from afterdelete.auditor.config import Store, parse_config
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.identifiers import Identifier
 from afterdelete.auditor.lineage.watch import Watch
-from afterdelete.auditor.masking import Masker
-from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.policy.entries import Exemption
 from afterdelete.auditor.secrets import without_credentials, written_secrets
-from afterdelete.auditor.tasks import Job
+from afterdelete.auditor.tasks import Job, masker_for
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,10 +62,15 @@ class Orders:
         stores = {
             store.name: replace(store, exemptions=self.exemptions[store.name]) for store in config.stores
         }
-        matcher = Matcher(self.identifiers, self.phone_region, self.watch.keys() if self.watch else ())
-        masker = Masker(matcher, config.secrets, self.watch.passages_in if self.watch else None)
+        masker = masker_for(self.identifiers, self.phone_region, config.secrets, self.watch)
         return Job(
-            stores, matcher, masker, scratch, returned=self.returned, watch=self.watch, erased=self.erased
+            stores,
+            masker.matcher,
+            masker,
+            scratch,
+            returned=self.returned,
+            watch=self.watch,
+            erased=self.erased,
         )
 
 

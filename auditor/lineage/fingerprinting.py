@@ -89,7 +89,6 @@ class Fingerprinter:
             theirs = {filled.name.lower() for filled in walk.own_fields(found)}
             yield Row(
                 step=walk.owned[found],
-                table=found.record.table,
                 whole=whole,
                 cut_loose=list(self._cut_loose(walk, found, digests)),
                 marks=[digests[name] for name in rare],

@@ -208,7 +208,7 @@ class Walk:
         key = Key(step=self.owned[found], value=decode(value), names_a_record=names_a_record)
         if names_a_record and self.pool.schema.is_of_people(found.store, found.record.place):
             self.selves.add(self.pool.digester.owner(value))
-        taken_as = {Role.OWN_ID} if names_a_record else {Role.OWN_ID, Role.THREAD, Role.OBJECT}
+        taken_as = roles.claiming_roles(names_a_record)
         self._ties.add(value)
         holders = [
             (other, name, self._circle.owner_of(self.pool.claims(other)))

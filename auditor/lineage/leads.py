@@ -9,7 +9,7 @@ from afterdelete.auditor.identifiers import Identifier
 from afterdelete.auditor.lineage import fields
 from afterdelete.auditor.lineage.fields import Fields
 from afterdelete.auditor.lineage.ownership import Owner, claims_of
-from afterdelete.auditor.lineage.roles import Role, plain, role_of
+from afterdelete.auditor.lineage.roles import Role, claiming_roles, plain, role_of
 from afterdelete.auditor.lineage.sightings import Clue, Item, Record, Sighting, Tie, Trail
 from afterdelete.auditor.lineage.watch import Use, Watch
 from afterdelete.auditor.recording import Recorder, Spot
@@ -159,8 +159,7 @@ class Leads:
             roles[self.watch.digester(b"key", value)].add(role_of(name))
         for item in items:
             names_a_record = item in self.watch.record_keys
-            taken_as = {Role.OWN_ID} if names_a_record else {Role.OWN_ID, Role.THREAD, Role.OBJECT}
-            if sighting.owner is Owner.OTHER and roles[item.name] & taken_as:
+            if sighting.owner is Owner.OTHER and roles[item.name] & claiming_roles(names_a_record):
                 trail.shared.add(item)
             elif sighting.owner is Owner.ELSEWHERE and names_a_record:
                 yield item

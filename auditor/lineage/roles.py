@@ -88,6 +88,11 @@ class Sort(Enum):
         return bool(re.fullmatch(rf"(?:\w+_)?(?:{self.value})s?", plain(table)))
 
 
+def claiming_roles(names_a_record: bool) -> set[Role]:
+    """Those of the fields in which a stranger's record has a key as its own, and does not just quote it."""
+    return {Role.OWN_ID} if names_a_record else {Role.OWN_ID, Role.THREAD, Role.OBJECT}
+
+
 def is_alias(column: str) -> bool:
     """In a person's own row: their id in another system, as `stripe_customer_id` or `auth0_sub`."""
     return bool(re.fullmatch(rf"(?:\w+_(?:customer|user)|public|external){_ID}|(?:\w+_)?sub", plain(column)))

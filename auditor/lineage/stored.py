@@ -49,7 +49,6 @@ class Row(_Part):
     """Enough to know a row again, and to tell it from a stranger's that was given its key."""
 
     step: int
-    table: str
     whole: bytes
     #: Of the row with one of its links, or all, set to NULL.
     cut_loose: list[bytes] = []
