@@ -6,10 +6,11 @@ import string
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
-from afterdelete.auditor.matching.runs import base64_letters, between, hex_digits, repeated, runs
+from afterdelete.auditor.matching.runs import Classes, classes_of, ends_of, in_a_row, repeated, runs
 from afterdelete.auditor.matching.splicing import SPARSE, Array, Edits, Rewritten
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats import cells, entropy
@@ -33,7 +34,7 @@ _IS_CONTROL = _table(lambda byte: byte < 32 and byte not in b"\0\t\n\r")
 @dataclass(frozen=True)
 class Alphabet:
     name: str
-    letters_in: Callable[[Array], Array]
+    letters_in: Callable[[Classes], int]
     #: So many letters make so many bytes.
     letters: int
     size: int
@@ -45,14 +46,14 @@ class Alphabet:
 
 BASE64 = Alphabet(
     "base64",
-    base64_letters,
+    attrgetter("base64_letters"),
     4,
     3,
     8,
     b"A" * 8,
     binascii.a2b_base64,
 )
-HEX = Alphabet("hex", hex_digits, 2, 1, 12, b"0" * 12, binascii.a2b_hex)
+HEX = Alphabet("hex", attrgetter("hex_digits"), 2, 1, 12, b"0" * 12, binascii.a2b_hex)
 
 
 def _flags(data: bytes, table: bytes) -> Array:
@@ -68,26 +69,19 @@ def _covering(size: int, starts: Array, ends: Array) -> Array:
 class Tokens:
     """All tokens in one string with a spacer after each, so that one call decodes them at one alignment."""
 
-    def __init__(self, text: Rewritten, alphabet: Alphabet, shortest_number: int = 0) -> None:
+    def __init__(self, text: Rewritten, classes: Classes, alphabet: Alphabet, shortest_number: int) -> None:
         """A token of decimal digits alone counts only from `shortest_number` of them."""
         self.alphabet, self._source = alphabet, text
-        flags = alphabet.letters_in(buffer := np.frombuffer(text.data, np.uint8))
-        starts, ends = runs(flags, _LINE_WIDTHS.start)
-        if (ends - starts < _LINE_WIDTHS.stop).any() and (edits := _line_breaks(text.data, *runs(flags))):
+        letters = alphabet.letters_in(classes)
+        starts, ends = runs(letters, _LINE_WIDTHS.start)
+        if (ends - starts < _LINE_WIDTHS.stop).any() and (edits := _line_breaks(text.data, *runs(letters))):
             text = text.edited(edits)
-            flags = alphabet.letters_in(buffer := np.frombuffer(text.data, np.uint8))
+            letters = alphabet.letters_in(classes := classes_of(text.data))
         if alphabet is BASE64:  # Words, paths and UUIDs have fewer capitals than any base64.
-            capitals = repeated(between(buffer, "A", "Z"), flags)
-            starts, ends = runs(flags if len(capitals) else flags[:0], alphabet.shortest)
-            is_kept = np.searchsorted(capitals, ends) > np.searchsorted(capitals, starts)
+            marks = repeated(classes.capitals, letters)
         else:
-            starts, ends = runs(flags, alphabet.shortest)
-            is_kept = ends - starts >= shortest_number
-            if not is_kept.all():
-                short = np.flatnonzero(~is_kept)
-                at = np.minimum(starts[short] + np.arange(shortest_number)[:, None], ends[short] - 1)
-                is_kept[short] = (buffer.take(at) > ord("9")).any(axis=0)
-        starts, ends = starts[is_kept], ends[is_kept]
+            marks = classes.hex_letters | in_a_row(letters, shortest_number)
+        starts, ends = runs(letters, alphabet.shortest, ends_of(letters, marks))
         self._text, self._starts, self._ends = text, starts, ends
         steps = ends - starts + len(alphabet.spacer)
         self._offsets = np.cumsum(steps) - steps + len(alphabet.spacer)

@@ -1,7 +1,9 @@
 """Searches for many literals in one pass, with Hyperscan."""
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any, Generic, TypeVar
 
 import hyperscan
@@ -21,37 +23,45 @@ class Literals(Generic[T]):
         by_anchor: dict[bytes, list[tuple[bytes, T]]] = defaultdict(list)
         for literal, length, value in entries:
             by_anchor[literal[: min(length, _LONGEST_ANCHOR)]].append((literal, value))
-        self._anchors = [(len(anchor), values) for anchor, values in by_anchor.items()]
+        # Flat, since every worker holds a copy, and an object for each of a million entries is gigabytes.
+        literals = [literal for own in by_anchor.values() for literal, _ in own]
+        self._values = [value for own in by_anchor.values() for _, value in own]
+        self._text, self._starts = b"".join(literals), _offsets(map(len, literals))
+        self._lengths, self._firsts = bytes(map(len, by_anchor)), _offsets(map(len, by_anchor.values()))
+        # Not `literal=True`, with which the binding cuts a pattern at its first NUL byte.
+        patterns = [("\\x" + anchor.hex(" ").replace(" ", "\\x")).encode() for anchor in by_anchor]
+        del by_anchor, literals
         self._database: Any = None
-        if by_anchor:
-            # Not `literal=True`, with which the binding cuts a pattern at its first NUL byte.
-            patterns = [("\\x" + anchor.hex(" ").replace(" ", "\\x")).encode() for anchor in by_anchor]
+        if patterns:
             self._database = hyperscan.Database()
             self._database.compile(patterns, ids=list(range(len(patterns))))
 
     def __bool__(self) -> bool:
-        return bool(self._anchors)
+        return bool(self._values)
 
     def find(self, data: bytes) -> list[tuple[int, int, T]]:
         found: list[tuple[int, int, T]] = []
 
         def on_anchor(index: int, _start: int, end: int, _flags: int, _context: object) -> None:
-            length, values = self._anchors[index]
-            start = end - length
-            for literal, value in values:
+            start = end - self._lengths[index]
+            for entry in range(self._firsts[index], self._firsts[index + 1]):
+                literal = self._text[self._starts[entry] : self._starts[entry + 1]]
                 if data.startswith(literal, start):
-                    found.append((start, start + len(literal), value))
+                    found.append((start, start + len(literal), self._values[entry]))
 
         if self._database is not None:
             self._database.scan(data, match_event_handler=on_anchor)
         return found
 
-    def __getstate__(self) -> tuple[Any, bytes | None]:
-        return self._anchors, hyperscan.dumpb(self._database) if self else None
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_database": hyperscan.dumpb(self._database) if self else None}
 
-    def __setstate__(self, state: tuple[Any, bytes | None]) -> None:
-        self._anchors, compiled = state
-        self._database = None
-        if compiled:
-            self._database = hyperscan.loadb(compiled, hyperscan.HS_MODE_BLOCK)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._database:
+            self._database = hyperscan.loadb(self._database, hyperscan.HS_MODE_BLOCK)
             self._database.scratch = hyperscan.Scratch(self._database)
+
+
+def _offsets(sizes: Iterable[int]) -> "array[int]":
+    return array("Q", accumulate(sizes, initial=0))

@@ -19,6 +19,7 @@ from afterdelete.auditor.matching.forms import UUID, Form, forms_of
 from afterdelete.auditor.matching.interruptions import without_interruptions
 from afterdelete.auditor.matching.legacy import Legacy
 from afterdelete.auditor.matching.literals import Literals
+from afterdelete.auditor.matching.runs import Classes, classes_of
 from afterdelete.auditor.matching.skeleton import Skeleton
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.matching.splicing import Rewritten
@@ -89,29 +90,31 @@ class Matcher:
         keys: Sequence[Identifier] = (),
     ) -> None:
         self.identifiers, self.phone_region = identifiers, phone_region
-        letters, words, packed = [], [], []
+        letters, words, packed = {}, {}, []
         #: The fewest decimal digits that could be an identifier in hex. Most numbers are shorter.
         self._shortest_number = _LONGEST_NUMBER + 1
         forms = [(identifier, forms_of(identifier, phone_region)) for identifier in (*identifiers, *keys)]
         for identifier, own in forms:
-            for form in sorted(own, key=lambda f: (f.core, f.inverted)):
-                sought, literal = _Sought(identifier, form), form.letters
+            for form in _in_order(own):
+                literal = form.letters
                 if not (identifier.weak or _NEEDS_HEX_LETTERS.search(literal)):
                     size = len(literal) if literal.isascii() else len(decode(literal))
                     self._shortest_number = min(self._shortest_number, 2 * size)
-                short = len(literal) < _SHORTEST_IN_LETTERS or (identifier.weak and literal.isdigit())
-                one_word = (
-                    short and literal.isascii() and all(c.isalnum() or not c.isascii() for c in form.core)
-                )
-                if one_word and form.kind is not Kind.PHONE:
-                    words.append((b" %s " % literal, len(literal) + 2, sought))
+                if _is_short_word(identifier, form, literal):
+                    words[b" %s " % literal, identifier] = len(literal) + 2
                 else:
-                    letters.append((literal, form.anchor_length, sought))
+                    letters[literal, identifier] = form.anchor_length
                 if form.kind is Kind.ID and UUID.fullmatch(form.core):
                     value = uuid.UUID(form.core)
                     packed += [(value.bytes, 16, identifier), (value.bytes_le, 16, identifier)]
-        self._letters, self._words, self._packed = Literals(letters), Literals(words), Literals(packed)
-        self._digests, self._legacy = Digests(forms), Legacy(identifiers)
+        self._digests, self._legacy, self._packed = Digests(forms), Legacy(identifiers), Literals(packed)
+        # Forms are made again for the few identifiers that turn up, so that no worker holds them all.
+        del forms
+        self._forms: dict[Identifier, dict[bytes, list[Form]]] = {}
+        self._letters, self._words = (
+            Literals((literal, anchor, identifier) for (literal, identifier), anchor in each.items())
+            for each in (letters, words)
+        )
         self._by_tokenizer: dict[str, TokenSequences] = {}
         #: The most bytes that one match may cover, escapes and runs of white space included.
         self.longest = max([4096, *(24 * len(identifier.value) for identifier in identifiers)])
@@ -140,7 +143,8 @@ class Matcher:
 
     def blobs_in(self, data: bytes) -> list[Blob]:
         blobs: list[Blob] = []
-        list(self._in_armour(_Readings.of(data), blobs, 0))
+        each = _Readings.of(data)
+        list(self._in_armour(each, classes_of(each.cautious.data), blobs, 0))
         return blobs
 
     def candidates(self, data: bytes) -> Iterator[Candidate]:
@@ -156,35 +160,47 @@ class Matcher:
 
     def _candidates(self, reading: Rewritten, with_words: bool = False) -> Iterator[Candidate]:
         skeleton = Skeleton(reading.data)
-        views = [(self._letters.find(skeleton.letters), skeleton.spans_of_letters)] if self._letters else []
+        views = [(self._letters, skeleton.letters, skeleton.spans_of_letters)] if self._letters else []
         if self._words and with_words:
-            views.append((self._words.find(skeleton.words), skeleton.spans_of_words))
-        for found, to_text in views:
-            if not found:
+            views.append((self._words, skeleton.words, skeleton.spans_of_words))
+        for literals, view, to_text in views:
+            if not (found := literals.find(view)):
                 continue
             spans = to_text(np.array([f[0] for f in found]), np.array([f[1] for f in found]))
             offsets = (array.tolist() for array in (*reading.origin(*spans), *spans))
-            for (_, _, sought), start, end, first, last in zip(found, *offsets, strict=True):
-                yield Candidate(sought, start, end, reading.data, (first, last))
+            for (low, high, identifier), start, end, first, last in zip(found, *offsets, strict=True):
+                for form in self._forms_of(identifier)[view[low:high]]:
+                    yield Candidate(_Sought(identifier, form), start, end, reading.data, (first, last))
+
+    def _forms_of(self, identifier: Identifier) -> dict[bytes, list[Form]]:
+        """By the literal that stands for them."""
+        if identifier not in self._forms:
+            own = self._forms.setdefault(identifier, {})
+            for form in _in_order(forms_of(identifier, self.phone_region)):
+                is_word = _is_short_word(identifier, form, literal := form.letters)
+                own.setdefault(b" %s " % literal if is_word else literal, []).append(form)
+        return self._forms[identifier]
 
     def _hits(self, data: bytes, blobs: list[Blob], layer: int = 0, undecoded: bool = False) -> Iterator[Hit]:
         each = _Readings.of(data)
         yield from self._in_text(each, undecoded)
-        yield from self._in_bytes(data)
+        classes = classes_of(each.cautious.data)
+        yield from self._in_bytes(data, None if each.cautious.steps else classes)
         for reading in (each.full, *each.uninterrupted):
             # Escapes that are certain stand for characters, and not for the bytes of another encoding.
             has_bytes = reading is not each.cautious or not data.isascii()
             if reading.steps and has_bytes and not reading.data.isascii():  # As in `%D5%C5` and `=D5=C5`.
                 yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
         blobs += _escaped_containers(data, each.full)
-        yield from self._in_armour(each, blobs, layer)
+        yield from self._in_armour(each, classes, blobs, layer)
 
-    def _in_armour(self, each: _Readings, blobs: list[Blob], layer: int) -> Iterator[Hit]:
+    def _in_armour(self, each: _Readings, classes: Classes, blobs: list[Blob], layer: int) -> Iterator[Hit]:
+        """`classes` are those of the cautious reading."""
         # Hex meets `\x5a6f`, which is no escape, and base64 `%2B` and `\n`, which are.
         for reading, alphabet in ((each.cautious, HEX), (each.full, BASE64)) if layer < _MOST_LAYERS else ():
-            for decoded in (
-                tokens.alignments() if (tokens := Tokens(reading, alphabet, self._shortest_number)) else ()
-            ):
+            own = classes if reading is each.cautious else classes_of(reading.data)
+            tokens = Tokens(reading, own, alphabet, self._shortest_number)
+            for decoded in tokens.alignments() if tokens else ():
                 yield from self._in_decoded(decoded, blobs, layer)
 
     def _in_decoded(self, decoded: Decoded, blobs: list[Blob], layer: int) -> Iterator[Hit]:
@@ -209,10 +225,10 @@ class Matcher:
                 stays = match.touch or match.how is How.HASH
                 yield hit if stays else replace(hit, match=replace(match, how=How.ARMOURED))
 
-    def _in_bytes(self, data: bytes) -> Iterator[Hit]:
+    def _in_bytes(self, data: bytes, classes: Classes | None = None) -> Iterator[Hit]:
         for start, end, identifier in self._packed.find(data):
             yield Hit(identifier, start, end, Match(How.BINARY, weak=identifier.weak))
-        for start, end, identifier in self._digests.find(data):
+        for start, end, identifier in self._digests.find(data, classes):
             yield Hit(identifier, start, end, Match(How.HASH, weak=identifier.weak))
         for start, end, identifier, text, at in self._legacy.passages(data):
             for hit in self._in_text(_Readings.of(text)):
@@ -228,6 +244,19 @@ class Matcher:
                 if length != candidate.at[1] - candidate.at[0] and match.how in (How.EXACT, How.NORMALISED):
                     match = replace(match, how=How.ESCAPED)
                 yield Hit(candidate.sought.identifier, candidate.start, candidate.end, match)
+
+
+def _in_order(forms: set[Form]) -> list[Form]:
+    return sorted(forms, key=lambda form: (form.core, form.inverted))
+
+
+def _is_short_word(identifier: Identifier, form: Form, literal: bytes) -> bool:
+    return (
+        (len(literal) < _SHORTEST_IN_LETTERS or (identifier.weak and literal.isdigit()))
+        and literal.isascii()
+        and all(c.isalnum() or not c.isascii() for c in form.core)
+        and form.kind is not Kind.PHONE
+    )
 
 
 def _escaped_containers(data: bytes, unescaped: Rewritten) -> Iterator[Blob]:

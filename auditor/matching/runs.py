@@ -1,10 +1,21 @@
-"""Classes of bytes, and their runs. Comparing whole arrays is several times quicker than a table lookup."""
+"""Classes of bytes, and their runs. A class is one long integer, with a bit for each byte of the buffer."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from afterdelete.auditor.matching.splicing import Array
 
-_ALL_SET = np.uint64(0x0101010101010101)
+#: Comparing arrays is several times quicker than a table lookup, as long as they stay in the CPU's cache.
+BLOCK = 1 << 16
+
+
+class Classes(NamedTuple):
+    hex_digits: int
+    hex_letters: int
+    base64_letters: int
+    capitals: int
 
 
 def between(buffer: Array, first: str, last: str) -> Array:
@@ -12,46 +23,71 @@ def between(buffer: Array, first: str, last: str) -> Array:
     return flags
 
 
-def alphanumerics(buffer: Array, last_letter: str = "z") -> Array:
-    flags = between(buffer | np.uint8(0x20), "a", last_letter)
+def alphanumerics(buffer: Array) -> Array:
+    flags = between(buffer | np.uint8(0x20), "a", "z")
     flags |= between(buffer, "0", "9")
     return flags
 
 
-def hex_digits(buffer: Array) -> Array:
-    return alphanumerics(buffer, "f")
+def classes_of(data: bytes) -> Classes:
+    return Classes(*_packed(data, _all_classes))
 
 
-def base64_letters(buffer: Array) -> Array:
-    flags = alphanumerics(buffer)
+def hex_digits(data: bytes) -> int:
+    return _packed(
+        data, lambda block: [between(block | np.uint8(0x20), "a", "f") | between(block, "0", "9")]
+    )[0]
+
+
+def _all_classes(block: Array) -> list[Array]:
+    lowered = (block | np.uint8(0x20)) - np.uint8(ord("a"))
+    digits, hex_letters, letters = between(block, "0", "9"), lowered < 6, lowered < 26
+    letters |= digits
     for sign in b"+/-_":
-        flags |= buffer == sign
-    return flags
+        letters |= block == sign
+    return [digits | hex_letters, hex_letters, letters, between(block, "A", "Z")]
 
 
-def runs(flags: Array, shortest: int = 1) -> tuple[Array, Array]:
-    """The starts and ends of those that are long enough."""
-    if shortest >= 23:  # Then each holds whole words of eight flags, and most buffers have too few in a row.
-        words = flags[: len(flags) // 8 * 8].view(np.uint64) == _ALL_SET
-        flags = flags if len(runs(words, (shortest - 7) // 8)[0]) else flags[:0]
+def _packed(data: bytes, classify: Callable[[Array], list[Array]]) -> list[int]:
+    buffer = np.frombuffer(data, np.uint8)
+    blocks = [
+        [np.packbits(flags, bitorder="little").data for flags in classify(buffer[start : start + BLOCK])]
+        for start in range(0, len(data) or 1, BLOCK)
+    ]
+    return [int.from_bytes(b"".join(parts), "little") for parts in zip(*blocks, strict=True)]
+
+
+def in_a_row(bits: int, count: int) -> int:
+    """Where so many in a row begin."""
     reach = 1
-    while reach < shortest:
-        step = min(reach, shortest - reach)
-        flags, reach = flags[:-step] & flags[step:], reach + step
-    bounded = np.zeros(len(flags) + 2 if flags.any() else 2, np.bool_)
-    bounded[1:-1] = flags[: len(bounded) - 2]
-    edges = np.flatnonzero(bounded[1:] != bounded[:-1])
-    return edges[::2], edges[1::2] + (shortest - 1)
+    while bits and reach < count:
+        step = min(reach, count - reach)
+        bits, reach = bits & bits >> step, reach + step
+    return bits
 
 
-def repeated(marks: Array, flags: Array) -> Array:
-    """Where a mark follows another in the same run. In a sum, the first one's carry runs through it."""
-    own, whole = (
-        int.from_bytes(np.packbits(bits, bitorder="little").tobytes(), "little") for bits in (marks, flags)
-    )
-    if not (later := (whole + own) & own):
-        return np.zeros(0, np.int64)
-    packed = np.frombuffer(later.to_bytes(len(flags) // 8 + 1, "little"), np.uint8)
+def ends_of(bits: int, marks: int) -> int:
+    """The bit after each run that holds one of these of its bits. In a sum, the carry runs there."""
+    return ((bits + marks) | bits) ^ bits if marks else 0
+
+
+def repeated(marks: int, bits: int) -> int:
+    """Where a mark follows another in the same run."""
+    return (bits + marks) & marks
+
+
+def runs(bits: int, shortest: int = 1, ending: int | None = None) -> tuple[Array, Array]:
+    """The starts and ends of those that are long enough, and that have one of these ends."""
+    long = in_a_row(bits, shortest) if ending != 0 else 0
+    ends = ends_of(bits, long)
+    if not (kept := _positions(ends if ending is None else ends & ending)).size:
+        return kept, kept
+    starts = _positions(long ^ (long & long << 1))
+    return starts[np.searchsorted(starts, kept) - 1], kept
+
+
+def _positions(bits: int) -> Array:
+    packed = np.frombuffer(bits.to_bytes(bits.bit_length() // 8 + 1, "little"), np.uint8)
     return np.flatnonzero(np.unpackbits(packed, bitorder="little").view(np.bool_))
 
 

@@ -11,7 +11,9 @@ _SPREAD = np.uint32(0x9E3779B1)
 
 class Sieve:
     def __init__(self, members: Collection[int]) -> None:
-        self._members = np.unique(np.fromiter(members, np.uint32, len(members)))
+        self._members = np.unique(
+            np.asarray(members if isinstance(members, np.ndarray) else list(members), np.uint32)
+        )
         bits = min(max(len(self._members).bit_length() + 6, 12), 25)
         self._shift, self._table = np.uint32(32 - bits), np.zeros(1 << bits, bool)
         self._table[self._members * _SPREAD >> self._shift] = True

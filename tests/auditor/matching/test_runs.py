@@ -1,4 +1,5 @@
 import re
+from unittest import mock
 
 import numpy as np
 from hypothesis import given
@@ -16,18 +17,22 @@ TEXTS = st.text("aAfFgGzZ09/+-_ :@`[{\n", max_size=200).map(str.encode) | st.bin
     st.sampled_from([1, 8, 12, 23, 32, 60]),
 )
 def test_runs_are_those_that_a_regular_expression_finds(data, shortest):
-    buffer = np.frombuffer(data, np.uint8)
-    for letters_in, pattern in ((runs.hex_digits, rb"[0-9a-fA-F]"), (runs.base64_letters, rb"[\w+/-]")):
+    with mock.patch.object(runs, "BLOCK", 16):
+        classes = runs.classes_of(data)
+    assert classes == runs.classes_of(data)
+    assert classes.hex_digits == runs.hex_digits(data)
+    for bits, pattern in ((classes.hex_digits, rb"[0-9a-fA-F]"), (classes.base64_letters, rb"[\w+/-]")):
         expected = [found.span() for found in re.finditer(pattern + b"{%d,}" % shortest, data)]
-        assert list(zip(*runs.runs(letters_in(buffer), shortest), strict=True)) == expected
+        assert list(zip(*runs.runs(bits, shortest), strict=True)) == expected
 
 
-@given(TEXTS)
-def test_every_capital_but_a_words_first_is_repeated(data):
-    buffer = np.frombuffer(data, np.uint8)
-    words = re.finditer(rb"[A-Za-z0-9]+", data)
-    expected = [at for word in words for at in [n for n in range(*word.span()) if 65 <= data[n] <= 90][1:]]
-    assert runs.repeated(runs.between(buffer, "A", "Z"), runs.alphanumerics(buffer)).tolist() == expected
+@given(TEXTS, st.integers(1, 8))
+def test_runs_can_be_narrowed_to_those_with_two_capitals(data, shortest):
+    _, _, letters, capitals = runs.classes_of(data)
+    words = re.finditer(rb"[\w+/-]{%d,}" % shortest, data)
+    expected = [word.span() for word in words if len(re.findall(b"[A-Z]", word[0])) > 1]
+    ends = runs.ends_of(letters, runs.repeated(capitals, letters))
+    assert list(zip(*runs.runs(letters, shortest, ends), strict=True)) == expected
 
 
 @given(st.integers(0, 999), st.integers(1, 5000), st.floats(0.01, 1), st.integers(1, 9))
