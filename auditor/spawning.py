@@ -13,12 +13,14 @@ _ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(8 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
 }
+# The modules and the job are up to millions of objects, all of which stay. `serve` resumes collecting.
+_PROGRAM = "import gc; gc.disable(); import afterdelete.auditor.workers as workers; workers.serve()"
 _early: list["subprocess.Popen[bytes]"] = []
 
 
 def _started() -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", "import afterdelete.auditor.workers as workers; workers.serve()"],
+        [sys.executable, "-P", "-c", _PROGRAM],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,

@@ -81,7 +81,6 @@ def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints is dropped.
     os.umask(0o077)
-    gc.disable()  # The job may be millions of objects, all of which stay.
     job = pickle.load(sys.stdin.buffer)
     os.environ["TMPDIR"] = tempfile.tempdir = str(job.scratch)
     gc.freeze()

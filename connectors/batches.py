@@ -138,7 +138,10 @@ class Table:
     def advised(self, advice: Advice) -> "Table":
         if advice == self.location.advice:
             return self
-        return replace(self, location=replace(self.location, advice=advice))
+        table = replace(self, location=replace(self.location, advice=advice))
+        if "joined" in vars(self):
+            vars(table)["joined"] = self.joined
+        return table
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,8 @@ def is_stand_in(request_id: str) -> bool:
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+    # Only the schema needs the docstrings, and reading them costs every process a tenth of a second.
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=__name__ == "__main__", defer_build=True)
 
 
 class Exemption(_Part):
@@ -449,10 +450,6 @@ class Report(_Part):
         return {Verdict.PASS: 0, Verdict.FAIL: 1, Verdict.INCOMPLETE: 3}[self.gate or self.verdict]
 
 
-def schema() -> str:
-    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return json.dumps(dialect | Report.model_json_schema(mode="serialization"), indent=2)
-
-
 if __name__ == "__main__":
-    print(schema())
+    _dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    print(json.dumps(_dialect | Report.model_json_schema(mode="serialization"), indent=2))

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that --help is quick."""
 
+import atexit
 import gc
 import re
 import sys
@@ -113,4 +114,5 @@ def main() -> NoReturn:
     ending = run(sys.argv[1:])
     if ending.message:
         complain(ending.message)
+    atexit.register(gc.freeze)  # Else Python goes through all objects once more.
     sys.exit(ending.code)

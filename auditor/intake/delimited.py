@@ -29,26 +29,14 @@ def sniff(text: str, layout: Layout) -> tuple[Header, str] | None:
 
 
 def read_delimited(file: str, text: str, layout: Layout) -> Table:
-    import pandas
-
     # Exports that were joined keep their byte order marks, and DOS ends a file with Ctrl-Z.
     text = re.sub(r"(?m)^\ufeff+", "", re.sub(r"\r\n?", "\n", text)).removesuffix("\x1a")
     if not (found := sniff(text, layout)):
         raise no_header(file)
     header, separator = found
-    frame = pandas.read_csv(
-        io.StringIO(text),
-        sep=separator,
-        header=None,
-        names=range(_checked_width(file, text, separator, header.index)),
-        index_col=False,
-        dtype=object,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        engine="python",
-    )
-    return under_header(file, frame.to_numpy(na_value="").tolist(), header.index)
+    rows = _checked_rows(file, text, separator, header.index)
+    width = max(map(len, rows))
+    return under_header(file, [cells + [""] * (width - len(cells)) for cells in rows], header.index)
 
 
 def _leniently(text: str, separator: str) -> Iterator[list[str]]:
@@ -56,13 +44,14 @@ def _leniently(text: str, separator: str) -> Iterator[list[str]]:
         yield from csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
 
 
-def _checked_width(file: str, text: str, separator: str, header: int) -> int:
-    """Pandas cuts or shifts an over-long row, and does not say which row has a broken quote."""
-    widest = number = titles = 0
+def _checked_rows(file: str, text: str, separator: str, header: int) -> list[list[str]]:
+    """Not pandas, which cuts or shifts an over-long row, and takes half a second to import."""
+    grid: list[list[str]] = []
+    number = titles = 0
     rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for number, cells in enumerate(rows, 1):
-            widest = max(widest, len(cells))
+            grid.append(cells)
             if number <= header + 1:
                 titles = len(cells)
             elif len(cells) > titles and filled(cells[titles:]):
@@ -74,4 +63,4 @@ def _checked_width(file: str, text: str, separator: str, header: int) -> int:
         raise InputError(
             f"{file}, row {number + 1}: this is not valid CSV ({error}). Check its quotes."
         ) from None
-    return widest
+    return grid

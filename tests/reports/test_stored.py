@@ -1,6 +1,8 @@
 """report.json, and the folder around it."""
 
 import json
+import subprocess
+import sys
 
 import jsonschema
 import pytest
@@ -23,7 +25,7 @@ def contents(folder):
 
 def test_the_published_schema_is_the_models_and_new_and_old_reports_follow_it(tmp_path, root):
     published = json.loads((root / "reports/report.schema.json").read_text())
-    assert published == json.loads(model.schema())
+    assert published == json.loads(subprocess.check_output([sys.executable, "-m", model.__name__]))
     report = audit(files_store(tmp_path, {"a": EMAIL, "b": "%PDF-1.7"})).model_dump(mode="json")
     for document in (
         report,
