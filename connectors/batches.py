@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import date, datetime
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
@@ -113,6 +113,10 @@ class Table:
     salvage: Salvage | None = None
     #: Gives each row's embedding as float32 bytes, or empty. It is called only while the batch is searched.
     vectors: Callable[[], Sequence[bytes]] | None = None
+    #: By name, gives the text of a column of times whose cells were left empty, since they name nobody.
+    times: Mapping[str, Callable[[], Sequence[bytes]]] = field(default_factory=dict)
+    #: Its cells are values that the store holds, and its rows are no records.
+    is_loose: bool = False
 
     @classmethod
     def from_rows(
@@ -179,6 +183,8 @@ class Name:
     location: Location
     attributes: Mapping[str, str] = field(default_factory=dict)
     depth: Depth = Depth.LIVE
+    #: When a file or object was last written, with its time zone.
+    modified: datetime | None = None
 
 
 @dataclass(frozen=True)

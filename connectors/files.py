@@ -130,13 +130,13 @@ def _units(
 
 def read_files(files: Iterable[tuple[str, str]] | pieces.Stretch) -> Iterator[Batch | Gap]:
     if isinstance(files, pieces.Stretch):
-        location = Location(files.name, is_path=True, lifetime=_lifetime(files.path))
+        location = Location(files.name, is_path=True, lifetime=_lifetime(_modified(files.path)))
         yield from [] if files.start else [Name(location, _extended_attributes(files.path))]
         yield Stream(location, _explained(files.chunks()), piece=files.piece)
         return
     for path, name in files:
-        location = Location(name, is_path=True, lifetime=_lifetime(path))
-        yield Name(location, _extended_attributes(path))
+        location = Location(name, is_path=True, lifetime=_lifetime(modified := _modified(path)))
+        yield Name(location, _extended_attributes(path), modified=modified)
         yield Stream(location, _chunks(path), beside=partial(_beside, path))
 
 
@@ -144,11 +144,15 @@ def _beside(path: str, name: str) -> Iterator[bytes]:
     return _chunks(os.path.join(os.path.dirname(path), name))
 
 
-def _lifetime(path: str) -> Lifetime:
+def _modified(path: str) -> datetime | None:
     try:
-        return Lifetime(datetime.fromtimestamp(os.stat(path).st_mtime, UTC).date())
+        return datetime.fromtimestamp(os.stat(path).st_mtime, UTC)
     except (OSError, ValueError, OverflowError):
-        return Lifetime()
+        return None
+
+
+def _lifetime(modified: datetime | None) -> Lifetime:
+    return Lifetime(modified.date() if modified else None)
 
 
 def _location(name: str) -> Location:

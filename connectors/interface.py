@@ -68,6 +68,8 @@ class Context:
     spares: Callable[[str, date | None, Depth], bool] = lambda identity, made, depth: False
     #: A text file may be read in pieces.
     may_split: bool = False
+    #: No auxiliary unit will be read, so the listing need not prepare any.
+    rows_only: bool = False
 
 
 @dataclass(frozen=True)

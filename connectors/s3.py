@@ -223,7 +223,7 @@ class S3(Connector[S3Options]):
         attributes |= {f"metadata.{k}": _header_text(v) for k, v in response.get("Metadata", {}).items()}
         attributes |= {name: _header_text(response[name]) for name in _FREE_TEXT_HEADERS if name in response}
         location = _location(item, self._lifetime(item, tags, response))
-        yield Name(location, attributes, _depth(item))
+        yield Name(location, attributes, _depth(item), response.get("LastModified") or item.made)
         if "Body" in response or (is_spared and response):
             with closing(self._fetched(where) if is_spared else self._chunks(response, where)) as chunks:
                 # An old version may belong to other neighbours than those of today.

@@ -12,6 +12,8 @@ from afterdelete.connectors.formats.sqlite import text
 from afterdelete.connectors.sizes import CHUNK_BYTES, fetched
 
 RECORD_BYTES = 512
+# In words, since a 1 could be someone's id.
+_TRUTH = "case bool_value when 1 then 'true' when 0 then 'false' end"
 _LIVE_IDS = """select e.id from embeddings e
     join segments s on s.id = e.segment_id join collections c on c.id = s.collection"""
 # The entry that wrote a live record as it now stands is that record, and no second finding.
@@ -34,7 +36,7 @@ def batches(records: Iterable[tuple[Record, int]]) -> Iterator[list[Record]]:
 
 def live(db: sqlite3.Connection, collection: str) -> Iterator[tuple[Record, int]]:
     def cursor(table: str) -> Iterator[tuple[Any, Iterator[Any]]]:
-        query = f"""select e.id, e.embedding_id, m.key, {VALUE} from embeddings e
+        query = f"""select e.id, e.embedding_id, m.key, coalesce({VALUE}, {_TRUTH}) from embeddings e
             left join {table} m on m.id = e.id where e.segment_id in ({SEGMENTS}) order by e.id"""
         return groupby(db.execute(query, {"collection": collection}), key=lambda row: row[:2])
 

@@ -1,6 +1,7 @@
 """Reads Parquet, ORC and Arrow, a few thousand rows at a time."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +102,12 @@ def _tables(opening: Opening, batches: Iterable[Any]) -> Iterator[Found]:
             batch = whole.slice(start, step)
             writers = [Writer() for _ in batch.columns]
             columns = [_cells(column, writer) for column, writer in zip(batch.columns, writers, strict=True)]
-            yield Table(location, batch.schema.names, columns, aliases=opening.aliases)
+            times = {
+                name: partial(_times, column)
+                for name, column in zip(batch.schema.names, batch.columns, strict=True)
+                if pyarrow.types.is_temporal(column.type)
+            }
+            yield Table(location, batch.schema.names, columns, aliases=opening.aliases, times=times)
             for name, writer in zip(batch.schema.names, writers, strict=True):
                 yield from (Stream(location.inside(name), pieces_of(blob)) for blob in writer.blobs)
 
@@ -115,7 +121,12 @@ def _unused(opening: Opening, name: str, column: Any) -> Iterator[Table]:
             [name],
             [_cells(column.dictionary.take(unused), Writer())],
             aliases=opening.aliases,
+            is_loose=True,
         )
+
+
+def _times(column: Any) -> Sequence[bytes]:
+    return as_cells(column.to_pylist())
 
 
 def _cells(column: Any, writer: Writer) -> Sequence[bytes]:

@@ -51,7 +51,7 @@ class Postgres(Server):
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY;"
             f"SET LOCAL lock_timeout = {math.ceil(self.options.lock_timeout * 1000)};"
             f"SET LOCAL statement_timeout = {math.ceil(self.options.statement_seconds * 1000)};"
-            "SET LOCAL search_path = pg_catalog; SET LOCAL bytea_output = hex;"
+            "SET LOCAL search_path = pg_catalog; SET LOCAL bytea_output = hex; SET LOCAL datestyle = ISO;"
             "SET LOCAL row_security = off"  # Hidden rows then raise an error.
         )
         sa.event.listen(
@@ -110,7 +110,8 @@ class Postgres(Server):
                         read |= dict.fromkeys((part.oid for part in parts), item)
                     yield item
 
-        yield from self._below_the_rows(connection, read, rowless)
+        if not self.context.rows_only:
+            yield from self._below_the_rows(connection, read, rowless)
         for owner, name, kind, text, target, identity, column in connection.execute(queries.DEFINITIONS):
             if admitted.get(owner, True):
                 location = (
@@ -138,7 +139,7 @@ class Postgres(Server):
         return self._depths.first()
 
     def last_units(self) -> Iterator[Planned]:
-        return self._depths.last()
+        return iter(()) if self.context.rows_only else self._depths.last()
 
     def _relation(
         self, table: Any, parts: list[Any], columns: list[Any], links: list[Any], role: str
@@ -178,7 +179,8 @@ class Postgres(Server):
         yield replace(relation, advice=advice.live_rows(relation, is_view=table.kind == "m"))
 
     def _units(self, connection: sa.Connection, relation: Relation) -> Iterator[Planned]:
-        yield from self._depths.before_rows(relation.location.place)
+        if not self.context.rows_only:
+            yield from self._depths.before_rows(relation.location.place)
         if not relation.rows:  # Never analysed, so the catalogue does not know its size.
             with suppress(sa.exc.OperationalError):
                 names = {"schema": relation.schema, "name": relation.name}
