@@ -7,7 +7,7 @@ branding:
 # GitHub prints inputs in the log, so none of them takes a person or a key.
 inputs:
   mode:
-    description: "drill, scan or register."
+    description: "drill, scan, register or check."
     default: scan
   config:
     description: "The config's path."
@@ -24,15 +24,15 @@ inputs:
   snapshot:
     description: "For scan: the path of a snapshot from before the deletion. Needs AFTERDELETE_KEY in env."
   state:
-    description: "For register: a folder, or s3://bucket/prefix."
+    description: "For register, and for the trend of check: a folder, or s3://bucket/prefix."
   skip-pending:
     description: "For register: leave out requests that are neither erased nor due."
     default: "false"
   strict:
-    description: "For scan and register: also fail on what is to review, retained or expiring."
+    description: "For scan, register and check: also fail on what is to review, retained, expiring or tolerated."
     default: "false"
   max-time:
-    description: "For scan and register: stop after 90s, 10m or 2h."
+    description: "For scan, register and check: stop after 90s, 10m or 2h."
   cache:
     description: "For scan and register: a file that remembers which S3 versions were read. Needs AFTERDELETE_KEY in env."
   plant:

@@ -9,15 +9,29 @@ if TYPE_CHECKING:
     from afterdelete.auditor.errors import InputError
     from afterdelete.auditor.lineage.api import snapshot
     from afterdelete.auditor.requests import Request
+    from afterdelete.auditor.rules.api import check
+    from afterdelete.auditor.rules.forbidden import forbidden_data
     from afterdelete.reports.model import Report, Verdict
 
-__all__ = ["InputError", "Report", "Request", "Verdict", "drill", "scan", "snapshot"]
+__all__ = [
+    "InputError",
+    "Report",
+    "Request",
+    "Verdict",
+    "check",
+    "drill",
+    "forbidden_data",
+    "scan",
+    "snapshot",
+]
 
 _HOMES = {
     "InputError": "auditor.errors",
     "Report": "reports.model",
     "Request": "auditor.requests",
     "Verdict": "reports.model",
+    "check": "auditor.rules.api",
+    "forbidden_data": "auditor.rules.forbidden",
     "drill": "auditor.drills.api",
     "scan": "auditor.audit",
     "snapshot": "auditor.lineage.api",

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from afterdelete.auditor import runner
 from afterdelete.auditor.baseline import Baseline
 from afterdelete.auditor.clock import now
-from afterdelete.auditor.config import Config, load_config, parse_config
+from afterdelete.auditor.config import Config, Source
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.evidence import Evidence
 from afterdelete.auditor.incremental.cache import CacheFile
@@ -29,6 +29,9 @@ from afterdelete.auditor.signing_keys import private_key
 from afterdelete.auditor.subjects import Requests, Subjects, load_subjects
 from afterdelete.auditor.tasks import Job, masker_for
 from afterdelete.reports.model import GapReason, Report
+
+if TYPE_CHECKING:
+    from afterdelete.auditor.rules.readings import Checking
 
 PathLike = str | os.PathLike[str]
 
@@ -59,7 +62,7 @@ def scan(
     if sign is not None and out is None:
         raise InputError("`sign` needs `out`: it is the files that are signed.")
     folder, exact, key = (None if path is None else Path(path) for path in (out, reveal, sign))
-    known = None if baseline is None else Baseline.load(Path(baseline), folder, for_drill=False)
+    known = None if baseline is None else Baseline.load(Path(baseline), folder, "scan")
     settings = read_config(config, only)
     audit = Audit(
         settings, load_subjects(requests, settings.layout), max_time, strict, workers, scheduler=scheduler
@@ -72,10 +75,7 @@ def scan(
 
 
 def read_config(config: PathLike | Mapping[str, Any], only: Sequence[str] = ()) -> Config:
-    only = [only] if isinstance(only, str) else only
-    if isinstance(config, Mapping):
-        return parse_config(config, "config", Path.cwd(), repr(config), only)
-    return load_config(Path(config), only)
+    return Source.of(config).config([only] if isinstance(only, str) else only)
 
 
 @dataclass
@@ -90,6 +90,7 @@ class Audit:
     lineages: Watch | None = None
     cache: CacheFile | None = None
     scheduler: str | None = None
+    checking: "Checking | None" = None
 
     def run(
         self,
@@ -120,12 +121,16 @@ class Audit:
             return GapReason.TIME_LIMIT if time.monotonic() > deadline else None
 
         lineages = self.lineages
-        is_scan = not (self.probing or (lineages and lineages.asked is not None))
+        is_scan = not (self.probing or self.checking or (lineages and lineages.asked is not None))
         if self.config.paraphrases and is_scan:
             lineages = with_resemblance(lineages, self.subjects, self.config.paraphrases)
         self.masker = masker_for(
             self.subjects.identifiers, self.config.phone_region, self.config.secrets, lineages
         )
+        if self.checking:
+            from afterdelete.auditor.rules.forbidden import forbidden_in
+
+            self.masker = Masker(self.masker.matcher, self.config.secrets, forbidden_in)
         stores = {store.name: store for store in self.config.stores}
         returned = {n: subject.returned for n, subject in enumerate(self.subjects.each) if subject.returned}
         erased = [subject.erased for subject in self.subjects.each] if is_scan else []
@@ -140,6 +145,7 @@ class Audit:
                 returned,
                 lineages,
                 erased,
+                self.checking,
             )
             cache = cluster = None
             if self.cache and not reveal:

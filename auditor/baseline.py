@@ -17,14 +17,14 @@ class Baseline:
     report: Report
 
     @classmethod
-    def load(cls, path: Path, out: Path | None, for_drill: bool) -> Self:
+    def load(cls, path: Path, out: Path | None, job: str) -> Self:
         report, _ = load_report(path)
         if out and json_file(path).resolve() == (out / "report.json").resolve():
             raise InputError(
                 "--baseline would be overwritten, and today's findings be known tomorrow. Copy it elsewhere."
             )
-        if bool(report.drill) != for_drill:
-            raise InputError(f"--baseline must be the report of a {'drill' if for_drill else 'scan'}.")
+        if report.job != job:
+            raise InputError(f"--baseline must be the report of a {job}.")
         return cls(report)
 
     def applied_to(self, report: Report) -> Report:

@@ -7,5 +7,10 @@ def now() -> datetime:
     return datetime.now(UTC).replace(microsecond=0)
 
 
+def seconds() -> float:
+    """Since 1970."""
+    return datetime.now(UTC).timestamp()
+
+
 def today() -> date:
     return now().date()

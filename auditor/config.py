@@ -3,8 +3,9 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from afterdelete.auditor.config_keys import DrillKeys, FileKeys, LinkKeys, StoreKeys
 from afterdelete.auditor.config_table import validate
@@ -72,9 +73,29 @@ class Config:
     path: Path | None = None
 
 
+@dataclass(frozen=True)
+class Source:
+    """A config as it was written, before any of its stores is chosen."""
+
+    document: Mapping[str, Any] = field(repr=False)
+    origin: str
+    text: str = field(repr=False)
+    path: Path | None = None
+
+    @classmethod
+    def of(cls, config: str | PathLike[str] | Mapping[str, Any]) -> Self:
+        if isinstance(config, Mapping):
+            return cls(config, "config", repr(config))
+        text = read_text(path := Path(config))
+        return cls(_toml(text, path), str(path), text, path)
+
+    def config(self, only: Sequence[str] = ()) -> Config:
+        base = self.path.absolute().parent if self.path else Path.cwd()
+        return replace(parse_config(self.document, self.origin, base, self.text, only), path=self.path)
+
+
 def load_config(path: Path, only: Sequence[str] = ()) -> Config:
-    text = read_text(path)
-    return replace(parse_config(_toml(text, path), str(path), path.absolute().parent, text, only), path=path)
+    return Source.of(path).config(only)
 
 
 def load_settings(path: Path | None) -> tuple[Layout, Controller]:
@@ -98,7 +119,10 @@ def _toml(text: str, path: Path) -> dict[str, Any]:
 def parse_config(
     document: Mapping[str, Any], origin: str, base: Path, text: str, only: Sequence[str]
 ) -> Config:
-    rest = {key: value if key == "stores" else expand(value, origin, key) for key, value in document.items()}
+    rest = {
+        key: value if key in ("stores", "rules") else expand(value, origin, key)
+        for key, value in document.items()
+    }
     file = validate(FileKeys, rest, origin, "", base)
     if not file.stores:
         raise InputError(

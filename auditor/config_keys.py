@@ -1,6 +1,6 @@
 """The keys that afterdelete.toml may have."""
 
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import Field, field_validator
 
@@ -67,19 +67,12 @@ class LinkKeys(ConfigTable):
     parent_column: Text = "id"
 
 
-class _Rule(ConfigTable):
-    kind: Literal["retention"]
-    store: str
-    table: str
-    timestamp: str
-    ttl: str
-
-
 class FileKeys(ConfigTable):
     stores: dict[str, dict[str, Any]] = Field(default_factory=dict)
     phone_region: str | None = None
     accepted_gaps: tuple[AcceptedGap, ...] = ()
-    rules: tuple[_Rule, ...] = ()
+    #: Only `check` reads them, so that a wrong rule does not stop a scan.
+    rules: tuple[dict[str, Any], ...] = ()
     controller: Controller = Controller()
     requests: Layout = Layout()
     exemptions: tuple[Exemption, ...] = ()

@@ -16,8 +16,8 @@ class StateError(Exception):
     """The register or the history could not be read or written."""
 
 
-def nearest(word: str, known: Iterable[str]) -> str | None:
-    return next(iter(difflib.get_close_matches(word, list(known), 1, 0.7)), None)
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
+    return next(iter(difflib.get_close_matches(word, list(known), 1, cutoff)), None)
 
 
 def choices(word: str, known: Iterable[str]) -> str:

@@ -123,7 +123,11 @@ class Evidence:
         return "sha256:" + hashlib.sha256("\n".join(lines).encode()).hexdigest()
 
     def _limits(self) -> list[str]:
-        rules = ["The config's [[rules]] are no part of a scan."] if self.config.has_rules else []
+        rules = (
+            ["The config's [[rules]] are no part of a scan. A check runs them."]
+            if self.config.has_rules
+            else []
+        )
         return [*self.traced.limits(len(self.subjects.each), self.runs), _HASHES, *rules]
 
     def _gaps(self) -> Iterator[Gap]:

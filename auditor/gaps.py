@@ -42,6 +42,7 @@ FIXES = {
     GapReason.NOT_SEEN: "Make `plant` write to this layer as the application does, allow it time with "
     "--settle, or leave the layer out of `layers` in the config's [drill] table.",
     GapReason.COMMAND_FAILED: "Run the command by hand, with a JSON object of email, name, phone and id.",
+    GapReason.NO_VALUE: "Correct these records.",
     GapReason.SNAPSHOT: "Keep the stores' names. Take the snapshot again if the person is not deleted yet. "
     "Otherwise look for their nameless records by hand, and accept this gap.",
 }

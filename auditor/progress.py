@@ -40,14 +40,15 @@ def progress(console: Console) -> Iterator[Watcher]:
 class _Bars:
     def __init__(self, bars: Progress) -> None:
         self._bars, self._drawn_at = bars, 0.0
-        self._tasks: list[TaskID] = []
+        self._tasks: dict[str, TaskID] = {}
 
     def __call__(self, runs: Sequence[StoreRun]) -> None:
         if time.monotonic() - self._drawn_at < _SECONDS_BETWEEN_FRAMES:
             return
         self._drawn_at = time.monotonic()
-        self._tasks = self._tasks or [self._bars.add_task(run.name, total=None, state="") for run in runs]
-        for task, run in zip(self._tasks, runs, strict=True):
+        for run in runs:
+            if (task := self._tasks.get(run.store.name)) is None:
+                task = self._tasks[run.store.name] = self._bars.add_task(run.name, total=None, state="")
             total = run.size_planned + 1 if run.scope or run.finished else None
             self._bars.update(task, total=total, completed=run.size_done + run.finished, state=_state(run))
 

@@ -50,6 +50,8 @@ class StoreRun:
         #: The first unit of each table that has a schema.
         self.tables: dict[Location, Unit] = {}
         self.has_content = False
+        #: The listing and the units that did not run to their end, unmasked. `tally` has them as gaps.
+        self.failures: list[tuple[Location, str, str, str]] = []
         self.units_planned = self.units_read = self.size_planned = self.size_done = 0
         self._units_closed = 0
         self.running: list[Attempt] = []
@@ -114,13 +116,11 @@ class StoreRun:
 
     def reconcile(self) -> None:
         if lost := self.units_planned - self._units_closed:
-            add_gap(
-                self.tally,
-                self._masker,
-                Location(),
-                Reason.ERROR,
-                f"Parts that are not accounted for: {lost:,}.",
-            )
+            self._fail(Location(), Reason.ERROR, f"Parts that are not accounted for: {lost:,}.")
+
+    def _fail(self, location: Location, reason: str, detail: str, fix: str = "") -> None:
+        self.failures.append((location, reason, detail, fix))
+        add_gap(self.tally, self._masker, location, reason, detail, fix)
 
     def _plan(self, unit: Unit) -> None:
         digest = hashlib.blake2b(pickle.dumps(unit), digest_size=16).digest()
@@ -167,6 +167,6 @@ class StoreRun:
         self._units_closed += unit is not None
         self.size_done += unit.size if unit else 0
         if reason:
-            add_gap(self.tally, self._masker, unit.location if unit else Location(), reason, detail, fix)
+            self._fail(unit.location if unit else Location(), reason, detail, fix)
             # One unit may be many files.
             self.tally.has_gap_of_unknown_size |= bool(unit and unit.location.is_path)

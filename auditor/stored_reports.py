@@ -45,9 +45,12 @@ def _hangs_together(report: Report) -> bool:
     """A finding of an unknown request or store would be on no page."""
     requests, stores = {r.id for r in report.requests}, {store.name for store in report.stores}
     history, drill = report.history, report.drill
+    rules = {rule.name for rule in report.rules}
     return (
-        0 < len(requests) == len(report.requests)
-        and all(f.request in requests and f.store in stores for f in report.findings)
+        (len(requests), len(rules)) == (len(report.requests), len(report.rules))
+        and bool(requests) != bool(rules)
+        and all(rule.store in stores for rule in report.rules)
+        and all(f.request in (requests or rules) and f.store in stores for f in report.findings)
         and all(gap.store in stores for gap in report.gaps)
         and not (drill and drill.stores and [s.name for s in drill.stores] != [s.name for s in report.stores])
         and not (drill and {loss.store for loss in drill.losses} - stores)
@@ -62,5 +65,6 @@ def _verdicts_follow(report: Report) -> bool:
     stated = [
         (report.verdict, whole),
         *((request.verdict, own) for request, own in sections.by_request(report)),
+        *((rule.verdict, own) for rule, own in sections.by_rule(report)),
     ]
     return all(said is verdict(own.findings, own.gaps, report.strict, whole.losses) for said, own in stated)

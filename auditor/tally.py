@@ -4,13 +4,17 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import date
 from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from afterdelete.auditor.identifiers import Kind
 from afterdelete.auditor.lineage.sightings import Tie, Trail
 from afterdelete.auditor.matching.confirming import Touch
 from afterdelete.auditor.policy.exemptions import Cover
 from afterdelete.connectors import Advice, Depth, Lifetime
+
+if TYPE_CHECKING:
+    from afterdelete.auditor.rules.observed import Observed
+    from afterdelete.auditor.rules.readings import Side
 
 SHOWN_KEYS = 20
 SHOWN_EXAMPLES = 5
@@ -114,6 +118,8 @@ class Tally:
     carried: Amount = field(default_factory=Amount)
     carried_since: date | None = None
     trail: Trail = field(default_factory=Trail)
+    #: In a check.
+    observed: "dict[Side, Observed]" = field(default_factory=dict)
 
     def add(self, other: "Tally") -> None:
         for key, matches in other.findings.items():
@@ -133,6 +139,8 @@ class Tally:
         self.files_read_in_part += other.files_read_in_part
         self.has_gap_of_unknown_size |= other.has_gap_of_unknown_size
         self.trail.add(other.trail)
+        for side, observed in other.observed.items():
+            self.observed.setdefault(side, type(observed)()).add(observed)
         self.carried.add(other.carried)
         self.carried_since = min(filter(None, [self.carried_since, other.carried_since]), default=None)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from afterdelete.auditor.clock import today
 from afterdelete.auditor.config import Store
@@ -26,6 +26,10 @@ from afterdelete.connectors import Connector, Context, Depth, Reach, Reason, Str
 from afterdelete.connectors.batches import summary
 from afterdelete.connectors.formats.decryption import decrypted
 from afterdelete.connectors.scope import Scope, matches
+
+if TYPE_CHECKING:
+    from afterdelete.auditor.rules.examiner import Examiner
+    from afterdelete.auditor.rules.readings import Checking
 
 _UPDATE_SECONDS = 0.25
 _UNITS_AT_ONCE = 200
@@ -55,6 +59,8 @@ class Job:
     watch: Watch | None = None
     #: By request.
     erased: Sequence[date | None] = ()
+    #: The rules, if this is a check and no search.
+    checking: "Checking | None" = None
 
     def scratch_of(self, store: str) -> Path:
         return self.scratch / str(list(self.stores).index(store))
@@ -120,7 +126,7 @@ class Performer:
         )
         try:
             if task.unit is None:
-                self._plan(connector)
+                self._plan(connector, store)
             else:
                 self._read(connector, task.unit)
         except Unreadable as error:
@@ -138,19 +144,29 @@ class Performer:
     def _connector(self, store: Store) -> tuple[Connector[Any], IdPlaces]:
         """Kept between tasks, since making a client can take longer than using it."""
         if store.name not in self._connectors:
+            job = self._job
             context = Context(
                 self._job.scratch_of(store.name),
                 pulse=self._pulse,
                 probing=self._job.probing,
                 spares=lambda *facts: self._sparing.spares(*facts),
-                may_split=not (self._job.probing or store.keys.decrypt or store.options.max_mb_per_second),
+                may_split=not (
+                    job.probing or job.checking or store.keys.decrypt or store.options.max_mb_per_second
+                ),
+                rows_only=job.checking is not None,
             )
             places = IdPlaces(store.keys.id_fields, store.keys.id_paths, self._job.matcher.identifiers)
             self._connectors[store.name] = store.connector(store.options, context), places
         return self._connectors[store.name]
 
-    def _inspector_for(self, store: Store, places: IdPlaces) -> Inspector:
+    def _inspector_for(self, store: Store, places: IdPlaces) -> "Inspector | Examiner":
         job = self._job
+        if job.checking:
+            from afterdelete.auditor.rules.examiner import Examiner
+
+            return Examiner(
+                job.checking, store, job.masker, self._pulse, job.reveal, partial(_decrypted, store)
+            )
         return Inspector(
             job.matcher,
             job.masker,
@@ -173,10 +189,11 @@ class Performer:
         )
         return Tracer(leads, store.name, lambda: self._pulse(0))
 
-    def _plan(self, connector: Connector[Any]) -> None:
-        scope = Scope(connector.options.include, connector.options.exclude)
+    def _plan(self, connector: Connector[Any], store: Store) -> None:
+        checking = self._job.checking
+        scope = checking.scope_for(store) if checking else Scope(store.options.include, store.options.exclude)
         connector.context = replace(connector.context, scope=scope)
-        for item in connector.plan():
+        for item in checking.narrowed(connector.plan(), store) if checking else connector.plan():
             if isinstance(item, Unit):
                 self._update.units.append(item)
             elif isinstance(item, Reach):
@@ -189,6 +206,8 @@ class Performer:
         self._update.scope = scope
 
     def _read(self, connector: Connector[Any], unit: Unit) -> None:
+        if self._job.checking and not self._job.checking.readings:
+            return
         is_empty = True
         for item in connector.read(unit):
             is_empty = False

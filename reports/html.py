@@ -13,7 +13,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from afterdelete.reports import reply, sections, vocabulary, wording
+from afterdelete.reports import figures, reply, sections, vocabulary, wording
 from afterdelete.reports.model import Report, RequestResult
 from afterdelete.reports.problems import RESTORE
 from afterdelete.reports.sections import Section
@@ -65,6 +65,9 @@ class Pages:
         """With one request, its own page and what became of the file's other rows."""
         if self._report.drill:
             return self._render("drill.html.j2", section=sections.whole(self._report), restore=RESTORE)
+        if self._report.rules:
+            rules = sections.by_rule(self._report)
+            return self._render("check.html.j2", section=sections.whole(self._report), rules=rules)
         if len(self._requests) == 1:
             return self._request(*self._requests[0], is_front=True)
         script = files("afterdelete.reports.templates").joinpath("sorting.js").read_text("utf-8")
@@ -135,6 +138,7 @@ def _environment(**values: Any) -> Environment:
         words=wording,
         sections=sections,
         reply=reply,
+        figures=figures,
         most_rows=MOST_ROWS,
         mark=Markup(MARK),
     )

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from afterdelete.reports.model import Report
+from afterdelete.reports.model import Report, Verdict
 from afterdelete.reports.problems import Problem, Sort
 
-_OUTCOMES = {Sort.RESIDUE: "failure", Sort.LOSS: "failure", Sort.GAP: "error"}
+_OUTCOMES = {Sort.RESIDUE: "failure", Sort.BREACH: "failure", Sort.LOSS: "failure", Sort.GAP: "error"}
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -33,8 +33,9 @@ def render(report: Report, problems: Sequence[Problem]) -> str:
             case = ElementTree.SubElement(suite, "testcase", classname=group, name="the subject was planted")
             ElementTree.SubElement(case, "skipped", message="The subject was never in this store.")
             outcomes["skipped"] += 1
-        if not outcomes:
-            ElementTree.SubElement(suite, "testcase", classname=group, name="no identifier was found")
+        holding = [r.name for r in report.rules if r.store == store.name and r.verdict is Verdict.PASS]
+        for name in holding if report.rules or outcomes else ["no identifier was found"]:
+            ElementTree.SubElement(suite, "testcase", classname=group, name=name)
             outcomes["passed"] += 1
         suite.attrib |= _counts(outcomes)
         total += outcomes

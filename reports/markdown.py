@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from afterdelete.reports import sections, wording
+from afterdelete.reports import figures, sections, wording
 from afterdelete.reports.model import Drill, Report, Verdict
 from afterdelete.reports.problems import Problem, Sort
 from afterdelete.reports.terminal import inert
@@ -38,7 +38,7 @@ def without_report(reason: str) -> str:
 
 def _lines(report: Report, problems: Sequence[Problem]) -> Iterator[str]:
     whole = sections.whole(report)
-    title = "afterdelete drill" if report.drill else "afterdelete"
+    title = "afterdelete" if report.job == "scan" else f"afterdelete {report.job}"
     yield f"## {_SIGNS[report.verdict]} {title}: {', '.join([report.verdict, *whole.counts])}\n"
     yield wording.headline(report) + "".join(f" {note}" for note in wording.gate_notes(report)) + "\n"
     yield from (f"**{code(note)}**\n" for note in wording.history_notes(report))
@@ -49,6 +49,8 @@ def _lines(report: Report, problems: Sequence[Problem]) -> Iterator[str]:
     for name, verdict in report.layers.items():
         layer = whole.layer(name)
         yield _row(name, f"{_SIGNS[verdict]} {verdict}", ", ".join(layer.counts) or "nothing", layer.depth)
+    if report.rules:
+        yield from _rules(report)
     if report.drill and report.drill.stores:
         yield from _before_and_after(report.drill)
     for name in () if report.drill else report.layers:
@@ -68,6 +70,13 @@ def _lines(report: Report, problems: Sequence[Problem]) -> Iterator[str]:
     yield "\n### Not checked\n"
     notes = [*wording.scope_notes(report), *wording.intake_notes(report), *report.limits]
     yield from (f"- {_prose(note)}" for note in notes)
+
+
+def _rules(report: Report) -> Iterator[str]:
+    yield "\n| Rule | Verdict | Figure | Threshold | Trend |\n|---|---|---|---|---|"
+    for rule, _ in sections.by_rule(report):
+        verdict = f"{_SIGNS[rule.verdict]} {rule.verdict}"
+        yield _row(rule.name, verdict, figures.figure(rule), figures.threshold(rule), figures.change(rule))
 
 
 def _before_and_after(drill: Drill) -> Iterator[str]:

@@ -10,7 +10,41 @@ from pydantic import BaseModel, ConfigDict
 
 Depth = Literal["live", "history", "remnant"]
 Kind = Literal["email", "name", "phone", "id", "text"]
-FindingKind = Literal[Kind, "linked_row", "linked_key", "passage", "vector", "paraphrase", "not_read"]
+RuleKind = Literal[
+    "retention",
+    "soft_delete",
+    "orphans",
+    "erasability",
+    "leaks",
+    "deletion_log",
+    "forbidden",
+    "staleness",
+    "contradictions",
+    "provenance",
+    "time_to_invalidate",
+]
+BreachKind = Literal[
+    "expired",
+    "soft_deleted",
+    "orphan",
+    "outlived",
+    "no_owner",
+    "no_source",
+    "leak",
+    "log_content",
+    "log_incomplete",
+    "not_deleted",
+    "card",
+    "iban",
+    "national_id",
+    "credential",
+    "stale",
+    "contradiction",
+    "slow_invalidation",
+]
+FindingKind = Literal[
+    Kind, "linked_row", "linked_key", "passage", "vector", "paraphrase", "not_read", BreachKind
+]
 Regime = Literal["gdpr", "ccpa"]
 Role = Literal["system", "processor", "recipient"]
 
@@ -71,6 +105,7 @@ class GapReason(StrEnum):
     NOT_SEEN = "not_seen"
     COMMAND_FAILED = "command_failed"
     SNAPSHOT = "snapshot"
+    NO_VALUE = "no_value"
 
 
 def series_of(location: str) -> str:
@@ -135,6 +170,7 @@ class Finding(_Part):
     id: str
     """Derived from request, store, location, depth and kind, so it is the same in every run."""
     request: str
+    """In a check, the rule's name."""
     store: str
     location: str
     depth: Depth
@@ -219,6 +255,8 @@ class Gap(_Part):
     """The config has an entry for it, which has expired or names a lower count."""
     requests: list[str] | None = None
     """The requests that it concerns, if not all."""
+    rules: list[str] | None = None
+    """In a check, the rules that it concerns."""
 
 
 class Read(_Part):
@@ -410,6 +448,52 @@ class Drill(_Part):
         return [store.name for store in self.stores if not store.subject_before]
 
 
+class Ages(_Part):
+    """How old a rule's records are. The first half of the bars lies within the limit."""
+
+    label: str
+    """The sensitivity class, if the limit is that of one."""
+    limit: float | None
+    """In seconds, with any grace period. Without one, ages count from each record's date of expiry."""
+    edges: list[float]
+    """In seconds, between the bars."""
+    counts: list[int]
+
+
+class Point(_Part):
+    """A rule's result in an earlier run."""
+
+    at: dt.datetime
+    figure: float | None
+    verdict: Verdict
+
+
+class RuleResult(_Part):
+    name: str
+    kind: RuleKind
+    store: str
+    location: str
+    parent: str | None = None
+    """Where the records lie that these refer to."""
+    definition: str
+    """The same in every run in which the figure measures the same."""
+    verdict: Verdict
+    records: int
+    """Those that the rule judged."""
+    breaches: int
+    unit: Literal["records", "share", "seconds"]
+    figure: float | None
+    """Null if nothing could be judged. For contradictions, it counts topics and not records."""
+    threshold: float
+    is_minimum: bool
+    percentile: float | None = None
+    notes: dict[str, int] = {}
+    """Numbers of records, by what there is to say of them."""
+    ages: list[Ages] = []
+    trend: list[Point] = []
+    """The oldest first, without this run."""
+
+
 class Report(_Part):
     """The result of one audit."""
 
@@ -444,6 +528,12 @@ class Report(_Part):
     """With a baseline: the verdict without its known findings, which then decides the exit code."""
     config_file: str | None = None
     """Relative to its repository."""
+    rules: list[RuleResult] = []
+    """A check has these, and no requests."""
+
+    @property
+    def job(self) -> Literal["scan", "drill", "check"]:
+        return "drill" if self.drill else "check" if self.rules else "scan"
 
     @property
     def exit_code(self) -> int:

@@ -18,15 +18,17 @@ class Sort(Enum):
     """The gravest first. The value says what it means."""
 
     RESIDUE = "The person's data is still stored"
+    BREACH = "A rule is broken"
     LOSS = "The erasure deleted a bystander's data"
     GAP = "Something in scope was not checked"
     KNOWN = "The person's data is still stored, as the baseline knows"
+    KNOWN_BREACH = "A rule is broken, as the baseline knows"
     REVIEW = "A match needs a person's review"
     EXCUSED = "Data is retained, expiring, dismissed or tolerated, or a gap is accepted"
 
     @property
     def fails_gate(self) -> bool:
-        return self in (Sort.RESIDUE, Sort.LOSS)
+        return self in (Sort.RESIDUE, Sort.BREACH, Sort.LOSS)
 
 
 @dataclass(frozen=True)
@@ -80,13 +82,14 @@ def _findings(report: Report) -> Iterator[Problem]:
             repeats[finding.place_id] += 1
             identity = _digest(finding.place_id, str(repeats[finding.place_id]))
         yield Problem(
-            _sort_of(finding, report.strict),
+            _sort_of(finding, report),
             identity,
             finding.store,
             finding.location,
             "known" if finding.known else finding.status,
             None if report.drill else finding.request,
-            f"{KINDS[finding.kind].lower()} in {counted(finding.count, 'record')} ({finding.depth})"
+            f"{KINDS[finding.kind].lower()}{':' if report.rules else ' in'} "
+            + f"{counted(finding.count, 'record')} ({finding.depth})"
             + (f". {finding.what}" if finding.what else ""),
             " ".join(
                 [
@@ -98,8 +101,10 @@ def _findings(report: Report) -> Iterator[Problem]:
         )
 
 
-def _sort_of(finding: Finding, strict: bool) -> Sort:
-    if finding.fails(strict):
+def _sort_of(finding: Finding, report: Report) -> Sort:
+    if finding.fails(report.strict) and report.rules:
+        return Sort.KNOWN_BREACH if finding.known else Sort.BREACH
+    if finding.fails(report.strict):
         return Sort.KNOWN if finding.known else Sort.RESIDUE
     return Sort.REVIEW if finding.status is Status.REVIEW else Sort.EXCUSED
 

@@ -13,11 +13,15 @@ MOST_RESULTS = 25_000
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _RULES = {
     "residue": (Sort.RESIDUE, "error", "Erase it, and add the place to the deletion routine."),
+    "broken-rule": (Sort.BREACH, "error", "Correct or delete the records, and what wrote or kept them."),
     "bystander-deleted": (Sort.LOSS, "error", "Make the routine delete only the person that it is given."),
     "gap": (Sort.GAP, "warning", "Close the gap, or accept it in the config with a reason."),
     "review": (Sort.REVIEW, "note", "Look at the records, then erase or dismiss them."),
 }
-_RULE_OF = {sort: name for name, (sort, _, _) in _RULES.items()} | {Sort.KNOWN: "residue"}
+_RULE_OF = {sort: name for name, (sort, _, _) in _RULES.items()} | {
+    Sort.KNOWN: "residue",
+    Sort.KNOWN_BREACH: "broken-rule",
+}
 
 
 def saw_every_store(report: Report) -> bool:
@@ -57,7 +61,7 @@ def render(report: Report, problems: Sequence[Problem]) -> str:
 
 
 def _result(report: Report, problem: Problem, line: int) -> dict[str, Any]:
-    rule, is_known = _RULE_OF[problem.sort], problem.sort is Sort.KNOWN
+    rule, is_known = _RULE_OF[problem.sort], problem.sort in (Sort.KNOWN, Sort.KNOWN_BREACH)
     # A store has no file in the repository, so an alert points at its table in the config.
     place = {
         "artifactLocation": {"uri": quote(report.config_file or "afterdelete.toml")},

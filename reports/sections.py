@@ -7,7 +7,17 @@ from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
-from afterdelete.reports.model import Finding, Gap, Loss, Report, RequestResult, Status, StoreResult, Verdict
+from afterdelete.reports.model import (
+    Finding,
+    Gap,
+    Loss,
+    Report,
+    RequestResult,
+    RuleResult,
+    Status,
+    StoreResult,
+    Verdict,
+)
 from afterdelete.reports.vocabulary import counted, size
 
 
@@ -111,6 +121,21 @@ def by_request(report: Report) -> Iterator[tuple[RequestResult, Section]]:
     for request in report.requests:
         gaps = own_gaps[request.id] + common if request.id in own_gaps else common
         yield request, Section(report.stores, findings[request.id], gaps)
+
+
+def by_rule(report: Report) -> list[tuple[RuleResult, Section]]:
+    """The most urgent first."""
+    return [
+        (
+            rule,
+            Section(
+                report.stores,
+                [finding for finding in report.findings if finding.request == rule.name],
+                [gap for gap in report.gaps if rule.name in (gap.rules or ())],
+            ),
+        )
+        for rule in sorted(report.rules, key=lambda rule: urgency(rule.verdict))
+    ]
 
 
 def urgency(verdict: Verdict) -> int:

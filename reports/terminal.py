@@ -5,7 +5,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from afterdelete.reports import sections, wording
+from afterdelete.reports import figures, sections, wording
 from afterdelete.reports.model import Drill, Gap, Report, Verdict
 from afterdelete.reports.vocabulary import counted
 
@@ -35,7 +35,7 @@ def print_report(console: Console, report: Report) -> None:
         section, verdict = whole.layer(layer), Text(result.upper(), _STYLES[result])
         read = section.depth if section.depth == "not read" else f"{section.amount} ({section.depth})"
         table.add_row(Text(inert(layer)), verdict, ", ".join(section.counts) or "nothing", read)
-    console.print(table)
+    console.print(_rules(report) if report.rules else table)
     for layer in () if report.drill else report.layers:
         if counts := wording.records_before_and_after(report.requests, layer, whole):
             say(console, f"{layer}: {counts}")
@@ -60,6 +60,20 @@ def print_report(console: Console, report: Report) -> None:
     for warning in wording.snapshot_warnings(() if report.drill else report.requests):
         say(console, warning, "bold yellow")
     say(console, wording.verdict_line(report), _STYLES[report.verdict])
+
+
+def _rules(report: Report) -> Table:
+    table = Table("Rule", "Verdict", "Figure", "Threshold", "Records", box=box.SIMPLE_HEAD, pad_edge=False)
+    for rule in report.rules:
+        verdict = Text(rule.verdict.upper(), _STYLES[rule.verdict])
+        table.add_row(
+            Text(inert(rule.name)),
+            verdict,
+            figures.figure(rule),
+            figures.threshold(rule),
+            f"{rule.records:,}",
+        )
+    return table
 
 
 def _before_and_after(drill: Drill) -> Table:

@@ -18,6 +18,23 @@ KINDS = {
     "vector": "Vector",
     "paraphrase": "Possible paraphrase",
     "not_read": "Backup that was not read",
+    "expired": "Expired, and still stored",
+    "soft_deleted": "Marked as deleted, and still stored",
+    "orphan": "Source or owner is gone",
+    "outlived": "Source is no longer live",
+    "no_owner": "No owner",
+    "no_source": "No source",
+    "leak": "Source belongs to someone else",
+    "log_content": "Content in the log",
+    "log_incomplete": "No action, actor, time or ids",
+    "not_deleted": "Logged as deleted, and still stored",
+    "card": "Card number",
+    "iban": "Bank account number",
+    "national_id": "National id",
+    "credential": "Credential",
+    "stale": "Stale",
+    "contradiction": "Several current values for a topic",
+    "slow_invalidation": "Not invalidated in time",
 }
 DEPTHS = {
     "live": "Live: an ordinary read returns it",
@@ -98,6 +115,7 @@ GAPS = {
     GapReason.NOT_SEEN: "Not planted",
     GapReason.COMMAND_FAILED: "Command failed",
     GapReason.SNAPSHOT: "Snapshot incomplete",
+    GapReason.NO_VALUE: "Value missing or unreadable",
 }
 _MONTHS = "January February March April May June July August September October November December"
 

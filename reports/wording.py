@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 
+from afterdelete.reports import figures
 from afterdelete.reports.model import (
     DrillStore,
     Exemption,
@@ -60,6 +61,8 @@ def _drill_headline(report: Report, section: Section) -> str:
 def headline(report: Report) -> str:
     if report.drill:
         return _drill_headline(report, whole(report))
+    if report.rules:
+        return figures.headline(report)
     failed = sum(request.verdict is Verdict.FAIL for request in report.requests)
     whose = f"Data for {failed:,} of {counted(len(report.requests), 'request')}"
     if len(report.requests) == 1:

@@ -23,7 +23,7 @@ def write_report(
 ) -> None:
     """`stored` is the report.json that `report` was read from. It is kept byte for byte."""
     pages = html.Pages(report)
-    (folder if report.drill else folder / html.PAGES_FOLDER).mkdir(parents=True, exist_ok=True)
+    (folder / html.PAGES_FOLDER if report.job == "scan" else folder).mkdir(parents=True, exist_ok=True)
     digests = {}
 
     def write(name: str, content: str | bytes, sync: bool = True) -> None:
@@ -38,7 +38,7 @@ def write_report(
     problems = problems_of(report)
     for name, render in _FOR_CI.items():
         write(name, render(report, problems))
-    if not report.drill:
+    if report.job == "scan":
         write("tracker.csv", tracker.render(report, pages.names))
     # First, or a run that is killed would leave yesterday's pass beside today's fail.
     for name in [name for name in _own_files(folder) if name not in digests]:

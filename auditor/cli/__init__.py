@@ -11,6 +11,7 @@ from typing import Annotated, NamedTuple, NoReturn
 import typer
 
 from afterdelete.auditor.cli import (
+    checking,
     drilling,
     evidence,
     registering,
@@ -51,6 +52,7 @@ def _options(
 app.command(rich_help_panel="Audit")(scanning.scan)
 app.command(rich_help_panel="Audit")(snapshotting.snapshot)
 app.command(rich_help_panel="Audit")(drilling.drill)
+app.command(rich_help_panel="Audit")(checking.check)
 app.command(rich_help_panel="Audit")(scrubbing.scrub)
 app.command(rich_help_panel="Evidence")(evidence.report)
 app.command(rich_help_panel="Evidence")(evidence.keygen)

@@ -41,7 +41,7 @@ def drill(
     waits = o.seconds_of("--settle", settle, zero=True) or 0
     limit = o.seconds_of("--timeout", timeout) or DEFAULT_TIMEOUT
     exercise = Drill(o.config_of(config, store, only), plant, erase, waits, depth_of(depth), limit, workers)
-    known = Baseline.load(baseline, out, for_drill=True) if baseline else None
+    known = Baseline.load(baseline, out, "drill") if baseline else None
     report = exercise.run(Outputs(out, signing_key=private_key(sign)), known)
     print_report(console := o.console(), report)
     say(console, f"Report: {out / 'report.html'}")

@@ -14,7 +14,7 @@ from afterdelete.auditor.errors import InputError
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from afterdelete.auditor.config import Config
+    from afterdelete.auditor.config import Config, Source
     from afterdelete.auditor.requests import Request
 
 USAGE_ERROR, INCOMPLETE = 2, 3
@@ -51,6 +51,7 @@ OutFolder = Annotated[Path, option(RESULTS, "The reports' folder. Default: after
 BaselineFile = Annotated[
     Path | None, option(RESULTS, "An earlier report.json. Only findings beyond it exit 1.", "FILE")
 ]
+RevealFile = Annotated[Path | None, option(RESULTS, "Also write unmasked locations here.", "FILE")]
 SigningKey = Annotated[
     Path | None, option(RESULTS, "Sign with this private key. Default: $AFTERDELETE_SIGNING_KEY.", "FILE")
 ]
@@ -59,20 +60,22 @@ Workers = Annotated[int | None, option(HOW, "Processes. Default: one per core.",
 
 
 def config_of(file: Path | None, urls: list[str] | None = None, only: list[str] | None = None) -> "Config":
-    from afterdelete.auditor.config import load_config, parse_config
+    return source_of(file, urls).config(only or [])
+
+
+def source_of(file: Path | None, urls: list[str] | None) -> "Source":
+    from afterdelete.auditor.config import Source
     from afterdelete.auditor.store_urls import store_tables
 
     if urls and file:
         raise InputError("Give either --config or --store, not both.")
     if urls:
-        return parse_config(
-            {"stores": store_tables(urls)}, "--store", Path.cwd(), "\n".join(urls), only or []
-        )
+        return Source({"stores": store_tables(urls)}, "--store", "\n".join(urls))
     if file is None and not DEFAULT_CONFIG.exists():
         raise InputError(
             "There is no afterdelete.toml here. Give --config or --store, or run `afterdelete init`."
         )
-    return load_config(file or DEFAULT_CONFIG, only or [])
+    return Source.of(file or DEFAULT_CONFIG)
 
 
 def person_of(

@@ -46,7 +46,7 @@ def scan(
         str | None,
         option(RESULTS, "Post the register's changed verdicts here. Default: $AFTERDELETE_WEBHOOK.", "URL"),
     ] = None,
-    reveal: Annotated[Path | None, option(RESULTS, "Also write unmasked locations here.", "FILE")] = None,
+    reveal: o.RevealFile = None,
     strict: Annotated[
         bool, option(RESULTS, "Also fail on what is to review, retained or expiring.", None, "--strict")
     ] = False,
@@ -89,7 +89,7 @@ def scan(
     if register and webhook:
         webhooks.check(webhook)
     settings, outputs = o.config_of(config, store, only), Outputs(out, reveal, private_key(sign))
-    known = Baseline.load(baseline, out, for_drill=False) if baseline else None
+    known = Baseline.load(baseline, out, "scan") if baseline else None
     recheck = Recheck(Register.at(state, o.complain), settings, skip_pending) if register else None
     subjects = recheck.subjects() if recheck else load_subjects(requests or person or (), settings.layout)
     audit = Audit(

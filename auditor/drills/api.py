@@ -32,7 +32,7 @@ def drill(
     a dict of further identifiers. `timeout` applies to commands, and a function's exceptions pass through.
     """
     folder = None if out is None else Path(out)
-    known = None if baseline is None else Baseline.load(Path(baseline), folder, for_drill=True)
+    known = None if baseline is None else Baseline.load(Path(baseline), folder, "drill")
     exercise = Drill(read_config(config, only), plant, erase, settle, depth_of(depth), timeout)
     report = exercise.run(Outputs(folder), known)
     exercise.interruption.pass_on()

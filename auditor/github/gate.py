@@ -20,9 +20,11 @@ _USUAL_LAYERS = ("vector", "database", "backup", "files")
 _MOST_ANNOTATIONS = 10
 _LEVELS = {
     Sort.RESIDUE: "error",
+    Sort.BREACH: "error",
     Sort.LOSS: "error",
     Sort.GAP: "warning",
     Sort.KNOWN: "notice",
+    Sort.KNOWN_BREACH: "notice",
     Sort.REVIEW: "notice",
 }
 _NO_SECRETS = (

@@ -9,10 +9,11 @@ _OF_ALL = ("config", "out", "baseline")
 _VALUES = {
     "scan": (*_OF_ALL, "requests", "snapshot", "cache", "max-time"),
     "register": (*_OF_ALL, "state", "cache", "max-time"),
+    "check": (*_OF_ALL, "state", "max-time"),
     "drill": (*_OF_ALL, "plant", "erase", "settle", "timeout", "depth"),
 }
-_SWITCHES = {"scan": ("strict",), "register": ("strict", "skip-pending"), "drill": ()}
-_REQUIRED = {"scan": ("requests",), "register": ("state",), "drill": ("plant", "erase")}
+_SWITCHES = {"scan": ("strict",), "register": ("strict", "skip-pending"), "check": ("strict",), "drill": ()}
+_REQUIRED = {"scan": ("requests",), "register": ("state",), "check": (), "drill": ("plant", "erase")}
 
 
 def value(name: str) -> str:
@@ -33,7 +34,7 @@ def arguments() -> list[str]:
     """GitHub enforces neither `required` nor which inputs go together."""
     mode = value("mode")
     if mode not in _VALUES:
-        raise InputError("The input `mode` is scan, drill or register.")
+        raise InputError("The input `mode` is scan, drill, register or check.")
     for name in _REQUIRED[mode]:
         if not value(name):
             raise InputError(f"With `mode: {mode}`, the input `{name}` is needed.")

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import sqlite3
+import time
 from pathlib import Path
 
 import boto3
@@ -20,7 +21,8 @@ DATA.mkdir(exist_ok=True)
 db = sqlite3.connect(DATA / "app.db", isolation_level=None)
 db.executescript("""
     create table if not exists users(id integer primary key autoincrement, email, name, phone, deleted_at);
-    create table if not exists tickets(id integer primary key, user_id references users, subject);
+    create table if not exists tickets(
+        id integer primary key, user_id references users, subject, created_at default current_timestamp);
 """)
 checkpoints = SqliteSaver(sqlite3.connect(DATA / "checkpoints.db", check_same_thread=False))
 chroma = chromadb.PersistentClient(str(DATA / "chroma"), chromadb.Settings(anonymized_telemetry=False))
@@ -47,15 +49,15 @@ def chat(user: int, message: str) -> None:
     def agent(state: MessagesState) -> MessagesState:
         """It follows a script, so that the example needs no model."""
         text = str(state["messages"][-1].content)
+        ticket = db.execute("insert into tickets(user_id, subject) values (?, ?)", [user, text]).lastrowid
         digest = hashlib.sha256(text.encode())
         embedding = [byte / 255 for byte in digest.digest()]
         memories.add(
             ids=[digest.hexdigest()[:12]],
             documents=[text],
             embeddings=[embedding],
-            metadatas=[{"user_id": user}],
+            metadatas=[{"user_id": user, "ticket_id": ticket, "created_at": time.time()}],
         )
-        db.execute("insert into tickets(user_id, subject) values (?, ?)", [user, text])
         return {"messages": [AIMessage("Thank you. I have opened a ticket.")]}
 
     graph = StateGraph(MessagesState).add_node(agent).add_edge(START, "agent").compile(checkpoints)

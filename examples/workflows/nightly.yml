@@ -1,4 +1,5 @@
-# Looks for everyone in the register every night. AWS is reached by OIDC, so no AWS key is stored.
+# Every night, looks for everyone in the register and runs the config's rules.
+# AWS is reached by OIDC, so no AWS key is stored.
 name: Nightly erasure audit
 
 on:
@@ -33,14 +34,31 @@ jobs:
           state: s3://my-audit-bucket/state
           skip-pending: true
           # Within the hour for which the role's credentials last.
-          max-time: 50m
+          max-time: 40m
         env:
           AFTERDELETE_KEY: ${{ secrets.AFTERDELETE_KEY }}
           AFTERDELETE_SIGNING_KEY: ${{ secrets.AFTERDELETE_SIGNING_KEY }}
           AFTERDELETE_WEBHOOK: ${{ secrets.AFTERDELETE_WEBHOOK }}
           DATABASE_URL: ${{ secrets.AUDIT_DATABASE_URL }}
-      - name: Keep the evidence for longer than an artifact lasts
-        if: always() && steps.audit.outputs.report-folder != ''
+      # Leave this step out if the config has no [[rules]].
+      - id: rules
+        if: ${{ !cancelled() }}
+        uses: your-org/afterdelete@0000000000000000000000000000000000000000
+        with:
+          mode: check
+          name: afterdelete-rules
+          out: afterdelete-rules
+          state: s3://my-audit-bucket/state
+          max-time: 10m
         env:
-          FOLDER: ${{ steps.audit.outputs.report-folder }}
-        run: aws s3 cp --quiet --recursive "$FOLDER" "s3://my-audit-bucket/reports/$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT/"
+          AFTERDELETE_SIGNING_KEY: ${{ secrets.AFTERDELETE_SIGNING_KEY }}
+          DATABASE_URL: ${{ secrets.AUDIT_DATABASE_URL }}
+      - name: Keep the evidence for longer than an artifact lasts
+        if: always()
+        env:
+          SCAN: ${{ steps.audit.outputs.report-folder }}
+          CHECK: ${{ steps.rules.outputs.report-folder }}
+        run: |
+          place="s3://my-audit-bucket/reports/$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT"
+          [ -z "$SCAN" ] || aws s3 cp --quiet --recursive "$SCAN" "$place/"
+          [ -z "$CHECK" ] || aws s3 cp --quiet --recursive "$CHECK" "$place-rules/"

@@ -51,7 +51,7 @@ def load(tmp_path):
             FILES + '[[accepted_gaps]]\nstore = "b"\nlocation = "*"\ngap = "image"\nreason = "r"',
             "no such store",
         ),
-        (FILES + "[[rules]]\ntll = 1", "rules[1].tll: unknown key"),
+        (FILES + "[rules]\nttl = 1", "rules: write a list"),
     ],
 )
 def test_a_wrong_config_is_refused_with_the_file_the_key_and_the_fix(load, text, message):

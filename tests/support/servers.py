@@ -132,6 +132,9 @@ class Postgres:
         address = [self.store(database)["url"], "-X"]
         subprocess.run([self.programs / "psql", *address, *arguments], check=True, capture_output=True)
 
+    def dump(self, database, *options):
+        return subprocess.check_output([self.programs / "pg_dump", self.store(database)["url"], *options])
+
     def log(self):
         return (self.folder / "log/server.log").read_text()
 

@@ -7,6 +7,20 @@ import sys
 
 import pytest
 
+from afterdelete.auditor import check
+
+BROKEN_RULES = {
+    "forgotten-layer": {"memories-have-a-ticket"},
+    # No memory is left, and a rule that sees no record is a gap.
+    "everyone": {
+        "memories-expire",
+        "memories-have-a-ticket",
+        "memories-can-be-erased",
+        "memories-stay-apart",
+        "no-secrets-in-memories",
+    },
+}
+
 
 @pytest.mark.parametrize(
     ("bug", "failing", "lost"),
@@ -31,3 +45,5 @@ def test_the_drill_passes_the_correct_routine_and_catches_each_bug(root, tmp_pat
     assert ({loss["store"] for loss in report["drill"]["losses"]}, report["gaps"]) == (lost, [])
     assert all(store["subject_before"] and store["bystander_before"] for store in report["drill"]["stores"])
     assert {f["status"] for f in report["findings"]} <= {"fail", "tolerated"}
+    broken = {rule.name for rule in check(app / "rules.toml").rules if rule.verdict != "pass"}
+    assert broken == BROKEN_RULES.get(bug, set())

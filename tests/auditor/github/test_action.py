@@ -61,6 +61,17 @@ def test_each_verdict_gives_its_outputs_summary_annotations_and_evidence(
     assert not leaked(job.log, job.summary)
 
 
+def test_a_check_annotates_its_broken_rules_and_keeps_a_trend(action, tmp_path):
+    files_store(tmp_path, {"a": "card 4111 1111 1111 1111"})
+    with (tmp_path / "afterdelete.toml").open("a") as config:
+        config.write('[[rules]]\nkind = "forbidden"\nstore = "logs"\n')
+    job = action({"mode": "check", "state": "state"})
+    assert (job.code, job.outputs["verdict"], job.outputs["findings"]) == (1, "fail", "1")
+    assert "::error title=A rule is broken," in job.log
+    assert "| `forbidden-logs` | ❌ fail | 1 with forbidden data | none | First run |" in job.summary
+    assert ("4111" in job.log + job.summary, (tmp_path / "state/checks.json").exists()) == (False, True)
+
+
 def test_a_drill_runs_its_commands_and_no_input_is_read_as_shell(action, tmp_path):
     write_config(tmp_path, app=tiny_app.App(tmp_path / "tiny.db").store)
     steps = {

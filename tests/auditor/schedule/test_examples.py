@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 from support.people import EMAIL
@@ -26,8 +27,12 @@ def test_the_nightly_script_is_quiet_on_a_pass_and_loud_on_a_return(site, run, r
 
     assert night() == (0, "")
     site.holds(EMAIL)
+    config = tmp_path / "afterdelete.toml"
+    store = next(iter(tomllib.loads(config.read_text())["stores"]))
+    config.write_text(config.read_text() + f'\n[[rules]]\nkind = "forbidden"\nstore = "{store}"\n')
     code, output = night()
     assert (code, "Came back after a pass" in output) == (1, True)
+    assert run("verify", max(tmp_path.glob("checks/*")), "--key", "afterdelete.pub")[0] == 0
     assert run("verify", max(tmp_path.glob("reports/*")), "--key", "afterdelete.pub")[0] == 0
     for name in ("afterdelete.cron", "afterdelete.service"):
         assert "/usr/local/bin/afterdelete-nightly\n" in (example / name).read_text()

@@ -1,0 +1,1 @@
+"""`afterdelete check`: rules about retention and hygiene, which name nobody."""

@@ -1,0 +1,132 @@
+"""Turns what was observed for one rule into its figure, its findings and its gaps."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from afterdelete.auditor.rules import entries, joining
+from afterdelete.auditor.rules.log_entries import DELETIONS
+from afterdelete.auditor.rules.names import was_read_in_full
+from afterdelete.auditor.rules.observed import AGE_EDGES, EXPIRY_EDGES, Observed
+from afterdelete.reports import model
+from afterdelete.reports.model import GapReason
+
+
+@dataclass
+class Outcome:
+    """`place` is masked."""
+
+    rule: entries.Rule
+    place: str
+    own: Observed
+    parents: Observed = field(default_factory=Observed)
+    unit: Literal["records", "share", "seconds"] = "records"
+    figure: float | None = None
+    threshold: float = 0
+    is_minimum: bool = False
+
+    @property
+    def breaches(self) -> int:
+        return sum(matches.failing for matches in self.own.breaches.values())
+
+    @property
+    def is_breached(self) -> bool:
+        """A share of part of the records says nothing of all of them, unless none at all may break it."""
+        if self.figure is None:
+            return False
+        is_absolute = self.unit == "records" or self.threshold == float(self.is_minimum)
+        is_absolute |= getattr(self.rule, "percentile", 0) == 100
+        is_beyond = self.figure < self.threshold if self.is_minimum else self.figure > self.threshold
+        return is_beyond and (is_absolute or was_read_in_full(self.own))
+
+    def joined(self) -> joining.Joined:
+        joined = joining.join(self.rule, self.own.facts, self.parents.facts)
+        if isinstance(self.rule, entries.Orphans) and not self._knows_all_parents:
+            joined.breaking = {}
+        return joined
+
+    @property
+    def _knows_all_parents(self) -> bool:
+        return was_read_in_full(self.parents)
+
+    def conclude(self) -> None:
+        joined, rule, own = self.joined(), self.rule, self.own
+        joining.note_breaches(joined, own.facts, own)
+        self._add_gaps(joined)
+        total, broken = own.judged, self.breaches
+        if isinstance(rule, entries.Contradictions):
+            total, broken = joined.groups
+        if isinstance(rule, entries.TimeToInvalidate):
+            delays = np.concatenate([joined.delays, *own.delays])
+            own.count_ages("", rule.max_time, delays)
+            own.notes["whose source has changed"] += len(delays)
+            figure = np.percentile(delays, rule.percentile, method="inverted_cdf") if len(delays) else 0
+            self.unit, self.figure, self.threshold = "seconds", float(figure), rule.max_time
+        elif (least := getattr(rule, "min_share", None)) is not None:
+            self.unit, self.threshold, self.is_minimum = "share", least, True
+            self.figure = _rounded((total - broken) / max(total, 1))
+        elif (most := getattr(rule, "max_share", None)) is not None:
+            self.unit, self.figure, self.threshold = "share", _rounded(broken / max(total, 1)), most
+        else:
+            self.figure, self.threshold = broken, getattr(rule, "max_count", 0)
+        self.threshold = _rounded(self.threshold)
+        if not own.judged or (isinstance(rule, entries.Orphans) and not self._knows_all_parents):
+            self.figure = None
+
+    def _add_gaps(self, joined: joining.Joined) -> None:
+        rule, own = self.rule, self.own
+
+        def add(reason: GapReason, detail: str, fix: str, count: int = 1) -> None:
+            own.gap(self.place, reason, detail, fix, count)
+
+        if not own.judged and not own.gaps:
+            if not own.stored:
+                add(GapReason.EMPTY, "The rule saw no record.", "Check the rule's `table` or `path`.")
+            else:
+                fix = (
+                    "Check the rule's `where` and its fields. Records without a date of expiry need a `ttl`."
+                )
+                add(GapReason.EMPTY, "The rule applies to none of the records.", fix)
+        elif isinstance(rule, entries.Orphans) and not self._knows_all_parents:
+            detail = "What these records refer to was not read in full, so they were not judged."
+            add(GapReason.UNLISTED, detail, "Close the gap in the rule's `parent_table`.", joined.unresolved)
+        elif (
+            isinstance(rule, entries.DeletionLog)
+            and own.judged
+            and not (own.notes[DELETIONS] or rule.actions)
+        ):
+            add(
+                GapReason.EMPTY,
+                "No entry is recognised as a deletion.",
+                "List the log's words for one in `actions`.",
+            )
+        elif isinstance(rule, entries.Leaks) and joined.unresolved == len(joined.keys) > 0:
+            fix = "Check the rule's `column`, `parent_column` and `parent_owner`."
+            add(GapReason.EMPTY, "No record refers to a source that has an owner.", fix)
+        elif isinstance(rule, entries.Leaks):
+            own.notes["not compared, since the source is gone or has no owner"] += joined.unresolved
+        # Unlike a table, a path that holds nothing may be misspelt.
+        if getattr(rule, "parent_path", ()) and not (self.parents.stored or self.parents.gaps):
+            add(GapReason.EMPTY, "The rule saw no record to compare with.", "Check its `parent_path`.")
+
+    def ages(self) -> Sequence[model.Ages]:
+        return [
+            model.Ages(
+                label=label,
+                limit=limit,
+                edges=list(EXPIRY_EDGES) if limit is None else [edge * limit for edge in AGE_EDGES],
+                counts=counts.tolist(),
+            )
+            for (label, limit), counts in sorted(
+                self.own.ages.items(),
+                key=lambda item: (item[0][1] is None, item[0][1] or -math.inf, item[0][0]),
+            )
+        ]
+
+
+def _rounded(number: float) -> float:
+    """So that 7 of 100 is not above "7%"."""
+    return round(number, 12)
