@@ -113,8 +113,8 @@ class Table:
     salvage: Salvage | None = None
     #: Gives each row's embedding as float32 bytes, or empty. It is called only while the batch is searched.
     vectors: Callable[[], Sequence[bytes]] | None = None
-    #: By name, gives the text of a column of times whose cells were left empty, since they name nobody.
-    times: Mapping[str, Callable[[], Sequence[bytes]]] = field(default_factory=dict)
+    #: By name, gives a column's values where its cells hold only what a search needs of them.
+    exact: Mapping[str, Callable[[], Sequence[bytes]]] = field(default_factory=dict)
     #: Its cells are values that the store holds, and its rows are no records.
     is_loose: bool = False
 

@@ -55,7 +55,7 @@ SHOWN_POINTS = 30
 def period(seconds: float, short: bool = False) -> str:
     unit, size = next((pair for pair in _UNITS if seconds >= pair[1]), _UNITS[-1])
     number = f"{seconds / size:,.1f}".removesuffix(".0")
-    return f"{number} {_SHORT[unit] if short else unit + 's' * (number != '1')}"
+    return f"{number}\u00a0{_SHORT[unit]}" if short else f"{number} {unit}{'s' * (number != '1')}"
 
 
 def _share(share: float) -> str:
@@ -82,7 +82,7 @@ def figure(rule: RuleResult) -> str:
 
 def threshold(rule: RuleResult) -> str:
     if rule.unit != "seconds" and rule.threshold == rule.is_minimum:
-        return "all" if rule.is_minimum else "none"
+        return "all records" if rule.is_minimum else "none allowed"
     return f"{'at least' if rule.is_minimum else 'at most'} {amount(rule, rule.threshold)}"
 
 

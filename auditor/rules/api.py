@@ -29,7 +29,7 @@ from afterdelete.auditor.signing_keys import private_key
 from afterdelete.auditor.store_run import StoreRun
 from afterdelete.auditor.subjects import Subjects
 from afterdelete.connectors import Location
-from afterdelete.reports.model import Report
+from afterdelete.reports.model import GapReason, Report
 
 
 def check(
@@ -165,4 +165,11 @@ class Check:
                     observed.gap(
                         masker.location(grouped(location)), reason, masker.prose(detail), masker.prose(fix)
                     )
+            # Unlike a table, a path that holds nothing may just be empty, and so is no error.
+            for pattern in sorted({*reading.paths} - observed.paths) if was_read_in_full(observed) else ():
+                observed.gap(
+                    masker.name(pattern), GapReason.EMPTY, "The rule saw no file there.", "Check the path."
+                )
+            if reading.side.is_parent and reading.paths and not (observed.stored or observed.gaps):
+                observed.gap(masker.name(reading.paths[0]), GapReason.EMPTY, "The rule saw no record there.")
         return seen

@@ -80,6 +80,14 @@ class Rule(ConfigTable):
     optional: Texts = ()
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
 
+    @model_validator(mode="after")
+    def _is_about_files_or_records(self) -> Self:
+        if self.path and len({name.startswith(FILE) for _, name in self.fields()}) > 1:
+            raise ValueError(
+                "name either a file's own fields or its records'. For records, give a `timestamp`"
+            )
+        return self
+
     def fields(self, of_parent: bool = False) -> Iterator[tuple[str, str]]:
         """Each with the key that names it."""
         for key in ("where", "parent_where", *self.naming):

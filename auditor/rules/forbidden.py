@@ -76,12 +76,17 @@ _TOLD = re.compile(
     r"|://[^\s:/@]{1,64}:(?=[^\s/@]{1,128}@))(?P<secret>[!#-&(-+\--?A-~]{6,200})".encode(),
     re.IGNORECASE,
 )
-_SECRET_COLUMN = re.compile(rf"(?:.*[_.])?(?:{_SECRET_NAME})", re.IGNORECASE)
+_SECRET_COLUMN = re.compile(rf".*(?:{_SECRET_NAME})", re.IGNORECASE)
 _WHOLE_CELL = re.compile(rb"(?:\A|(?<=\x1f))[!-~]{6,200}(?=\x1e|\Z)")
 #: A word, a placeholder, a piece of code or a password's hash.
 _NO_SECRET = re.compile(
     rb"[A-Za-z][a-z_-]*[.!?;:)]*|[A-Z_]+|[*x.#]+|[$<{\[%(!].*|[A-Za-z_.]+[(\[].*|[A-Za-z_]+(?:\.[A-Za-z_]+)+"
     rb"|(?:pbkdf2|scrypt|argon2|bcrypt|sha\d+|md5)[\w-]*[$:].*|https?:.*|\d+-\w+"
+)
+#: In a column of passwords: a hash, a ciphertext or a placeholder.
+_NO_STORED_SECRET = re.compile(
+    rb"\$[\w-]+\$.*|(?:pbkdf2|scrypt|argon2|bcrypt|sha\d+|md5)[\w-]*[$:].*|[0-9a-f]{32,}|[\w+/=:.-]{44,}|!\w{40}"
+    rb"|[*x.#]+|\$\{.*|[<\[{].*[>\]}]|[A-Za-z][a-z_-]*|[A-Z_]+|\d{4}-\d\d-\d\d.*"
 )
 _CUE_BYTES = 48
 
@@ -150,5 +155,5 @@ def _credentials(data: bytes, column: str) -> Iterator[Span]:
         if not _NO_SECRET.fullmatch(found["secret"]):
             yield *found.span("secret"), "credential"
     for found in _WHOLE_CELL.finditer(data) if _SECRET_COLUMN.fullmatch(column) else ():
-        if not (_NO_SECRET.fullmatch(found[0]) or re.fullmatch(rb"[0-9a-f]{32,}", found[0])):
+        if not _NO_STORED_SECRET.fullmatch(found[0]):
             yield *found.span(), "credential"

@@ -49,7 +49,11 @@ def drafts_in(source: Source, only: Sequence[str]) -> tuple[Config, list[Draft]]
         raise InputError(f"--only leaves none of the rules in {source.origin}.")
     needed = {draft.table[key] for draft in drafts for key in ("store", "parent_store") if key in draft.table}
     # Without a mapping, a rule may turn out to lead to another store.
-    needed |= set(stores) if any(d.is_unmapped and d.table["kind"] == "orphans" for d in drafts) else set()
+    needed |= (
+        set(stores)
+        if any(d.is_unmapped and d.table["kind"] in ("orphans", "leaks") for d in drafts)
+        else set()
+    )
     return source.config(sorted(needed)), drafts
 
 

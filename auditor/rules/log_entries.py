@@ -12,8 +12,12 @@ from afterdelete.auditor.rules.forbidden import forbidden_in
 from afterdelete.auditor.rules.rows import Rows
 
 DELETIONS = "recording a deletion"
-_DELETES = re.compile(rb"(?<!un)(?:delet|eras|purg|forg[eo]t|remov|destroy)|^d(?:el)?$", re.IGNORECASE)
-_NOT_DONE = re.compile(rb"request|fail|den(?:y|ied)|cancel|schedul|pending|soft", re.IGNORECASE)
+_DELETES = re.compile(rb"(?<!un)(?:delet|eras|purg|forget|forgotten|remov|destroy)|^d(?:el)?$", re.IGNORECASE)
+_NOT_DONE = re.compile(
+    rb"request\Z|(?<![a-z])(?:request(?:ed|.?(?:to|for|delet|eras))|fail|den(?:y|ied)|cancel|schedul|pending|soft)",
+    re.IGNORECASE,
+)
+_DIGEST_SIZES = (16, 20, 32, 64)
 #: An id, a number, a time or a code.
 _TOKEN = re.compile(rb"[\w.:/+=#|-]{0,128}|\d{4}-\d\d-\d\d[ T][\d:.]+ ?(?:Z|UTC|[+-][\d:]+)?")
 _EMAIL_OR_PHONE = re.compile(rb"[\w.+-]{1,64}@[\w-]+\.\w|(?<![\w:.])\+\d(?:[ -]?\d){7,14}\b")
@@ -47,11 +51,11 @@ def judge(rule: DeletionLog, rows: Rows, chosen: Array) -> Array:
 def _is_deletion(rule: DeletionLog, cell: bytes) -> bool:
     if rule.actions:
         return values.equals(cell, rule.actions)
-    return bool(_DELETES.search(cell)) and not _NOT_DONE.search(cell)
+    return bool(_DELETES.search(cell)) and not _NOT_DONE.search(re.sub(rb"(?<=[a-z])(?=[A-Z])", b"_", cell))
 
 
 def _is_content(rule: DeletionLog, column: str, cell: bytes) -> bool:
-    if not values.is_filled(cell) or (len(cell) == 16 and values.as_key(cell) != cell):
+    if not values.is_filled(cell) or (len(cell) in _DIGEST_SIZES and values.is_binary(cell)):
         return False
     if _EMAIL_OR_PHONE.search(cell) or (len(cell) > 8 and not cell.isdigit() and any(forbidden_in(cell))):
         return True

@@ -5,13 +5,16 @@ from typing import Any
 
 from afterdelete.auditor.errors import InputError
 from afterdelete.auditor.rules.loading import Draft
-from afterdelete.auditor.rules.readings import lists_tables
+from afterdelete.auditor.rules.readings import RuleScope, lists_tables
 from afterdelete.auditor.store_run import StoreRun
 from afterdelete.connectors.frameworks import LAYOUTS
 
 Mapped = dict[str, Any]
 
 _LANGGRAPH = {layout.name: layout for layout in LAYOUTS}
+_COLLECTION = "afterdelete-memory"
+#: Marks a rule that has no limit of its own, and so runs only if the config gives it one.
+_ON_REQUEST = "on request"
 _ITEM_KEY = ["prefix", "key"]
 
 
@@ -34,7 +37,77 @@ def _langgraph(run: StoreRun, runs: Sequence[StoreRun]) -> Iterator[Mapped]:
             yield {"kind": "orphans", "table": f"{table}_vectors", **link}
 
 
-_KNOWN = (_langgraph,)
+def _memory(run: StoreRun, runs: Sequence[StoreRun]) -> Iterator[Mapped]:
+    if not _is_a_memory(run):
+        return
+    own, both = {"table": "memory_records"}, {"table": ["memory_records", "memory_archive"]}
+    live = {**own, "ended": "invalidated_at", "expires": "expires_at"}
+    link = {"column": "sources", "parent_table": "memory_records"}
+    yield {"kind": "retention", **both, "expires": "expires_at", "ttl": "forever", "timestamp": "created_at"}
+    yield {
+        "kind": "orphans",
+        **live,
+        **link,
+        "parent_ended": "invalidated_at",
+        "parent_expires": "expires_at",
+    }
+    yield {"kind": "erasability", **both, "owner": "owner", "source": "source"}
+    yield {"kind": "provenance", **live, "source": "source"}
+    # What is derived from a project's or a team's memory may well have another owner.
+    yield {
+        "kind": "leaks",
+        **own,
+        **link,
+        "owner": "owner",
+        "parent_owner": "owner",
+        "parent_where": {"scope": "user"},
+    }
+    entry = {"action": "action", "actor": "actor", "timestamp": "at", "actions": ["DELETE", "EXPIRE"]}
+    yield {
+        "kind": "deletion_log",
+        "table": "memory_log",
+        **entry,
+        **link,
+        "column": "ids",
+        "optional": "action",
+    }
+    yield {"kind": "forbidden", **both, "skip_columns": ["key", "digest"]}
+    topics = {"owner": "space", "topic": "topic", "value": "digest", "optional": "topic"}
+    yield {"kind": "contradictions", **live, **topics, "where": {"state": "active"}}
+    of_memories = {**own, "where": {"kind": "memory"}, _ON_REQUEST: True}
+    yield {
+        "kind": "staleness",
+        **of_memories,
+        "timestamp": "updated_at",
+        "ended": ["invalidated_at", "successor"],
+    }
+    times = {"timestamp": "created_at", "invalidated": "invalidated_at", "parent_changed": "invalidated_at"}
+    yield {"kind": "time_to_invalidate", **of_memories, **link, **times}
+
+
+def _memory_vectors(run: StoreRun, runs: Sequence[StoreRun]) -> Iterator[Mapped]:
+    """Its records are in the database beside it."""
+    folder = run.store.options.local_path()
+    if not (isinstance(run.scope, RuleScope) and any(_COLLECTION in names for names in run.scope.listed)):
+        return
+    for other in filter(_is_a_memory, runs):
+        if (
+            folder
+            and (file := other.store.options.local_path())
+            and file.resolve().parent == folder.resolve().parent
+        ):
+            # One record belongs to no memory, and only keeps the index in being.
+            link = {"table": _COLLECTION, "column": "record", "optional": "record"}
+            link |= {"parent_store": other.store.name, "parent_table": "memory_records"}
+            yield {"kind": "orphans", **link, "parent_where": {"state": "active"}}
+            yield {"kind": "leaks", **link, "owner": "space", "parent_owner": "space"}
+
+
+def _is_a_memory(run: StoreRun) -> bool:
+    return any(location.place == "afterdelete_memory" for location in run.tables)
+
+
+_KNOWN = (_langgraph, _memory, _memory_vectors)
 
 
 def needs_listing(drafts: Sequence[Draft]) -> bool:
@@ -50,7 +123,12 @@ def completed(drafts: Sequence[Draft], runs: Sequence[StoreRun], origin: str) ->
     }
     unlisted = {run.store.name for run in runs if run.scope is None}
     if not drafts:
-        drafts = [Draft("rules", {"store": store, **own}) for store, each in known.items() for own in each]
+        drafts = [
+            Draft("rules", {"store": store, **own})
+            for store, each in known.items()
+            for own in each
+            if _ON_REQUEST not in own
+        ]
         drafts += [
             _unread(Draft("rules", {"store": store, "kind": "retention"})) for store in sorted(unlisted)
         ]
@@ -77,7 +155,7 @@ def completed(drafts: Sequence[Draft], runs: Sequence[StoreRun], origin: str) ->
 
 
 def _merged(draft: Draft, mapped: Mapping[str, Any], number: int) -> Draft:
-    table = {**mapped, **draft.table}
+    table = {key: value for key, value in {**mapped, **draft.table}.items() if key != _ON_REQUEST}
     if number > 1 and "name" in draft.table:
         table["name"] = f"{draft.table['name']}-{number}"
     return Draft(draft.where, table)

@@ -1,5 +1,6 @@
 """Refuses a rule that names a table or a field which its store does not have."""
 
+import re
 from collections.abc import Iterator
 
 from afterdelete.auditor.errors import InputError, nearest
@@ -41,9 +42,19 @@ def _tables(reading: Reading, observed: Observed, run: StoreRun, masker: Masker)
         shown = f"'{masker.name(pattern)}'"
         if admitted and not any(admitted):
             yield key, f"the store's `include` or `exclude` leaves out {shown}."
+        elif reading.side.is_parent and len(admitted) > 1 and not re.search(r"[*?\[]", pattern):
+            first = next(names[0] for names in listed if pattern in reading.patterns_for(names))
+            yield (
+                key,
+                f"several schemas have {shown}. Name one, such as '{masker.name(first)}', or all with `*.`.",
+            )
         elif lists_tables(run.store) and listed and not admitted:
             close = nearest(pattern, sorted({name for names in listed for name in names}), cutoff=0.4)
-            yield key, f"the store has no table or collection {shown}.{_suggestion(close, masker)}"
+            yield (
+                key,
+                f"the store has no table or collection {shown}.{_suggestion(close, masker)}"
+                " Views are not read.",
+            )
         elif not lists_tables(run.store) and pattern not in observed.tables and run.tally.total().files:
             yield (
                 key,

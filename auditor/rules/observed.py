@@ -56,9 +56,10 @@ class Observed:
     breaches: dict[Breach, Matches] = field(default_factory=lambda: defaultdict(Matches))
     #: By (location, reason).
     gaps: dict[tuple[str, str], Unread] = field(default_factory=lambda: defaultdict(Unread))
-    #: The rule's fields and table patterns that were met, and (the rule's name, a stored one like it).
+    #: The rule's fields and patterns that were met, and (the rule's name, a stored one like it).
     fields: set[str] = field(default_factory=set)
     tables: set[str] = field(default_factory=set)
+    paths: set[str] = field(default_factory=set)
     near: set[tuple[str, str]] = field(default_factory=set)
     #: By (label, limit), a count for each bar. Without a limit, the bars are those of `EXPIRY_EDGES`.
     ages: dict[tuple[str, float | None], Array] = field(default_factory=dict)
@@ -77,6 +78,7 @@ class Observed:
             self.gaps[gap].add(unread)
         self.fields |= other.fields
         self.tables |= other.tables
+        self.paths |= other.paths
         self.near |= other.near
         for bars, counts in other.ages.items():
             self.ages[bars] = self.ages.get(bars, 0) + counts

@@ -27,6 +27,7 @@ def observe(rows: Rows) -> None:
 
 def _parents(rule: entries.Linked, rows: Rows) -> None:
     chosen, facts = rows.chosen(rule.parent_where), {}
+    rows.observed.judged += int(chosen.sum())
     if isinstance(rule, entries.Orphans):
         facts["mark"] = rows.live(chosen, rule.parent_ended, rule.parent_expires)
         chosen = np.ones(len(rows), bool)
@@ -36,8 +37,7 @@ def _parents(rule: entries.Linked, rows: Rows) -> None:
     elif isinstance(rule, entries.DeletionLog) and rule.parent_timestamp:
         facts["since"] = np.nan_to_num(rows.times(rule.parent_timestamp, chosen, is_needed=False))
     elif isinstance(rule, entries.TimeToInvalidate) and rule.parent_changed:
-        facts["since"] = rows.times(rule.parent_changed, chosen, is_needed=False)
-        chosen &= ~np.isnan(facts["since"])
+        facts["since"] = np.nan_to_num(rows.times(rule.parent_changed, chosen, is_needed=False), nan=-np.inf)
     keys = rows.keys(rule.parent_column)
     rows.facts([(row, keys[row]) for row in np.flatnonzero(chosen).tolist() if keys[row]], **facts)
 

@@ -48,14 +48,17 @@ class Reading:
         return depth is Depth.LIVE or isinstance(self.rule, Retention | SoftDelete | Forbidden)
 
     def patterns_for(self, names: Sequence[str]) -> list[str]:
-        return [p for p in self.tables if any(fnmatchcase(name.lower(), p.lower()) for name in names)]
+        return [p for p in self.tables if any(_is_named(name.lower(), p.lower()) for name in names)]
 
     def takes_table(self, names: Sequence[str]) -> bool:
         return not self.tables or bool(self.patterns_for(names))
 
-    def takes_path(self, path: str) -> bool:
+    def paths_for(self, path: str) -> list[str]:
         names = path, path.removeprefix(self.prefix).lstrip("/")
-        return not self.paths or any(matches(pattern, name) for pattern in self.paths for name in names)
+        return [pattern for pattern in self.paths if any(matches(pattern, name) for name in names)]
+
+    def takes_path(self, path: str) -> bool:
+        return not self.paths or bool(self.paths_for(path))
 
     def may_lie_in(self, location: Location) -> bool:
         """Whether a gap there can hide some of its records."""
@@ -66,8 +69,11 @@ class Reading:
             starts = (pattern.removeprefix("./").split("*")[0].split("?")[0] for pattern in self.paths)
             is_above = place.endswith("/") and any(s.startswith(place) or place.startswith(s) for s in starts)
             return is_above or self.takes_path(place)
-        # A Chroma tenant that cannot be listed is named like no collection.
         return self.takes_table([place, place.rpartition(".")[2], place.rpartition("/")[2]])
+
+
+def _is_named(name: str, pattern: str) -> bool:
+    return name == pattern or fnmatchcase(name, pattern)
 
 
 def lists_tables(store: Store) -> bool:

@@ -73,7 +73,7 @@ class Outcome:
         else:
             self.figure, self.threshold = broken, getattr(rule, "max_count", 0)
         self.threshold = _rounded(self.threshold)
-        if not own.judged or (isinstance(rule, entries.Orphans) and not self._knows_all_parents):
+        if not (own.judged or broken) or (isinstance(rule, entries.Orphans) and not self._knows_all_parents):
             self.figure = None
 
     def _add_gaps(self, joined: joining.Joined) -> None:
@@ -93,24 +93,18 @@ class Outcome:
         elif isinstance(rule, entries.Orphans) and not self._knows_all_parents:
             detail = "What these records refer to was not read in full, so they were not judged."
             add(GapReason.UNLISTED, detail, "Close the gap in the rule's `parent_table`.", joined.unresolved)
-        elif (
-            isinstance(rule, entries.DeletionLog)
-            and own.judged
-            and not (own.notes[DELETIONS] or rule.actions)
-        ):
-            add(
-                GapReason.EMPTY,
-                "No entry is recognised as a deletion.",
-                "List the log's words for one in `actions`.",
-            )
-        elif isinstance(rule, entries.Leaks) and joined.unresolved == len(joined.keys) > 0:
-            fix = "Check the rule's `column`, `parent_column` and `parent_owner`."
-            add(GapReason.EMPTY, "No record refers to a source that has an owner.", fix)
-        elif isinstance(rule, entries.Leaks):
-            own.notes["not compared, since the source is gone or has no owner"] += joined.unresolved
-        # Unlike a table, a path that holds nothing may be misspelt.
-        if getattr(rule, "parent_path", ()) and not (self.parents.stored or self.parents.gaps):
-            add(GapReason.EMPTY, "The rule saw no record to compare with.", "Check its `parent_path`.")
+        elif joined.keys.size and self.parents.stored and not self.parents.judged:
+            add(GapReason.EMPTY, "The rule's `parent_where` leaves no record.", "Check it for a typo.")
+        elif isinstance(rule, entries.DeletionLog):
+            if own.judged and not (own.notes[DELETIONS] or rule.action in rule.optional):
+                fix = "List the log's words for one in `actions`. "
+                fix += "If there is none yet, add the action's field to `optional`."
+                add(GapReason.EMPTY, "No entry is recognised as a deletion.", fix)
+        elif isinstance(rule, entries.Leaks | entries.TimeToInvalidate):
+            own.notes["not compared, for lack of a source to compare with"] += joined.unresolved
+            if joined.unresolved == len(joined.keys) > 0:
+                fix = "Check the rule's `column` and its parent's fields."
+                add(GapReason.EMPTY, "No record has a source to compare it with.", fix)
 
     def ages(self) -> Sequence[model.Ages]:
         return [

@@ -1,6 +1,7 @@
 """One batch as one rule sees it: its fields by name, and where to note what it finds."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC
@@ -26,6 +27,7 @@ from afterdelete.reports.model import GapReason
 #: A clock may be wrong, or a time local. A record made later than this would never expire.
 _LATEST = 86_400
 _MOST_COMPARED = 200
+_DATE = re.compile(rb"\d{4}-\d\d-\d\d(?:[ T]\d\d:|\Z)")
 
 
 def place_of(location: Location, table: str, masker: Masker) -> str:
@@ -33,6 +35,13 @@ def place_of(location: Location, table: str, masker: Masker) -> str:
     if not location.is_path:
         return masker.location(Location(location.place))
     return masker.location(Location(grouped(location).place, (table,) if table else ()))
+
+
+def in_column(place: str, column: str, masker: Masker) -> str:
+    """A document's keys may be data, such as a person's name."""
+    shown = masker.name(column)
+    is_a_name = re.fullmatch(r"[a-zA-Z0-9_.:$‹›-]+", shown)
+    return f"{place} › {shown if is_a_name else '‹field›'}" if column else place
 
 
 def close_name(wanted: str, stored: Sequence[str]) -> str | None:
@@ -61,14 +70,27 @@ class Rows:
         """Of a column, or of a member of a JSON column, as in `metadata.user_id`."""
         if (index := self._index(name)) is not None:
             self.observed.fields.add(name)
-            times = self.table.times.get(self.table.names[index])
-            return times() if times else self.table.columns[index]
+            return self._column(index)
         parts = name.split(".")
         for cut in range(len(parts) - 1, 0, -1):
             if (index := self._index(".".join(parts[:cut]))) is not None:
                 return self._members(index, parts, cut)
         self._note_near(name, "", name, self.table.names)
         return [b""] * len(self)
+
+    def _column(self, index: int) -> Sequence[bytes]:
+        exact = self.table.exact.get(self.table.names[index])
+        return exact() if exact else self.table.columns[index]
+
+    def _parsed(self, index: int) -> list[Any]:
+        """Also JSON that was stored as a string of JSON."""
+        cells = self._column(index)
+        found = [
+            values.parsed(values.written(v)) if isinstance(v, str) else v for v in map(values.parsed, cells)
+        ]
+        broken = [value is None and values.is_filled(cell) for cell, value in zip(cells, found, strict=True)]
+        self.lack(np.array(broken, bool), self.table.names[index], "is not valid JSON", is_needed=True)
+        return found
 
     def _index(self, name: str) -> int | None:
         names = self.table.names
@@ -78,7 +100,7 @@ class Rows:
 
     def _members(self, index: int, parts: list[str], cut: int) -> list[bytes]:
         if index not in self._objects:
-            self._objects[index] = list(map(values.parsed, self.table.columns[index]))
+            self._objects[index] = self._parsed(index)
         found, name = self._objects[index], ".".join(parts)
         for level, part in enumerate(parts[cut:], cut):
             objects = [each if isinstance(each, dict) else {} for each in found]
@@ -108,7 +130,9 @@ class Rows:
     def live(self, among: Array, ended: Sequence[str], expires: str | None = None) -> Array:
         live = among.copy()
         for name in ended:
-            live &= ~self.flags(name, values.is_set)
+            is_time = self.flags(name, lambda cell: bool(_DATE.match(cell)))  # Which may still lie ahead.
+            is_ahead = self.times(name, live & is_time, is_needed=False, is_past=False) > self.checking.now
+            live &= is_ahead | ~self.flags(name, values.is_set)
         if expires:
             live &= ~(self.times(expires, live, is_needed=False, is_past=False) < self.checking.now)
         return live
@@ -139,7 +163,10 @@ class Rows:
         return list(map(values.as_key, cells))
 
     def has(self, key: Key) -> Array:
-        return np.array(list(map(bool, self.keys(key))), bool)
+        has = np.array(list(map(bool, self.keys(key))), bool)
+        for name in key.field:
+            has &= self.flags(name, values.says_something)
+        return has
 
     def references(self, key: Key, among: Array, reports: bool = True) -> Iterator[tuple[int, bytes]]:
         """(row, key) for each that a record has. An empty list says that it has none."""
@@ -190,7 +217,7 @@ class Rows:
 
     def breach(self, rows: Array, kind: str, column: str = "") -> None:
         found = np.flatnonzero(rows).tolist()
-        place = f"{self.place} › {self.masker.name(column)}" if column else self.place
+        place = in_column(self.place, column, self.masker)
         spots = list(map(self.spot, found if self.reveal else found[:SHOWN_KEYS]))
         self.observed.breach(Breach(place, self.depth, kind), len(found), spots)
 

@@ -15,10 +15,11 @@ from afterdelete.connectors import Gap, Location, Reason, Table
 _LONGEST_RECORD = 32 << 20
 _MOST_CELLS = 50_000
 _BETWEEN = re.compile(r"[\s,\[\]]*")
-_TITLE = re.compile(r"(?:[^\W\d]|[#$@])[\w .()/#$-]{0,63}|")
+_TITLE = re.compile(r"(?:[^\W\d]|[#$@])[\w .:?%()/#$-]{0,63}|")
+_JSON = "{"
 
-#: The line on which it starts, and its fields. None if it is damaged.
-_Record = tuple[int, dict[str, Any] | None]
+#: The line on which it starts (0 for the header), and its fields, or its text if it is damaged.
+_Record = tuple[int, dict[str, Any] | str]
 
 
 def without_records(location: Location) -> Gap:
@@ -26,26 +27,24 @@ def without_records(location: Location) -> Gap:
     return Gap(location, Reason.UNSUPPORTED, "It holds no records: it is no table, JSON or CSV.", fix)
 
 
-def tables_in(location: Location, chunks: Iterable[bytes]) -> Iterator[Table | Gap]:
-    texts: Iterator[str] = codecs.iterdecode(chunks, "utf-8-sig", "surrogateescape")
-    head = ""
-    while len(head) < 1 << 16 and (more := next(texts, "")):
+def form_of(chunks: Iterator[bytes]) -> tuple[str | None, Iterator[bytes]]:
+    """A brace for JSON, the separator for CSV, or else None. It gives the chunks back."""
+    head = b""
+    while len(head) < 1 << 16 and (more := next(chunks, None)) is not None:
         head += more
-    if not head.strip():
-        return
-    texts = chain([head], texts)
-    if re.match(r"\s*(?:\{|\[\s*(?:\{|\]|\Z))", head):
-        records = _json(texts)
-    elif separator := _separator(head):
-        records = _csv(texts, separator)
-    else:
-        yield without_records(location)
-        return
+    text = head[: 1 << 16].decode("utf-8-sig", "replace")
+    is_json = re.match(r"\s*(?:\{|\[\s*(?:\{|\]|\Z)|\Z)", text)
+    return _JSON if is_json else _separator(text), chain([head], chunks)
+
+
+def tables_in(location: Location, form: str, chunks: Iterable[bytes]) -> Iterator[Table]:
+    """A damaged record comes as a loose table with its text. So does the header, which has no key."""
+    texts = codecs.iterdecode(chunks, "utf-8-sig", "surrogateescape")
     batch: list[tuple[int, dict[str, Any]]] = []
     names: dict[str, None] = {}
-    for line, fields in records:
-        if fields is None:
-            yield Gap(location, Reason.DAMAGED, "A record is not valid JSON or CSV.")
+    for line, fields in _json(texts) if form == _JSON else _csv(texts, form):
+        if isinstance(fields, str):
+            yield Table(location, [""], [[written(fields)]], [Line(line)] if line else None, is_loose=True)
             continue
         batch.append((line, fields))
         names |= dict.fromkeys(fields)
@@ -78,7 +77,7 @@ def _json(texts: Iterator[str]) -> Iterator[_Record]:
             if at == len(text):
                 return
             value, end = None, text.find("\n", at) + 1 or len(text)
-        yield line, value if isinstance(value, dict) else None
+        yield line, value if isinstance(value, dict) else text[at:end]
         line, at = line + text.count("\n", at, end), end
 
 
@@ -103,16 +102,33 @@ def _lines(texts: Iterator[str]) -> Iterator[str]:
 
 def _csv(texts: Iterator[str], separator: str) -> Iterator[_Record]:
     csv.field_size_limit(_LONGEST_RECORD)
-    rows = csv.reader(_lines(texts), delimiter=separator, strict=True)
-    titles = [title.strip() for title in next(rows)]
+    taken: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for text in _lines(texts):
+            taken.append(text)
+            yield text
+
+    rows, titles = csv.reader(lines(), delimiter=separator, strict=True), None
     while True:
+        taken.clear()
         line = rows.line_num + 1
         try:
             cells = next(rows)
         except StopIteration:
             return
         except csv.Error:
-            yield line, None
+            yield line, "".join(taken)
             continue
-        if any(cells) and cells != titles:
-            yield line, dict(zip(titles, cells, strict=True)) if len(cells) == len(titles) else None
+        if titles is None:
+            titles = [title.strip() for title in cells]
+            yield 0, "".join(taken)
+        elif any(cells) and cells != titles:
+            yield line, _by_title(titles, cells) if len(cells) == len(titles) else "".join(taken)
+
+
+def _by_title(titles: list[str], cells: list[str]) -> dict[str, str]:
+    fields = dict(zip(titles, cells, strict=True))
+    if len(fields) < len(cells):  # The first of several with one title keeps it.
+        return {t if titles.index(t) == n else f"{t}.{n}": cells[n] for n, t in enumerate(titles)}
+    return fields

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
+from email.utils import parsedate_to_datetime
 
 import numpy as np
 
@@ -17,11 +18,12 @@ _UNITS = {
     "w|weeks?": 7 * 86_400,
     "y|years?": 365 * 86_400,
 }
-_NO_MOMENT = re.compile(rb"|null|none|nat|0(?:\.0*)?|0000-00-00[ 0:.]*", re.IGNORECASE)
+_NO_MOMENT = re.compile(rb"|null|none|nat|0(?:\.0*)?|\\n|(?:0000-00-00|0001-01-01).*", re.IGNORECASE)
 _NUMBER = re.compile(r"\d+(?:\.\d*)?(?:e\+?\d+)?")
 _COMPACT = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)?")
-#: From 1973 to 5138, so that the same digits are never both seconds and milliseconds.
-_EPOCH_SECONDS = (1e8, 1e11)
+#: From 1998 to 5138. So the same digits are never both seconds and milliseconds, and the times of .NET and of
+#: Apple, which count from other years, are unreadable and do not pass for old.
+_EPOCH_SECONDS = (9e8, 1e11)
 _JULIAN_DAYS, _JULIAN_1970 = (2_440_000, 2_500_000), 2_440_587.5
 
 
@@ -55,7 +57,11 @@ def _moment(cell: bytes, zone: tzinfo) -> float:
             text = "T".join(filter(None, compact.groups()))
         elif _NUMBER.fullmatch(text):
             return _of_number(float(text))
-        text = re.sub(r"(?i) ?(?:z|utc)\Z", "+00:00", text) if text[-1] in "zZcC" else text
+        if text[3:5] == ", ":  # As in mail and HTTP.
+            return parsedate_to_datetime(text).timestamp()
+        if not text[-1].isdigit():  # Go and Java name the zone after its offset.
+            text = re.sub(r"(?<=[+-]\d{4}) [A-Z]{3,5}\Z|(?<=[Z\d])\[[\w/+-]+\]\Z", "", text)
+            text = re.sub(r"(?i) ?(?:z|utc|gmt)\Z", "+00:00", text)
         moment = datetime.fromisoformat(text.replace(" +", "+").replace(" -", "-"))
         return (moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp()
     except (ValueError, OverflowError):

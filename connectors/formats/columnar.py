@@ -102,12 +102,12 @@ def _tables(opening: Opening, batches: Iterable[Any]) -> Iterator[Found]:
             batch = whole.slice(start, step)
             writers = [Writer() for _ in batch.columns]
             columns = [_cells(column, writer) for column, writer in zip(batch.columns, writers, strict=True)]
-            times = {
-                name: partial(_times, column)
+            exact = {
+                name: partial(_exact, column)
                 for name, column in zip(batch.schema.names, batch.columns, strict=True)
-                if pyarrow.types.is_temporal(column.type)
+                if pyarrow.types.is_temporal(column.type) or pyarrow.types.is_nested(column.type)
             }
-            yield Table(location, batch.schema.names, columns, aliases=opening.aliases, times=times)
+            yield Table(location, batch.schema.names, columns, aliases=opening.aliases, exact=exact)
             for name, writer in zip(batch.schema.names, writers, strict=True):
                 yield from (Stream(location.inside(name), pieces_of(blob)) for blob in writer.blobs)
 
@@ -125,7 +125,7 @@ def _unused(opening: Opening, name: str, column: Any) -> Iterator[Table]:
         )
 
 
-def _times(column: Any) -> Sequence[bytes]:
+def _exact(column: Any) -> Sequence[bytes]:
     return as_cells(column.to_pylist())
 
 

@@ -68,7 +68,7 @@ def test_a_check_annotates_its_broken_rules_and_keeps_a_trend(action, tmp_path):
     job = action({"mode": "check", "state": "state"})
     assert (job.code, job.outputs["verdict"], job.outputs["findings"]) == (1, "fail", "1")
     assert "::error title=A rule is broken," in job.log
-    assert "| `forbidden-logs` | ❌ fail | 1 with forbidden data | none | First run |" in job.summary
+    assert "| `forbidden-logs` | ❌ fail | 1 with forbidden data | none allowed | First run |" in job.summary
     assert ("4111" in job.log + job.summary, (tmp_path / "state/checks.json").exists()) == (False, True)
 
 

@@ -114,7 +114,7 @@ def test_it_is_found_in_every_store_and_is_not_repeated_in_the_report(tmp_path):
         "chats": frameworks.sql_store(tmp_path / "chats.db"),
         "app": table,
         "logs": files_store(
-            tmp_path, {"a/x.gz": gzip.compress(f"ok\n{TOKEN}\n{TOKEN}".encode()), "b/y": "{\\rtf1"}
+            tmp_path, {"a/x.gz": gzip.compress(f"{TOKEN}\nok\nand {TOKEN}".encode()), "b/y": "{\\rtf1"}
         ),
     }
     rules = {name: {"store": name} for name in stores}
@@ -143,7 +143,7 @@ def test_it_is_found_in_every_store_and_is_not_repeated_in_the_report(tmp_path):
         ("fail", 1),
         ("fail", 1),
         ("pass", 0),
-        ("incomplete", 0),
+        ("incomplete", None),
     ]
     written = "".join(file.read_text() for file in out.iterdir())
     assert [

@@ -3,15 +3,16 @@ import io
 import json
 import math
 from datetime import UTC, datetime, timedelta, timezone
+from email.utils import format_datetime
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from afterdelete.auditor.rules import text_records, times, values
-from afterdelete.connectors import Gap, Location
+from afterdelete.connectors import Location
 
-MOMENTS = st.datetimes(datetime(1974, 1, 1), datetime(2030, 1, 1), timezones=st.just(UTC))  # noqa: DTZ001
+MOMENTS = st.datetimes(datetime(1999, 1, 1), datetime(2030, 1, 1), timezones=st.just(UTC))  # noqa: DTZ001
 ROWS = st.lists(
     st.fixed_dictionaries({"id": st.integers().map(str), "note": st.text('a"\n\r,;{}[]\\é 示', max_size=8)}),
     min_size=1,
@@ -25,6 +26,11 @@ def test_every_spelling_of_a_moment_is_that_moment(moment, offset):
         *(moment.isoformat(), local.isoformat(), str(local), f"{local:%Y-%m-%d %H:%M:%S %z}"),
         *(f"{moment:%Y-%m-%dT%H:%M:%S.%f}123Z", f"{moment:%Y-%m-%d %H:%M:%S} UTC", f"{moment:%Y%m%d%H%M%S}"),
         *(seconds, int(seconds * 1e3), int(seconds * 1e6), int(seconds * 1e9), seconds * 1e9),
+        *(
+            f"{moment:%Y-%m-%d %H:%M:%S} +0000 UTC",
+            f"{local.isoformat()}[Europe/Berlin]",
+            format_datetime(local),
+        ),
         seconds / 86_400 + 2_440_587.5,
     ]
     found, unreadable = times.moments([str(each).encode() for each in spellings], UTC)
@@ -52,16 +58,15 @@ def test_lists_of_json_and_of_postgresql_are_split(cell, items):
 
 
 def read(data, size):
-    items = list(
-        text_records.tables_in(Location("f"), (data[at : at + size] for at in range(0, len(data), size)))
-    )
-    tables = [item for item in items if not isinstance(item, Gap)]
+    form, chunks = text_records.form_of(data[at : at + size] for at in range(0, len(data), size))
+    items = list(text_records.tables_in(Location("f"), form, chunks))
+    tables = [item for item in items if not item.is_loose]
     rows = [
         dict(zip(t.names, map(bytes.decode, row), strict=True))
         for t in tables
         for row in zip(*t.columns, strict=True)
     ]
-    return rows, len(items) - len(tables)
+    return rows, sum(bool(item.is_loose and item.keys) for item in items)
 
 
 @given(ROWS, st.sampled_from(["lines", "list", "objects", ",", ";", "\t"]), st.integers(1, 50))

@@ -177,7 +177,7 @@ def test_expired_records_are_found_in_archives_of_every_shape(tmp_path, bucket, 
     schema = {"type": "record", "name": "m", "fields": [{"name": "created_at", "type": moment}]}
     fastavro.writer(avro := io.BytesIO(), schema, [{"created_at": ago(days=40)}])
     database = postgres.database(
-        "create table messages as select now() - i * interval '20 days' created_at from generate_series(1, 2) i"
+        "create table messages as select now() - i * interval '20d' created_at from generate_series(1, 2) i"
     )
     objects = {
         "lines/messages.jsonl.gz": gzip.compress(lines),
