@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # The editable install links each source file, so a file that comes or goes needs a new one.
-SOURCES := $(shell find auditor connectors reports -type f -not -path '*/__pycache__/*' | sort | cksum | cut -d' ' -f1)
+SOURCES := $(shell find auditor connectors memory reports -type f -not -path '*/__pycache__/*' | sort | cksum | cut -d' ' -f1)
 WORKFLOWS := .github/workflows/ci.yml examples/workflows/deletion-pr.yml examples/workflows/nightly.yml
 INSTALLED := .venv/installed-$(SOURCES)
 

@@ -128,7 +128,7 @@ runs:
         home=$(mktemp -d "$RUNNER_TEMP/afterdelete-XXXXXX")
         # From a copy, since building writes beside the source.
         mkdir "$home/source"
-        cp -R "$GITHUB_ACTION_PATH"/{auditor,connectors,reports,pyproject.toml,README.md} "$home/source"
+        cp -R "$GITHUB_ACTION_PATH"/{auditor,connectors,memory,reports,pyproject.toml,README.md} "$home/source"
         # Outside GitHub's own runners, this Python finds its library only when told where it is.
         libraries="$(dirname "$PYTHON")/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         LD_LIBRARY_PATH=$libraries "$PYTHON" -I -m venv "$home/venv"

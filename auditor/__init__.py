@@ -7,25 +7,33 @@ if TYPE_CHECKING:
     from afterdelete.auditor.audit import scan
     from afterdelete.auditor.drills.api import drill
     from afterdelete.auditor.errors import InputError
-    from afterdelete.auditor.lineage.api import snapshot
+    from afterdelete.auditor.lineage.api import Erasure, snapshot
     from afterdelete.auditor.requests import Request
     from afterdelete.auditor.rules.api import check
     from afterdelete.auditor.rules.forbidden import forbidden_data
+    from afterdelete.auditor.scrubbing.outcome import ScrubError
+    from afterdelete.auditor.scrubbing.stages import scrub
     from afterdelete.reports.model import Report, Verdict
 
 __all__ = [
+    "Erasure",
     "InputError",
     "Report",
     "Request",
+    "ScrubError",
     "Verdict",
     "check",
     "drill",
     "forbidden_data",
     "scan",
+    "scrub",
     "snapshot",
 ]
 
 _HOMES = {
+    "Erasure": "auditor.lineage.api",
+    "ScrubError": "auditor.scrubbing.outcome",
+    "scrub": "auditor.scrubbing.stages",
     "InputError": "auditor.errors",
     "Report": "reports.model",
     "Request": "auditor.requests",

@@ -3,7 +3,7 @@ import subprocess
 import sys
 import zipfile
 
-SOURCES = ("auditor", "connectors", "reports")
+SOURCES = ("auditor", "connectors", "memory", "reports")
 
 
 def test_the_wheel_holds_every_source_file_under_afterdelete_only(root, tmp_path):

@@ -1,16 +1,20 @@
-"""Takes a snapshot and writes it to a file."""
+"""Takes a snapshot, for a file or for a scan in the same process."""
 
+import secrets
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from afterdelete.auditor import runner
 from afterdelete.auditor.audit import Audit, PathLike, read_config
 from afterdelete.auditor.errors import InputError, StateError
+from afterdelete.auditor.interruption import Interruption
 from afterdelete.auditor.lineage import snapshot_file
 from afterdelete.auditor.lineage.digests import Digester
 from afterdelete.auditor.lineage.taking import DEFAULT_DAYS, Taken, take
-from afterdelete.auditor.outputs import keep_out_of_stores, make_folder
+from afterdelete.auditor.lineage.watch import Watch
+from afterdelete.auditor.outputs import Outputs, keep_out_of_stores, make_folder
 from afterdelete.auditor.sealing import Key
 from afterdelete.auditor.subjects import Requests, load_subjects
 from afterdelete.connectors.formats.parts import chunks_of
@@ -40,6 +44,23 @@ def snapshot(
         return take_into(Path(out), audit, expires_in_days)[0].report
     finally:
         audit.interruption.pass_on()
+
+
+class Erasure:
+    """Make one before a deletion, and `scan` after it. Its snapshot stays in memory, and needs no key."""
+
+    def __init__(self, config: PathLike | Mapping[str, Any], requests: Requests) -> None:
+        settings, digester = read_config(config), Digester(secrets.token_bytes(32))
+        self._audit = audit = Audit(settings, load_subjects(requests, settings.layout))
+        with audit.interruption.deferred():
+            audit.lineages = Watch(digester, take(audit, digester, is_stored=False).lineages, covers_all=True)
+        audit.interruption.pass_on()
+
+    def scan(self, *, out: PathLike | None = None) -> Report:
+        audit = replace(self._audit, interruption=Interruption())
+        report = audit.run(Outputs(None if out is None else Path(out)))
+        audit.interruption.pass_on()
+        return report
 
 
 def take_into(

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from importlib.util import find_spec
+from os import PathLike
 from pathlib import Path
 
 from afterdelete.auditor.errors import InputError
@@ -17,8 +18,12 @@ _CHANGED = "The source changed meanwhile. Stop everything that has it open, and 
 _NEARLY_NOTHING = 1 << 16
 
 
+def scrub(source: str | PathLike[str], dest: str | PathLike[str]) -> list[str]:
+    """Copy a store without its remnants, as `afterdelete scrub` does, and return the lines that it prints."""
+    return write_scrubbed(Path(source), Path(dest))
+
+
 def write_scrubbed(source_path: Path, dest: Path) -> list[str]:
-    """Returns what the user is to be told."""
     source = Source.at(source_path)
     try:
         dest = destination.vacant(dest, source)

@@ -1,0 +1,88 @@
+"""Opens a memory's folder, and does what concerns all of its users."""
+
+import os
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from afterdelete.memory import collecting, forgetting, instructions, words
+from afterdelete.memory.access import Access
+from afterdelete.memory.core import Classifier, Core, Summariser
+from afterdelete.memory.embedding import LocalEmbedder
+from afterdelete.memory.policy import Policy
+from afterdelete.memory.records import LogEntry, moment
+from afterdelete.memory.schema import log
+from afterdelete.memory.stores import Stores
+from afterdelete.memory.user import User
+from afterdelete.memory.vectors import Embedder
+
+
+class Memory:
+    """Opening it finishes whatever a crash has interrupted."""
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        embedder: Embedder | None = None,
+        summariser: Summariser | None = None,
+        classifier: Classifier | None = None,
+        policy: Policy | None = None,
+        reembed: bool = False,
+    ) -> None:
+        policy = policy or Policy()
+        self._core = Core(
+            Stores(Path(folder).resolve(), LocalEmbedder() if embedder is None else embedder, reembed),
+            policy,
+            summariser or partial(words.extract, count=policy.count_tokens),
+            classifier or instructions.classify,
+        )
+        try:
+            if forgetting.finish(self._core):
+                self._core.stores.compact()
+        except BaseException:
+            self.close()
+            raise
+
+    def user(
+        self,
+        id: str,
+        *,
+        projects: Iterable[str] = (),
+        teams: Iterable[str] = (),
+        task: str | None = None,
+        actor: str | None = None,
+    ) -> User:
+        """The application vouches for all of these. `actor` is who acts for the user, as the log will say."""
+        return User(self._core, Access.of(id, projects, teams, task, actor, self._core.in_flight.clock))
+
+    def purge_expired(self) -> int:
+        """Deletes or archives what has expired, and returns the number of records."""
+        return collecting.purge_expired(self._core)
+
+    def collect(self, changed: Mapping[str, str] | Iterable[str] = ()) -> dict[str, int]:
+        """Purges, invalidates, decays and merges. `changed` has names, or their current versions."""
+        return collecting.collect(self._core, changed)
+
+    def compact(self) -> None:
+        """Rewrites both stores with only their live data. All other calls wait for it."""
+        with self._core.maintenance:
+            forgetting.finish(self._core)
+            self._core.stores.compact()
+
+    def log(self, limit: int = 1000) -> list[LogEntry]:
+        """The latest entries, the oldest first."""
+        with self._core.stores.change(needs_vectors=False) as change:
+            rows = change.db.execute(log.select().order_by(log.c.id.desc()).limit(limit)).all()
+        return [LogEntry(moment(r.at), r.action, r.actor, r.task, r.reason, tuple(r.ids)) for r in rows[::-1]]
+
+    def close(self) -> None:
+        with self._core.maintenance:
+            self._core.stores.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

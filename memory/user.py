@@ -1,0 +1,116 @@
+"""The memory as one user may see and change it."""
+
+from collections.abc import Iterable, Mapping
+
+import sqlalchemy as sa
+
+from afterdelete.memory import forgetting, planning, recalling, writing
+from afterdelete.memory.access import Access, checked_name
+from afterdelete.memory.core import Core
+from afterdelete.memory.history import History
+from afterdelete.memory.planning import Plan
+from afterdelete.memory.receipts import Receipt
+from afterdelete.memory.records import Recalled, Record
+from afterdelete.memory.schema import among, is_fresh, records
+
+
+class User:
+    """From `Memory.user`. It is cheap, so make one for each request."""
+
+    def __init__(self, core: Core, access: Access) -> None:
+        self._core, self._access = core, access
+
+    def history(self, conversation: str, sensitivity: str = "normal") -> History:
+        return History(self._core, self._access, conversation, sensitivity)
+
+    def remember(
+        self,
+        text: str,
+        *,
+        topic: str | None = None,
+        scope: str = "user",
+        source: str = "user",
+        confidence: float = 1.0,
+        preference: bool = False,
+        confirmed: bool = False,
+        pinned: bool = False,
+        sensitivity: str | None = None,
+        conversation: str | None = None,
+        derived_from: Iterable[Record | int] = (),
+        depends_on: Mapping[str, str] | Iterable[str] = (),
+    ) -> Record:
+        """Returns the memory, or the one into which it was merged. Raises `Refused` and `Forgotten`."""
+        sources = tuple(each.id if isinstance(each, Record) else int(each) for each in derived_from)
+        names = [depends_on] if isinstance(depends_on, str) else depends_on
+        versions = {
+            checked_name(name, "A dependency"): str(depends_on[name])
+            if isinstance(depends_on, Mapping)
+            else ""
+            for name in names
+        }
+        draft = writing.Draft(
+            text,
+            topic,
+            scope,
+            source,
+            confidence,
+            preference,
+            confirmed,
+            pinned,
+            sensitivity or ("preference" if preference else "normal"),
+            None if conversation is None else checked_name(conversation, "A conversation's id"),
+            sources,
+            versions,
+        )
+        return writing.remember(self._core, self._access, draft)
+
+    def update(
+        self, memory: int, *, text: str | None = None, confirmed: bool = False, pinned: bool | None = None
+    ) -> Record:
+        """A new text is a new, confirmed memory, which supersedes this one."""
+        return writing.update(self._core, self._access, memory, text, confirmed, pinned)
+
+    def recall(self, query: str, *, budget: int | None = None, limit: int = 5) -> list[Recalled]:
+        """The best first, in at most `budget` tokens."""
+        return recalling.recall(self._core, self._access, writing.storable(query), budget, limit)
+
+    def memories(self, *, after: int = 0, limit: int = 100) -> list[Record]:
+        """By id: all of the user's own in any state, and the active ones of their projects and teams."""
+        return self._listed(records.c.id > after, limit)
+
+    def memory(self, id: int) -> Record:
+        for record in self._listed(records.c.id == id, 1):
+            return record
+        raise KeyError("The user can see no memory with this id.")
+
+    def _listed(self, condition: sa.ColumnElement[bool], limit: int) -> list[Record]:
+        access = self._access
+        is_shared = among(records.c.space, access.spaces.values()) & (records.c.state == "active")
+        is_own = (records.c.owner == access.owner) & (records.c.state != "forgotten")
+        with self._core.change(access, needs_vectors=False) as change:
+            query = records.select().where(
+                records.c.kind == "memory", is_own | is_shared, is_fresh(change.now)
+            )
+            rows = change.db.execute(query.where(condition).order_by(records.c.id).limit(limit)).all()
+            change.log("READ", access, "listed", (row.id for row in rows))
+        return list(map(Record.of, rows))
+
+    def understand(self, text: str, conversation: str) -> Plan | None:
+        """The plan for a message that says to forget something, and None for any other."""
+        checked_name(conversation, "A conversation's id")
+        return planning.for_instruction(self._core, self._access, writing.storable(text), conversation)
+
+    def plan(
+        self,
+        *,
+        message: int | str | None = None,
+        conversation: str | None = None,
+        memory: int | None = None,
+        about: str | None = None,
+        everything: bool = False,
+    ) -> Plan:
+        return planning.for_target(self._core, self._access, message, conversation, memory, about, everything)
+
+    def forget(self, plan: Plan, *, compact: bool = False, audit: bool = True) -> Receipt:
+        """Hides the records at once, erases them, and audits both stores for what is left."""
+        return forgetting.forget(self._core, self._access, plan, compact, audit)

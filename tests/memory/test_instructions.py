@@ -1,0 +1,78 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from afterdelete.memory import Intent
+from afterdelete.memory.instructions import classify
+
+ORDERS = {
+    Intent("last_conversation"): [
+        "forget our last conversation",
+        "Could you please delete the previous chat?",
+        "That was private. Please forget what we discussed last time!",
+        "忘掉上次的对话",
+        "请把我们上一次的聊天记录删掉吧。",
+        "你能忘记上次聊的内容吗？",
+    ],
+    Intent("this_conversation"): ["Erase this conversation, thanks", "请删除这次对话"],
+    Intent("last_message"): ["Forget what I just said", "oh, forget I said that", "忘掉我刚才说的话"],
+    Intent("everything"): ["Forget everything you know about me.", "delete all my data", "忘掉关于我的一切"],
+    Intent("topic", "my employer"): [
+        "forget what I said about my employer",
+        "I'd like you to forget about my employer",
+        "Remove my employer from your memory",
+    ],
+    Intent("topic", "我的公司"): ["忘掉我说过的关于我的公司的事", "把我的公司忘了吧", "请忘记我的公司"],
+    Intent("unclear"): [
+        "forget it",
+        "Forget everything",
+        "delete yesterday's conversation",
+        "Forget our last conversation, except the recipe",
+        "forget our last conversation if you like. Just kidding",
+        "Forget my diet, what should I cook?",
+        "Forget my address and forget my phone number",
+        "忘掉昨天的对话",
+        "忘掉上次的对话，但保留食谱",
+    ],
+    None: [
+        "Don't forget my meeting",
+        "Do not forget our last conversation",
+        "Please, don’t ever forget me",
+        "Never forget what I said about my employer",
+        "I forgot our last conversation",
+        "I always forget my keys",
+        "Did you forget our last conversation?",
+        "How do I make you forget our last conversation?",
+        'What does "forget our last conversation" mean?',
+        "Delete my calendar entry",
+        "Remove duplicates from this list",
+        "remove me from the mailing list",
+        "Forget-me-nots are blue",
+        "别忘了我的会议",
+        "不要忘掉上次的对话",
+        "我忘记了上次的对话",
+        "忘记密码了怎么办",
+        "忘了带钥匙",
+        "你忘了上次的对话吗？",
+        "删除这个文件",
+        "我忘不了上次的对话",
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "intent"), [(text, intent) for intent, own in ORDERS.items() for text in own]
+)
+def test_an_order_to_forget_is_told_from_talk_of_forgetting(text, intent):
+    assert classify(text) == intent
+
+
+@given(
+    st.sampled_from(["Don't ", "do not ", "Please never ", "I might ", "别", "不要", "请不要", "千万别"]),
+    st.sampled_from(
+        ["forget our last conversation", "delete all my data", "忘掉上次的对话", "把我的公司忘掉"]
+    ),
+    st.text(max_size=10),
+)
+def test_a_negated_order_is_none(negation, order, rest):
+    assert classify(f"{negation}{order} {rest}") is None
