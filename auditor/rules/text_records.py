@@ -123,7 +123,7 @@ def _csv(texts: Iterator[str], separator: str) -> Iterator[_Record]:
         if titles is None:
             titles = [title.strip() for title in cells]
             yield 0, "".join(taken)
-        elif any(cells) and cells != titles:
+        elif any(map(str.strip, cells)) and cells != titles:
             yield line, _by_title(titles, cells) if len(cells) == len(titles) else "".join(taken)
 
 
