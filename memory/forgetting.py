@@ -10,10 +10,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from afterdelete.memory import lineage, planning, receipts, summaries
+from afterdelete.memory import lineage, reach, receipts, summaries
 from afterdelete.memory.access import SYSTEM, Access
 from afterdelete.memory.core import Core
-from afterdelete.memory.planning import Plan, Target
+from afterdelete.memory.planning import Plan
+from afterdelete.memory.reach import Target
 from afterdelete.memory.receipts import Receipt
 from afterdelete.memory.schema import BOTH, among, log
 from afterdelete.memory.stores import Change
@@ -27,25 +28,29 @@ def forget(core: Core, access: Access, plan: Plan, compact: bool, audit: bool) -
     if target.owner != access.owner:
         raise PermissionError("This plan is another user's.")
     if target.is_all:  # The log must not keep the person either.
-        access = replace(access, actor=_NOBODY if access.actor == access.owner else access.actor, task=None)
+        access = replace(
+            access, actor=_NOBODY if _names(access.actor, access.owner) else access.actor, task=None
+        )
     rows = _hide(core, access, target, compact)
     reason = "person" if target.is_all else "record" if target.conversation is None else "conversation"
     with core.maintenance:
         try:
-            erasure = receipts.snapshot(core.stores.folder, rows, target) if audit else None
+            erasure = receipts.snapshot(core, rows, target) if audit else None
         finally:
             core.claimed.difference_update(row.id for row in rows)
             _erase(core, access, rows, f"forget {reason}")
         summaries.rebuild_stale(core, SYSTEM)
+        receipt = Receipt(tuple(row.id for row in rows), None, core, erasure, core.stores.compactions)
         if compact:
             core.stores.compact()
-        return receipts.issue(core, rows, erasure)
+        return receipt.recheck()
 
 
 def _hide(core: Core, access: Access, target: Target, compact: bool) -> list[Any]:
     with core.stores.lock:
         with core.change(access, needs_vectors=False) as change:
-            every = planning.doomed(change, target)
+            every = reach.doomed(change, target)
+            is_instruction_stored = bool(reach.instruction_of(change, target))
             rows, replaced = lineage.let_go(change, every)
             for table in BOTH:
                 change.update((row.id for row in rows), table, state="forgotten", invalidated_at=change.now)
@@ -56,17 +61,22 @@ def _hide(core: Core, access: Access, target: Target, compact: bool) -> list[Any
                 change.set(must_compact=True)
         core.claimed.update(row.id for row in rows)
         core.in_flight.forget(target.owner, every, target.conversation, target.about, target.is_all)
-        if target.instruction and not planning.is_instruction_among(rows, target):
-            core.in_flight.expect_instruction(target.owner, *target.instruction)
+        if target.instruction:
+            turn = core.in_flight.turn(target.owner, target.instruction[0])
+            turn.carried_out(target.instruction[1], is_instruction_stored, target.about, rows)
         core.stores.flush()
     return rows
 
 
+def _names(text: str, owner: str) -> bool:
+    return bool(re.search(rf"(?<![^\W_]){re.escape(owner)}(?![^\W_])", text))
+
+
 def _take_out_of_the_log(change: Change, owner: str) -> None:
-    change.db.execute(log.update().where(log.c.actor == owner).values(actor=_NOBODY, task=None))
-    tasks = change.db.scalars(sa.select(log.c.task).where(sa.func.instr(log.c.task, owner) > 0).distinct())
-    naming = [task for task in tasks if re.search(rf"(?<![^\W_]){re.escape(owner)}(?![^\W_])", task)]
-    change.db.execute(log.update().where(among(log.c.task, naming)).values(task=None))
+    for column, values in ((log.c.actor, {"actor": _NOBODY, "task": None}), (log.c.task, {"task": None})):
+        texts = change.db.scalars(sa.select(column).where(sa.func.instr(column, owner) > 0).distinct())
+        naming = [text for text in texts if _names(text, owner)]
+        change.db.execute(log.update().where(among(column, naming)).values(values))
 
 
 def _erase(core: Core, access: Access, rows: Sequence[Any], reason: str) -> None:

@@ -8,6 +8,7 @@ from langchain_core.messages import BaseMessage
 from afterdelete.memory import forgetting, messages, packing, planning
 from afterdelete.memory.access import Access, checked_name
 from afterdelete.memory.core import Core
+from afterdelete.memory.payloads import as_message
 from afterdelete.memory.records import Record
 
 
@@ -28,8 +29,8 @@ class History(BaseChatMessageHistory):
         with self._core.change(self._access, needs_vectors=False) as change:
             rows = messages.live_messages(change, self._access.owner, self._conversation)
             change.log("READ", self._access, "history", (row.id for row in rows))
-            self._core.in_flight.show(self._access.owner, self._conversation, rows)
-        return list(map(messages.as_message, rows))
+            self._core.in_flight.turn(self._access.owner, self._conversation).show(rows)
+        return list(map(as_message, rows))
 
     def add_messages(self, messages: Sequence[BaseMessage]) -> None:
         self._add(messages, self._sensitivity, pinned=False)
@@ -37,7 +38,7 @@ class History(BaseChatMessageHistory):
     def add(
         self, message: BaseMessage, *, sensitivity: str | None = None, pinned: bool = False
     ) -> Record | None:
-        """None for an instruction to forget that was just carried out, which is not stored."""
+        """None for an instruction that was just carried out, and for a reply that tells what it removed."""
         return next(iter(self._add([message], sensitivity or self._sensitivity, pinned)), None)
 
     def _add(self, added: Sequence[BaseMessage], sensitivity: str, pinned: bool) -> list[Record]:

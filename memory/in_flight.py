@@ -4,17 +4,20 @@ Such work ends with the process, so none of this is stored. Use it under the sto
 """
 
 from collections import OrderedDict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from afterdelete.memory.access import Access
 from afterdelete.memory.errors import Forgotten
+from afterdelete.memory.payloads import whole_text
+from afterdelete.memory.repeating import Likeness, Trace
+from afterdelete.memory.schema import TELLING
 from afterdelete.memory.words import digest_of, held_terms, terms_of
 
 _MOST_CONVERSATIONS = 10_000
-_MOST_SHOWN = 200
+_MOST_SHOWN = 500
 
 
 @dataclass(eq=False)
@@ -27,14 +30,56 @@ class Write:
 
 
 @dataclass
-class _Turn:
+class Turn:
     """What a model was given for its next reply in one conversation."""
 
-    #: By record, the terms that a reply might repeat.
-    shown: dict[int, set[str]] = field(default_factory=dict)
-    forgotten: set[int] = field(default_factory=set)
+    shown: set[int] = field(default_factory=set)
+    #: Those of them that were forgotten since, each with the likeness from which a reply repeats it.
+    _forgotten: list[tuple[Trace, Likeness]] = field(default_factory=list)
     #: The digest of an instruction that was carried out. An application may store it only after its reply.
-    instruction: str | None = None
+    _instruction: str | None = None
+    #: What that instruction has removed.
+    _removed: list[tuple[Trace, Likeness]] = field(default_factory=list)
+
+    def show(self, rows: Iterable[Any]) -> None:
+        shown = self.shown.union(*(row.sources if row.kind == "summary" else [row.id] for row in rows))
+        self.shown = set(sorted(shown)[-_MOST_SHOWN:])
+        # The next reply is probably to this reading, in which a word of the forgotten is chance.
+        self._forgotten = [(trace, max(least, Likeness.NAME)) for trace, least in self._forgotten]
+
+    def forget(self, owner: str, rows: Iterable[Any]) -> None:
+        for row in _telling(rows):
+            least = Likeness.NAME if row.kind == "message" else Likeness.WORDS
+            self._forgotten.append(
+                (Trace.of(whole_text(row)), least if row.owner == owner else Likeness.QUOTE)
+            )
+
+    def repeats_the_forgotten(self, said: set[str], asked: set[str]) -> bool:
+        return any(trace.likeness(said, asked) >= least for trace, least in self._forgotten)
+
+    def carried_out(self, instruction: str, is_stored: bool, about: str, rows: Iterable[Any]) -> None:
+        self._instruction = None if is_stored else digest_of(instruction)
+        told = [row for row in _telling(rows) if row.digest != digest_of(instruction)][-_MOST_SHOWN:]
+        self._removed = [(Trace.of(about), Likeness.WORDS)]
+        self._removed += [(Trace.of(whole_text(row)), Likeness.NAME) for row in told]
+
+    def takes_instruction(self, text: str) -> bool:
+        """Call it for each message of the user's."""
+        expected, self._instruction = self._instruction, None
+        if not (is_expected := expected == digest_of(text)):
+            self._removed = []
+        return is_expected
+
+    def is_telling_acknowledgement(self, said: set[str]) -> bool:
+        """Such as "I have forgotten that you work at Initrode"."""
+        return any(trace.likeness(said, set()) >= least for trace, least in self._removed)
+
+    def end(self) -> None:
+        self.shown, self._forgotten, self._removed = set(), [], []
+
+
+def _telling(rows: Iterable[Any]) -> list[Any]:
+    return [row for row in rows if row.kind == "memory" or (row.kind == "message" and row.source in TELLING)]
 
 
 class InFlight:
@@ -42,13 +87,18 @@ class InFlight:
         self.clock = 0
         self._forgotten_at: dict[int, int] = {}
         self._writes: list[Write] = []
-        self._turns: OrderedDict[tuple[str, str], _Turn] = OrderedDict()
+        self._turns: OrderedDict[tuple[str, str], Turn] = OrderedDict()
 
     def check(self, access: Access, conversation: str | None = None, since: int | None = None) -> None:
         if self._forgotten_at.get(hash((access.owner, None)), 0) > access.granted_at:
             raise Forgotten("This user has been forgotten. To start anew, call `user()` again.")
         if since is not None and self._forgotten_at.get(hash((access.owner, conversation)), 0) > since:
             raise Forgotten("This conversation has been forgotten. To start anew, call `history()` again.")
+
+    def check_conversation(self, owner: str, conversation: str) -> None:
+        """For one without messages. Even a new `User` may be a late job's."""
+        if hash((owner, conversation)) in self._forgotten_at:
+            raise Forgotten("This conversation has been forgotten, and has had no new message since.")
 
     @contextmanager
     def writing(self, write: Write) -> Iterator[Write]:
@@ -64,11 +114,11 @@ class InFlight:
         self.clock += 1
         if is_all or conversation is not None:
             self._forgotten_at[hash((owner, None if is_all else conversation))] = self.clock
-            for key in [key for key in self._turns if key[0] == owner and (is_all or key[1] == conversation)]:
-                del self._turns[key]
-        ids = {row.id for row in rows}
-        for turn in self._turns.values():
-            turn.forgotten |= ids & turn.shown.keys()
+        for key in [key for key in self._turns if is_all and key[0] == owner]:
+            del self._turns[key]
+        by_id = {row.id: row for row in rows}
+        for (reader, _), turn in self._turns.items():
+            turn.forget(reader, map(by_id.get, turn.shown & by_id.keys()))
         digests, topics = {row.digest for row in rows}, {row.topic for row in rows} - {None}
         for write in (write for write in list(self._writes) if write.owner == owner):
             terms = terms_of(about)
@@ -79,40 +129,9 @@ class InFlight:
                 or bool(terms and held_terms(terms, f"{write.text} {write.topic or ''}") == terms)
             )
 
-    def _turn(self, owner: str, conversation: str) -> _Turn:
-        turn = self._turns.setdefault((owner, conversation), _Turn())
+    def turn(self, owner: str, conversation: str) -> Turn:
+        turn = self._turns.setdefault((owner, conversation), Turn())
         self._turns.move_to_end((owner, conversation))
         if len(self._turns) > _MOST_CONVERSATIONS:
             self._turns.popitem(last=False)
         return turn
-
-    def show(self, owner: str, conversation: str, rows: Iterable[Any]) -> None:
-        shown = self._turn(owner, conversation).shown
-        shown |= {row.id: terms_of(row.text) for row in rows if row.id not in shown}
-        for record in sorted(shown)[:-_MOST_SHOWN]:
-            del shown[record]
-
-    def echoed(self, owner: str, conversation: str, reply: set[str]) -> list[int]:
-        """The records whose words the reply repeats."""
-        shown = self._turn(owner, conversation).shown
-        return [record for record, terms in shown.items() if len(terms & reply) >= _enough(terms)]
-
-    def was_forgotten(self, owner: str, conversation: str, ids: Iterable[int]) -> bool:
-        return not self._turn(owner, conversation).forgotten.isdisjoint(ids)
-
-    def end_turn(self, owner: str, conversation: str) -> None:
-        turn = self._turn(owner, conversation)
-        turn.shown, turn.forgotten = {}, set()
-
-    def expect_instruction(self, owner: str, conversation: str, text: str) -> None:
-        self._turn(owner, conversation).instruction = digest_of(text)
-
-    def takes_instruction(self, owner: str, conversation: str, text: str) -> bool:
-        turn = self._turn(owner, conversation)
-        expected, turn.instruction = turn.instruction, None
-        return expected == digest_of(text)
-
-
-def _enough(terms: Collection[str]) -> int:
-    """One word in common is chance, unless there are few."""
-    return 1 if len(terms) <= 4 else 2

@@ -5,7 +5,7 @@ A wrong yes deletes data. So a sentence must be an order or a request that is ad
 
 import re
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
 Target = Literal["last_conversation", "this_conversation", "last_message", "topic", "everything", "unclear"]
@@ -16,6 +16,8 @@ class Intent:
     target: Target
     #: For a topic, such as "my employer".
     about: str = field(default="", repr=False)
+    #: If not, the plan asks first.
+    certain: bool = True
 
     def __post_init__(self) -> None:
         if self.target not in get_args(Target) or (self.target == "topic") != bool(self.about.strip()):
@@ -24,20 +26,44 @@ class Intent:
 
 _UNCLEAR = Intent("unclear")
 _QUOTED = re.compile(r"""["“「『‘`][^"”」』’`]*(?:forget|delete|erase|忘|删)[^"”」』’`]*["”」』’`]""")
-_SENTENCE_END = re.compile(r"[.!?;](?:\s+|\Z)|[。\n]|[!?;](?=[^\x00-\x7f])")
+_ABBREVIATION = re.compile(r"\b(dr|mrs?|ms|st|prof|jr|sr|mt|vs|[a-z])\.(?= \w)")
+_WRAPPED_NEGATION = re.compile(r"(\bnot|n't|\bnever|别|不要)[\s,]+")
+#: Emphasis, emoji and tildes.
+_DECORATION = re.compile(r"[*~\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
+_SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。\n])|(?<=[!?;])(?=[^\x00-\x7f])")
+_COURTESY = re.compile(
+    r"(?:(?:hi|hello|hey|thanks|thank you|please|sorry|ok|okay|bye|你好|您好|谢谢|好的|再见)\W*)*"
+)
+#: Before an order, these show that it is someone else's, or a text to work on.
+_REPORTING = re.compile(
+    r"\b(?:sa(?:ys?|id)|wr[oi]tes?|texted|tells?|told|asks?|asked|translate)\b|```|:\s*\n|说|问|写|翻译|怎么|如何"
+)
+#: A question that is an order all the same.
+_REQUEST = re.compile(
+    r"\b(?:can|could) you\b|please|would you (?!forget me)|请|麻烦|帮|能|可以|好吗|好不好|行吗"
+)
+_ABILITY = re.compile(r"can you (?!please).*|[^请]*吗")
+_REFUSAL = re.compile(r"\W*(?:(?:no|nope|never|wait|don't|do not|i hope not)\b|不|别|等等|算了)")
+#: A deletion from a text or a program is no forgetting.
+_ELSEWHERE = re.compile(
+    r"\b(?:from|in) (?:the|this|that|my|our) | and (?:make|plan|write|tell|give)\b|是不|好难|的人"
+)
 _RESERVATION = re.compile(
-    r"\b(?:except|but (?:keep|not)|apart from|other than|unless|if|after|tomorrow)\b|除了|但|保留|如果|明天"
+    r"\b(?:except|but (?:keep|not)|apart from|other than|unless|if|after(?!-)|tomorrow)\b"
+    r"|除了|但|保留|如果|明天"
 )
 _RETRACTION = re.compile(
     r"\b(?:just kidding|never ?mind|actually,? (?:don't|no|keep))|开玩笑|算了,?(?:别|不)"
 )
 
 _LEAD = (
+    r"(?:(?:hi|hey|hello) \w+, )?"
     r"(?:(?:please|pls|ok|okay|now|hey|hi|oh|also|and|so|actually|just|kindly|sorry|thanks|then)\b[ ,]*"
     r"|(?:can|could|would|will) you |i(?: want| need| would like|'d like) you to |you (?:can|should|must) )*"
 )
 _ORDER = re.compile(
-    rf"{_LEAD}(?:(?P<forget>forget|stop remembering)|delete|erase|remove|wipe|clear|purge)\b ?(?P<rest>.*?)"
+    rf"{_LEAD}(?:(?P<forget>forget|stop remembering)|delete|erase|remove|wipe|clear|purge|scratch)\b"
+    r" ?(?P<rest>.*?)"
     r"(?P<memory> from (?:your|the) (?:memory|memories|records|history))?"
     r"(?:[ ,]+(?:please|thanks|thank you|now|for good|completely|entirely|permanently|for me))*"
 )
@@ -60,10 +86,10 @@ _ENGLISH: list[tuple[Target, str]] = [
     ),
     (
         "last_message",
-        r"(?:my|the) (?:last|previous) message|what i just (?:said|told you|wrote)"
+        r"(?:my|the) (?:last|previous) message|what i just (?:said|told you|wrote)|the last thing i said"
         r"|(?:that )?i (?:just )?said that",
     ),
-    ("everything", r"me|who i am|(?:all (?:of )?)?my (?:personal )?(?:data|information|memories)"),
+    ("everything", r"me|who i am|(?:all (?:of )?)?my (?:personal |account )?(?:data|information|memories)"),
     (
         "everything",
         rf"(?:everything|all|what)(?: that)?(?: you know| you have| you remember| {_SAID})? (?:about|on) me",
@@ -71,7 +97,7 @@ _ENGLISH: list[tuple[Target, str]] = [
     ("everything", r"everything (?:that )?i(?:'ve| have)? ever (?:said|told you)"),
     (
         "unclear",
-        rf".*\b(?:{_CHAT}s?|(?:chat|our) history)(?: (?:from|of|on|we) .*)?"
+        rf".*\b(?:{_CHAT}s?|(?:chat|our) history|your memor(?:y|ies))(?: (?:from|of|on|we) .*)?"
         rf"|(?:everything|what) {_SAID}(?: earlier| before| yesterday)?",
     ),
     (
@@ -89,9 +115,14 @@ _ENGLISH_OF_MEMORY: list[tuple[Target, str]] = [
         r"(?:(?:everything|anything|all) (?:about|regarding|related to)|(?:the fact )?that) (?P<about>.+)",
     ),
     ("topic", r"(?P<about>(?:my|where i|what i|who my|i ever) .+)"),
-    ("unclear", r".+"),
+    ("topic", r"(?P<about>(?P<doubt>).+)"),
 ]
 
+#: The traditional characters of the words in these rules.
+_SIMPLIFIED = str.maketrans(
+    "對話記請刪們會談這個輪當剛說講過關於數據資憶幫煩別麼嗎內從裡將徹錄條",
+    "对话记请删们会谈这个轮当刚说讲过关于数据资忆帮烦别么吗内从里将彻录条",
+)
 _VERB = r"(?:彻底|完全|全部|永久|都|给)*(?:(?P<forget>忘掉|忘记|忘了|忘)|删除|删掉|删了|清除|清空|抹掉|抹去)"
 _ASKING = (
     r"(?:请你?|麻烦你?|帮我|帮忙|你可以|你能|可以|能不能|能否|我(?:想|希望|要)(?:让|请)?你"
@@ -130,37 +161,54 @@ _CHINESE: list[tuple[Target, str]] = [
 _CHINESE_OF_MEMORY: list[tuple[Target, str]] = [
     ("unclear", r"|它|这个|那个|一切|所有|[这那]件事"),
     ("topic", r"(?P<about>我.+?)(?:的事情?|这件事)?"),
-    ("unclear", r".+"),
+    ("topic", r"(?P<about>(?P<doubt>).+)"),
 ]
 #: "忘记密码了" and "忘了带钥匙" tell of the speaker's own forgetting.
 _CHINESE_TELLING = re.compile(r"了$|怎么|如何|为什么|是不是|[会很真太]|^不")
 
 
 def classify(text: str) -> Intent | None:
-    text = _QUOTED.sub("…", unicodedata.normalize("NFKC", text).casefold().replace("’", "'"))
-    sentences = [" ".join(sentence.split()) for sentence in _SENTENCE_END.split(text)]
-    clauses = [clause for sentence in sentences for clause in _clauses(sentence)]
-    intents = {intent for clause in clauses if (intent := _english(clause) or _chinese(clause))}
+    written = unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+    text = _DECORATION.sub("", _QUOTED.sub("…", written.translate(_SIMPLIFIED)))
+    text = _WRAPPED_NEGATION.sub(r"\1 ", _ABBREVIATION.sub(r"\1", text))
+    clauses = [clause for sentence in _SENTENCE_END.split(text) for clause in _clauses(sentence)]
+    bare = [" ".join(clause.split()).strip(" ,.!?;。") for clause in clauses]
+    intents = {
+        at: intent for at, clause in enumerate(bare) if (intent := _english(clause) or _chinese(clause))
+    }
     if not intents:
         return None
-    is_plain = len(intents) == 1 and not (_RESERVATION.search(text) or _RETRACTION.search(text))
-    return intents.pop() if is_plain else _UNCLEAR
+    at, intent = next(iter(intents.items()))
+    before, after = "".join(clauses[:at]), clauses[at + 1 :]
+    is_retracted = _RESERVATION.search(text) or _RETRACTION.search(text) or any(map(_REFUSAL.match, after))
+    if len({*intents.values()}) > 1 or is_retracted or intent == _UNCLEAR:
+        return _UNCLEAR
+    is_alone = all(_COURTESY.fullmatch(clause) for n, clause in enumerate(bare) if n not in intents)
+    is_doubtful = (
+        ("?" in clauses[at] and not _REQUEST.search(bare[at]))
+        or _REPORTING.search(before)
+        or _ELSEWHERE.search(intent.about)
+        or (intent.target == "everything" and (not is_alone or _ABILITY.fullmatch(bare[at])))
+    )
+    if (start := written.translate(_SIMPLIFIED).find(intent.about)) >= 0:  # As the records spell it.
+        intent = replace(intent, about=written[start : start + len(intent.about)])
+    return replace(intent, certain=intent.certain and not is_doubtful)
 
 
 def _clauses(sentence: str) -> list[str]:
     """An order may follow its reason, as in "That was private, please forget it"."""
-    parts = re.split(
-        r", ?(?=please |so |请|帮我|麻烦|把|忘掉)"
+    return re.split(
+        r"(?<=,) ?(?=please |so |请|帮我|麻烦|把|忘掉)"
         r"|,? (?:and|but) (?=(?:also )?(?:don't |do not )?(?:forget|delete) )",
         sentence,
     )
-    return [part.strip(" ,") for part in parts if part]
 
 
 def _matched(rest: str, rules: list[tuple[Target, str]]) -> Intent | None:
     for target, pattern in rules:
         if found := re.fullmatch(pattern, rest):
-            return Intent(target, found.groupdict().get("about") or "")
+            groups = found.groupdict()
+            return Intent(target, groups.get("about") or "", certain="doubt" not in groups)
     return None
 
 

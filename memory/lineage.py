@@ -30,7 +30,7 @@ def _derived(change: Change, rows: Sequence[Any], with_echoes: bool) -> list[Any
 def with_all_that_follows(change: Change, seeds: Iterable[Any], is_forgotten: bool) -> list[Any]:
     """What is derived from them, their duplicates, and their owner's earlier values.
 
-    A record that only expires leaves the duplicate that outlasts it, and the replies that echo it.
+    One that only expires leaves the duplicate that outlasts it, its earlier values and its echoes.
     """
     found: dict[int, Any] = {}
     reached = list(seeds)
@@ -38,7 +38,9 @@ def with_all_that_follows(change: Change, seeds: Iterable[Any], is_forgotten: bo
         found |= {row.id: row for row in new}
         earlier = change.rows(among(records.c.successor, (row.id for row in new)))
         reached = _derived(change, new, is_forgotten) + [
-            r for r in earlier if r.owner == found[r.successor].owner
+            r
+            for r in earlier
+            if r.owner == found[r.successor].owner and (is_forgotten or r.state == "merged")
         ]
         if is_forgotten:
             reached += change.rows(

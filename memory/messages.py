@@ -1,64 +1,43 @@
 """Stores LangChain's messages, each with what it replies to and what it repeats."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, message_to_dict, messages_from_dict
+import sqlalchemy as sa
+from langchain_core.messages import AIMessage, BaseMessage
 
 from afterdelete.memory.access import Access
 from afterdelete.memory.core import Core
 from afterdelete.memory.errors import Forgotten, Refused
+from afterdelete.memory.in_flight import Turn
+from afterdelete.memory.payloads import FRAME, parts_of, speaker_of, text_with, whole_text
 from afterdelete.memory.policy import earliest
-from afterdelete.memory.records import Record, moment
-from afterdelete.memory.schema import among, is_live, records
+from afterdelete.memory.records import Record
+from afterdelete.memory.repeating import Likeness, Trace, marks_of
+from afterdelete.memory.schema import REPLYING, TELLING, among, is_live, records
 from afterdelete.memory.stores import Change
-from afterdelete.memory.words import digest_of, terms_of
-from afterdelete.memory.writing import storable
+from afterdelete.memory.words import digest_of
 
-_REPLIES = ("ai", "AIMessageChunk", "tool", "function")
+_LONGEST_TURN = 100
+
+
+def _is_in(change: Change, owner: str, conversation: str) -> sa.ColumnElement[bool]:
+    own = (records.c.owner == owner) & (records.c.conversation == conversation)
+    return own & is_live(change.now, "message")
 
 
 def live_messages(change: Change, owner: str, conversation: str) -> list[Any]:
-    own = (records.c.owner == owner) & (records.c.conversation == conversation)
-    return change.rows(own, is_live(change.now, "message"))
-
-
-def as_message(row: Any) -> BaseMessage:
-    data = {"content": row.text, "id": str(row.id), **row.payload}
-    (message,) = messages_from_dict([{"type": row.role, "data": data}])
-    message.response_metadata = message.response_metadata | {
-        "record": row.id,
-        "owner": row.owner,
-        "conversation": row.conversation,
-        "created_at": moment(row.created_at).isoformat(),
-    }
-    return message
-
-
-def whole_text(row: Any) -> str:
-    """With a tool call's arguments and the like."""
-    return f"{row.text} {json.dumps(row.payload, ensure_ascii=False)}" if row.payload else str(row.text)
-
-
-def _parts(message: BaseMessage) -> tuple[str, dict[str, Any]]:
-    data = {
-        name: value for name, value in message_to_dict(message)["data"].items() if value and name != "type"
-    }
-    if isinstance(message.content, str):
-        data.pop("content", None)
-    return storable(message.text), json.loads(storable(json.dumps(data, ensure_ascii=False, default=str)))
+    return change.rows(_is_in(change, owner, conversation))
 
 
 def _admitted(core: Core, message: BaseMessage, sensitivity: str) -> tuple[str, dict[str, Any]]:
     """A refused message leaves a note in its place, so that the turns and tool calls still pair up."""
-    text, payload = _parts(message)
+    text, payload = parts_of(message)
     try:
         core.policy.admit(sensitivity, text, json.dumps(payload, ensure_ascii=False))
     except Refused as refusal:
-        kept: dict[str, Any] = {
-            name: payload[name] for name in ("id", "tool_call_id", "role", "name") if name in payload
-        }
+        kept: dict[str, Any] = {name: payload[name] for name in FRAME if name in payload}
         if isinstance(message, AIMessage) and message.tool_calls:
             kept["tool_calls"] = [{**call, "args": {}} for call in message.tool_calls]
         return f"[Withheld. {refusal}]", kept
@@ -70,30 +49,31 @@ def add(
     access: Access,
     conversation: str,
     since: int,
-    messages: Sequence[BaseMessage],
+    messages: Iterable[BaseMessage],
     sensitivity: str,
     pinned: bool,
 ) -> list[Record]:
-    """All or none. An instruction that was just carried out is left out."""
+    """All or none. An instruction that was just carried out is left out, as is a reply that repeats it."""
+    messages = list(messages)
     if not all(isinstance(message, BaseMessage) for message in messages):
         raise ValueError("A history takes LangChain's messages, such as HumanMessage(text).")
-    owner, in_flight, added = access.owner, core.in_flight, []
+    owner, added = access.owner, []
     parts = [_admitted(core, message, sensitivity) for message in messages]
     with core.change(access, needs_vectors=False) as change:
-        in_flight.check(access, conversation, since)
+        core.in_flight.check(access, conversation, since)
+        turn, own = core.in_flight.turn(owner, conversation), _is_in(change, owner, conversation)
         for message, (text, payload) in zip(messages, parts, strict=True):
-            if message.type == "human" and in_flight.takes_instruction(owner, conversation, text):
+            speaker, question, repeated = speaker_of(message), [], []
+            if speaker == "human" and turn.takes_instruction(text):
                 continue
-            is_reply = message.type in _REPLIES
-            question = _question(change, owner, conversation) if is_reply else []
-            said = terms_of(f"{text} {payload.get('tool_calls', '')}") - terms_of(
-                " ".join(q.text for q in question)
-            )
-            echoes = _echoes(core, change, owner, conversation, said) if is_reply else []
-            classes = [
-                sensitivity,
-                *(row.sensitivity for row in echoes if row.sensitivity in core.policy.ttls),
-            ]
+            if speaker in REPLYING:
+                question, said = _question(change, own), marks_of(text_with(text, payload))
+                if turn.is_telling_acknowledgement(said):
+                    continue
+                asked = marks_of("\n".join(whole_text(row) for row in question if row.source == "human"))
+                repeated = _echoes(change, turn, owner, said, asked)
+                repeated += _of_other_classes(change, own, sensitivity, said, asked)
+            classes = [sensitivity, *({row.sensitivity for row in repeated} & core.policy.ttls.keys())]
             row = change.insert(
                 kind="message",
                 state="active",
@@ -105,18 +85,18 @@ def add(
                 digest=digest_of(text),
                 role=message.type,
                 payload=payload,
-                source=message.type,
+                source=speaker,
                 sources=[row.id for row in question],
-                echoes=[row.id for row in echoes],
+                echoes=[row.id for row in repeated if row.kind == "memory"],
                 sensitivity=min([*classes, *(q.sensitivity for q in question)], key=lambda c: _ttl(core, c)),
-                pinned=pinned,
+                pinned=bool(pinned),
                 expires_at=earliest(
                     *(core.policy.expiry(c, change.now) for c in classes), *(q.expires_at for q in question)
                 ),
             )
             added.append(Record.of(row))
-            if is_reply and message.type != "tool" and not payload.get("tool_calls"):
-                in_flight.end_turn(owner, conversation)
+            if _is_answer(row):
+                turn.end()
         change.log("WRITE", access, "message", (record.id for record in added))
     return added
 
@@ -126,21 +106,37 @@ def _ttl(core: Core, sensitivity: str) -> float:
     return ttl.total_seconds() if ttl else float("inf")
 
 
-def _question(change: Change, owner: str, conversation: str) -> list[Any]:
-    """The user's message of this turn, and the tool calls since. Empty if it has had its answer."""
-    own = (
-        (records.c.owner == owner) & (records.c.conversation == conversation) & is_live(change.now, "message")
-    )
-    last = change.db.execute(records.select().where(own).order_by(records.c.id.desc()).limit(1)).first()
-    if last is None or not (last.role in ("human", "tool") or last.payload.get("tool_calls")):
-        return []
-    return [*change.rows(among(records.c.id, last.sources), is_live(change.now, "message")), last]
+def _is_answer(row: Any) -> bool:
+    return row.source == "ai" and not row.payload.get("tool_calls")
 
 
-def _echoes(core: Core, change: Change, owner: str, conversation: str, said: set[str]) -> list[Any]:
-    ids = core.in_flight.echoed(owner, conversation, said)
-    if core.in_flight.was_forgotten(owner, conversation, ids):
-        core.in_flight.end_turn(owner, conversation)
+def _question(change: Change, own: sa.ColumnElement[bool]) -> list[Any]:
+    """The user's messages and the tool calls since the last answer."""
+    latest, found = records.select().where(own).order_by(records.c.id.desc()).limit(_LONGEST_TURN), []
+    for row in change.db.execute(latest).all():
+        if _is_answer(row):
+            break
+        found += [row] * (row.source != "system")
+    return found[::-1]
+
+
+def _echoes(change: Change, turn: Turn, owner: str, said: set[str], asked: set[str]) -> list[Any]:
+    """The memories in the model's context that it repeats. A colleague's must be quoted."""
+    if turn.repeats_the_forgotten(said, asked):
+        turn.end()
         raise Forgotten("This reply repeats something that was forgotten after the model had read it.")
-    # Not messages: each reply shares words with many, and forgetting one would take them all.
-    return change.rows(among(records.c.id, ids), records.c.kind == "memory")
+    return [
+        row
+        for row in change.rows(among(records.c.id, turn.shown), records.c.kind == "memory")
+        if Trace.of(row.text).likeness(said, asked)
+        >= (Likeness.WORDS if row.owner == owner else Likeness.QUOTE)
+    ]
+
+
+def _of_other_classes(
+    change: Change, own: sa.ColumnElement[bool], sensitivity: str, said: set[str], asked: set[str]
+) -> list[Any]:
+    """The earlier messages that it repeats, and that may expire sooner than it would."""
+    is_other = (records.c.sensitivity != sensitivity) & records.c.expires_at.is_not(None)
+    rows = change.rows(own, is_other, records.c.source.in_(TELLING))
+    return [row for row in rows if Trace.of(whole_text(row)).likeness(said, asked) >= Likeness.NAME]

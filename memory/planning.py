@@ -1,37 +1,27 @@
 """Works out what a request to forget would remove, and removes nothing."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import sqlalchemy as sa
 
 from afterdelete.memory.access import Access
 from afterdelete.memory.core import Core
+from afterdelete.memory.instructions import Intent
 from afterdelete.memory.lineage import everywhere, with_all_that_follows
-from afterdelete.memory.messages import whole_text
+from afterdelete.memory.payloads import whole_text
+from afterdelete.memory.reach import Target, doomed, instruction_of, is_about
 from afterdelete.memory.records import Record
-from afterdelete.memory.schema import among
+from afterdelete.memory.schema import records
 from afterdelete.memory.stores import Change
-from afterdelete.memory.words import digest_of, held_terms, names_in, terms_of
+from afterdelete.memory.words import held_terms, names_in, terms_of
 
 #: Of the latest messages. Older ones are found by their words, and through what was derived from them.
 _MOST_EMBEDDED = 500
 #: How much closer than a recalled memory a record must be to a topic.
 _MARGIN = 0.1
-
-
-@dataclass(frozen=True)
-class Target:
-    """Looked up again when the plan is carried out, so that it takes what was added since."""
-
-    owner: str
-    is_all: bool = False
-    conversation: str | None = None
-    ids: tuple[int, ...] = ()
-    about: str = ""
-    #: The conversation in which it was asked for, and the words.
-    instruction: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -50,63 +40,6 @@ def _own(change: Change, owner: str) -> list[Any]:
     return everywhere(change, lambda c: (c.owner == owner) & c.state.not_in(["forgotten", "stale"]))
 
 
-def doomed(change: Change, target: Target) -> list[Any]:
-    """With all that follows from them."""
-    if target.is_all:
-        seeds = everywhere(change, lambda c: c.owner == target.owner)
-    elif target.conversation is not None:
-        seeds = everywhere(
-            change, lambda c: (c.owner == target.owner) & (c.conversation == target.conversation)
-        )
-    else:
-        seeds = everywhere(change, lambda c: (c.owner == target.owner) & among(c.id, target.ids))
-        seeds += _stating(change, seeds)
-    seeds += _instruction(change, target)
-    return [
-        row for row in with_all_that_follows(change, seeds, is_forgotten=True) if row.state != "forgotten"
-    ]
-
-
-def _stating(change: Change, rows: Sequence[Any]) -> list[Any]:
-    """The messages in which these facts, their duplicates and their earlier values were said.
-
-    The history would otherwise go on telling them. A fact in other words may stem from any of its sources.
-    """
-    memories = [row for row in rows if row.kind == "memory"]
-    family = {row.id: row for row in memories}
-    while memories:
-        merged = [row.successor for row in memories if row.state == "merged"]
-        ids = [row.id for row in memories]
-        related = everywhere(change, lambda c: among(c.successor, ids) | among(c.id, merged))  # noqa: B023
-        memories = [row for row in related if row.id not in family and row.owner == rows[0].owner]
-        family |= {row.id: row for row in memories}
-    found = []
-    for fact in family.values():
-        sources = everywhere(change, lambda c: among(c.id, fact.sources) & (c.kind == "message"))  # noqa: B023
-        found += [row for row in sources if held_terms(terms_of(fact.text), whole_text(row))] or sources
-    return found
-
-
-def _instruction(change: Change, target: Target) -> list[Any]:
-    if not target.instruction:
-        return []
-    conversation, digest = target.instruction[0], digest_of(target.instruction[1])
-    return everywhere(
-        change,
-        lambda c: (
-            (c.owner == target.owner)
-            & (c.conversation == conversation)
-            & (c.role == "human")
-            & (c.digest == digest)
-        ),
-    )
-
-
-def is_instruction_among(rows: Sequence[Any], target: Target) -> bool:
-    said = target.instruction and (target.instruction[0], digest_of(target.instruction[1]))
-    return any((row.conversation, row.digest) == said for row in rows)
-
-
 def _counted(number: int, one: str, many: str) -> list[str]:
     return [f"{number:,} {one if number == 1 else many}"] * bool(number)
 
@@ -122,7 +55,7 @@ def _plan(change: Change, target: Target, what: str) -> Plan:
     return Plan(
         f"Forget {what}: {', '.join(counts) or 'nothing is stored'}.",
         tuple(map(Record.of, own)),
-        _target=target,
+        _target=replace(target, newest=change.db.scalar(sa.select(sa.func.max(records.c.id))) or 0),
     )
 
 
@@ -161,51 +94,52 @@ def for_target(
 def for_instruction(core: Core, access: Access, text: str, conversation: str) -> Plan | None:
     if not (intent := core.classify(text)):
         return None
-    target = Target(access.owner, instruction=(conversation, text))
+    if not isinstance(intent, Intent):
+        raise ValueError("A classifier returns an `Intent`, or None.")
+    plan = _for_intent(
+        core, access, intent, Target(access.owner, instruction=(conversation, text)), conversation
+    )
+    return plan if intent.certain or plan.question else _asking("Do you want me to do this?", [plan])
+
+
+def _for_intent(core: Core, access: Access, intent: Intent, target: Target, conversation: str) -> Plan:
     if intent.target == "topic":
         return _about(core, access, replace(target, about=intent.about))
     with core.change(access, needs_vectors=False) as change:
         if intent.target == "everything":
             return _plan(change, replace(target, is_all=True), "everything about you")
-        orders = {row.id for row in with_all_that_follows(change, _instruction(change, target), True)}
+        orders = {row.id for row in with_all_that_follows(change, instruction_of(change, target), True)}
         rows = sorted((r for r in _own(change, access.owner) if r.id not in orders), key=lambda row: -row.id)
         said = [row for row in rows if row.kind == "message"]
-        last = next((row for row in said if row.conversation == conversation and row.role == "human"), None)
+        last = next((row for row in said if row.conversation == conversation and row.source == "human"), None)
         # By its id: a pause, or a change of subject, ends no conversation.
         previous = next(
             (row.conversation for row in said or rows if row.conversation not in (None, conversation)), None
         )
-        plans = {}
-        if last:
-            plans["last_message"] = _plan(change, replace(target, ids=(last.id,)), "your last message")
-        plans["this_conversation"] = _plan(
-            change, replace(target, conversation=conversation), "this conversation"
-        )
+        targets = {"last_message": (replace(target, ids=(last.id,)), "your last message")} if last else {}
+        targets["this_conversation"] = replace(target, conversation=conversation), "this conversation"
         if previous is not None:
-            plans["last_conversation"] = _plan(
-                change, replace(target, conversation=previous), "the last conversation"
-            )
-    if intent.target == "unclear":
-        return _asking("What should I forget?", plans.values())
-    return plans.get(intent.target) or _asking(
-        "I have no such thing stored. What should I forget?", plans.values()
-    )
+            targets["last_conversation"] = replace(target, conversation=previous), "the last conversation"
+        if intent.target in targets:
+            return _plan(change, *targets[intent.target])
+        lack = "" if intent.target == "unclear" else "I have no such thing stored. "
+        return _asking(f"{lack}What should I forget?", (_plan(change, *each) for each in targets.values()))
 
 
 def _about(core: Core, access: Access, target: Target) -> Plan:
-    """What names the topic is certain. What is only close to it in meaning is offered, unless it is all."""
+    """What names the topic is certain. What is only close to it in meaning is offered."""
     terms = terms_of(target.about)
     if not terms:
         return _asking("What should I forget?", ())
     with core.change(access) as change:
-        orders = {row.id for row in _instruction(change, target)}
+        orders = {row.id for row in instruction_of(change, target)}
         rows = [row for row in _own(change, access.owner) if row.id not in orders and row.kind != "summary"]
         known = core.stores.vectors.get(
             [row.key for row in rows if (row.kind, row.state) == ("memory", "active")]
         )
-    certain = [row for row in rows if held_terms(terms, f"{row.topic or ''} {whole_text(row)}") == terms]
+    certain = [row for row in rows if is_about(row, terms)]
     unindexed = [
-        row for row in rows if row.key not in known and (row.kind == "memory" or row.role == "human")
+        row for row in rows if row.key not in known and (row.kind == "memory" or row.source == "human")
     ]
     unindexed = unindexed[-_MOST_EMBEDDED:]
     vector, *more = core.stores.embed([target.about, *(row.text for row in unindexed)])
@@ -226,7 +160,13 @@ def _about(core: Core, access: Access, target: Target) -> Plan:
         )
         if not first:
             return _asking("I found nothing about that. Can you say it in other words?", ())
-        if wide <= {record.id for record in narrow.records}:
-            return narrow
-        broad = _plan(change, replace(target, ids=tuple(sorted(wide))), "all that may be about this")
-    return _asking("Some more may be about this. Should I forget that too?", [narrow, broad])
+        options = [narrow]
+        if not wide <= {record.id for record in narrow.records}:
+            options.append(
+                _plan(change, replace(target, ids=tuple(sorted(wide))), "all that may be about this")
+            )
+    if not certain:
+        return _asking("Nothing that I keep has those words. Is this what you mean?", options)
+    return (
+        _asking("Some more may be about this. Should I forget that too?", options) if options[1:] else narrow
+    )

@@ -15,6 +15,7 @@ _TTLS: dict[str, timedelta | None] = {
     "financial": timedelta(minutes=15),
 }
 _SORTS = ("card", "iban", "national_id", "credential")
+_ATTACHMENT_GAPS = ("image", "unsupported", "encrypted", "high_entropy")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,11 +35,22 @@ class Policy:
     min_similarity: float = 0.3
     summary_tokens: int = 256
     count_tokens: Callable[[str], int] = estimate_tokens
+    #: Attachments that an audit cannot read, and that a receipt may pass in spite of.
+    accepted_gaps: Collection[str] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "ttls", _TTLS | dict(self.ttls))
-        periods = [*self.ttls.values(), *self.archive.values(), self.short_term, self.half_life]
-        if not all(p is None or (isinstance(p, timedelta) and p > timedelta()) for p in periods):
+        for key in ("forbidden", "accepted_gaps"):
+            object.__setattr__(
+                self, key, (names,) if isinstance(names := getattr(self, key), str) else tuple(names)
+            )
+        if not {*self.accepted_gaps} <= {*_ATTACHMENT_GAPS}:
+            raise ValueError(f"`accepted_gaps` takes {', '.join(_ATTACHMENT_GAPS)}.")
+        if not 0 <= self.min_confidence <= 1:
+            raise ValueError("`min_confidence` is from 0 to 1.")
+        ttls = [ttl for ttl in self.ttls.values() if ttl is not None]
+        periods = [*ttls, *self.archive.values(), self.short_term, self.half_life]
+        if not all(isinstance(p, timedelta) and p > timedelta() for p in periods):
             raise ValueError("Each period of a policy is a timedelta above zero.")
         for name in sorted(self.archive.keys() - self.ttls.keys()):
             raise ValueError(f"`archive` names the class {name!r}, which `ttls` does not have.")

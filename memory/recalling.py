@@ -91,7 +91,8 @@ def ranked(
     ]
     scored.sort(key=lambda each: (-each[0], -each[1].id))
     return [
-        Recalled(Record.of(row), score, _reason(change.now, row, why)) for score, row, why in scored[:count]
+        Recalled(Record.of(row, access.owner), score, _reason(change.now, row, why))
+        for score, row, why in scored[:count]
     ]
 
 
@@ -121,11 +122,15 @@ def _resolve_conflicts(
         records.c.confidence >= LEAST_CONFIDENCE,
     )
     winners = {row.topic: row for row in sorted(rivals, key=lambda row: _standing(policy, row))}
-    for row, relevance, _ in list(matches.values()):
+    for row, relevance, why in list(matches.values()):
         if (winner := winners.get(row.topic, row)).id != row.id:
             del matches[row.id]
-            _, own, reasons = matches.get(winner.id, (None, 0.0, []))
-            matches[winner.id] = winner, max(own, relevance), [*reasons, f"overrides {row.scope}"]
+            _, own, reasons = matches.get(winner.id, (None, 0.0, why * (row.digest == winner.digest)))
+            matches[winner.id] = (
+                winner,
+                max(own, relevance),
+                reasons + [f"overrides {row.scope}"] * (row.digest != winner.digest),
+            )
 
 
 def _score(policy: Policy, now: float, row: Any, relevance: float) -> float:

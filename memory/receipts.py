@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from afterdelete.auditor import Erasure, Report, Request, Verdict
 from afterdelete.memory.core import Core
-from afterdelete.memory.planning import Target
+from afterdelete.memory.reach import Target
 from afterdelete.memory.schema import BOTH, log
 from afterdelete.memory.stores import CHROMA, DATABASE
 from afterdelete.memory.words import estimate_tokens, terms_of
@@ -52,7 +52,7 @@ def _phrases(rows: Sequence[Any]) -> Iterator[str]:
         yield from [c for c in fitting if len(terms_of(c)) >= _FEWEST_TERMS][:1]
 
 
-def snapshot(folder: Path, rows: Sequence[Any], target: Target) -> Erasure | None:
+def snapshot(core: Core, rows: Sequence[Any], target: Target) -> Erasure | None:
     """None if there is nothing to look for."""
     # As shared, the user's id fails where ids live, and not where someone else only mentions it.
     person = [target.owner] if target.is_all and re.search(r"[^\W_]", target.owner) else []
@@ -60,7 +60,11 @@ def snapshot(folder: Path, rows: Sequence[Any], target: Target) -> Erasure | Non
         return None
     ids = [*(row.key for row in rows), *person]
     request = Request(request_id="forgotten", id=ids, text=sorted(set(_phrases(rows))), shared=person)
-    return Erasure(config_of(folder, bool(person)), request)
+    accepted = [
+        {"store": "records", "location": "*", "gap": gap, "reason": "The memory's policy accepts it."}
+        for gap in core.policy.accepted_gaps
+    ]
+    return Erasure(config_of(core.stores.folder, bool(person)) | {"accepted_gaps": accepted}, request)
 
 
 @dataclass(frozen=True)
@@ -71,14 +75,19 @@ class Receipt:
     report: Report | None = field(repr=False)
     _core: Core = field(repr=False)
     _erasure: Erasure | None = field(repr=False)
-    _had_vectors: bool = field(repr=False)
+    #: The number of compactions when the records were erased, and when they were audited.
+    _erased_at: int = field(repr=False)
+    _audited_at: int = field(default=0, repr=False)
 
     @property
     def has_remnants(self) -> bool:
-        """Whether the files still hold some of it. A deleted vector that has lost its key may be one."""
+        """Whether the files still hold some of it. Before a compaction, any deleted vector may be it."""
         return self.report is not None and (
             any(finding.depth != "live" and finding.status == "fail" for finding in self.report.findings)
-            or (self._had_vectors and any(store.deleted_vectors for store in self.report.stores))
+            or (
+                self._audited_at == self._erased_at
+                and any(store.deleted_vectors for store in self.report.stores)
+            )
         )
 
     @property
@@ -88,7 +97,8 @@ class Receipt:
     def recheck(self, out: str | os.PathLike[str] | None = None) -> "Receipt":
         """Audits again, as after `compact()`. With `out`, the reports are written to that folder."""
         with self._core.maintenance:
-            return replace(self, report=self._erasure.scan(out=out) if self._erasure else None)
+            report = self._erasure.scan(out=out) if self._erasure else None
+            return replace(self, report=report, _audited_at=self._core.stores.compactions)
 
     def __str__(self) -> str:
         done = f"{len(self.ids):,} record{' was' if len(self.ids) == 1 else 's were'} forgotten"
@@ -109,11 +119,9 @@ class Receipt:
                 f"Receipt: {head}",
                 f"  layers: {layers}",
                 *(f"  {f.status}: {f.kind} in {f.store}: {f.location} ({f.depth})" for f in findings[:10]),
-                *(f"  gap: {gap.store}: {gap.detail}" for gap in self.report.gaps[:10]),
+                *(
+                    f"  {'accepted ' * bool(gap.accepted)}gap: {gap.reason} in {gap.store}: {gap.detail}"
+                    for gap in self.report.gaps[:10]
+                ),
             ]
         )
-
-
-def issue(core: Core, rows: Sequence[Any], erasure: Erasure | None) -> Receipt:
-    had_vectors = any(row.kind == "memory" for row in rows)
-    return Receipt(tuple(row.id for row in rows), None, core, erasure, had_vectors).recheck()

@@ -35,7 +35,8 @@ class Record:
     expires_at: datetime | None
 
     @classmethod
-    def of(cls, row: Any) -> Self:
+    def of(cls, row: Any, reader: str | None = None) -> Self:
+        """A colleague who reads it is not told its conversation."""
         return cls(
             row.id,
             row.kind,
@@ -43,7 +44,7 @@ class Record:
             row.text,
             row.owner,
             row.scope,
-            row.conversation,
+            row.conversation if reader in (None, row.owner) else None,
             row.topic,
             row.source,
             row.depends_on or {},

@@ -7,7 +7,10 @@ from typing import Any
 import sqlalchemy as sa
 
 FORMAT_VERSION = 1
+LARGEST_ID = 2**63 - 1
 metadata = sa.MetaData()
+#: A message's `source` is its speaker. A tool both replies and brings news.
+TELLING, REPLYING = ("human", "tool"), ("ai", "tool")
 
 
 def _columns() -> list[sa.Column[Any]]:

@@ -31,6 +31,8 @@ class Memory:
         policy: Policy | None = None,
         reembed: bool = False,
     ) -> None:
+        if not all(each is None or callable(each) for each in (embedder, summariser, classifier)):
+            raise ValueError("An embedder, a summariser and a classifier are functions.")
         policy = policy or Policy()
         self._core = Core(
             Stores(Path(folder).resolve(), LocalEmbedder() if embedder is None else embedder, reembed),

@@ -93,6 +93,8 @@ class Stores:
     def __init__(self, folder: Path, embedder: Embedder, reembed: bool) -> None:
         self.folder, self._embedder, self.lock = folder, embedder, threading.RLock()
         self._is_open = self._is_in_step = False
+        #: Since it was opened.
+        self.compactions = 0
         self._probes = self.embed(_PROBES)
         with ExitStack() as stack:
             self._take_folder(stack)
@@ -238,6 +240,7 @@ class Stores:
                 raise StoreError(f"Another program is reading {DATABASE}, so its log still holds old pages.")
             with self.change() as change:
                 change.set(must_compact=False)
+            self.compactions += 1
 
     def close(self) -> None:
         with self.lock:

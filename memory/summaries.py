@@ -9,7 +9,7 @@ from afterdelete.memory.errors import Refused
 from afterdelete.memory.lineage import insert_summary
 from afterdelete.memory.schema import among, is_live, records
 from afterdelete.memory.stores import Change
-from afterdelete.memory.writing import storable
+from afterdelete.memory.words import storable
 
 
 def summary_of(change: Change, owner: str, conversation: str) -> Any:
@@ -34,7 +34,7 @@ def roll(core: Core, access: Access, owner: str, conversation: str, more: Sequen
         covered = set(old.sources) if is_usable(old, change.now) else set()
     if not (new := [row for row in messages if row.id not in covered]):
         return
-    texts = ([old.text] if covered else []) + [f"{row.role}: {row.text}" for row in new]
+    texts = ([old.text] if covered else []) + [f"{row.source}: {row.text}" for row in new]
     text = storable(str(core.summarise(texts, core.policy.summary_tokens)))
     try:
         core.policy.admit("normal", text)

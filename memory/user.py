@@ -1,8 +1,10 @@
 """The memory as one user may see and change it."""
 
 from collections.abc import Iterable, Mapping
+from typing import cast
 
 import sqlalchemy as sa
+from langchain_core.messages import BaseMessage
 
 from afterdelete.memory import forgetting, planning, recalling, writing
 from afterdelete.memory.access import Access, checked_name
@@ -11,7 +13,29 @@ from afterdelete.memory.history import History
 from afterdelete.memory.planning import Plan
 from afterdelete.memory.receipts import Receipt
 from afterdelete.memory.records import Recalled, Record
-from afterdelete.memory.schema import among, is_fresh, records
+from afterdelete.memory.schema import LARGEST_ID, among, is_fresh, records
+from afterdelete.memory.words import storable
+
+
+def _id_of(record: object) -> int:
+    if isinstance(record, BaseMessage):
+        record = record.response_metadata.get("record")
+    if isinstance(record, Record):
+        return record.id
+    if isinstance(record, bool) or not isinstance(record, int) or abs(record) > LARGEST_ID:
+        raise ValueError("Name a record by its `Record`, its id, or the message that a history has returned.")
+    return record
+
+
+def _text(text: object) -> str:
+    if not isinstance(text, str):
+        raise ValueError(f"This takes a string, and no {type(text).__name__}.")
+    return storable(text)
+
+
+def _check_flags(*flags: object) -> None:
+    if not all(isinstance(flag, bool) for flag in flags):
+        raise ValueError("`preference`, `confirmed` and `pinned` are True or False.")
 
 
 class User:
@@ -36,11 +60,13 @@ class User:
         pinned: bool = False,
         sensitivity: str | None = None,
         conversation: str | None = None,
-        derived_from: Iterable[Record | int] = (),
+        derived_from: Iterable[Record | BaseMessage | int] = (),
         depends_on: Mapping[str, str] | Iterable[str] = (),
     ) -> Record:
         """Returns the memory, or the one into which it was merged. Raises `Refused` and `Forgotten`."""
-        sources = tuple(each.id if isinstance(each, Record) else int(each) for each in derived_from)
+        _check_flags(preference, confirmed, pinned)
+        is_one = isinstance(derived_from, Record | BaseMessage | int | str)
+        sources = tuple(map(_id_of, [derived_from] if is_one else cast(Iterable[object], derived_from)))
         names = [depends_on] if isinstance(depends_on, str) else depends_on
         versions = {
             checked_name(name, "A dependency"): str(depends_on[name])
@@ -65,21 +91,27 @@ class User:
         return writing.remember(self._core, self._access, draft)
 
     def update(
-        self, memory: int, *, text: str | None = None, confirmed: bool = False, pinned: bool | None = None
+        self,
+        memory: Record | int,
+        *,
+        text: str | None = None,
+        confirmed: bool = False,
+        pinned: bool | None = None,
     ) -> Record:
         """A new text is a new, confirmed memory, which supersedes this one."""
-        return writing.update(self._core, self._access, memory, text, confirmed, pinned)
+        _check_flags(confirmed, False if pinned is None else pinned)
+        return writing.update(self._core, self._access, _id_of(memory), text, confirmed, pinned)
 
     def recall(self, query: str, *, budget: int | None = None, limit: int = 5) -> list[Recalled]:
         """The best first, in at most `budget` tokens."""
-        return recalling.recall(self._core, self._access, writing.storable(query), budget, limit)
+        return recalling.recall(self._core, self._access, _text(query), budget, limit)
 
     def memories(self, *, after: int = 0, limit: int = 100) -> list[Record]:
         """By id: all of the user's own in any state, and the active ones of their projects and teams."""
         return self._listed(records.c.id > after, limit)
 
-    def memory(self, id: int) -> Record:
-        for record in self._listed(records.c.id == id, 1):
+    def memory(self, id: Record | int) -> Record:
+        for record in self._listed(records.c.id == _id_of(id), 1):
             return record
         raise KeyError("The user can see no memory with this id.")
 
@@ -93,23 +125,31 @@ class User:
             )
             rows = change.db.execute(query.where(condition).order_by(records.c.id).limit(limit)).all()
             change.log("READ", access, "listed", (row.id for row in rows))
-        return list(map(Record.of, rows))
+        return [Record.of(row, access.owner) for row in rows]
 
     def understand(self, text: str, conversation: str) -> Plan | None:
         """The plan for a message that says to forget something, and None for any other."""
         checked_name(conversation, "A conversation's id")
-        return planning.for_instruction(self._core, self._access, writing.storable(text), conversation)
+        return planning.for_instruction(self._core, self._access, _text(text), conversation)
 
     def plan(
         self,
         *,
-        message: int | str | None = None,
+        message: Record | BaseMessage | int | str | None = None,
         conversation: str | None = None,
-        memory: int | None = None,
+        memory: Record | int | None = None,
         about: str | None = None,
         everything: bool = False,
     ) -> Plan:
-        return planning.for_target(self._core, self._access, message, conversation, memory, about, everything)
+        return planning.for_target(
+            self._core,
+            self._access,
+            message if message is None or isinstance(message, str) else _id_of(message),
+            None if conversation is None else checked_name(conversation, "A conversation's id"),
+            None if memory is None else _id_of(memory),
+            None if about is None else _text(about),
+            everything,
+        )
 
     def forget(self, plan: Plan, *, compact: bool = False, audit: bool = True) -> Receipt:
         """Hides the records at once, erases them, and audits both stores for what is left."""

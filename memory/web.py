@@ -5,21 +5,23 @@ from contextlib import contextmanager
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from afterdelete.memory.errors import Forgotten, Refused
 from afterdelete.memory.planning import Plan
 from afterdelete.memory.records import Record
+from afterdelete.memory.schema import LARGEST_ID
 from afterdelete.memory.user import User
 
-_LARGEST_ID = 2**63 - 1
-_Id = Annotated[int, Path(ge=1, le=_LARGEST_ID)]
+_LONGEST_TEXT = 20_000
+_Id = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 
 
 class _Patch(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    text: Annotated[str, Field(pattern=r"\S", max_length=20_000)] | None = None
+    #: Not constrained here, since FastAPI's error would quote it.
+    text: str | None = None
     confirmed: bool = False
     pinned: bool | None = None
 
@@ -69,7 +71,7 @@ def router(authenticate: Callable[..., Any], *, compact: bool = False, audit: bo
     @routes.get("")
     def list_memories(
         user: Annotated[User, Depends(caller)],
-        after: Annotated[int, Query(ge=0, le=_LARGEST_ID)] = 0,
+        after: Annotated[int, Query(ge=0, le=LARGEST_ID)] = 0,
         limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     ) -> list[Record]:
         with _answering():
@@ -82,6 +84,8 @@ def router(authenticate: Callable[..., Any], *, compact: bool = False, audit: bo
 
     @routes.patch("/{id}")
     def change_memory(user: Annotated[User, Depends(caller)], id: _Id, patch: _Patch) -> Record:
+        if patch.text is not None and not (patch.text.strip() and len(patch.text) <= _LONGEST_TEXT):
+            raise HTTPException(422, f"A text has 1 to {_LONGEST_TEXT:,} characters.")
         with _answering():
             return user.update(id, text=patch.text, confirmed=patch.confirmed, pinned=patch.pinned)
 

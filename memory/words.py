@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 #: The signs tell C++ from C#, -5 from 5 and 3.10 from 310.
@@ -20,23 +20,52 @@ _COMMON = re.compile(
     "than|thanks|that|the|their|them|then|there|they|this|to|up|us|user|was|we|were|what|when|where|which|"
     "who|why|will|with|would|yes|you|your"
 )
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|e|s)$")
+_DATE = re.compile(
+    r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?|(?:Jan|Febr)uary|March|April|May|June|July|August"
+    r"|(?:Septem|Octo|Novem|Decem)ber"
+)
 _COMMON_CHARACTERS = re.compile("我们|你们|什么|哪里|怎么|这个|那个|用户|[我你您他她它的了是吗呢吧啊]")
+
+
+def storable(text: str) -> str:
+    """SQLite cannot take half a surrogate pair, which JSON can hold, and cuts a search at a NUL."""
+    return text.encode("utf-8", "replace").decode().replace("\0", "\ufffd")
 
 
 def words_of(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold().replace("’", "'"))
 
 
+def _runs(text: str) -> Iterator[str]:
+    """Words, and stretches of Chinese, without those that say nothing."""
+    for word in words_of(text):
+        if _IS_UNSPACED.match(word):
+            yield from filter(None, _COMMON_CHARACTERS.split(word))
+        elif not _COMMON.fullmatch(word):
+            yield word.removesuffix("'s")
+
+
+def _terms(text: str) -> Iterator[str]:
+    for run in _runs(text):
+        is_paired = _IS_UNSPACED.match(run) and len(run) > 2
+        yield from (run[start : start + 2] for start in range(len(run) - 1)) if is_paired else [run]
+
+
 def terms_of(text: str) -> set[str]:
     """The words that say something. Chinese has no spaces, and goes by pairs of characters."""
-    terms = set()
-    for word in words_of(text):
-        if not _IS_UNSPACED.match(word):
-            terms |= set() if _COMMON.fullmatch(word) else {word.removesuffix("'s")}
-            continue
-        for run in filter(None, _COMMON_CHARACTERS.split(word)):
-            terms |= {run[start : start + 2] for start in range(max(len(run) - 1, 1))}
-    return terms
+    return set(_terms(text))
+
+
+def stems_of(text: str) -> list[str]:
+    """The terms in their order, with "works" and "worked" as "work"."""
+    return [_ENDING.sub("", term) for term in _terms(text)]
+
+
+def triples_in(text: str) -> set[str]:
+    """Of Chinese characters, which have no capitals to show a name."""
+    runs = filter(_IS_UNSPACED.match, _runs(text))
+    return {run[start : start + 3] for run in runs for start in range(len(run) - 2)}
 
 
 def held_terms(terms: set[str], text: str) -> set[str]:
@@ -45,8 +74,9 @@ def held_terms(terms: set[str], text: str) -> set[str]:
 
 
 def names_in(text: str) -> set[str]:
-    """Capitalised words inside a sentence."""
-    return {term for name in re.findall(r"(?<=[\w,] )[A-Z][\w-]{2,}", text) for term in terms_of(name)}
+    """Capitalised words inside a sentence, and what may be a Chinese name."""
+    words = re.findall(r"(?:(?<=[\w,:] )|(?<=\b[DM]r\. ))[A-Z][\w-]{2,}", text)
+    return {term for word in words if not _DATE.fullmatch(word) for term in terms_of(word)} | triples_in(text)
 
 
 def _gist(text: str) -> list[str]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 from afterdelete.memory import lineage
@@ -15,7 +16,7 @@ from afterdelete.memory.policy import Policy, earliest
 from afterdelete.memory.records import Record
 from afterdelete.memory.schema import among, is_fresh, is_live, records
 from afterdelete.memory.stores import Change
-from afterdelete.memory.words import digest_of
+from afterdelete.memory.words import digest_of, storable
 
 CURRENT = ("active", "held")
 
@@ -38,11 +39,6 @@ class Draft:
     replaces: int | None = None
 
 
-def storable(text: str) -> str:
-    """SQLite cannot take half a surrogate pair, which JSON can hold, and cuts a search at a NUL."""
-    return text.encode("utf-8", "replace").decode().replace("\0", "\ufffd")
-
-
 def topic_key(topic: str) -> str:
     return " ".join(topic.casefold().split())
 
@@ -50,7 +46,7 @@ def topic_key(topic: str) -> str:
 def remember(core: Core, access: Access, draft: Draft) -> Record:
     if not isinstance(draft.text, str) or not draft.text.strip():
         raise ValueError("A memory is a text that is not empty.")
-    if not 0 < draft.confidence <= 1:
+    if not (isinstance(draft.confidence, Real) and 0 < draft.confidence <= 1):
         raise ValueError("A confidence is above 0, and at most 1.")
     text, space = storable(draft.text), access.space_of(draft.scope)
     topic = None if draft.topic is None else topic_key(checked_name(draft.topic, "A topic"))
@@ -64,7 +60,7 @@ def remember(core: Core, access: Access, draft: Draft) -> Record:
             if write.is_cancelled:
                 raise Forgotten("This was forgotten while it was being written.")
             if draft.conversation is not None and not _has_messages(change, access, draft.conversation):
-                core.in_flight.check(access, draft.conversation, since=0)
+                core.in_flight.check_conversation(access.owner, draft.conversation)
             row = change.insert(
                 kind="memory",
                 state="held",
@@ -133,7 +129,9 @@ def _rivals(change: Change, row: Any) -> list[Any]:
     if row.topic is None:
         return []
     same = (records.c.space == row.space) & (records.c.topic == row.topic) & (records.c.id != row.id)
-    return change.rows(same, records.c.kind == "memory", records.c.state == "active")
+    rows = change.rows(same, records.c.kind == "memory", records.c.state == "active")
+    # A colleague who says the same is no rival, and each copy can be forgotten alone.
+    return [other for other in rows if other.owner == row.owner or other.digest != row.digest]
 
 
 def _yields(change: Change, policy: Policy, row: Any) -> bool:

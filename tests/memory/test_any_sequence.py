@@ -91,7 +91,8 @@ class Machine:
         self.perhaps_crashing(
             [(vectors.Vectors, "delete"), (summaries, "rebuild_stale")], self.memory.purge_expired
         )
-        self.remove(item for item in self.live if item.expires)
+        self.gone += [item for item in self.live if item.expires]
+        self.live = [item for item in self.live if not item.expires]
 
     def forget(self):
         if not (item := self.choose(is_message=self.pick.random() < 0.6)):

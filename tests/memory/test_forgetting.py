@@ -1,3 +1,4 @@
+import base64
 import json
 import sqlite3
 import subprocess
@@ -7,7 +8,7 @@ from contextlib import closing
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 
-from afterdelete.memory import Forgotten, Intent, forgetting
+from afterdelete.memory import Forgotten, Intent, Policy, forgetting
 
 from support.memory import by_words, forget, in_files, opened, recalled, said, scanned, states, tell
 
@@ -35,6 +36,32 @@ def test_a_receipt_tells_of_remnants_until_they_are_compacted_and_spares_the_sam
     assert "数据" not in f"{receipt} {receipt!r}"
 
 
+def test_remnants_are_those_from_before_the_forgetting(memory, ann, wait):
+    message = ann.history("c").add(HumanMessage("I have a cough"))
+    ann.remember("Has a cough", derived_from=[message], sensitivity="medical")
+    wait(minutes=16)
+    memory.purge_expired()
+    receipt = ann.forget(ann.plan(conversation="c"))
+    assert (receipt.has_remnants, receipt.passed) == (True, False)
+    memory.compact()
+    for mood in ("Calm", "Cross"):
+        memory.user("bob").remember(mood, topic="mood")
+    assert receipt.recheck().passed
+
+
+@pytest.mark.parametrize("accepted", [(), ["image"]])
+def test_an_image_is_a_gap_unless_the_policy_accepts_it(folder, root, accepted):
+    picture = base64.b64encode((root / "docs/report.png").read_bytes()).decode()
+    with opened(folder, policy=Policy(accepted_gaps=accepted)) as memory:
+        for name in ("bob", "ann"):
+            user = memory.user(name)
+            user.history("c").add(
+                HumanMessage([{"type": "image", "base64": picture, "mime_type": "image/png"}])
+            )
+        receipt = user.forget(user.plan(conversation="c"), compact=True)
+    assert (receipt.passed, "gap: image in records" in str(receipt)) == (bool(accepted), True)
+
+
 def test_a_receipt_fails_if_a_record_was_not_erased(ann, monkeypatch):
     tell(ann, "c", JOB)
     monkeypatch.setattr(forgetting, "_erase", lambda *_: None)
@@ -43,7 +70,7 @@ def test_a_receipt_fails_if_a_record_was_not_erased(ann, monkeypatch):
 
 
 def test_a_person_goes_from_the_log_too_and_colleagues_keep_their_own(memory, folder):
-    ann = memory.user("ann@example.org", projects="atlas", task="fix-for-ann")
+    ann = memory.user("ann@example.org", projects="atlas", task="fix-for-ann", actor="bot:ann@example.org")
     bob = memory.user("bob", projects="atlas")
     bob.remember("Atlas runs on Java 17", topic="jdk", scope="project:atlas")
     shared = ann.remember("Atlas runs on Java 21", topic="jdk", scope="project:atlas")
@@ -148,7 +175,8 @@ def test_the_real_model_finds_a_topic_that_no_record_names(folder, model):
         tell(bob, "b", JOB)
         assert recalled(bob, "Which company do I work for?") == [JOB]
         for user in (ann, bob):
-            user.forget(user.understand("forget what I said about my employer", "c"), audit=False)
+            (closest,) = user.understand("forget what I said about my employer", "c").options
+            user.forget(closest, audit=False)
             assert (len(states(user)), said(user, "b")) == (2, [])
         tell(ann, "d", "Joined Globex in May", topic="employer")
         tell(ann, "e", "The canteen at Globex serves soup")

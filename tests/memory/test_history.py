@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.language_models import FakeListChatModel
-from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.runnables.history import RunnableWithMessageHistory
 
 from afterdelete.memory import Policy
@@ -130,6 +130,44 @@ def test_the_context_keeps_anchors_and_the_latest_within_the_budget_and_summaris
     assert memory.log()[-1].action == "INJECT"
     with pytest.raises(ValueError, match="pinned"):
         history.context(5)
+
+
+def test_the_context_counts_all_that_a_model_is_sent(ann):
+    for block in (
+        {"type": "image", "url": "https://example.org/a"},
+        {"type": "text-plain", "text": "a " * 999},
+    ):
+        history = ann.history(block["type"])
+        history.add(HumanMessage([block]))
+        with pytest.raises(ValueError, match="latest message"):
+            history.context(400)
+        assert len(history.context(1100)) == 1
+
+
+def test_the_context_has_a_tool_call_and_its_result_together_or_not_at_all(ann, wait):
+    history = ann.history("c")
+    for name, options in (
+        ("pinned", {"pinned": True}),
+        ("expiring", {"sensitivity": "medical"}),
+        ("long", {}),
+    ):
+        history.add(AIMessage("", tool_calls=[{"name": "look", "args": {}, "id": name}]))
+        history.add(ToolMessage("word " * (400 if name == "long" else 1), tool_call_id=name), **options)
+        history.add_ai_message("Done.")
+    history.add_user_message("Thanks")
+    wait(minutes=16)
+    for budget, wanted in ((100, ["pinned"]), (2000, ["pinned", "long"])):
+        packed = history.context(budget)
+        calls = [call["id"] for message in packed for call in getattr(message, "tool_calls", ())]
+        assert calls == [message.tool_call_id for message in packed if message.type == "tool"] == wanted
+
+
+def test_a_message_that_could_not_be_loaded_again_is_refused(ann):
+    history = ann.history("c")
+    with pytest.raises(ValueError, match="could not load this BaseMessage"):
+        history.add_messages([HumanMessage("Hi"), BaseMessage("Hi", type="custom")])
+    history.add(ToolMessage("sunny", tool_call_id=""))
+    assert said(ann, "c") == ["sunny"]
 
 
 def test_a_summary_rolls_and_is_rebuilt_without_what_was_forgotten(folder):

@@ -190,3 +190,21 @@ def test_threads_share_one_memory(memory):
 
     with ThreadPoolExecutor(4) as pool:
         assert {len(found) for found in pool.map(work, range(40))} == {1}
+
+
+@pytest.mark.parametrize(
+    ("act", "cause"),
+    [
+        (lambda user: user.remember("x", derived_from="12"), "Name a record"),
+        (lambda user: user.remember("x", pinned="yes"), "True or False"),
+        (lambda user: user.remember("x", confidence="high"), "A confidence"),
+        (lambda user: user.plan(message=True), "Name a record"),
+        (lambda user: user.plan(conversation=5), "is a string"),
+        (lambda user: user.recall(None), "takes a string"),
+        (lambda _: Policy(half_life=None), "timedelta"),
+        (lambda _: Policy(accepted_gaps=["damaged"]), "takes image"),
+    ],
+)
+def test_a_wrong_argument_is_told(ann, act, cause):
+    with pytest.raises(ValueError, match=cause):
+        act(ann)

@@ -1,0 +1,144 @@
+"""Finds all that goes when something is forgotten."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from afterdelete.memory.lineage import everywhere, with_all_that_follows
+from afterdelete.memory.payloads import whole_text
+from afterdelete.memory.repeating import Likeness, Trace, marks_of
+from afterdelete.memory.schema import REPLYING, TELLING, among
+from afterdelete.memory.stores import Change
+from afterdelete.memory.words import digest_of, held_terms, terms_of
+
+
+@dataclass(frozen=True)
+class Target:
+    """Looked up again when the plan is carried out, so that it takes what was added since."""
+
+    owner: str
+    is_all: bool = False
+    conversation: str | None = None
+    ids: tuple[int, ...] = ()
+    about: str = ""
+    #: The conversation in which it was asked for, and the words.
+    instruction: tuple[str, str] | None = None
+    #: The last record when the plan was made.
+    newest: int | None = None
+
+
+def doomed(change: Change, target: Target) -> list[Any]:
+    owner = target.owner
+    if target.is_all:
+        seeds = everywhere(change, lambda c: c.owner == owner)
+    elif target.conversation is not None:
+        seeds = everywhere(change, lambda c: (c.owner == owner) & (c.conversation == target.conversation))
+    else:
+        seeds = everywhere(change, lambda c: (c.owner == owner) & among(c.id, target.ids))
+        seeds += _added_since(change, target, seeds)
+        seeds += _stating(change, seeds) + _calling(change, seeds)
+    rows = with_all_that_follows(change, seeds + instruction_of(change, target), is_forgotten=True)
+    while not target.is_all and (more := _repeating(change, owner, rows)):
+        rows = with_all_that_follows(change, [*rows, *more, *_calling(change, more)], is_forgotten=True)
+    return [row for row in rows if row.state != "forgotten"]
+
+
+def is_about(row: Any, terms: set[str]) -> bool:
+    return bool(terms) and held_terms(terms, f"{row.topic or ''} {whole_text(row)}") == terms
+
+
+def _added_since(change: Change, target: Target, rows: Sequence[Any]) -> list[Any]:
+    """While the plan waited to be confirmed: corrections of its memories, and more about its topic."""
+    if target.newest is None:
+        return []
+    new = everywhere(
+        change, lambda c: (c.owner == target.owner) & (c.id > target.newest) & (c.kind != "summary")
+    )
+    successors, terms, found = {row.successor for row in rows}, terms_of(target.about), []
+    for row in new:
+        if is_about(row, terms) or (row.id in successors and row.source == "correction"):
+            successors.add(row.successor)
+            found.append(row)
+    return found
+
+
+def _stating(change: Change, rows: Sequence[Any]) -> list[Any]:
+    """The messages in which these facts, their duplicates and their earlier values were said.
+
+    The history would otherwise go on telling them. A fact in other words may stem from any of its sources.
+    """
+    memories = [row for row in rows if row.kind == "memory"]
+    family = {row.id: row for row in memories}
+    while memories:
+        merged = [row.successor for row in memories if row.state == "merged"]
+        ids = [row.id for row in memories]
+        related = everywhere(change, lambda c: among(c.successor, ids) | among(c.id, merged))  # noqa: B023
+        memories = [row for row in related if row.id not in family and row.owner == rows[0].owner]
+        family |= {row.id: row for row in memories}
+    found = []
+    for fact in family.values():
+        sources = everywhere(change, lambda c: among(c.id, fact.sources) & (c.kind == "message"))  # noqa: B023
+        found += [row for row in sources if held_terms(terms_of(fact.text), whole_text(row))] or sources
+    return found
+
+
+def _calling(change: Change, rows: Sequence[Any]) -> list[Any]:
+    """The calls of these tool results. A model refuses a history that has one without the other."""
+    results = [row for row in rows if row.kind == "message" and row.source == "tool"]
+    answered = {row.payload.get("tool_call_id") for row in results}
+    earlier = everywhere(change, lambda c: among(c.id, (source for row in results for source in row.sources)))
+    return [
+        row for row in earlier if any(call["id"] in answered for call in row.payload.get("tool_calls", ()))
+    ]
+
+
+def _repeating(change: Change, owner: str, rows: Sequence[Any]) -> list[Any]:
+    """The owner's later replies that quote one of these memories, or name what only these messages told."""
+    ids, own = {row.id for row in rows}, [row for row in rows if row.owner == owner]
+    facts = [(row.id, Trace.of(row.text), Likeness.QUOTE) for row in own if row.kind == "memory"]
+    told = defaultdict(list)
+    for row in (row for row in own if row.kind == "message" and row.source in TELLING):
+        told[row.conversation].append((row.id, Trace.of(whole_text(row)), Likeness.NAME))
+    oldest = min((id for id, _, _ in facts), default=sys.maxsize)
+    staying = everywhere(
+        change,
+        lambda c: (
+            (c.owner == owner)
+            & (c.kind == "message")
+            & (c.state != "forgotten")
+            & ~among(c.id, ids)
+            & (among(c.conversation, told) | (c.id > oldest))
+        ),
+    )
+    questions: dict[int, set[str]] = {}
+    known: dict[str, set[str]] = defaultdict(set)
+    found = []
+    for row in sorted(staying, key=lambda row: row.id):
+        marks = marks_of(whole_text(row))
+        if row.source == "human":
+            questions[row.id] = marks
+            known[row.conversation] |= marks
+        elif row.source in REPLYING:
+            asked = set().union(*(questions.get(source, ()) for source in row.sources))
+            found += [row] * any(
+                earlier < row.id and trace.likeness(marks, asked, known[row.conversation]) >= least
+                for earlier, trace, least in (*facts, *told.get(row.conversation, ()))
+            )
+    return found
+
+
+def instruction_of(change: Change, target: Target) -> list[Any]:
+    if not target.instruction:
+        return []
+    conversation, digest = target.instruction[0], digest_of(target.instruction[1])
+    return everywhere(
+        change,
+        lambda c: (
+            (c.owner == target.owner)
+            & (c.conversation == conversation)
+            & (c.source == "human")
+            & (c.digest == digest)
+        ),
+    )
