@@ -9,10 +9,11 @@ from datetime import UTC, date, datetime
 from email.errors import HeaderParseError
 from email.header import decode_header, make_header
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from pydantic import field_validator
 
+from afterdelete.connectors.ahead import Ahead, drained
 from afterdelete.connectors.batches import (
     Batch,
     Depth,
@@ -31,6 +32,8 @@ from afterdelete.connectors.s3_settings import BucketSettings
 from afterdelete.connectors.sizes import CHUNK_BYTES, in_batches
 
 _FREE_TEXT_HEADERS = ("ContentDisposition", "ContentType", "CacheControl", "WebsiteRedirectLocation")
+#: Up to this size, an object is fetched ahead of its turn.
+_SMALL_BYTES = 256 << 10
 
 
 class S3Options(Options):
@@ -55,6 +58,14 @@ class S3Options(Options):
         if url and not url.startswith(("http://", "https://")):
             raise ValueError("start it with https:// or http://")
         return url or None
+
+
+class _Answer(NamedTuple):
+    item: Version
+    tags: dict[str, str]
+    response: dict[str, Any]
+    gaps: list[Gap]
+    chunks: Generator[bytes, None, None] | None
 
 
 def _location(version: Version, lifetime: Lifetime) -> Location:
@@ -98,6 +109,10 @@ class S3(Connector[S3Options]):
         return self.options.url[5:].partition("/")[2]
 
     @cached_property
+    def _ahead(self) -> Ahead:
+        return Ahead(lambda: self.context.pulse(0))
+
+    @cached_property
     def _client(self) -> Any:
         import boto3
         from botocore.config import Config
@@ -111,7 +126,7 @@ class S3(Connector[S3Options]):
         session = boto3.Session(profile_name=options.profile, region_name=options.region)
         client = session.client("s3", endpoint_url=options.endpoint_url, config=config)
         for event in ("before-send", "response-received"):  # Each attempt is a sign of life.
-            client.meta.events.register(f"{event}.s3", lambda **_: self.context.pulse(0))
+            client.meta.events.register(f"{event}.s3", lambda **_: self._ahead.pulse())
         return client
 
     @cached_property
@@ -190,23 +205,30 @@ class S3(Connector[S3Options]):
         return True
 
     def read(self, unit: Unit) -> Iterator[Batch | Gap]:
+        options, calls = self.options, []
+        is_free = not (options.max_connections or options.max_mb_per_second) and len(unit.detail) > 1
+        self._settings  # noqa: B018 (It also makes the client, which threads may share but not make.)
         for item in unit.detail:
-            yield from self._read_object(item)
+            is_spared = self.context.spares(_identity(item), _day(item.made), _depth(item))
+            is_early = is_free and (is_spared or item.size <= _SMALL_BYTES)
+            calls.append((partial(self._ask, item, is_spared, is_early), is_early))
+        with closing(self._ahead.results(calls)) as answers:
+            for answer in answers:
+                yield from self._read_object(answer)
 
-    def _read_object(self, item: Version) -> Iterator[Batch | Gap]:
-        where = {**self._bucket, "Key": item.key}
-        if item.id:
-            where["VersionId"] = item.id
+    def _where(self, item: Version) -> dict[str, str]:
+        return {**self._bucket, "Key": item.key, **({"VersionId": item.id} if item.id else {})}
+
+    def _ask(self, item: Version, is_spared: bool, is_early: bool) -> _Answer:
+        where, location = self._where(item), _location(item, Lifetime())
         of = "ObjectVersion" if item.id else "Object"
-        location = _location(item, Lifetime())
         response: dict[str, Any] = {}
         tags: dict[str, str] = {}
-        is_spared = self.context.spares(_identity(item), _day(item.made), _depth(item))
+        tag_gaps: list[Gap] = []
         # Asked for every object, since a response leaves out the tag count without the permission.
         if self.options.tags:
-            with _as_gaps(location.inside("tags")) as gaps, _explained(f"s3:Get{of}Tagging"):
+            with _as_gaps(location.inside("tags")) as tag_gaps, _explained(f"s3:Get{of}Tagging"):
                 tags = {t["Key"]: t["Value"] for t in self._client.get_object_tagging(**where)["TagSet"]}
-            yield from (gap for gap in gaps if gap.reason is not Reason.ARCHIVED)  # The body's gap says so.
         with _as_gaps(location) as gaps, _explained(f"s3:Get{of}"):
             try:
                 response = (self._client.head_object if is_spared else self._client.get_object)(**where)
@@ -214,6 +236,17 @@ class S3(Connector[S3Options]):
                 if error_code(error) == "InvalidObjectState":
                     response = self._client.head_object(**where)
                 raise
+        gaps[:0] = (gap for gap in tag_gaps if gap.reason is not Reason.ARCHIVED)  # The body's gap says so.
+        chunks = self._fetched(where) if is_spared and response else None
+        if "Body" in response:
+            chunks = self._chunks(response, where)
+            if is_early and response["ContentLength"] <= _SMALL_BYTES:  # Frees the connection.
+                chunks = drained(chunks)
+        return _Answer(item, tags, response, gaps, chunks)
+
+    def _read_object(self, answer: _Answer) -> Iterator[Batch | Gap]:
+        item, tags, response, gaps, chunks = answer
+        location = _location(item, Lifetime())
         yield from gaps
         if re.search(r"\b(br|deflate)\b", response.get("ContentEncoding", "")):  # Neither need have a mark.
             yield Gap(location, Reason.UNSUPPORTED, "Its Content-Encoding was not undone.")
@@ -224,8 +257,8 @@ class S3(Connector[S3Options]):
         attributes |= {name: _header_text(response[name]) for name in _FREE_TEXT_HEADERS if name in response}
         location = _location(item, self._lifetime(item, tags, response))
         yield Name(location, attributes, _depth(item), response.get("LastModified") or item.made)
-        if "Body" in response or (is_spared and response):
-            with closing(self._fetched(where) if is_spared else self._chunks(response, where)) as chunks:
+        if chunks:
+            with closing(chunks):
                 # An old version may belong to other neighbours than those of today.
                 beside = partial(self._beside, item.key) if item.is_current else None
                 yield Stream(location, chunks, _depth(item), beside=beside, identity=_identity(item))

@@ -1,6 +1,8 @@
 import gzip
 import json
 import re
+import threading
+from contextlib import suppress
 
 import pytest
 
@@ -160,6 +162,33 @@ def test_a_server_that_dies_or_hangs_is_a_gap_and_what_was_found_is_kept(bucket,
     with proxy_to(bucket.port, fault=always_after(2_500_000, fault)) as proxy:
         report = audit(bucket.store(port=proxy.port, timeout=1, retries=1))
     assert (report.verdict, gaps(report)) == ("fail", {("*", "unreachable")})
+
+
+@pytest.mark.parametrize(
+    ("cap", "overlap"), [({}, True), ({"max_connections": 2}, False), ({"max_mb_per_second": 99}, False)]
+)
+def test_small_objects_are_asked_for_together_unless_the_store_has_a_cap(bucket, cap, overlap):
+    meeting = threading.Barrier(3, timeout=30 if overlap else 1)
+
+    def meet(data):
+        with suppress(threading.BrokenBarrierError):
+            if b"tagging" in data:
+                meeting.wait()
+
+    for key in "abc":
+        bucket.put(key, f"{EMAIL} {key}")
+    with proxy_to(bucket.port, refuse=meet) as proxy:
+        report = audit(bucket.store(port=proxy.port, **cap))
+    assert (len(report.findings), report.gaps, meeting.broken) == (3, [], not overlap)
+
+
+def test_a_small_object_that_breaks_off_is_a_gap_after_those_before_it(bucket):
+    bucket.put("a", EMAIL)
+    bucket.put("b", "plain")
+    short = b'HTTP/1.1 200 OK\r\nContent-Length: 5\r\nETag: "b"\r\n\r\npl'
+    with proxy_to(bucket.port, refuse=lambda data: b"/b?versionId" in data and short) as proxy:
+        report = audit(bucket.store(port=proxy.port, retries=0, timeout=2))
+    assert (len(report.findings), {gap.reason for gap in report.gaps}) == (1, {"unreachable"})
 
 
 def test_missing_credentials_are_a_gap(bucket, monkeypatch):
