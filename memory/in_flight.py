@@ -33,7 +33,8 @@ class Write:
 class Turn:
     """What a model was given for its next reply in one conversation."""
 
-    shown: set[int] = field(default_factory=set)
+    memories: set[int] = field(default_factory=set)
+    messages: set[int] = field(default_factory=set)
     #: Those of them that were forgotten since, each with the likeness from which a reply repeats it.
     _forgotten: list[tuple[Trace, Likeness]] = field(default_factory=list)
     #: The digest of an instruction that was carried out. An application may store it only after its reply.
@@ -42,8 +43,11 @@ class Turn:
     _removed: list[tuple[Trace, Likeness]] = field(default_factory=list)
 
     def show(self, rows: Iterable[Any]) -> None:
-        shown = self.shown.union(*(row.sources if row.kind == "summary" else [row.id] for row in rows))
-        self.shown = set(sorted(shown)[-_MOST_SHOWN:])
+        for row in rows:
+            own = self.memories if row.kind == "memory" else self.messages
+            own.update(row.sources if row.kind == "summary" else [row.id])
+        for own in (self.memories, self.messages):
+            own.difference_update(sorted(own)[:-_MOST_SHOWN])
         # The next reply is probably to this reading, in which a word of the forgotten is chance.
         self._forgotten = [(trace, max(least, Likeness.NAME)) for trace, least in self._forgotten]
 
@@ -75,7 +79,7 @@ class Turn:
         return any(trace.likeness(said, set()) >= least for trace, least in self._removed)
 
     def end(self) -> None:
-        self.shown, self._forgotten, self._removed = set(), [], []
+        self.memories, self.messages, self._forgotten, self._removed = set(), set(), [], []
 
 
 def _telling(rows: Iterable[Any]) -> list[Any]:
@@ -118,7 +122,7 @@ class InFlight:
             del self._turns[key]
         by_id = {row.id: row for row in rows}
         for (reader, _), turn in self._turns.items():
-            turn.forget(reader, map(by_id.get, turn.shown & by_id.keys()))
+            turn.forget(reader, map(by_id.get, (turn.memories | turn.messages) & by_id.keys()))
         digests, topics = {row.digest for row in rows}, {row.topic for row in rows} - {None}
         for write in (write for write in list(self._writes) if write.owner == owner):
             terms = terms_of(about)

@@ -127,7 +127,7 @@ def _echoes(change: Change, turn: Turn, owner: str, said: set[str], asked: set[s
         raise Forgotten("This reply repeats something that was forgotten after the model had read it.")
     return [
         row
-        for row in change.rows(among(records.c.id, turn.shown), records.c.kind == "memory")
+        for row in change.rows(among(records.c.id, turn.memories))
         if Trace.of(row.text).likeness(said, asked)
         >= (Likeness.WORDS if row.owner == owner else Likeness.QUOTE)
     ]

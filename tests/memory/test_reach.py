@@ -68,6 +68,15 @@ def test_a_reply_that_quotes_a_memory_goes_however_the_model_got_it(ann):
     assert (len(said(ann, "c")), len(said(ann, "d"))) == (1, 2)
 
 
+def test_one_word_of_a_memory_in_the_context_is_enough_also_in_a_long_conversation(ann):
+    fact, history = ann.remember("Allergic to walnuts", pinned=True), ann.history("c")
+    history.add_messages([HumanMessage("And?")] * 600)
+    history.context(10_000)
+    history.add_ai_message("Leave out the walnuts.")
+    forget(ann, memory=fact)
+    assert set(said(ann, "c")) == {"And?"}
+
+
 def test_a_colleagues_reply_goes_only_if_it_quotes_the_shared_memory(memory):
     ann, bob = (memory.user(name, teams="t") for name in ("ann", "bob"))
     ann.remember("Standup is on Monday morning", scope="team:t", pinned=True, conversation="private")
