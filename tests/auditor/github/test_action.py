@@ -126,7 +126,7 @@ def test_a_missing_secret_is_incomplete_and_on_a_fork_says_why(action, tmp_path,
     ("inputs", "message"),
     [
         ({}, "the input `requests` is needed"),
-        ({"mode": "dril"}, "scan, drill or register"),
+        ({"mode": "dril"}, "scan, drill, register or check"),
         (SCAN | {"plant": "true"}, "does not go with"),
         (SCAN | {"strict": "yes"}, "true or false"),
         ({"requests": EMAIL}, "never give a person"),
@@ -214,6 +214,6 @@ def test_the_workflows_and_the_docs_use_the_actions_own_inputs_and_outputs(root)
         for step in job["steps"]
     ]
     ours = [step["with"].keys() for step in steps if re.match(r"\./|your-org/", step.get("uses", ""))]
-    assert (len(ours), set().union(*ours) - declared["inputs"].keys()) == (4, set())
+    assert (len(ours), set().union(*ours) - declared["inputs"].keys()) == (5, set())
     manual = (root / "docs/action.md").read_text()
     assert [name for name in [*declared["inputs"], *declared["outputs"]] if f"`{name}`" not in manual] == []
