@@ -63,7 +63,8 @@ def bucket(s3):
 
 @pytest.fixture(scope="session")
 def postgres():
-    with servers.postgres_server(servers.postgres_programs()) as server:
+    # A background ANALYZE would add statistics to read, and so move a fault placed by byte count.
+    with servers.postgres_server(servers.postgres_programs(), "autovacuum=off") as server:
         yield server
 
 
