@@ -61,11 +61,21 @@ _LEAD = (
     r"(?:(?:please|pls|ok|okay|now|hey|hi|oh|also|and|so|actually|just|kindly|sorry|thanks|then)\b[ ,]*"
     r"|(?:can|could|would|will) you |i(?: want| need| would like|'d like) you to |you (?:can|should|must) )*"
 )
+_TAIL = r"(?:[ ,]+(?:please|thanks|thank you|now|for good|completely|entirely|permanently|for me))*"
+_FROM_MEMORY = r"(?P<memory> from (?:your|the) (?:memory|memories|records|history))?"
 _ORDER = re.compile(
     rf"{_LEAD}(?:(?P<forget>forget|stop remembering)|delete|erase|remove|wipe|clear|purge|scratch)\b"
-    r" ?(?P<rest>.*?)"
-    r"(?P<memory> from (?:your|the) (?:memory|memories|records|history))?"
-    r"(?:[ ,]+(?:please|thanks|thank you|now|for good|completely|entirely|permanently|for me))*"
+    rf" ?(?P<rest>.*?){_FROM_MEMORY}{_TAIL}"
+)
+_WISH = re.compile(
+    rf"{_LEAD}i(?: want| need| would like|'d like) (?:to have )?(?P<rest>.+?)(?: to be)?"
+    rf" (?:(?P<forget>forgotten)|deleted|erased|removed|wiped){_FROM_MEMORY}{_TAIL}"
+)
+#: A negation, or a clause of its own as in "I need the file that I deleted".
+_NO_WISH = re.compile(r"\b(?:no|not|none|nothing|never)\b|\b(?:i|we|you|have|has|had|ve|was|were|been|got)$")
+#: "Don't remember that" may also be short for "I don't", or speak only of the future. So the plan asks.
+_BAN = re.compile(
+    rf"{_LEAD}(?:don't|do not) (?:(?P<remember>remember)|store|retain|keep|save) (?P<rest>.+?){_TAIL}"
 )
 _CHAT = r"(?:conversation|chat|session|talk|discussion|dialog(?:ue)?)"
 _SAID = (
@@ -106,6 +116,14 @@ _ENGLISH: list[tuple[Target, str]] = [
         r"(?:about|regarding|on) (?P<about>.+)",
     ),
     ("topic", rf"(?:our|the) {_CHAT} about (?P<about>.+)"),
+]
+#: "Delete my address" may be about a form or an account, so the plan asks.
+_ENGLISH_DETAILS: list[tuple[Target, str]] = [
+    (
+        "topic",
+        r"(?P<doubt>)(?P<about>my (?:(?:home |work |e-?mail )?address|(?:phone|mobile)(?: number)?"
+        r"|(?:full |real )?name|birthday|date of birth|location|employer|salary|preferences))",
+    )
 ]
 #: These could mean a file or a list, unless the verb is "forget" or the sentence names the memory.
 _ENGLISH_OF_MEMORY: list[tuple[Target, str]] = [
@@ -157,6 +175,12 @@ _CHINESE: list[tuple[Target, str]] = [
     ),
     ("topic", rf"我(?:之前|以前)?{_TOLD}的(?P<about>(?!话|内容|事).+)"),
     ("unclear", rf".*{_TALK}|.*{_TOLD}的(?:话|内容|事情?)?"),
+]
+_CHINESE_DETAILS: list[tuple[Target, str]] = [
+    (
+        "topic",
+        r"(?P<doubt>)(?P<about>我的(?:(?:家庭)?[地住]址|(?:电话|手机)(?:号码?)?|邮箱|名字|姓名|生日|位置|公司|工资|偏好))",
+    )
 ]
 _CHINESE_OF_MEMORY: list[tuple[Target, str]] = [
     ("unclear", r"|它|这个|那个|一切|所有|[这那]件事"),
@@ -213,13 +237,27 @@ def _matched(rest: str, rules: list[tuple[Target, str]]) -> Intent | None:
 
 
 def _english(clause: str) -> Intent | None:
-    if not (order := _ORDER.fullmatch(clause)) or re.match(r"to |-|me[ -]not", order["rest"]):
+    if ban := _BAN.fullmatch(clause):
+        is_pronoun = ban["remember"] and ban["rest"] in ("it", "that", "this")
+        intent = _UNCLEAR if is_pronoun else _matched(ban["rest"], _ENGLISH + _ENGLISH_DETAILS)
+        return replace(intent, certain=False) if intent and intent != _UNCLEAR else intent
+    order = _ORDER.fullmatch(clause) or _WISH.fullmatch(clause)
+    if not order:
         return None
-    rest = order["rest"].removeprefix("about ").strip(" ,")
+    rest = order["rest"]
+    if order.re is _WISH:
+        if _NO_WISH.search(rest):
+            return None
+        rest = "me" if rest == "to be" else rest
+    if re.match(r"to |-|me[ -]not", rest):
+        return None
+    rest = rest.removeprefix("about ").strip(" ,")
     is_of_memory = order["forget"] or order["memory"]
     if rest == "me" and not is_of_memory:
         return None
-    intent = _matched(rest, _ENGLISH) or (_matched(rest, _ENGLISH_OF_MEMORY) if is_of_memory else None)
+    intent = _matched(rest, _ENGLISH + (_ENGLISH_OF_MEMORY if is_of_memory else _ENGLISH_DETAILS))
+    if intent and intent.about and order.re is _WISH:
+        intent = replace(intent, certain=False)
     # "Forget my diet, what should I cook?" is a manner of speaking.
     return _UNCLEAR if intent and "," in intent.about else intent
 
@@ -238,6 +276,6 @@ def _chinese(clause: str) -> Intent | None:
         if not is_asked and _CHINESE_TELLING.search(rest):
             return None
         is_of_memory = (order["forget"] and (not is_bare or rest.startswith("我"))) or order["memory"]
-        intent = _matched(rest, _CHINESE) or (_matched(rest, _CHINESE_OF_MEMORY) if is_of_memory else None)
+        intent = _matched(rest, _CHINESE + (_CHINESE_OF_MEMORY if is_of_memory else _CHINESE_DETAILS))
         return _UNCLEAR if intent and "," in intent.about else intent
     return None
