@@ -8,11 +8,11 @@ if TYPE_CHECKING:
     from afterdelete.auditor.drills.api import drill
     from afterdelete.auditor.errors import InputError
     from afterdelete.auditor.lineage.api import Erasure, snapshot
+    from afterdelete.auditor.remedies.outcome import ScrubError
+    from afterdelete.auditor.remedies.scrub import scrub
     from afterdelete.auditor.requests import Request
     from afterdelete.auditor.rules.api import check
     from afterdelete.auditor.rules.forbidden import forbidden_data
-    from afterdelete.auditor.scrubbing.outcome import ScrubError
-    from afterdelete.auditor.scrubbing.stages import scrub
     from afterdelete.reports.model import Report, Verdict
 
 __all__ = [
@@ -32,8 +32,8 @@ __all__ = [
 
 _HOMES = {
     "Erasure": "auditor.lineage.api",
-    "ScrubError": "auditor.scrubbing.outcome",
-    "scrub": "auditor.scrubbing.stages",
+    "ScrubError": "auditor.remedies.outcome",
+    "scrub": "auditor.remedies.scrub",
     "InputError": "auditor.errors",
     "Report": "reports.model",
     "Request": "auditor.requests",

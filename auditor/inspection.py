@@ -32,14 +32,14 @@ from afterdelete.auditor.windows import Window, windows
 from afterdelete.connectors import Batch, Depth, Gap, Location, Name, Stream, Table, Unreadable
 from afterdelete.connectors.batches import Limit, Salvage
 from afterdelete.connectors.formats import limits, pg_dump
-from afterdelete.connectors.formats.frames import Cell, Frame
-from afterdelete.connectors.formats.opening import (
+from afterdelete.connectors.formats.containers import (
     Part,
     parts_of_blob,
     parts_of_piece,
     parts_of_stream,
     parts_of_table,
 )
+from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.parts import Label, Plain, ended
 from afterdelete.connectors.formats.signatures import HEAD_BYTES, recognise
 from afterdelete.connectors.sizes import CHUNK_BYTES

@@ -24,7 +24,7 @@ from afterdelete.auditor.recording import Recorder
 from afterdelete.auditor.tally import Amount, Tally
 from afterdelete.connectors import Connector, Context, Depth, Reach, Reason, Stream, Table, Unit, Unreadable
 from afterdelete.connectors.batches import summary
-from afterdelete.connectors.formats.decryption import decrypted
+from afterdelete.connectors.formats.decrypt_command import decrypted
 from afterdelete.connectors.scope import Scope, matches
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from afterdelete.connectors.batches import ROW_KEYS, Advice, Depth, Table
-from afterdelete.connectors.formats.sqlite import quoted
+from afterdelete.connectors.formats.sqlite.tables import quoted
 
 
 @dataclass(frozen=True)

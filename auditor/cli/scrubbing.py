@@ -14,8 +14,8 @@ def scrub(
     dest: Annotated[Path, typer.Argument(help="Where the copy goes. It must not exist.", metavar="DEST")],
 ) -> int:
     """Copy a Chroma folder or a SQLite file without what deletes left in it."""
-    from afterdelete.auditor.scrubbing.outcome import ScrubError
-    from afterdelete.auditor.scrubbing.stages import write_scrubbed
+    from afterdelete.auditor.remedies.outcome import ScrubError
+    from afterdelete.auditor.remedies.scrub import write_scrubbed
 
     # By default SIGTERM would leave the private copy, with its deleted data, until the next run.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)

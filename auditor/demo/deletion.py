@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 
 from afterdelete.auditor.demo.company import BUCKET, NIGHTLY, SUBJECT, WEEKLY, Shop
-from afterdelete.auditor.scrubbing.stages import write_scrubbed
+from afterdelete.auditor.remedies.scrub import write_scrubbed
 
 _EXPORT = f"exports/{SUBJECT.email}.txt"
 

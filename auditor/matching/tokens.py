@@ -12,7 +12,7 @@ from afterdelete.auditor.matching.forms import forms_of
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.connectors.batches import CELL_SEPARATOR
-from afterdelete.connectors.sqlite_remnants.tokenizers import tokens_of
+from afterdelete.connectors.formats.sqlite.tokenizers import tokens_of
 
 _TOUCH = 8
 _SHORTEST = 6

@@ -10,8 +10,8 @@ from afterdelete.auditor.rules.entries import Forbidden
 from afterdelete.auditor.rules.notebook import Notebook
 from afterdelete.auditor.rules.readings import Reading
 from afterdelete.connectors import Depth, Gap, Location, Reason, Table, Unreadable
+from afterdelete.connectors.formats.containers import Part
 from afterdelete.connectors.formats.frames import Frame
-from afterdelete.connectors.formats.opening import Part
 from afterdelete.connectors.formats.parts import Plain, ended
 
 #: Rows that the dump's reader has passed on as text, since it does not know their columns.

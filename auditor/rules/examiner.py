@@ -16,8 +16,8 @@ from afterdelete.auditor.tally import Amount, Tally
 from afterdelete.connectors import Batch, Depth, Gap, Location, Name, Reason, Stream, Table
 from afterdelete.connectors.batches import Limit
 from afterdelete.connectors.formats import limits, pg_dump
+from afterdelete.connectors.formats.containers import parts_of_stream, parts_of_table
 from afterdelete.connectors.formats.frames import Frame
-from afterdelete.connectors.formats.opening import parts_of_stream, parts_of_table
 
 
 @dataclass

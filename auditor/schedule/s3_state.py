@@ -15,7 +15,7 @@ from afterdelete.auditor.errors import InputError, StateError
 from afterdelete.auditor.outputs import inside_a_store
 from afterdelete.auditor.schedule.state import Change, State
 from afterdelete.connectors.s3 import S3Options
-from afterdelete.connectors.s3_errors import error_code, explain
+from afterdelete.connectors.s3.errors import error_code, explain
 from afterdelete.connectors.scope import Scope
 
 _TRIES = 30

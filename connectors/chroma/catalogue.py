@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping
 from typing import Any
 
 from afterdelete.connectors.chroma.records import Collection
-from afterdelete.connectors.formats.sqlite import definitions, text
+from afterdelete.connectors.formats.sqlite.tables import definitions, text
 
 DATABASE = "chroma.sqlite3"
 DROPPED = "dropped collections"

@@ -23,12 +23,12 @@ from afterdelete.connectors.chroma.catalogue import DATABASE, DROPPED, SEGMENTS
 from afterdelete.connectors.chroma.live_vectors import LiveVectors
 from afterdelete.connectors.chroma.records import Collection, as_tables
 from afterdelete.connectors.chroma.remnants import FULL_TEXT, Remnants
-from afterdelete.connectors.formats import sqlite
-from afterdelete.connectors.formats.sqlite import text
+from afterdelete.connectors.formats.sqlite import tables
+from afterdelete.connectors.formats.sqlite import units as plain_sqlite
+from afterdelete.connectors.formats.sqlite.copies import private_copy
+from afterdelete.connectors.formats.sqlite.remnants import settle
+from afterdelete.connectors.formats.sqlite.tables import text
 from afterdelete.connectors.interface import Context, Planned, Unit
-from afterdelete.connectors.sqlite_copy import private_copy
-from afterdelete.connectors.sqlite_remnants import store as plain_sqlite
-from afterdelete.connectors.sqlite_remnants.database import settle
 
 _OWN_FILES = [DATABASE + suffix for suffix in ("", "-wal", "-shm", "-journal")]
 
@@ -73,7 +73,7 @@ def plan(path: Path, context: Context) -> Iterator[Planned]:
 
 
 def is_chroma(file: Path, context: Context) -> bool:
-    with sqlite.connect(file, context.pulse) as db:
+    with tables.connect(file, context.pulse) as db:
         return catalogue.is_chroma(db)
 
 
@@ -86,7 +86,7 @@ def plan_database(file: Path, context: Context, folder: Path | None = None) -> I
     def below(location: Location, part: _Part, size: int = 0) -> Unit:
         return Unit(location, part, size, is_copy=part.kind is not _Kind.VECTORS, is_auxiliary=True)
 
-    with sqlite.connect(file, context.pulse) as db:
+    with tables.connect(file, context.pulse) as db:
         for tenant, database in db.execute(
             "select t.id, d.name from tenants t left join databases d on tenant_id = t.id"
         ):
@@ -104,7 +104,7 @@ def plan_database(file: Path, context: Context, folder: Path | None = None) -> I
         owners = {
             text(segment): text(owner) for segment, owner in db.execute("select id, collection from segments")
         }
-        has_full_text = FULL_TEXT in sqlite.definitions(db)
+        has_full_text = FULL_TEXT in tables.definitions(db)
     for identity in sorted(logged - excluded):
         own = listed.get(identity)
         location = Location(own.location.place if own else DROPPED, ("write log",))
@@ -158,7 +158,7 @@ def read(unit: Unit, context: Context) -> Iterator[Batch | Gap | Limit]:
 
 
 def _rows(location: Location, part: _Part, context: Context) -> Iterator[Batch | Limit]:
-    with sqlite.connect(part.store.file, context.pulse) as db:
+    with tables.connect(part.store.file, context.pulse) as db:
         if part.kind is _Kind.LISTS:
             yield from rows.ownerless(db, location)
             return

@@ -11,7 +11,7 @@ from afterdelete.connectors.batches import Unreadable
 from afterdelete.connectors.chroma import catalogue
 from afterdelete.connectors.chroma.records import Record
 from afterdelete.connectors.chroma.vector_index import VectorIndex
-from afterdelete.connectors.formats.sqlite import text
+from afterdelete.connectors.formats.sqlite.tables import text
 
 
 @dataclass

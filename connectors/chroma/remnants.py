@@ -16,12 +16,11 @@ from afterdelete.connectors.chroma import catalogue, remedies
 from afterdelete.connectors.chroma.catalogue import DATABASE, DROPPED
 from afterdelete.connectors.chroma.records import Collection, Record, as_tables, logged_fields
 from afterdelete.connectors.chroma.vector_index import VectorIndex
-from afterdelete.connectors.formats import sqlite
-from afterdelete.connectors.formats.sqlite import text
+from afterdelete.connectors.formats.sqlite import recovered_tables, remnants, tables
+from afterdelete.connectors.formats.sqlite.dead_space import Row, Scrap
+from afterdelete.connectors.formats.sqlite.full_text import Index
+from afterdelete.connectors.formats.sqlite.tables import text
 from afterdelete.connectors.interface import Context
-from afterdelete.connectors.sqlite_remnants import database, recovered
-from afterdelete.connectors.sqlite_remnants.dead_space import Row, Scrap
-from afterdelete.connectors.sqlite_remnants.full_text import Index
 
 FULL_TEXT = "embedding_fulltext_search"
 _TOPIC, _ID, _VECTOR, _METADATA = 3, 4, 5, 7
@@ -48,18 +47,18 @@ class Remnants:
         return Location(place, (name,), advice=remedies.for_files(what, self.folder))
 
     def dead_space(self, context: Context) -> Iterator[Table]:
-        with sqlite.connect(self.file, context.pulse) as db:
+        with tables.connect(self.file, context.pulse) as db:
             collections = catalogue.collections(db)
-            for area in database.areas(db, self.file, context.pulse):
+            for area in remnants.areas(db, self.file, context.pulse):
                 location = self._location(DATABASE, area.name, remedies.DEAD_SPACE)
-                recovery = recovered.Recovery(
+                recovery = recovered_tables.Recovery(
                     area.live,
                     area.encoding,
                     area.depth,
                     lambda tree, location=location: location,  # type: ignore[misc]
                     repeats_live=lambda scrap, start: _is_in_live_entry(db, scrap, start),
                 )
-                for batch in recovered.in_batches(area.items):
+                for batch in recovered_tables.in_batches(area.items):
                     entries = [item for item in batch if isinstance(item, Row) and _is_log_entry(item)]
                     yield from self._entries(db, collections, entries, area)
                     for table in recovery.tables([item for item in batch if not _is_log_entry(item)]):
@@ -68,7 +67,7 @@ class Remnants:
                         yield replace(table, location=replace(location, inner=()), names=names)
 
     def _entries(
-        self, db: sqlite3.Connection, known: Mapping[str, Collection], rows: list[Row], area: database.Area
+        self, db: sqlite3.Connection, known: Mapping[str, Collection], rows: list[Row], area: remnants.Area
     ) -> Iterator[Table]:
         """Each flush frees the log's entries, those of live records too."""
         by_collection: dict[str, list[Record]] = defaultdict(list)
@@ -88,11 +87,11 @@ class Remnants:
                 yield replace(table, salvage=Salvage(repeats_live=is_live))
 
     def full_text(self, context: Context) -> Iterator[Table]:
-        with sqlite.connect(self.file, context.pulse) as db:
-            index = Index.of(FULL_TEXT, sqlite.definitions(db)[FULL_TEXT])
+        with tables.connect(self.file, context.pulse) as db:
+            index = Index.of(FULL_TEXT, tables.definitions(db)[FULL_TEXT])
         location = Location(DATABASE, advice=remedies.for_files(remedies.FULL_TEXT, self.folder))
         columns = list(index.columns)
-        for table in database.indexed_texts(self.file, index, lambda age: location, columns, context.pulse):
+        for table in remnants.indexed_texts(self.file, index, lambda age: location, columns, context.pulse):
             yield replace(table, names=["full-text index"] * len(columns), keys=None)
 
     def vector_index(
@@ -105,7 +104,7 @@ class Remnants:
             list[int](),
             dict[bytes, None](),
         )
-        with sqlite.connect(self.file, context.pulse) as db:
+        with tables.connect(self.file, context.pulse) as db:
             live, logged_anew = catalogue.live_ids(db, identity), catalogue.logged_vectors(db, identity)
             for record_id, label in index.ids():
                 if record_id in live:

@@ -8,7 +8,7 @@ from typing import Any
 from afterdelete.connectors.batches import Depth, Location, Table
 from afterdelete.connectors.chroma.catalogue import SEGMENTS, VALUE, metadata_tables
 from afterdelete.connectors.chroma.records import Record, logged_fields
-from afterdelete.connectors.formats.sqlite import text
+from afterdelete.connectors.formats.sqlite.tables import text
 from afterdelete.connectors.sizes import CHUNK_BYTES, fetched
 
 RECORD_BYTES = 512

@@ -46,7 +46,7 @@ _COLUMNS = "Every column, nested and binary ones too, and the metadata"
 SQLITE = Signature(
     "SQLite",
     rb"SQLite format 3\0",
-    "sqlite_files.read",
+    "sqlite.embedded.read",
     "Every table, dead space and FTS5 indexes. In an archive, with its `-wal` and `-journal`. Chroma's is "
     "read as a store.",
 )

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from afterdelete.connectors.batches import Batch, Depth, Gap, Limit
+from afterdelete.connectors.formats.sqlite import units as sqlite
+from afterdelete.connectors.formats.sqlite.copies import private_copy
+from afterdelete.connectors.formats.sqlite.remnants import settle
 from afterdelete.connectors.interface import Connector, Planned, Unit
 from afterdelete.connectors.sql.options import SqlOptions
-from afterdelete.connectors.sqlite_copy import private_copy
-from afterdelete.connectors.sqlite_remnants import store as sqlite
-from afterdelete.connectors.sqlite_remnants.database import settle
 
 if TYPE_CHECKING:
     from afterdelete.connectors.sql.server import Server

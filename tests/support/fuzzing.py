@@ -5,7 +5,7 @@ from pathlib import Path
 
 from afterdelete.connectors import Location
 from afterdelete.connectors.formats import limits
-from afterdelete.connectors.formats.opening import Frame, parts_of_stream
+from afterdelete.connectors.formats.containers import Frame, parts_of_stream
 from afterdelete.connectors.formats.parts import Plain
 
 from support.containers import CONTAINERS, ENCODINGS, ESCAPES

@@ -125,7 +125,7 @@ def test_a_sqlite_file_in_an_archive_is_read_with_its_log(tmp_path, order):
 
 
 def test_a_sqlite_table_that_is_computed_for_ever_is_a_gap(monkeypatch):
-    monkeypatch.setattr("afterdelete.connectors.formats.sqlite_files._STEPS", 3)
+    monkeypatch.setattr("afterdelete.connectors.formats.sqlite.embedded._STEPS", 3)
     with closing(sqlite3.connect(":memory:")) as db:
         db.executescript("""create virtual table t using fts5(c, content = v);
             create view v as with recursive n(i) as (select 1 union all select i + 1 from n)

@@ -1,0 +1,88 @@
+"""Reads what Chroma itself serves from a private folder: first the source's records, then the copy's."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.remedies import chroma_catalogue, chroma_lists
+from afterdelete.auditor.remedies.chroma_engine import Collection, engine, explaining
+from afterdelete.auditor.remedies.chroma_export import Export, Record
+from afterdelete.auditor.remedies.outcome import ScrubError, count_equal, counted
+from afterdelete.auditor.remedies.source_store import CHROMA_DATABASE
+from afterdelete.auditor.remedies.sqlite_schema import opened, relations
+
+_PAGE = 1000
+_EVERYTHING = ["embeddings", "metadatas", "documents", "uris"]
+_IDS = """select embedding_id from embeddings
+    where segment_id in (select id from segments where collection = ?) order by id"""
+
+
+@explaining()
+def export_live(private: Path, folder: Path) -> list[str]:
+    folder.mkdir()
+    export, database, blank = Export(folder), private / CHROMA_DATABASE, folder / "blank"
+    if not _tables(database) >= {"migrations", "collections", "embeddings_queue"}:
+        raise InputError(f"The folder's {CHROMA_DATABASE} is not a database of Chroma's.")
+    engine(private)  # Brings an older layout up to date.
+    blank.mkdir()
+    engine(blank)
+    foreign = len(_tables(database) - _tables(blank / CHROMA_DATABASE))
+    with opened(database) as db:
+        inherited = chroma_lists.drop_inherited(db)
+        collections = chroma_catalogue.collections(chroma_catalogue.read(db))
+    for number, collection in enumerate(collections):
+        export.save_records(number, _records(private, collection))
+    with opened(database) as db:
+        catalogue = chroma_catalogue.read(db)  # Applying the write log may have added to a schema.
+        chroma_catalogue.forget_unused_keys(db, catalogue)
+    export.save_catalogue(catalogue)
+    notes = {
+        f"Not copied: {counted(inherited, 'metadata list')} that records had inherited from a dropped "
+        "collection.": inherited,
+        f"Not copied: {counted(foreign, 'table')} in {CHROMA_DATABASE}, not Chroma's.": foreign,
+    }
+    return [note for note, count in notes.items() if count]
+
+
+@explaining()
+def check(folder: Path, trial: Path) -> list[str]:
+    export = Export(folder)
+    expected = export.catalogue()
+    with opened(trial / CHROMA_DATABASE) as db:
+        for table, rows in chroma_catalogue.read(db).items():
+            count_equal(expected[table], rows, f"its {table}")
+    collections, total = chroma_catalogue.collections(expected), 0
+    for number, collection in enumerate(collections):
+        total += count_equal(
+            (record.packed() for batch in export.batches(number, _PAGE) for record in batch),
+            (record.packed() for record in _records(trial, collection)),
+            f"collection {number + 1}",
+        )
+    return [
+        f"Copied {counted(total, 'record')} of {counted(len(collections), 'collection')}. "
+        "Each equals the source's."
+    ]
+
+
+def _tables(database: Path) -> set[str]:
+    with opened(database) as db:
+        return {relation.name for relation in relations(db)}
+
+
+def _records(folder: Path, collection: Collection) -> Iterator[Record]:
+    """By id, since each page by offset takes longer than the last."""
+    chroma = engine(folder)
+    count = chroma.count(collection.id, *collection.scope)  # This applies what is only in the write log.
+    with opened(folder / CHROMA_DATABASE) as db:
+        ids = [record for (record,) in db.execute(_IDS, [collection.id])]
+    if len(ids) != count:
+        raise ScrubError("Chroma counts other records than its database lists.")
+    for start in range(0, count, _PAGE):
+        wanted = ids[start : start + _PAGE]
+        page = chroma.get(collection.id, wanted, None, None, 0, None, _EVERYTHING, *collection.scope)
+        vectors = [np.asarray(vector, np.float32).tobytes() for vector in page.embeddings]
+        if page.ids != wanted or len(vectors) != len(wanted):
+            raise ScrubError("Chroma does not return every record with its vector. The store is damaged.")
+        yield from map(Record, wanted, vectors, page.metadatas, page.documents, page.uris)

@@ -1,0 +1,240 @@
+"""Unwraps streams and tables, by their content and in any order, until plain bytes and cells are left."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from afterdelete.connectors import frameworks
+from afterdelete.connectors.batches import Gap, Limit, Location, Piece, Reason, Stream, Table
+from afterdelete.connectors.formats import cells, limits, pg_dump, raw_bytes, serialised, wide_text
+from afterdelete.connectors.formats.frames import Cell, Frame
+from afterdelete.connectors.formats.parts import (
+    Found,
+    Label,
+    Member,
+    Opening,
+    Plain,
+    Reader,
+    Spool,
+    as_gap,
+    chunks_of,
+    ended,
+    pieces_of,
+)
+from afterdelete.connectors.formats.signatures import (
+    HEAD_BYTES,
+    INNER_ARCHIVES,
+    SQLITE,
+    SQLITE_LOG,
+    Signature,
+    has_inner_archive,
+    recognise,
+)
+from afterdelete.connectors.formats.source import Source
+
+Part = tuple[Plain | Table | Label | Gap | Limit, Frame]
+
+
+def parts_of_stream(
+    location: Location, chunks: Iterable[bytes], frame: Frame, head_only: bool = False
+) -> Iterator[Part]:
+    """A `Plain` must be read to its end before the next part is asked for. Raises `limits.Spent`.
+
+    `head_only` only says whether its start can be read.
+    """
+    if frame.level > limits.NESTING:
+        yield Gap(location, Reason.LIMIT, f"It is nested deeper than the limit of {limits.NESTING}."), frame
+        for _ in frame.budget.counted(frame.level, chunks):  # Whatever is around it goes on after it.
+            pass
+        return
+    source = Source(frame.budget.counted(frame.level, chunks))
+    opening, signature = Opening(location, source, frame.budget, frame.level, frame.aliases), None
+    try:
+        head = source.peek(HEAD_BYTES)
+        signature = recognise(head)
+        if head_only:
+            yield from ((gap, frame) for gap in raw_bytes.probe(opening, signature))
+        else:
+            reader = _reader(signature, head, frame)
+            yield from _followed(reader(opening), opening, frame)
+    except Exception as error:
+        yield as_gap(error, location, signature.name if signature else "text"), frame
+    if not head_only and source.peek(1):
+        yield from _followed(raw_bytes.read_rest(opening), opening, frame)
+    if source.failure:
+        yield source.failure.at(location), frame
+
+
+def parts_of_piece(location: Location, chunks: Iterable[bytes], piece: Piece, frame: Frame) -> Iterator[Part]:
+    source = Source(raw_bytes.watched(frame.budget.counted(frame.level, chunks)))
+    yield Plain(location, source.rest(), has_lines=True, piece=piece), frame
+    for _ in source.rest():  # The context after it, which the last window may not have needed.
+        pass
+    if source.failure:
+        yield source.failure.at(location), frame
+
+
+def parts_of_table(table: Table, frame: Frame) -> Iterator[Part]:
+    if table.salvage and table.salvage.undecoded:
+        yield from _parts_of_scraps(table, frame)
+        return
+    if not (table.salvage or frame.cell):  # Here, so that a blob in a cell has its table's advice.
+        table = table.advised(frameworks.advice_for(table))
+    if cells.are_all_short_text(table):
+        yield table, frame
+        return
+    columns, blobs = list(table.columns), []
+    for index, (name, column) in enumerate(zip(table.names, table.columns, strict=False)):
+        if rows := cells.worth_a_look(column):
+            columns[index] = kept = list(column)
+            for row in rows:
+                kept[row], inner = _opened_in_place(column[row])
+                key = table.keys[row] if table.keys else None
+                cell = Cell(table.location.inside(name), key, table.aliases, (table, row))
+                blobs += [(cell, frame.in_row(table, row, 0, 0, name), blob) for blob in inner]
+    yield replace(table, columns=columns), frame
+    for cell, around, blob in blobs:
+        yield from parts_of_blob(cell.location, blob, around, cell)
+
+
+def _parts_of_scraps(table: Table, frame: Frame) -> Iterator[Part]:
+    """Compressed data may start anywhere in them."""
+    yield table, frame
+    cell = Cell(table.location.inside(table.names[0]), None, table.aliases)
+    for row, scrap in enumerate(table.columns[0] if has_inner_archive(b"".join(table.columns[0])) else ()):
+        marks = sorted(found.span() for pattern in INNER_ARCHIVES for found in pattern.finditer(scrap))
+        for (start, end), (stop, _) in zip(marks, [*marks[1:], (None, None)], strict=False):
+            yield from parts_of_blob(
+                cell.location, scrap[start:stop], frame.in_row(table, row, start, end), cell
+            )
+
+
+def parts_of_blob(location: Location, blob: bytes, frame: Frame, cell: Cell | None = None) -> Iterator[Part]:
+    """A store's own cell has a budget to itself, so that a bomb in it costs no other row."""
+    inner = frame.deeper(cell=frame.cell or cell, path="", rows_reader=None)
+    if frame.level or not cell:
+        yield from parts_of_stream(location, pieces_of(blob), inner)
+        return
+    try:
+        yield from parts_of_stream(
+            location, pieces_of(blob), replace(inner, budget=limits.Budget(frame.budget.pulse, len(blob)))
+        )
+    except limits.Spent as error:
+        yield error.at(location), inner
+
+
+def _opened_in_place(cell: bytes) -> tuple[bytes, list[bytes]]:
+    """What stays in its row, and what is opened apart from it."""
+    if (packed := serialised.packed_object(cell)) and packed[2] == len(cell):
+        return packed[:2]
+    return (cell, []) if cells.is_plain(cell) else (b"", [cell])
+
+
+def _reader(signature: Signature | None, head: bytes, frame: Frame) -> Reader:
+    if frame.rows_reader and not (signature and signature.is_compression):
+        return frame.rows_reader
+    if signature and signature.reader:
+        return _loaded(signature.reader)
+    if encoding := not signature and wide_text.wide_encoding(head):
+        return lambda opening: iter(
+            [Plain(opening.location, wide_text.transcode(opening.source.rest(), encoding), has_lines=True)]
+        )
+    return lambda opening: raw_bytes.read(opening, signature)
+
+
+@cache
+def _loaded(name: str) -> Reader:
+    module, _, function = name.rpartition(".")
+    reader: Reader = getattr(import_module(f"afterdelete.connectors.formats.{module}"), function)
+    return reader
+
+
+def _followed(found: Iterator[Found], opening: Opening, frame: Frame) -> Iterator[Part]:
+    with Spool(frame.budget) as spool, ended(found):
+        archive = _Archive(opening, frame, spool)
+        try:
+            for item in found:
+                yield from (
+                    archive.parts_of(item) if isinstance(item, Member) else _parts_of(item, opening, frame)
+                )
+        except Exception as error:
+            as_gap(error, opening.location, "")  # Raises what ends the whole file.
+            yield from archive.databases()
+            raise
+        yield from archive.databases()
+
+
+def _parts_of(
+    item: Plain | Table | Label | Gap | Limit | Stream, opening: Opening, frame: Frame
+) -> Iterator[Part]:
+    if isinstance(item, Stream):
+        kept = frame.rows_reader if item.location == opening.location else None
+        yield from parts_of_stream(item.location, item.chunks, frame.deeper(item.depth, rows_reader=kept))
+    elif isinstance(item, Table):
+        inner = frame.deeper(item.depth)
+        frame.budget.produce(inner.level, sum(sum(map(len, column)) + len(column) for column in item.columns))
+        yield from parts_of_table(item, inner)
+    elif isinstance(item, Plain):
+        source, inner = Source(frame.budget.counted(frame.level + 1, item.chunks)), frame.deeper(item.depth)
+        yield replace(item, chunks=source.rest()), inner
+        if source.failure:
+            yield source.failure.at(item.location), frame
+    else:
+        yield item, frame if isinstance(item, Gap | Limit) else frame.deeper(item.depth)
+
+
+@dataclass
+class _Archive:
+    """Keeps together the members that only make sense together."""
+
+    opening: Opening
+    frame: Frame
+    spool: Spool
+    _directories: dict[str, pg_dump.Directory] = field(default_factory=dict)
+    #: A SQLite file's number in the spool, by its name, and the files by their suffix.
+    _numbers: dict[str, int] = field(default_factory=dict)
+    _files: dict[tuple[int, str], tuple[str, Path]] = field(default_factory=dict)
+
+    def parts_of(self, member: Member) -> Iterator[Part]:
+        location, frame = (
+            self.opening.location.inside(member.name),
+            self.frame.deeper(path=member.name, rows_reader=None),
+        )
+        self.frame.budget.add_member(frame.level)
+        yield Label(location, {"name": member.name}), frame
+        source, folder = Source(member.chunks), member.name.rpartition("/")[0]
+        signature, chunks = recognise(source.peek(HEAD_BYTES)), source.rest()
+        log = "-wal" if signature is SQLITE_LOG else "" if signature else "-journal"
+        if signature is SQLITE or (log and member.name.endswith(log)):
+            self._keep(member.name, log, frame.budget.counted(frame.level, chunks))
+        else:
+            if re.fullmatch(r"(?s)(?:.*/)?toc\.dat", member.name):
+                self._directories[folder] = pg_dump.Directory([source.peek(limits.EMBEDDED_BYTES)])
+            if folder in self._directories:
+                frame = replace(frame, rows_reader=self._directories[folder].reader_of(member.name))
+            yield from parts_of_stream(location, chunks, frame)
+        if source.failure:
+            yield source.failure.at(location), frame
+
+    def databases(self) -> Iterator[Part]:
+        """Last, since a SQLite file's newest rows are in a log that may come before or after it."""
+        from afterdelete.connectors.formats.sqlite import embedded
+
+        files, self._files = self._files, {}
+        for (number, suffix), (name, file) in files.items():
+            opening = replace(self.opening, location=self.opening.location.inside(name))
+            frame = self.frame.deeper(path=name, rows_reader=None)
+            if not suffix:
+                yield from _followed(embedded.read_file(opening, file), opening, frame)
+            elif (number, "") not in files:
+                yield from parts_of_stream(opening.location, chunks_of(file), frame)
+
+    def _keep(self, name: str, suffix: str, chunks: Iterable[bytes]) -> None:
+        database = name.removesuffix(suffix)
+        if database not in self._numbers or (self._numbers[database], suffix) in self._files:
+            self._numbers[database] = len(self._files)  # An archive may hold a name twice.
+        number = self._numbers[database]
+        self._files[number, suffix] = name, self.spool.add(f"{number}{suffix}", chunks)

@@ -1,0 +1,127 @@
+"""Reads a range of rows with COPY. A batch is split into cells only if something in it asks for them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import sqlalchemy as sa
+
+from afterdelete.connectors.batches import CELL_SEPARATOR, Table
+from afterdelete.connectors.interface import Unit
+from afterdelete.connectors.sizes import CHUNK_BYTES
+from afterdelete.connectors.sql.postgres.statements import TAG
+from afterdelete.connectors.sql.relations import Holds, KeyRange
+
+_WIDEST_ROW = 1000
+_ESCAPE = re.compile(rb"\\(.)", re.DOTALL)
+_ESCAPED = dict(
+    zip(
+        [b"N", b"b", b"f", b"n", b"r", b"t", b"v"],
+        [b"", b"\b", b"\f", b"\n", b"\r", b"\t", b"\v"],
+        strict=True,
+    )
+)
+
+
+def suits(part: KeyRange) -> bool:
+    """One statement lasts until its last row is searched, so only for a range that is known to be small."""
+    relation, key = part.relation, part.relation.shown_key
+    return (
+        part.high is not None
+        and key in relation.columns
+        and bool(key and key.holds is Holds.INTEGER)
+        and relation.size < _WIDEST_ROW * relation.rows
+        and all(column.holds is not Holds.BYTES for column in relation.columns)
+    )
+
+
+def _unescaped(data: bytes) -> bytes:
+    return _ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), data) if b"\\" in data else data
+
+
+class _Block:
+    def __init__(self, data: bytes, rows: int, width: int) -> None:
+        self._data, self.rows, self.width = data, rows, width
+
+    @cached_property
+    def cells(self) -> list[bytes]:
+        cells = self._data[:-1].replace(b"\n", b"\t").split(b"\t")
+        return list(map(_unescaped, cells)) if b"\\" in self._data else cells
+
+    def joined(self) -> bytes:
+        data = self._data[:-1].replace(b"\t", CELL_SEPARATOR).replace(b"\n", CELL_SEPARATOR)
+        return _unescaped(data if b"\\\\" in data else data.replace(b"\\N", b""))
+
+
+class _Column(Sequence[bytes]):
+    def __init__(self, block: _Block, position: int) -> None:
+        self._block, self._position = block, position
+
+    @cached_property
+    def _cells(self) -> list[bytes]:
+        return self._block.cells[self._position :: self._block.width]
+
+    def __len__(self) -> int:
+        return self._block.rows
+
+    def __getitem__(self, row: Any) -> Any:
+        return self._cells[row]
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._cells)
+
+
+def table_of(data: bytes, rows: int, unit: Unit, key_at: int) -> Table:
+    block = _Block(data, rows, len(unit.columns))
+    columns = [_Column(block, position) for position in range(block.width)]
+    table = Table(unit.location, unit.columns, columns, columns[key_at], aliases=unit.aliases)
+    vars(table)["joined"] = block.joined()
+    return table
+
+
+def read(connection: sa.Connection, unit: Unit, whole: sa.Select[Any]) -> Iterator[Table]:
+    """`whole` selects all of the table."""
+    import psycopg
+
+    part: KeyRange = unit.detail
+    key, query = part.relation.key[0], whole
+    # COPY takes no parameters, and a literal would stay in pg_stat_statements.
+    for name, bound in (("low", part.low), ("high", part.high)):
+        if bound is not None:
+            connection.execute(sa.select(sa.func.set_config(f"afterdelete.{name}", str(bound), True)))
+            value: sa.ColumnElement[Any] = sa.literal_column(f"current_setting('afterdelete.{name}')::bigint")
+            query = query.where(key.sql >= value if name == "low" else key.sql < value)
+    # The dialect doubles each percent sign, for a driver that is bypassed here.
+    statement = f"COPY ({str(query.compile(connection)).replace('%%', '%')}) TO STDOUT{TAG}"
+    try:
+        for data, rows in _blocks(connection.connection.driver_connection.pgconn, statement):  # type: ignore[union-attr]
+            yield table_of(data, rows, unit, part.relation.columns.index(key))
+    except psycopg.Error as error:
+        connection.invalidate()
+        raise sa.exc.DBAPIError("COPY", None, error, connection_invalidated=not error.sqlstate) from error
+    except BaseException:
+        connection.invalidate()  # It is in the middle of the rows.
+        raise
+
+
+def _blocks(wire: Any, statement: str) -> Iterator[tuple[bytes, int]]:
+    """Through libpq, since psycopg's own reader takes longer for a row than searching it does."""
+    from psycopg import errors, pq
+
+    result = wire.exec_(statement.encode())
+    if result.status == pq.ExecStatus.COPY_OUT:
+        block, rows, next_row = bytearray(), 0, wire.get_copy_data
+        while (row := next_row(0))[0] > 0:
+            block += row[1]
+            rows += 1
+            if len(block) >= CHUNK_BYTES:
+                yield bytes(block), rows
+                block, rows = bytearray(), 0
+        if rows:
+            yield bytes(block), rows
+        result = wire.get_result()
+        while wire.get_result() is not None:
+            pass
+    if result.status != pq.ExecStatus.COMMAND_OK:
+        raise errors.error_from_result(result)

@@ -1,1 +1,0 @@
-"""Reads what a SQLite file holds besides its rows."""

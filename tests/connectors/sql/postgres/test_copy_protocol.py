@@ -1,0 +1,53 @@
+import gzip
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from afterdelete.connectors import Location, Table, Unit
+from afterdelete.connectors.sql.postgres import copy_protocol
+
+from support.people import EMAIL, NAME, audit, gaps
+from support.proxy import always_after, once_after, proxy_to
+
+ROWS = 210_000
+CELLS = st.none() | st.text("aN\\\t\n\r\b\x1e\x1fé", max_size=5)
+
+
+@given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=5))
+def test_a_block_is_its_rows_whether_or_not_it_is_split(rows):
+    escapes = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r", "\b": "\\b"})
+    lines = (
+        "\t".join("\\N" if cell is None else cell.translate(escapes) for cell in row) + "\n" for row in rows
+    )
+    table = copy_protocol.table_of(
+        "".join(lines).encode(), len(rows), Unit(Location("t"), columns=["a", "b"]), 0
+    )
+    expected = Table.from_rows(Location("t"), ["a", "b"], rows)
+    assert (table.joined, list(map(list, table.columns))) == (expected.joined, expected.columns)
+
+
+def test_a_large_table_is_copied_whole_and_a_broken_copy_is_retried_or_a_gap(postgres):
+    wrapped, packed = NAME.replace("'", "''").replace(" ", "\n"), gzip.compress(EMAIL.encode()).hex()
+    database = postgres.database(
+        'create table "t%"(id int primary key, "no%te" text)',
+        f'insert into "t%" select i, case when i % 3 = 0 then i::text end from generate_series(1, {ROWS}) i',
+        f"""update "t%" set "no%te" = '{EMAIL}' where id in (1, 99999, 100000, 100001, 100002, {ROWS});
+        update "t%" set "no%te" = '{wrapped}' where id = 5;
+        update "t%" set "no%te" = '{packed}' where id = 6""",
+        'analyze "t%"',
+    )
+    store = postgres.reader(database, exclude=["*statistics*"])
+
+    def through(fault):
+        with proxy_to(postgres.port, fault=fault) as proxy:
+            url = store["url"].replace(str(postgres.port), str(proxy.port))
+            return audit(store | {"url": url + "?sslmode=disable", "retries": 1}), proxy.requests
+
+    report, sent = through(once_after(500_000))
+    assert (b"COPY (SELECT" in sent, report.gaps, report.stores[0].read.rows) == (True, [], ROWS)
+    assert sorted(f.row_keys for f in report.findings if f.depth == "live") == [
+        ["1", "99999", "100000", "100001", "100002", str(ROWS)],
+        ["5"],
+        ["6"],
+    ]
+    assert ("public.t%", "unreachable") in gaps(through(always_after(500_000))[0])
