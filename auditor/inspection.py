@@ -30,7 +30,7 @@ from afterdelete.auditor.records import (
 from afterdelete.auditor.tally import Amount, Tally
 from afterdelete.auditor.windows import Window, windows
 from afterdelete.connectors import Batch, Depth, Gap, Location, Name, Stream, Table, Unreadable
-from afterdelete.connectors.batches import Limit, Salvage
+from afterdelete.connectors.batches import CHUNK_BYTES, Limit, Salvage
 from afterdelete.connectors.formats import limits, pg_dump
 from afterdelete.connectors.formats.containers import (
     Part,
@@ -42,7 +42,6 @@ from afterdelete.connectors.formats.containers import (
 from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.parts import Label, Plain, ended
 from afterdelete.connectors.formats.signatures import HEAD_BYTES, recognise
-from afterdelete.connectors.sizes import CHUNK_BYTES
 
 #: How far short of a window's end a token may stop, because an escape or a group of letters was cut.
 _CUT_TOKEN = 1024

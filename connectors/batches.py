@@ -1,15 +1,21 @@
-"""What reading a store yields: records in batches, and gaps for what could not be read."""
+"""What reading a store yields: records in batches that keep memory flat, and gaps for what was not read."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 # Two bytes, so that a lone 0x1f in a blob is not taken for the end of its cell.
 CELL_SEPARATOR = b"\x1e\x1f"
+T = TypeVar("T")
+
+CHUNK_BYTES = 1 << 20
+UNIT_BYTES = 32 << 20
+UNIT_ROWS = 100_000
+_MOST_FETCHED_ROWS = 2000
 
 
 class Depth(StrEnum):
@@ -221,6 +227,14 @@ class Unreadable(Exception):
         return Gap(location, self.reason, self.detail, self.fix)
 
 
+def unreadable(error: OSError) -> Unreadable:
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return Unreadable(Reason.MISSING, "The path does not exist.")
+    if isinstance(error, PermissionError):
+        return Unreadable(Reason.DENIED, "This user may not read it.", "Give the audit's user read access.")
+    return Unreadable(Reason.ERROR, f"The system reported: {error.strerror}.")
+
+
 def summary(error: BaseException) -> str:
     """An error's first line. Later lines quote statements and rows."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0]
@@ -248,3 +262,40 @@ def _as_cell(value: Any) -> bytes:
     if isinstance(value, dict | list | tuple):
         value = json.dumps(value, ensure_ascii=False, default=str, skipkeys=False)
     return str(value).encode("utf-8", "surrogatepass")
+
+
+def in_batches(items: Iterable[tuple[T, int]], most: int) -> Iterator[tuple[list[T], int]]:
+    """Groups (item, size) pairs into units. A large item gets its own."""
+    batch: list[T] = []
+    total = 0
+    for item, size in items:
+        if batch and (len(batch) == most or total + size > UNIT_BYTES):
+            yield batch, total
+            batch, total = [], 0
+        batch.append(item)
+        total += size
+    if batch:
+        yield batch, total
+
+
+def in_chunks(items: Iterable[tuple[T, int]]) -> Iterator[list[T]]:
+    """Groups (item, size) pairs into batches of about a megabyte. The last may be empty."""
+    batch, total = [], 0
+    for item, size in items:
+        batch.append(item)
+        if (total := total + size) >= CHUNK_BYTES:
+            yield batch
+            batch, total = [], 0
+    yield batch
+
+
+def fetched(
+    fetch: Callable[[int], Sequence[Any]], as_table: Callable[[Sequence[Any]], Table]
+) -> Iterator[Table]:
+    """Drains a cursor. Each fetch is sized from the last, so that wide rows come a few at a time."""
+    count = 4
+    while rows := fetch(count):
+        table = as_table(rows)
+        yield table
+        size = table.size + 1
+        count = max(1, min(count * 4, len(rows) * CHUNK_BYTES // size, _MOST_FETCHED_ROWS))

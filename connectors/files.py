@@ -1,27 +1,13 @@
 """A folder or a single file on this machine."""
 
-import os
 import stat
-from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
 
-from afterdelete.connectors import pieces
-from afterdelete.connectors.batches import (
-    Batch,
-    Depth,
-    Gap,
-    Lifetime,
-    Location,
-    Name,
-    Reason,
-    Stream,
-    Unreadable,
-)
-from afterdelete.connectors.interface import ConfigPath, Connector, Context, Options, Planned, Reach, Unit
-from afterdelete.connectors.sizes import CHUNK_BYTES, in_batches
+from afterdelete.connectors.batches import Batch, Depth, Gap, unreadable
+from afterdelete.connectors.folders import file_units, plan_folder, read_files
+from afterdelete.connectors.interface import ConfigPath, Connector, Options, Planned, Reach, Unit
 
 
 class FilesOptions(Options):
@@ -51,141 +37,7 @@ class Files(Connector[FilesOptions]):
         if is_folder:
             yield from plan_folder(path, self.context, self.options.follow_symlinks)
         elif self.context.scope.admits(path.name):
-            yield from _units("", [((str(path), path.name), path.stat().st_size)], self.context)
+            yield from file_units("", [((str(path), path.name), path.stat().st_size)], self.context)
 
     def read(self, unit: Unit) -> Iterator[Batch | Gap]:
         return read_files(unit.detail)
-
-
-def unreadable(error: OSError) -> Unreadable:
-    if isinstance(error, FileNotFoundError | NotADirectoryError):
-        return Unreadable(Reason.MISSING, "The path does not exist.")
-    if isinstance(error, PermissionError):
-        return Unreadable(Reason.DENIED, "This user may not read it.", "Give the audit's user read access.")
-    return Unreadable(Reason.ERROR, f"The system reported: {error.strerror}.")
-
-
-def plan_folder(
-    root: Path, context: Context, follow_symlinks: bool = False, skip: Iterable[str] = ()
-) -> Iterator[Planned]:
-    """Units for `read_files`, for all under `root` but its entries named in `skip`."""
-    root = root.resolve()
-    skipped = {str(root / name) for name in skip} | {str(context.scratch.parent.resolve())}
-    pending, seen = [(str(root), "")], {str(root)}
-    while pending:
-        folder, prefix = pending.pop()
-        try:
-            with os.scandir(folder) as listing:
-                entries = sorted((e for e in listing if e.path not in skipped), key=lambda e: e.name)
-        except OSError as error:
-            yield unreadable(error).at(_location(prefix))
-            continue
-        files = []
-        for entry in entries:
-            context.pulse(0)
-            name = prefix + entry.name
-            try:
-                is_folder = entry.is_dir()
-                if context.scope.excludes(name + "/") if is_folder else not context.scope.admits(name):
-                    continue
-                if entry.is_symlink():
-                    yield Name(_location(name), {"link target": os.readlink(entry.path)})
-                    if Path(os.path.realpath(entry.path)).is_relative_to(root) and os.path.exists(entry.path):
-                        continue  # Its target is read under its own name.
-                    if not follow_symlinks:
-                        fix = "Set follow_symlinks = true on the store, or audit the target as its own store."
-                        yield Gap(_location(name), Reason.UNLISTED, "A link leads out of the folder.", fix)
-                        continue
-                if not is_folder:
-                    files.append(((entry.path, name), entry.stat().st_size))
-                elif (real := os.path.realpath(entry.path)) not in seen:
-                    seen.add(real)
-                    pending.append((real, name + "/"))
-                    yield Name(_location(name + "/"))
-            except OSError as error:
-                yield unreadable(error).at(_location(name))
-        yield from _units(prefix, files, context)
-
-
-def _units(
-    prefix: str, files: Iterable[tuple[tuple[str, str], int]], context: Context
-) -> Iterator[Unit | Gap]:
-    whole = []
-    for file, size in files:
-        stretch = None
-        try:
-            for stretch in (
-                pieces.stretches(*file, context.pulse)
-                if context.may_split and size > 2 * pieces.PIECE_BYTES
-                else ()
-            ):
-                yield Unit(_location(stretch.name), stretch, stretch.piece.size or size - stretch.start)
-        except OSError as error:
-            yield unreadable(error).at(_location(file[1]))
-        else:
-            whole += [] if stretch else [(file, size)]
-    for batch, size in in_batches(whole, most=256):
-        yield Unit(_location(batch[0][1] if len(batch) == 1 else prefix), batch, size)
-
-
-def read_files(files: Iterable[tuple[str, str]] | pieces.Stretch) -> Iterator[Batch | Gap]:
-    if isinstance(files, pieces.Stretch):
-        location = Location(files.name, is_path=True, lifetime=_lifetime(_modified(files.path)))
-        yield from [] if files.start else [Name(location, _extended_attributes(files.path))]
-        yield Stream(location, _explained(files.chunks()), piece=files.piece)
-        return
-    for path, name in files:
-        location = Location(name, is_path=True, lifetime=_lifetime(modified := _modified(path)))
-        yield Name(location, _extended_attributes(path), modified=modified)
-        yield Stream(location, _chunks(path), beside=partial(_beside, path))
-
-
-def _beside(path: str, name: str) -> Iterator[bytes]:
-    return _chunks(os.path.join(os.path.dirname(path), name))
-
-
-def _modified(path: str) -> datetime | None:
-    try:
-        return datetime.fromtimestamp(os.stat(path).st_mtime, UTC)
-    except (OSError, ValueError, OverflowError):
-        return None
-
-
-def _lifetime(modified: datetime | None) -> Lifetime:
-    return Lifetime(modified.date() if modified else None)
-
-
-def _location(name: str) -> Location:
-    return Location(name, is_path=True)
-
-
-def _extended_attributes(path: str) -> dict[str, str]:
-    try:
-        names = [name for name in os.listxattr(path) if name.startswith("user.")]
-        return {name: os.fsdecode(os.getxattr(path, name)) for name in names}
-    except (OSError, AttributeError):  # Not every system has them; other errors recur on opening.
-        return {}
-
-
-def _chunks(path: str) -> Iterator[bytes]:
-    return _explained(_content(path))
-
-
-def _content(path: str) -> Iterator[bytes]:
-    mode = os.stat(path).st_mode
-    if stat.S_ISSOCK(mode):
-        return
-    if not stat.S_ISREG(mode):  # Reading a pipe would take its data away.
-        raise Unreadable(Reason.UNSUPPORTED, "It is a pipe or a device.", "Exclude it.")
-    with open(path, "rb", buffering=0) as file:
-        while chunk := file.read(CHUNK_BYTES):
-            yield chunk
-
-
-def _explained(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    try:
-        yield from chunks
-    except FileNotFoundError as error:
-        raise Unreadable(Reason.CHANGED, "It was moved or deleted after it was listed.") from error
-    except OSError as error:
-        raise unreadable(error) from error

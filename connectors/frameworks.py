@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from afterdelete.connectors.batches import ROW_KEYS, Advice, Depth, Table
-from afterdelete.connectors.formats.sqlite.tables import quoted
+from afterdelete.connectors.sql_text import quoted
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Removal:
 
 
 @dataclass(frozen=True)
-class Layout:
+class FrameworkTable:
     """One table of a framework: how to know it, and which of its columns names a row's thread."""
 
     name: str
@@ -100,7 +100,7 @@ def _columns(names: str) -> frozenset[str]:
 
 
 LAYOUTS = (
-    Layout(
+    FrameworkTable(
         "langchain.history",
         "A message in a LangChain chat history.",
         _CLEAR_SESSION,
@@ -108,7 +108,7 @@ LAYOUTS = (
         marker=("message", b'"data"'),
         thread="session_id",
     ),
-    Layout(
+    FrameworkTable(
         "langgraph.checkpoints",
         "A checkpoint of a LangGraph thread. It may be an old one, which the thread's state no longer shows.",
         _DELETE_THREAD,
@@ -116,7 +116,7 @@ LAYOUTS = (
         thread="thread_id",
         key=("thread_id", "checkpoint_ns", "checkpoint_id"),
     ),
-    Layout(
+    FrameworkTable(
         "langgraph.writes",
         "What a step of a LangGraph thread wrote, kept with one of its checkpoints.",
         _DELETE_THREAD,
@@ -124,7 +124,7 @@ LAYOUTS = (
         thread="thread_id",
         key=("thread_id", "checkpoint_ns", "checkpoint_id", "task_id", "idx"),
     ),
-    Layout(
+    FrameworkTable(
         "langgraph.blobs",
         "A version of a LangGraph thread's state. It may be an old one, which only earlier checkpoints use.",
         _DELETE_THREAD,
@@ -132,7 +132,7 @@ LAYOUTS = (
         thread="thread_id",
         key=("thread_id", "checkpoint_ns", "channel", "version"),
     ),
-    Layout(
+    FrameworkTable(
         "langgraph.store",
         "An item in a LangGraph store.",
         _DELETE_ITEM,
@@ -140,7 +140,7 @@ LAYOUTS = (
         table="store",
         key=("prefix", "key"),
     ),
-    Layout(
+    FrameworkTable(
         "langgraph.store_vectors",
         "The vector of an item in a LangGraph store. The item itself may be deleted already.",
         _DELETE_VECTOR,
@@ -148,7 +148,7 @@ LAYOUTS = (
         table="store_vectors",
         key=("prefix", "key", "field_name"),
     ),
-    Layout(
+    FrameworkTable(
         "mem0.memories",
         "A mem0 memory.",
         _DELETE_MEMORY,
@@ -156,13 +156,13 @@ LAYOUTS = (
         digest=("hash", "data"),
         thread="run_id",
     ),
-    Layout(
+    FrameworkTable(
         "mem0.history",
         "An entry in mem0's history, which keeps the text of changed and deleted memories.",
         _DELETE_HISTORY,
         _columns("memory_id old_memory new_memory event"),
     ),
-    Layout(
+    FrameworkTable(
         "mem0.messages",
         "A recent message that mem0 keeps for its next prompt.",
         _DELETE_MESSAGES,
@@ -172,7 +172,7 @@ LAYOUTS = (
 )
 
 
-def layout_of(table: Table) -> Layout | None:
+def layout_of(table: Table) -> FrameworkTable | None:
     """Looks at the names, and at the first row at most."""
     if not len(table):
         return None
@@ -192,7 +192,7 @@ def layout_of(table: Table) -> Layout | None:
 
 
 @lru_cache(maxsize=4096)
-def _candidates(columns: tuple[str, ...], aliases: tuple[str, ...]) -> tuple[Layout, ...]:
+def _candidates(columns: tuple[str, ...], aliases: tuple[str, ...]) -> tuple[FrameworkTable, ...]:
     names = {"", *(alias.rpartition(".")[2].strip('"`') for alias in aliases)}
     return tuple(layout for layout in LAYOUTS if layout.columns.issubset(columns) and layout.table in names)
 
@@ -207,7 +207,7 @@ def advice_for(table: Table) -> Advice:
 
 
 @lru_cache(maxsize=4096)
-def _live_advice(layout: Layout, place: str, aliases: tuple[str, ...]) -> Advice:
+def _live_advice(layout: FrameworkTable, place: str, aliases: tuple[str, ...]) -> Advice:
     removal, is_sqlite = layout.removal, f"main.{place}" in aliases
     remedy, steps = removal.remedy, (is_sqlite and removal.sqlite_steps) or removal.steps
     if removal.lookup and (is_sqlite or len(layout.key) == 1):

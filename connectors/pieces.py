@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from afterdelete.connectors.batches import Piece, Reason, Unreadable
+from afterdelete.connectors.batches import CHUNK_BYTES, Piece, Reason, Unreadable
 from afterdelete.connectors.formats import pg_dump, wide_text
 from afterdelete.connectors.formats.signatures import HEAD_BYTES, recognise
-from afterdelete.connectors.sizes import CHUNK_BYTES
 
 PIECE_BYTES = 64 << 20
 #: More than any match and its context can span.

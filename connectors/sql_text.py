@@ -1,14 +1,19 @@
-"""Names and strings as PostgreSQL's SQL spells them."""
+"""Names and strings as SQL spells them."""
 
 
-def quoted(*parts: str | None) -> str:
-    return ".".join('"' + part.replace('"', '""') + '"' for part in parts if part is not None)
+def quoted(*parts: str | None, mark: str = '"') -> str:
+    return ".".join(mark + part.replace(mark, 2 * mark) + mark for part in parts if part is not None)
+
+
+def backquoted(*parts: str | None) -> str:
+    """A name for MySQL and MariaDB."""
+    return quoted(*parts, mark="`")
 
 
 def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
+    """Not for MySQL and MariaDB, in whose strings a backslash escapes."""
+    return quoted(text, mark="'")
 
 
-def in_text(sql: str) -> str:
-    """SQLAlchemy's `text` would take a colon in a name for a parameter."""
-    return sql.replace(":", "\\:")
+def unquoted(word: str) -> str:
+    return word[1:-1].replace(word[-1] * 2, word[-1]) if word and word[0] in "'\"`[" else word

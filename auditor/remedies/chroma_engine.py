@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from afterdelete.auditor.remedies.outcome import DISK_FULL, ScrubError
-from afterdelete.auditor.remedies.source_store import CHROMA_DATABASE
+from afterdelete.connectors.chroma.catalogue import DATABASE
 
 _CACHED_INDEXES = 1024
 #: By a word in Chroma's message, which cannot be shown because it may quote a record.
@@ -27,7 +27,7 @@ _CAUSES = {
 
 
 @dataclass(frozen=True)
-class Collection:
+class CollectionAddress:
     id: str
     tenant: str
     database: str
@@ -42,7 +42,7 @@ def engine(folder: Path) -> Any:
     import chromadb_rust_bindings as rust
 
     database = rust.SqliteDBConfig(
-        url=str(folder / CHROMA_DATABASE),
+        url=str(folder / DATABASE),
         hash_type=rust.MigrationHash.MD5,
         migration_mode=rust.MigrationMode.Apply,
     )

@@ -7,12 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterdelete.auditor.errors import InputError
-from afterdelete.auditor.remedies.source_store import SIDE_FILES, Source
+from afterdelete.auditor.remedies.source_store import SourceStore
+from afterdelete.connectors.formats.sqlite.copies import SIDE_FILES
 
 _EXISTS = "DEST exists already. A scrub overwrites nothing: give a new name."
 
 
-def vacant(dest: Path, source: Source) -> Path:
+def vacant(dest: Path, source: SourceStore) -> Path:
     if os.path.lexists(dest):
         raise InputError(_EXISTS)
     dest = dest.resolve()
@@ -31,12 +32,12 @@ def vacant(dest: Path, source: Source) -> Path:
     return dest
 
 
-def lies_in(folder: Path, source: Source) -> bool:
+def lies_in(folder: Path, source: SourceStore) -> bool:
     folder = folder.resolve()
     return any(parent.samefile(source.path) for parent in (folder, *folder.parents))
 
 
-def settle(copy: Path, source: Source) -> list[str]:
+def settle(copy: Path, source: SourceStore) -> list[str]:
     """Writes the copy through to the disk, with the source's permissions. Returns what the user must know."""
     is_owned = True
     for path in [*sorted(copy.rglob("*"), reverse=True), copy]:

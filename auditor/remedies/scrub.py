@@ -7,9 +7,9 @@ from os import PathLike
 from pathlib import Path
 
 from afterdelete.auditor.errors import InputError
-from afterdelete.auditor.remedies import destination, sqlite_check, sqlite_copy
+from afterdelete.auditor.remedies import destination, sqlite_copy
 from afterdelete.auditor.remedies.outcome import DISK_FULL, ScrubError, counted
-from afterdelete.auditor.remedies.source_store import Source
+from afterdelete.auditor.remedies.source_store import SourceStore
 from afterdelete.auditor.remedies.step_process import explained, isolated
 from afterdelete.auditor.scratch import scratch_folder
 
@@ -24,7 +24,7 @@ def scrub(source: str | PathLike[str], dest: str | PathLike[str]) -> list[str]:
 
 
 def write_scrubbed(source_path: Path, dest: Path) -> list[str]:
-    source = Source.at(source_path)
+    source = SourceStore.at(source_path)
     try:
         dest = destination.vacant(dest, source)
         if destination.lies_in(Path(tempfile.gettempdir()), source):
@@ -41,7 +41,7 @@ def write_scrubbed(source_path: Path, dest: Path) -> list[str]:
     return lines
 
 
-def _checked_copy(source: Source, copy: Path, scratch: Path) -> list[str]:
+def _checked_copy(source: SourceStore, copy: Path, scratch: Path) -> list[str]:
     private = scratch / "source"
     try:
         digests = source.copy_to(private)
@@ -69,15 +69,15 @@ def _checked_copy(source: Source, copy: Path, scratch: Path) -> list[str]:
 
 def _sqlite(private: Path, copy: Path, scratch: Path) -> list[str]:
     notes = isolated(sqlite_copy.rebuild, private, copy, scratch=scratch, doing="writing the copy")
-    return isolated(sqlite_check.check, private, copy, scratch=scratch, doing="checking the copy") + notes
+    return isolated(sqlite_copy.check, private, copy, scratch=scratch, doing="checking the copy") + notes
 
 
 def _chroma(private: Path, copy: Path, scratch: Path) -> list[str]:
-    from afterdelete.auditor.remedies import chroma_copy, chroma_reading
+    from afterdelete.auditor.remedies import chroma_copy, chroma_export
 
     export, trial = scratch / "export", scratch / "trial"
-    notes = isolated(chroma_reading.export_live, private, export, scratch=scratch, doing="reading the source")
+    notes = isolated(chroma_export.export_live, private, export, scratch=scratch, doing="reading the source")
     shutil.rmtree(private)
     isolated(chroma_copy.build, export, copy, scratch=scratch, doing="writing the copy")
     shutil.copytree(copy, trial)  # Chroma writes to what it opens, and the copy must stay as it is checked.
-    return isolated(chroma_reading.check, export, trial, scratch=scratch, doing="checking the copy") + notes
+    return isolated(chroma_export.check, export, trial, scratch=scratch, doing="checking the copy") + notes

@@ -1,33 +1,30 @@
 """Recognises the store to scrub, copies its files, and notices if they change. It only ever reads them."""
 
 import hashlib
-import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from afterdelete.auditor.errors import InputError
-
-CHROMA_DATABASE = "chroma.sqlite3"
-SIDE_FILES = ("-wal", "-journal", "-shm")
-_SEGMENT = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_INDEX_FILES = ("header.bin", "data_level0.bin", "length.bin", "link_lists.bin", "index_metadata.pickle")
+from afterdelete.connectors.chroma import vector_index
+from afterdelete.connectors.chroma.catalogue import DATABASE
+from afterdelete.connectors.formats.sqlite.copies import SIDE_FILES
 
 Digests = dict[Path, bytes]
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceStore:
     path: Path
     is_chroma: bool
 
     @classmethod
-    def at(cls, path: Path) -> "Source":
+    def at(cls, path: Path) -> "SourceStore":
         try:
             path = path.resolve(strict=True)
             source = cls(path, path.is_dir())
             if not source.database.is_file():
-                raise InputError(f"SOURCE is neither a SQLite file nor a folder with a {CHROMA_DATABASE}.")
+                raise InputError(f"SOURCE is neither a SQLite file nor a folder with a {DATABASE}.")
             with source.database.open("rb") as file:
                 if file.read(16) != b"SQLite format 3\0":
                     raise InputError("SOURCE holds no SQLite database, or an encrypted one.")
@@ -40,27 +37,23 @@ class Source:
     @property
     def database(self) -> Path:
         """Side files lie beside a link's target."""
-        return (self.path / CHROMA_DATABASE).resolve() if self.is_chroma else self.path
+        return (self.path / DATABASE).resolve() if self.is_chroma else self.path
 
     def _files(self, copy: Path) -> dict[Path, Path]:
         """Each file that holds data, by its place in a copy. SQLite rebuilds `-shm`, which readers change."""
-        database = copy / CHROMA_DATABASE if self.is_chroma else copy
+        database = copy / DATABASE if self.is_chroma else copy
         files = {Path(f"{database}{end}"): Path(f"{self.database}{end}") for end in ("", "-wal", "-journal")}
-        for folder in self._segments():
-            files |= {copy / folder.name / name: folder / name for name in _INDEX_FILES}
+        for folder in vector_index.segment_folders(self.path if self.is_chroma else None):
+            files |= {copy / folder.name / name: folder / name for name in vector_index.FILES}
         return {place: file for place, file in files.items() if file.is_file()}
-
-    def _segments(self) -> list[Path]:
-        entries = self.path.iterdir() if self.is_chroma else ()
-        return [entry for entry in entries if _SEGMENT.fullmatch(entry.name) and entry.is_dir()]
 
     def count_strays(self) -> int:
         """Entries of a Chroma folder that Chroma did not put there."""
         if not self.is_chroma:
             return 0
-        segments = self._segments()
-        own = {CHROMA_DATABASE + end for end in ("", *SIDE_FILES)} | {folder.name for folder in segments}
-        inner = sum(file.name not in _INDEX_FILES for folder in segments for file in folder.iterdir())
+        segments = vector_index.segment_folders(self.path)
+        own = {DATABASE + end for end in ("", *SIDE_FILES)} | {folder.name for folder in segments}
+        inner = sum(file.name not in vector_index.FILES for folder in segments for file in folder.iterdir())
         return inner + sum(entry.name not in own for entry in self.path.iterdir())
 
     def copy_to(self, copy: Path) -> Digests:

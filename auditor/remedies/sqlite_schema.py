@@ -29,7 +29,7 @@ _CAUSES = {
 
 
 @dataclass(frozen=True)
-class Relation:
+class SqliteTable:
     name: str
     #: Empty for an ordinary table.
     module: str = ""
@@ -75,12 +75,12 @@ def _explained(error: sqlite3.Error) -> str:
     return _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, other)
 
 
-def relations(db: sqlite3.Connection) -> list[Relation]:
+def relations(db: sqlite3.Connection) -> list[SqliteTable]:
     listed = db.execute("select name, rootpage, sql from sqlite_master where type = 'table' order by name")
-    return [Relation(name) if page else _virtual(name, sql) for name, page, sql in listed.fetchall()]
+    return [SqliteTable(name) if page else _virtual(name, sql) for name, page, sql in listed.fetchall()]
 
 
-def _virtual(name: str, sql: str) -> Relation:
+def _virtual(name: str, sql: str) -> SqliteTable:
     tokens = [token.lower() for token in _TOKEN.findall(sql) if token]
     module, *words = (token.strip("'\"`[]") for token in tokens[tokens.index("using") + 1 :])
     options = {
@@ -89,7 +89,7 @@ def _virtual(name: str, sql: str) -> Relation:
         if word == "="
     }
     content = None if module == "fts3" else options.get("content")
-    return Relation(name, module, content, frozenset(map("=".join, options.items())))
+    return SqliteTable(name, module, content, frozenset(map("=".join, options.items())))
 
 
 def columns_of(db: sqlite3.Connection, table: str) -> list[str]:

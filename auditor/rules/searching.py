@@ -14,10 +14,9 @@ from afterdelete.auditor.rules.readings import Reading
 from afterdelete.auditor.rules.rows import Line, in_column, place_of, spot_of
 from afterdelete.auditor.windows import windows
 from afterdelete.connectors import Location, Table
-from afterdelete.connectors.batches import CELL_SEPARATOR
+from afterdelete.connectors.batches import CELL_SEPARATOR, CHUNK_BYTES
 from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.parts import Plain
-from afterdelete.connectors.sizes import CHUNK_BYTES
 
 _MARGIN = 4096
 

@@ -1,6 +1,5 @@
 """Questions to the tables of chroma.sqlite3."""
 
-import re
 import sqlite3
 from collections.abc import Container, Mapping
 from typing import Any
@@ -12,7 +11,6 @@ DATABASE = "chroma.sqlite3"
 DROPPED = "dropped collections"
 SEGMENTS = "select id from segments where collection = :collection"
 VALUE = "coalesce(string_value, int_value, float_value)"
-SEGMENT_NAME = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 _KNOWN_TABLES = {
     *("tenants", "databases", "collections", "collection_metadata", "segments"),

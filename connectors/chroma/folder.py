@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
 
-from afterdelete.connectors import files
 from afterdelete.connectors.batches import (
     Advice,
     Batch,
@@ -17,23 +16,27 @@ from afterdelete.connectors.batches import (
     Name,
     Reason,
     Unreadable,
+    in_chunks,
+    unreadable,
 )
 from afterdelete.connectors.chroma import catalogue, remedies, rows, vector_index
 from afterdelete.connectors.chroma.catalogue import DATABASE, DROPPED, SEGMENTS
-from afterdelete.connectors.chroma.live_vectors import LiveVectors
 from afterdelete.connectors.chroma.records import Collection, as_tables
 from afterdelete.connectors.chroma.remnants import FULL_TEXT, Remnants
+from afterdelete.connectors.chroma.rows import LiveVectors
+from afterdelete.connectors.folders import plan_folder, read_files
 from afterdelete.connectors.formats.sqlite import tables
 from afterdelete.connectors.formats.sqlite import units as plain_sqlite
-from afterdelete.connectors.formats.sqlite.copies import private_copy
+from afterdelete.connectors.formats.sqlite.copies import SIDE_FILES, private_copy
+from afterdelete.connectors.formats.sqlite.embedded import SqliteApplication
 from afterdelete.connectors.formats.sqlite.remnants import settle
 from afterdelete.connectors.formats.sqlite.tables import text
 from afterdelete.connectors.interface import Context, Planned, Unit
 
-_OWN_FILES = [DATABASE + suffix for suffix in ("", "-wal", "-shm", "-journal")]
+_OWN_FILES = [DATABASE + suffix for suffix in ("", *SIDE_FILES)]
 
 
-class _Kind(Enum):
+class _UnitKind(Enum):
     RECORDS = auto()
     LOG = auto()
     LISTS = auto()
@@ -43,8 +46,8 @@ class _Kind(Enum):
 
 
 @dataclass(frozen=True)
-class _Part:
-    kind: _Kind
+class _UnitDetail:
+    kind: _UnitKind
     store: Remnants
     collection: str = ""
     #: The collection's, or for its vectors their folder's.
@@ -57,34 +60,28 @@ def plan(path: Path, context: Context) -> Iterator[Planned]:
         if not any(path.glob("chroma-*.parquet")):
             raise Unreadable(Reason.MISSING, f"The folder holds no {DATABASE}.")
         yield Gap(Location(), Reason.UNSUPPORTED, "This layout is not Chroma 1.x. It was read as files.")
-        yield from files.plan_folder(path, context)
+        yield from plan_folder(path, context)
         return
     settle(file := private_copy(path / DATABASE, context), context.pulse)
-    if not is_chroma(file, context):
+    if not APPLICATION.owns(file, context):
         detail = "This layout is not Chroma 1.x. It was read as SQLite and as files."
         yield Gap(Location(), Reason.UNSUPPORTED, detail)
         yield from plain_sqlite.plan(file, context)
-        yield from files.plan_folder(path, context, skip=_OWN_FILES)
+        yield from plan_folder(path, context, skip=_OWN_FILES)
         return
     yield plain_sqlite.reach(file)
     yield from plan_database(file, context, path)
-    own = [f"{folder.name}/{name}" for folder in _segment_folders(path) for name in vector_index.FILES]
-    yield from files.plan_folder(path, context, skip=_OWN_FILES + own)
-
-
-def is_chroma(file: Path, context: Context) -> bool:
-    with tables.connect(file, context.pulse) as db:
-        return catalogue.is_chroma(db)
-
-
-def _segment_folders(path: Path | None) -> list[Path]:
-    entries = sorted(path.iterdir()) if path else []
-    return [entry for entry in entries if catalogue.SEGMENT_NAME.fullmatch(entry.name) and entry.is_dir()]
+    own = [
+        f"{folder.name}/{name}"
+        for folder in vector_index.segment_folders(path)
+        for name in vector_index.FILES
+    ]
+    yield from plan_folder(path, context, skip=_OWN_FILES + own)
 
 
 def plan_database(file: Path, context: Context, folder: Path | None = None) -> Iterator[Planned]:
-    def below(location: Location, part: _Part, size: int = 0) -> Unit:
-        return Unit(location, part, size, is_copy=part.kind is not _Kind.VECTORS, is_auxiliary=True)
+    def below(location: Location, part: _UnitDetail, size: int = 0) -> Unit:
+        return Unit(location, part, size, is_copy=part.kind is not _UnitKind.VECTORS, is_auxiliary=True)
 
     with tables.connect(file, context.pulse) as db:
         for tenant, database in db.execute(
@@ -96,7 +93,7 @@ def plan_database(file: Path, context: Context, folder: Path | None = None) -> I
         store = Remnants(file, folder, excluded)
         for identity in (identity for identity in listed if identity not in excluded):
             yield from _collection(
-                db, listed[identity], _Part(_Kind.RECORDS, store, identity, listed[identity].name)
+                db, listed[identity], _UnitDetail(_UnitKind.RECORDS, store, identity, listed[identity].name)
             )
         logged = {
             text(row[0]) for row in db.execute("select distinct substr(topic, -36) from embeddings_queue")
@@ -109,24 +106,26 @@ def plan_database(file: Path, context: Context, folder: Path | None = None) -> I
         own = listed.get(identity)
         location = Location(own.location.place if own else DROPPED, ("write log",))
         advised = replace(location, advice=remedies.for_files(remedies.LOG, folder))
-        yield below(advised, _Part(_Kind.LOG, store, identity, own.name if own else ""))
+        yield below(advised, _UnitDetail(_UnitKind.LOG, store, identity, own.name if own else ""))
     yield below(
-        Location(DROPPED, advice=remedies.for_files(remedies.LISTS, folder)), _Part(_Kind.LISTS, store)
+        Location(DROPPED, advice=remedies.for_files(remedies.LISTS, folder)),
+        _UnitDetail(_UnitKind.LISTS, store),
     )
     size = file.stat().st_size // 4
-    yield below(Location(DATABASE, ("dead space",)), _Part(_Kind.DEAD_SPACE, store), size)
+    yield below(Location(DATABASE, ("dead space",)), _UnitDetail(_UnitKind.DEAD_SPACE, store), size)
     if has_full_text:
-        yield below(Location(DATABASE, ("full-text index",)), _Part(_Kind.FULL_TEXT, store), size)
-    for segment in _segment_folders(folder):
+        yield below(Location(DATABASE, ("full-text index",)), _UnitDetail(_UnitKind.FULL_TEXT, store), size)
+    for segment in vector_index.segment_folders(folder):
         identity = owners.get(segment.name, "")
         if identity not in excluded and any((segment / name).exists() for name in vector_index.FILES):
             place = listed[identity].location.place if identity in listed else DROPPED
             yield below(
-                Location(place, ("vector index",)), _Part(_Kind.VECTORS, store, identity, segment.name)
+                Location(place, ("vector index",)),
+                _UnitDetail(_UnitKind.VECTORS, store, identity, segment.name),
             )
 
 
-def _collection(db: sqlite3.Connection, collection: Collection, part: _Part) -> Iterator[Planned]:
+def _collection(db: sqlite3.Connection, collection: Collection, part: _UnitDetail) -> Iterator[Planned]:
     where = {"collection": part.collection}
     settings = db.execute(
         "select key, coalesce(str_value, int_value, float_value) from collection_metadata "
@@ -145,45 +144,48 @@ def read(unit: Unit, context: Context) -> Iterator[Batch | Gap | Limit]:
     part = unit.detail
     if plain_sqlite.is_own(unit):
         yield from plain_sqlite.read(unit, context)
-    elif not isinstance(part, _Part):
-        yield from files.read_files(part)
-    elif part.kind is _Kind.DEAD_SPACE:
+    elif not isinstance(part, _UnitDetail):
+        yield from read_files(part)
+    elif part.kind is _UnitKind.DEAD_SPACE:
         yield from part.store.dead_space(context)
-    elif part.kind is _Kind.FULL_TEXT:
+    elif part.kind is _UnitKind.FULL_TEXT:
         yield from part.store.full_text(context)
-    elif part.kind is _Kind.VECTORS and part.store.folder:
+    elif part.kind is _UnitKind.VECTORS and part.store.folder:
         yield from _vectors(unit.location, part, part.store.folder / part.name, context)
     else:
         yield from _rows(unit.location, part, context)
 
 
-def _rows(location: Location, part: _Part, context: Context) -> Iterator[Batch | Limit]:
+def _rows(location: Location, part: _UnitDetail, context: Context) -> Iterator[Batch | Limit]:
     with tables.connect(part.store.file, context.pulse) as db:
-        if part.kind is _Kind.LISTS:
+        if part.kind is _UnitKind.LISTS:
             yield from rows.ownerless(db, location)
             return
-        if part.kind is _Kind.RECORDS:
+        if part.kind is _UnitKind.RECORDS:
             vectors = LiveVectors(db, part.collection, part.store.folder)
-            for batch in rows.batches(rows.live(db, part.collection)):
+            for batch in in_chunks(rows.live(db, part.collection)):
                 yield from as_tables(location, part.name, batch, vectors_of=vectors.of)
             return
-        for batch in rows.batches(rows.logged(db, part.collection)):
+        for batch in in_chunks(rows.logged(db, part.collection)):
             yield from as_tables(location, part.name, batch, Depth.HISTORY)
         if not (part.name and part.store.folder):  # Else they are counted with its index.
             yield Limit(deleted_vectors=catalogue.dead_logged_vectors(db, part.collection))
 
 
 def _vectors(
-    location: Location, part: _Part, folder: Path, context: Context
+    location: Location, part: _UnitDetail, folder: Path, context: Context
 ) -> Iterator[Batch | Gap | Limit]:
     try:
         yield from part.store.vector_index(folder, part.collection, location.place, context)
     except (Unreadable, OSError) as error:
-        problem = files.unreadable(error) if isinstance(error, OSError) else error
+        problem = unreadable(error) if isinstance(error, OSError) else error
         own = [
             (str(file), f"{folder.name}/{file.name}")
             for file in map(folder.joinpath, vector_index.FILES)
             if file.exists()
         ]
-        yield from files.read_files(own)
+        yield from read_files(own)
         raise problem from error
+
+
+APPLICATION = SqliteApplication(DATABASE, catalogue.is_chroma, plan_database, read)

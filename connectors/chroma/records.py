@@ -12,14 +12,14 @@ _OWN_KEYS = {"chroma:document": "document", "chroma:uri": "uri"}
 _MOST_CELLS = 200_000
 
 
-class Record(NamedTuple):
+class ChromaRecord(NamedTuple):
     id: Any
     fields: Mapping[str, Any]
     #: As its entry in the write log has it.
     vector: Any = None
 
 
-def _own_vectors(records: Sequence[Record]) -> list[bytes]:
+def _own_vectors(records: Sequence[ChromaRecord]) -> list[bytes]:
     return [record.vector if isinstance(record.vector, bytes) else b"" for record in records]
 
 
@@ -53,9 +53,9 @@ def logged_fields(metadata: Any) -> Mapping[str, Any]:
 def as_tables(
     location: Location,
     alias: str,
-    records: Sequence[Record],
+    records: Sequence[ChromaRecord],
     depth: Depth = Depth.LIVE,
-    vectors_of: Callable[[Sequence[Record]], Sequence[bytes]] = _own_vectors,
+    vectors_of: Callable[[Sequence[ChromaRecord]], Sequence[bytes]] = _own_vectors,
 ) -> Iterator[Table]:
     """One column for the id, and one for each metadata key, of which the document is one."""
     keys = list(dict.fromkeys(key for _, fields, _ in records for key in fields))

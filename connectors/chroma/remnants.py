@@ -14,10 +14,10 @@ import numpy as np
 from afterdelete.connectors.batches import Depth, Limit, Location, Salvage, Table
 from afterdelete.connectors.chroma import catalogue, remedies
 from afterdelete.connectors.chroma.catalogue import DATABASE, DROPPED
-from afterdelete.connectors.chroma.records import Collection, Record, as_tables, logged_fields
+from afterdelete.connectors.chroma.records import ChromaRecord, Collection, as_tables, logged_fields
 from afterdelete.connectors.chroma.vector_index import VectorIndex
 from afterdelete.connectors.formats.sqlite import recovered_tables, remnants, tables
-from afterdelete.connectors.formats.sqlite.dead_space import Row, Scrap
+from afterdelete.connectors.formats.sqlite.dead_space import DeadRow, Scrap
 from afterdelete.connectors.formats.sqlite.full_text import Index
 from afterdelete.connectors.formats.sqlite.tables import text
 from afterdelete.connectors.interface import Context
@@ -51,7 +51,7 @@ class Remnants:
             collections = catalogue.collections(db)
             for area in remnants.areas(db, self.file, context.pulse):
                 location = self._location(DATABASE, area.name, remedies.DEAD_SPACE)
-                recovery = recovered_tables.Recovery(
+                recovery = recovered_tables.RecoveredTables(
                     area.live,
                     area.encoding,
                     area.depth,
@@ -59,7 +59,7 @@ class Remnants:
                     repeats_live=lambda scrap, start: _is_in_live_entry(db, scrap, start),
                 )
                 for batch in recovered_tables.in_batches(area.items):
-                    entries = [item for item in batch if isinstance(item, Row) and _is_log_entry(item)]
+                    entries = [item for item in batch if isinstance(item, DeadRow) and _is_log_entry(item)]
                     yield from self._entries(db, collections, entries, area)
                     for table in recovery.tables([item for item in batch if not _is_log_entry(item)]):
                         # The columns of Chroma's own tables mean nothing to its users.
@@ -67,12 +67,16 @@ class Remnants:
                         yield replace(table, location=replace(location, inner=()), names=names)
 
     def _entries(
-        self, db: sqlite3.Connection, known: Mapping[str, Collection], rows: list[Row], area: remnants.Area
+        self,
+        db: sqlite3.Connection,
+        known: Mapping[str, Collection],
+        rows: list[DeadRow],
+        area: remnants.Area,
     ) -> Iterator[Table]:
         """Each flush frees the log's entries, those of live records too."""
-        by_collection: dict[str, list[Record]] = defaultdict(list)
+        by_collection: dict[str, list[ChromaRecord]] = defaultdict(list)
         for row in rows:
-            record = Record(row.values[_ID], logged_fields(row.values[_METADATA]), row.values[_VECTOR])
+            record = ChromaRecord(row.values[_ID], logged_fields(row.values[_METADATA]), row.values[_VECTOR])
             by_collection[text(row.values[_TOPIC])[-36:]].append(record)
         for identity in by_collection.keys() - self.excluded:
             own, records = known.get(identity), by_collection[identity]
@@ -81,7 +85,9 @@ class Remnants:
             for table in as_tables(location, own.name if own else DROPPED, records, area.depth):
                 some, done = records[done : done + len(table)], done + len(table)
 
-                def is_live(row: int, *_: int, some: list[Record] = some, identity: str = identity) -> bool:
+                def is_live(
+                    row: int, *_: int, some: list[ChromaRecord] = some, identity: str = identity
+                ) -> bool:
                     return catalogue.is_live(db, identity, some[row].id, some[row].fields)
 
                 yield replace(table, salvage=Salvage(repeats_live=is_live))
@@ -117,9 +123,7 @@ class Remnants:
             for first in range(0, len(ids), _BATCH):
                 some = ids[first : first + _BATCH]
                 yield Table(location, ["id"], [some], depth=Depth.REMNANT, salvage=Salvage())
-            location = Location(
-                place, ("vector index",), advice=remedies.for_files(remedies.SLACK, self.folder)
-            )
+            location = self._location(place, "vector index", remedies.SLACK)
             for piece in index.unused():
 
                 def is_live(_: int, start: int, end: int, piece: bytes = piece) -> bool:
@@ -152,8 +156,8 @@ def _without_records(location: Location, vectors: np.ndarray) -> Table:
     )
 
 
-def _is_log_entry(item: Row | Scrap) -> bool:
-    values: Sequence[Any] = item.values if isinstance(item, Row) else ()
+def _is_log_entry(item: DeadRow | Scrap) -> bool:
+    values: Sequence[Any] = item.values if isinstance(item, DeadRow) else ()
     return len(values) == _METADATA + 1 and text(values[_TOPIC]).startswith("persistent://")
 
 

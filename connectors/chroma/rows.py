@@ -1,15 +1,20 @@
-"""Reads records from the tables of chroma.sqlite3: live ones, logged ones, and those of no collection."""
+"""Chroma's records, from the tables of chroma.sqlite3: live ones with their vectors, logged and ownerless."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
-from afterdelete.connectors.batches import Depth, Location, Table
+from afterdelete.connectors.batches import Depth, Location, Table, Unreadable, fetched
+from afterdelete.connectors.chroma import catalogue
 from afterdelete.connectors.chroma.catalogue import SEGMENTS, VALUE, metadata_tables
-from afterdelete.connectors.chroma.records import Record, logged_fields
+from afterdelete.connectors.chroma.records import ChromaRecord, logged_fields
+from afterdelete.connectors.chroma.vector_index import SEGMENT_NAME, VectorIndex
 from afterdelete.connectors.formats.sqlite.tables import text
-from afterdelete.connectors.sizes import CHUNK_BYTES, fetched
 
 RECORD_BYTES = 512
 # In words, since a 1 could be someone's id.
@@ -23,18 +28,7 @@ _LOG = f"""select q.id, q.metadata, q.vector from embeddings_queue q
         where e.segment_id in ({SEGMENTS}) and e.embedding_id = q.id and e.seq_id = q.seq_id)"""
 
 
-def batches(records: Iterable[tuple[Record, int]]) -> Iterator[list[Record]]:
-    batch, total = [], 0
-    for record, size in records:
-        batch.append(record)
-        total += size + RECORD_BYTES
-        if total >= CHUNK_BYTES:
-            yield batch
-            batch, total = [], 0
-    yield batch
-
-
-def live(db: sqlite3.Connection, collection: str) -> Iterator[tuple[Record, int]]:
+def live(db: sqlite3.Connection, collection: str) -> Iterator[tuple[ChromaRecord, int]]:
     def cursor(table: str) -> Iterator[tuple[Any, Iterator[Any]]]:
         query = f"""select e.id, e.embedding_id, m.key, coalesce({VALUE}, {_TRUTH}) from embeddings e
             left join {table} m on m.id = e.id where e.segment_id in ({SEGMENTS}) order by e.id"""
@@ -56,12 +50,13 @@ def live(db: sqlite3.Connection, collection: str) -> Iterator[tuple[Record, int]
                 else:  # A list inherited from a dropped collection, under a key that is in use.
                     fields[name] = [text(fields[name]), text(value)]
                 size += len(value) if isinstance(value, bytes) else 8
-        yield Record(groups[0][0][1], fields), size
+        yield ChromaRecord(groups[0][0][1], fields), size + RECORD_BYTES
 
 
-def logged(db: sqlite3.Connection, collection: str) -> Iterator[tuple[Record, int]]:
+def logged(db: sqlite3.Connection, collection: str) -> Iterator[tuple[ChromaRecord, int]]:
     for record_id, metadata, vector in db.execute(_LOG, {"collection": collection}):
-        yield Record(record_id, logged_fields(metadata), vector), len(metadata or b"") + len(vector or b"")
+        size = len(metadata or b"") + len(vector or b"")
+        yield ChromaRecord(record_id, logged_fields(metadata), vector), size + RECORD_BYTES
 
 
 def ownerless(db: sqlite3.Connection, location: Location) -> Iterator[Table]:
@@ -75,3 +70,41 @@ def ownerless(db: sqlite3.Connection, location: Location) -> Iterator[Table]:
             db.execute(query).fetchmany,
             lambda rows: Table.from_rows(location, ["key", "value"], rows, depth=Depth.REMNANT),
         )
+
+
+@dataclass
+class LiveVectors:
+    """The vectors of a collection's live records: in the write log, or else in the HNSW files."""
+
+    db: sqlite3.Connection
+    collection: str
+    #: The store's. None for a file from a backup, whose HNSW files are searched as bytes.
+    folder: Path | None
+
+    def of(self, records: Sequence[ChromaRecord]) -> list[bytes]:
+        index, slots = self._slots
+        vectors = (
+            index.vectors_at(slots.get(record.id) for record in records) if index else [b""] * len(records)
+        )
+        for position, record in enumerate(records):
+            if (entry := self._entries.get(record.id)) is not None:
+                query = "select cast(vector as blob) from embeddings_queue where seq_id = ?"
+                (vectors[position],) = self.db.execute(query, [entry]).fetchone()
+        return vectors
+
+    @cached_property
+    def _entries(self) -> dict[bytes, int]:
+        return catalogue.logged_vectors(self.db, self.collection)
+
+    @cached_property
+    def _slots(self) -> tuple[VectorIndex | None, dict[bytes, int]]:
+        """By record id. An index that cannot be read is the gap of its own unit."""
+        query = "select id from segments where collection = ? and scope = 'VECTOR'"
+        for (segment,) in self.db.execute(query, [self.collection]).fetchall():
+            with suppress(Unreadable, OSError):
+                if self.folder and SEGMENT_NAME.fullmatch(text(segment)):
+                    index = VectorIndex.open(self.folder / text(segment))
+                    labels = (label for some in index.slots() for label in some.labels.tolist())
+                    slot_of = {label: slot for slot, label in enumerate(labels)}
+                    return index, {key: slot_of[label] for key, label in index.ids() if label in slot_of}
+        return None, {}

@@ -11,7 +11,7 @@ import numpy as np
 from afterdelete.connectors.batches import Depth, Gap, Location, Name, Reason, Table, Unreadable
 from afterdelete.connectors.chroma import remedies
 from afterdelete.connectors.chroma.options import ChromaOptions
-from afterdelete.connectors.chroma.records import Collection, Record, as_tables
+from afterdelete.connectors.chroma.records import ChromaRecord, Collection, as_tables
 from afterdelete.connectors.interface import Context, Planned, Reach, Unit
 
 _LISTING_PAGE = 100
@@ -116,7 +116,7 @@ def _tenant(api: Any, tenant: str, options: ChromaOptions, context: Context) -> 
                 yield Unit(location, (collection, model.id), count * _RECORD_BYTES, is_portable=True)
 
 
-def _vectors(api: Any, collection: Collection, identity: Any, records: Sequence[Record]) -> list[bytes]:
+def _vectors(api: Any, collection: Collection, identity: Any, records: Sequence[ChromaRecord]) -> list[bytes]:
     ids = [record.id for record in records]
     with _explained():
         page = api._get(
@@ -146,7 +146,7 @@ def read(options: ChromaOptions, unit: Unit) -> Iterator[Table]:
                 raise Unreadable(Reason.CHANGED, "Many records were deleted while it was read.", retry=True)
             columns = (page[part] or [None] * len(ids) for part in ("documents", "uris", "metadatas"))
             records = [
-                Record(record_id, {**(metadata or {}), "chroma:document": document, "chroma:uri": uri})
+                ChromaRecord(record_id, {**(metadata or {}), "chroma:document": document, "chroma:uri": uri})
                 for record_id, document, uri, metadata in zip(ids, *columns, strict=True)
                 if record_id not in previous
             ]

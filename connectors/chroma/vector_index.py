@@ -1,6 +1,7 @@
 """Reads the HNSW files of one collection, as hnswlib and Chroma 1.x write them."""
 
 import pickletools
+import re
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,20 +10,25 @@ from typing import Self
 
 import numpy as np
 
-from afterdelete.connectors.batches import Reason, Unreadable
+from afterdelete.connectors.batches import CHUNK_BYTES, Reason, Unreadable
 from afterdelete.connectors.formats.parts import chunks_of
-from afterdelete.connectors.sizes import CHUNK_BYTES
 
-ID_MAP, _HEADER, _ELEMENTS, _LENGTHS, _LINKS = FILES = (
+ID_MAP, _HEADER, ELEMENTS, LENGTHS, _LINKS = FILES = (
     "index_metadata.pickle",
     "header.bin",
     "data_level0.bin",
     "length.bin",
     "link_lists.bin",
 )
+SEGMENT_NAME = re.compile("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _LAYOUT = struct.Struct("<i6QiI3QdQ")
 _DELETED_AT = 2
 _OVERLAP = 1024
+
+
+def segment_folders(path: Path | None) -> list[Path]:
+    entries = sorted(path.iterdir()) if path else []
+    return [entry for entry in entries if SEGMENT_NAME.fullmatch(entry.name) and entry.is_dir()]
 
 
 @dataclass(frozen=True)
@@ -53,9 +59,14 @@ class VectorIndex:
             Reason.UNSUPPORTED, "This vector index is not that of Chroma 1.x. It was read as bytes."
         )
 
+    @property
+    def used_bytes(self) -> dict[str, int]:
+        """By file, where the slots in use end."""
+        return {ELEMENTS: self.count * self.slot_size, LENGTHS: self.count * 4}
+
     def slots(self) -> Iterator[Slots]:
         step, left = max(CHUNK_BYTES // self.slot_size, 1), self.count
-        with (self.folder / _ELEMENTS).open("rb") as file:
+        with (self.folder / ELEMENTS).open("rb") as file:
             if self.count * self.slot_size > file.seek(0, 2):
                 raise Unreadable(
                     Reason.DAMAGED, "The vector index is shorter than its header says.", retry=True
@@ -71,7 +82,7 @@ class VectorIndex:
                 )
 
     def vectors_at(self, slots: Iterable[int | None]) -> list[bytes]:
-        with (self.folder / _ELEMENTS).open("rb", buffering=0) as file:
+        with (self.folder / ELEMENTS).open("rb", buffering=0) as file:
 
             def read(slot: int) -> bytes:
                 file.seek(slot * self.slot_size + self.vector_at)
@@ -81,11 +92,7 @@ class VectorIndex:
 
     def unused(self) -> Iterator[bytes]:
         """In pieces that overlap."""
-        for name, start in (
-            (_ELEMENTS, self.count * self.slot_size),
-            (_LENGTHS, self.count * 4),
-            (_LINKS, 0),
-        ):
+        for name, start in (*self.used_bytes.items(), (_LINKS, 0)):
             before = b""
             for chunk in chunks_of(self.folder / name, start) if (self.folder / name).exists() else ():
                 if bare := (before + chunk).strip(b"\0"):

@@ -4,10 +4,9 @@ import binascii
 import re
 from collections.abc import Iterator
 
-from afterdelete.connectors.batches import Stream
+from afterdelete.connectors.batches import CHUNK_BYTES, Stream
 from afterdelete.connectors.formats.parts import Found, Opening
 from afterdelete.connectors.formats.source import Source
-from afterdelete.connectors.sizes import CHUNK_BYTES
 
 URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _HEX, _BASE64 = re.compile(rb"[0-9a-fA-F\r\n]*+"), re.compile(rb"[\w+/\r\n-]*+")

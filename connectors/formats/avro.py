@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from afterdelete.connectors.batches import Stream, Table
+from afterdelete.connectors.batches import CHUNK_BYTES, Stream, Table
 from afterdelete.connectors.formats.parts import Found, Label, Opening, from_file, pieces_of
 from afterdelete.connectors.formats.values import Writer
-from afterdelete.connectors.sizes import CHUNK_BYTES
 
 _MOST_ROWS = 2000
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from afterdelete.connectors.batches import CELL_SEPARATOR, Table, Unreadable
+from afterdelete.connectors.batches import CELL_SEPARATOR, CHUNK_BYTES, Table, Unreadable
 from afterdelete.connectors.formats import entropy, wide_text
 from afterdelete.connectors.formats.parts import pieces_of
 from afterdelete.connectors.formats.signatures import (
@@ -14,7 +14,6 @@ from afterdelete.connectors.formats.signatures import (
     recognise,
     recognise_end,
 )
-from afterdelete.connectors.sizes import CHUNK_BYTES
 
 _CELL_HEAD = 16
 _IS_CONTROL = np.isin(np.arange(256), [*range(9), *range(14, 27), *range(28, 32)])

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from afterdelete.connectors.batches import Stream, Table, as_cells
+from afterdelete.connectors.batches import CHUNK_BYTES, Stream, Table, as_cells
 from afterdelete.connectors.formats.parts import (
     Found,
     Label,
@@ -17,7 +17,6 @@ from afterdelete.connectors.formats.parts import (
     pieces_of,
 )
 from afterdelete.connectors.formats.values import Writer
-from afterdelete.connectors.sizes import CHUNK_BYTES
 
 _MOST_ROWS = 8192
 

@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import IO, cast
 
-from afterdelete.connectors.batches import Reason, Unreadable
-from afterdelete.connectors.sizes import CHUNK_BYTES
+from afterdelete.connectors.batches import CHUNK_BYTES, Reason, Unreadable
 
 _FIX = "Run the store's `decrypt` command on it by hand. If it is not encrypted, narrow `decrypt_paths`."
 

@@ -20,7 +20,7 @@ _LARGEST_XML, _MOST_CELLS = 40 * 10**6, 5 * 10**6
 _ROWS_AT_ONCE = 2000
 
 
-class Document:
+class OfficeDocument:
     def __init__(self, opening: Opening, file: Path, archive: zipfile.ZipFile) -> None:
         self._opening, self._file, self._archive = opening, file, archive
         self._names = set(archive.namelist())

@@ -1,6 +1,7 @@
 """What a format's reader is given, and what it yields."""
 
 import errno
+import mmap
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from afterdelete.connectors.batches import (
+    CHUNK_BYTES,
     Depth,
     Gap,
     Limit,
@@ -21,7 +23,6 @@ from afterdelete.connectors.batches import (
 )
 from afterdelete.connectors.formats import limits
 from afterdelete.connectors.formats.source import Source
-from afterdelete.connectors.sizes import CHUNK_BYTES
 
 T = TypeVar("T")
 
@@ -131,6 +132,11 @@ def chunks_of(file: Path, start: int = 0, end: int | None = None) -> Iterator[by
         opened.seek(start)
         while chunk := opened.read(CHUNK_BYTES if end is None else min(CHUNK_BYTES, end - opened.tell())):
             yield chunk
+
+
+def mapped(file: Path) -> mmap.mmap:
+    with file.open("rb") as opened:
+        return mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def pieces_of(data: bytes) -> Iterator[bytes]:

@@ -21,6 +21,7 @@ from afterdelete.connectors.formats.parts import (
     Spool,
     chunks_of,
     from_file,
+    mapped,
     pieces_of,
 )
 from afterdelete.connectors.formats.source import Source
@@ -39,7 +40,7 @@ def _revisions(opening: Opening, file: Path) -> Iterator[Found]:
     import pypdfium2
 
     seen: set[int] = set()
-    with _mapped(file) as data:
+    with mapped(file) as data:
         ends = [found.end() for found in re.finditer(rb"%%EOF", data)]
         tail = len(data) - (ends[-1] if ends else 0)
     try:
@@ -47,7 +48,7 @@ def _revisions(opening: Opening, file: Path) -> Iterator[Found]:
     except pypdfium2.PdfiumError as error:
         if "password" in str(error).lower() or "security" in str(error).lower():
             raise Unreadable(Reason.ENCRYPTED, "It is protected by a password.") from None
-        with _mapped(file) as data:  # The pages' own operators may still spell the text.
+        with mapped(file) as data:  # The pages' own operators may still spell the text.
             yield Plain(opening.location, _strings(data, all_streams=True))
         raise
     if not ends or tail > 1024:
@@ -96,7 +97,7 @@ def _document(
             yield Plain(location.inside("notes and metadata"), [content], depth)
         # A saved copy has its notes, links, form fields and metadata unpacked and unencrypted.
         document.save(copy := spool.add("copy", []), flags=raw.FPDF_REMOVE_SECURITY)
-        with _mapped(copy) as data:
+        with mapped(copy) as data:
             yield Plain(location.inside("notes and metadata"), filter(is_new, _strings(data)), depth)
             if _has_corrupt_stream(data):  # The library then gives a part of the page, and no error.
                 yield Gap(location, Reason.DAMAGED, "Some of the PDF's compressed content is corrupt.")
@@ -138,8 +139,3 @@ def _has_corrupt_stream(data: mmap.mmap) -> bool:
         except (ValueError, Unreadable):
             return True
     return False
-
-
-def _mapped(file: Path) -> mmap.mmap:
-    with file.open("rb") as opened:
-        return mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)

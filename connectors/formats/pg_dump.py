@@ -19,7 +19,7 @@ _CODECS = {1: compression.zlib_stream, 2: compression.lz4, 3: compression.zstd}
 
 
 @dataclass(frozen=True)
-class Entry:
+class TocEntry:
     id: int
     has_data: bool
     name: str
@@ -30,7 +30,7 @@ class Entry:
     file: str
 
 
-class Contents:
+class TableOfContents:
     """The header and the table of contents."""
 
     def __init__(self, source: Source) -> None:
@@ -45,7 +45,7 @@ class Contents:
         self.database, _, _ = (self._string() for _ in range(3))
         self._count = self.number()
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[TocEntry]:
         for _ in range(self._count):
             identity, has_data = self.number(), bool(self.number())
             _, _, tag, _ = (self._string() for _ in range(4))
@@ -61,7 +61,7 @@ class Contents:
             file = b"" if self.is_custom else self._string()
             self._bytes(self._source, (1 + self._offset_size) * self.is_custom)
             name = b".".join(filter(None, [schema, tag])).decode("utf-8", "surrogateescape")
-            yield Entry(
+            yield TocEntry(
                 identity,
                 has_data,
                 name,
@@ -87,8 +87,8 @@ class Contents:
 
 def read(opening: Opening) -> Iterator[Found]:
     source, location, dump = opening.source, opening.location, Dump(opening.location)
-    contents = Contents(source)
-    entries: list[Entry] = []
+    contents = TableOfContents(source)
+    entries: list[TocEntry] = []
 
     def texts() -> Iterator[bytes]:
         yield contents.database + b"\n"
@@ -111,14 +111,14 @@ def read(opening: Opening) -> Iterator[Found]:
         yield Gap(location.inside(entry.name), Reason.DAMAGED, "The dump lacks this table's data.")
 
 
-def read_rows(opening: Opening, dump: Dump, entry: Entry, data: Iterable[bytes]) -> Iterator[Found]:
+def read_rows(opening: Opening, dump: Dump, entry: TocEntry, data: Iterable[bytes]) -> Iterator[Found]:
     rows = Source(chain([entry.copy], opening.budget.counted(-1 - opening.level, data)))
     yield from dump.read(rows)
     if rows.failure:
         yield rows.failure.at(opening.location.inside(entry.name))
 
 
-def _block(source: Source, contents: Contents) -> Iterator[bytes]:
+def _block(source: Source, contents: TableOfContents) -> Iterator[bytes]:
     def stored() -> Iterator[bytes]:
         while (size := contents.number()) > 0:
             yield from source.take(size)
@@ -140,7 +140,7 @@ class Directory:
 
     def __init__(self, toc: Iterable[bytes]) -> None:
         try:
-            self._entries = list(Contents(Source(toc)).entries())
+            self._entries = list(TableOfContents(Source(toc)).entries())
         except Unreadable:  # Its own reading reports that. The data files are then searched as text.
             self._entries = []
         self._by_file = {entry.file: entry for entry in self._entries if entry.file}

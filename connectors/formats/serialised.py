@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, cast
 
-from afterdelete.connectors.batches import Stream
+from afterdelete.connectors.batches import CHUNK_BYTES, Stream
 from afterdelete.connectors.formats.parts import Found, Opening, Plain, as_gap, pieces_of
 from afterdelete.connectors.formats.source import Source
 from afterdelete.connectors.formats.values import Writer
-from afterdelete.connectors.sizes import CHUNK_BYTES
 
 _CONTAINER = re.compile(rb"[\x81-\x8f\x91-\x9f\xc7-\xc9\xdc-\xdf]")
 _PICKLE = re.compile(rb"\x80[\2-\5]|\([dl]p|ccop|[}\]]q")

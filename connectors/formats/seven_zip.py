@@ -27,16 +27,16 @@ def _members(opening: Opening, file: Path) -> Iterator[Found]:
 
     starts: list[tuple[str, int]] = []
 
-    class Writer(NullIO):
+    class SpoolWriter(NullIO):
         def write(self, data: Any) -> int:
             opening.budget.produce(-1 - opening.level, len(data))
             spool.write(output, bytes(data))
             return len(data)
 
     class Factory(WriterFactory):
-        def create(self, filename: str) -> Writer:
+        def create(self, filename: str) -> SpoolWriter:
             starts.append((filename, output.tell()))
-            return Writer()  # type: ignore[no-untyped-call]
+            return SpoolWriter()  # type: ignore[no-untyped-call]
 
     with (
         Spool(opening.budget) as spool,

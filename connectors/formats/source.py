@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from afterdelete.connectors.batches import Reason, Unreadable
+from afterdelete.connectors.batches import CHUNK_BYTES, Reason, Unreadable
 from afterdelete.connectors.formats import limits
-from afterdelete.connectors.sizes import CHUNK_BYTES
 
 
 class Source:

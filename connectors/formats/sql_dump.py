@@ -4,14 +4,15 @@ Whatever it does not understand is searched as text, so a misreading can cost a 
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
 
-from afterdelete.connectors.batches import Gap, Location, Reason, Table
+from afterdelete.connectors.batches import CHUNK_BYTES, Gap, Location, Reason, Table
 from afterdelete.connectors.formats import sql_syntax as syntax
-from afterdelete.connectors.formats.gathering import gathered
 from afterdelete.connectors.formats.parts import Found, Opening, Plain
 from afterdelete.connectors.formats.source import Source
-from afterdelete.connectors.sizes import CHUNK_BYTES
 
 _STATEMENT = re.compile(
     rb"^(?:COPY |(?:INSERT|REPLACE) (?:\w+ ){0,2}INTO |CREATE (?:\w+ )?TABLE )", re.MULTILINE | re.IGNORECASE
@@ -19,6 +20,7 @@ _STATEMENT = re.compile(
 _LOOKAHEAD = 1 << 16
 _END_OF_COPY = re.compile(rb"^\\\.\r?$\n?", re.MULTILINE)
 _CUT_SHORT = "The dump ends in the middle of a table."
+_SMALL = 1 << 16
 
 
 def read(opening: Opening) -> Iterator[Found]:
@@ -32,7 +34,7 @@ class Dump:
         self._columns: dict[str, list[str]] = {}
 
     def read(self, source: Source) -> Iterator[Found]:
-        return gathered(self._statements(source))
+        return _gathered(self._statements(source))
 
     def _statements(self, source: Source) -> Iterator[Found]:
         while source.peek(1):
@@ -131,3 +133,47 @@ class Dump:
 def _table(location: Location, name: str, columns: Sequence[str], cells: Sequence[Sequence[bytes]]) -> Table:
     keys = cells[columns.index("id")] if "id" in columns else None
     return Table(location, columns, cells, keys, aliases=[name, name.rpartition(".")[2]])
+
+
+def _gathered(items: Iterator[Found]) -> Iterator[Found]:
+    """Joins many small batches into few, since each costs a search its fixed overhead."""
+    texts: dict[Location, list[bytes]] = defaultdict(list)
+    tables: dict[tuple[Location, tuple[str, ...]], list[Table]] = defaultdict(list)
+    size = 0
+
+    def held() -> Iterator[Found]:
+        yield from (Plain(location, [b"\n".join(parts)]) for location, parts in texts.items())
+        yield from map(_joined, tables.values())
+        texts.clear()
+        tables.clear()
+
+    try:
+        for item in items:
+            if isinstance(item, Table):
+                tables[item.location, tuple(item.names)].append(item)
+                size += sum(sum(map(len, column)) + 32 * len(column) for column in item.columns)
+            elif isinstance(item, Plain):
+                chunks, start = iter(item.chunks), bytearray()
+                while len(start) < _SMALL and (chunk := next(chunks, None)) is not None:
+                    start += chunk
+                if len(start) < _SMALL:
+                    texts[item.location].append(bytes(start))
+                    size += len(start)
+                else:
+                    yield replace(item, chunks=chain([bytes(start)], chunks))
+            else:
+                yield item
+            if size > CHUNK_BYTES:
+                yield from held()
+                size = 0
+    except Exception:
+        yield from held()
+        raise
+    yield from held()
+
+
+def _joined(tables: Sequence[Table]) -> Table:
+    columns = [list(chain(*parts)) for parts in zip(*(table.columns for table in tables), strict=True)]
+    return replace(
+        tables[0], columns=columns, keys=[key for table in tables for key in table.keys or ()] or None
+    )

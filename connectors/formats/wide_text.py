@@ -4,8 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 
-from afterdelete.connectors.batches import Reason, Unreadable
-from afterdelete.connectors.sizes import CHUNK_BYTES
+from afterdelete.connectors.batches import CHUNK_BYTES, Reason, Unreadable
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",

@@ -1,7 +1,6 @@
 """Reads a zip archive, and the members that its directory has lost or no longer lists."""
 
 import bz2
-import mmap
 import re
 import struct
 import zipfile
@@ -20,6 +19,7 @@ from afterdelete.connectors.formats.parts import (
     as_gap,
     chunks_of,
     damage,
+    mapped,
 )
 from afterdelete.connectors.formats.source import Source
 
@@ -44,7 +44,7 @@ def read(opening: Opening) -> Iterator[Found]:
 
 
 def _listed(opening: Opening, file: Path, archive: zipfile.ZipFile) -> Iterator[Found]:
-    document, done = office.Document(opening, file, archive), 0
+    document, done = office.OfficeDocument(opening, file, archive), 0
     yield from document.read()
     if archive.comment:
         yield Plain(opening.location.inside("comment"), [archive.comment])
@@ -127,7 +127,7 @@ def _decoded(source: Source, method: int) -> Iterator[bytes] | None:
 
 def _unlisted(opening: Opening, file: Path, start: int, end: int) -> Iterator[Found]:
     """Goes by the members' own headers. What lies between them is searched as it is."""
-    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
+    with mapped(file) as data:
         while (at := data.find(_MARK, max(start, 0), end)) >= 0 and at + _HEADER.size <= end:
             yield Plain(opening.location, chunks_of(file, start, at))
             _, flags, method, size, name_size, extra_size = _HEADER.unpack_from(data, at)

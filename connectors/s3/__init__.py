@@ -14,6 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 from pydantic import field_validator
 
 from afterdelete.connectors.batches import (
+    CHUNK_BYTES,
     Batch,
     Depth,
     Gap,
@@ -23,13 +24,13 @@ from afterdelete.connectors.batches import (
     Reason,
     Stream,
     Unreadable,
+    in_batches,
 )
 from afterdelete.connectors.interface import Connector, Options, Planned, Reach, Unit
 from afterdelete.connectors.s3.errors import error_code, explain
 from afterdelete.connectors.s3.lifecycle import Lifecycle, Version, versions_in
-from afterdelete.connectors.s3.prefetcher import Ahead, drained
+from afterdelete.connectors.s3.prefetcher import Prefetcher, drained
 from afterdelete.connectors.s3.settings import BucketSettings
-from afterdelete.connectors.sizes import CHUNK_BYTES, in_batches
 
 _FREE_TEXT_HEADERS = ("ContentDisposition", "ContentType", "CacheControl", "WebsiteRedirectLocation")
 #: Up to this size, an object is fetched ahead of its turn.
@@ -109,8 +110,8 @@ class S3(Connector[S3Options]):
         return self.options.url[5:].partition("/")[2]
 
     @cached_property
-    def _ahead(self) -> Ahead:
-        return Ahead(lambda: self.context.pulse(0))
+    def _ahead(self) -> Prefetcher:
+        return Prefetcher(lambda: self.context.pulse(0))
 
     @cached_property
     def _client(self) -> Any:

@@ -12,7 +12,7 @@ AT_ONCE = 8
 _GLANCE_SECONDS = 0.1
 
 
-class Ahead:
+class Prefetcher:
     def __init__(self, pulse: Callable[[], None]) -> None:
         self._pulse, self._own, self._is_alive = pulse, threading.local(), threading.Event()
 

@@ -24,8 +24,12 @@ class Holds(Enum):
     OTHER = auto()
 
 
+#: These read the same from a page as from a SELECT, and can bound a range.
+PLAIN_KEYS = (Holds.INTEGER, Holds.UUID, Holds.TEXT)
+
+
 @dataclass(frozen=True)
-class Column:
+class SqlColumn:
     name: str
     holds: Holds = Holds.OTHER
 
@@ -38,9 +42,9 @@ class Column:
 class Relation:
     schema: str | None
     name: str
-    columns: tuple[Column, ...]
+    columns: tuple[SqlColumn, ...]
     #: The primary key's columns.
-    key: tuple[Column, ...] = ()
+    key: tuple[SqlColumn, ...] = ()
     size: int = 0
     rows: int = 0
     foreign_keys: tuple[tuple[str, str, str], ...] = ()
@@ -55,10 +59,9 @@ class Relation:
         return Location(f"{self.schema}.{self.name}" if self.schema else self.name, advice=self.advice)
 
     @property
-    def shown_key(self) -> Column | None:
+    def shown_key(self) -> SqlColumn | None:
         """The column whose values name a row in a finding."""
-        is_shown = len(self.key) == 1 and self.key[0].holds in (Holds.INTEGER, Holds.UUID, Holds.TEXT)
-        return self.key[0] if is_shown else None
+        return self.key[0] if len(self.key) == 1 and self.key[0].holds in PLAIN_KEYS else None
 
     def within(self, scope: Scope) -> "Relation":
         """Without its excluded columns."""
@@ -91,6 +94,16 @@ class KeyRange:
         return query
 
 
+def in_text(sql: str) -> str:
+    """SQLAlchemy's `text` would take a colon in a name for a parameter."""
+    return sql.replace(":", "\\:")
+
+
+def comment_removal(step: str, warning: str = "") -> Advice:
+    remedy = "Remove the comment, or write it again without the person."
+    return Advice("A comment in the schema.", remedy, (step,), warning)
+
+
 def row_deletion(relation: Relation, table: str, quoted: Callable[[str], str]) -> Advice:
     key = relation.shown_key
     condition = f"{quoted(key.name)} IN ({ROW_KEYS})" if key else "‹a condition for the person's rows›"
@@ -104,7 +117,7 @@ def row_deletion(relation: Relation, table: str, quoted: Callable[[str], str]) -
 def key_ranges(connection: sa.Connection, relation: Relation, rows: int) -> Iterator[KeyRange]:
     """Ranges of about so many rows. The outer ends are open, so they cover the table whatever happens."""
     low, step = None, rows
-    while relation.key and relation.key[0].holds in (Holds.INTEGER, Holds.UUID, Holds.TEXT):
+    while relation.key and relation.key[0].holds in PLAIN_KEYS:
         column = relation.key[0]
         query = sa.select(column.sql).select_from(relation.sql).order_by(column.sql).limit(1).offset(step)
         try:

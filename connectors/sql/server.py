@@ -1,6 +1,6 @@
 """Lists and reads a database server through SQLAlchemy. Subclasses know one product's blind spots."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from afterdelete.connectors.batches import (
+    UNIT_BYTES,
+    UNIT_ROWS,
     Batch,
     Depth,
     Gap,
@@ -19,13 +21,14 @@ from afterdelete.connectors.batches import (
     Table,
     Unreadable,
     as_cells,
+    fetched,
     summary,
 )
 from afterdelete.connectors.interface import Context, Planned, Reach, Unit
-from afterdelete.connectors.sizes import UNIT_BYTES, UNIT_ROWS, fetched
 from afterdelete.connectors.sql.options import SqlOptions
-from afterdelete.connectors.sql.relations import Column, KeyRange, Relation, key_ranges
+from afterdelete.connectors.sql.relations import KeyRange, Relation, SqlColumn, key_ranges
 
+Explain = Callable[[sa.exc.DBAPIError], Unreadable]
 DEFINITIONS_LIMIT = "Definitions of views, functions, defaults and constraints were not read."
 
 _SECONDS_PER_CAPPED_RANGE = 5
@@ -64,7 +67,9 @@ class Server:
                     # Asked of the table itself: reflection fails on the types that it does not know.
                     empty = sa.select(sa.text("*")).select_from(relation.sql).where(sa.text("1 = 0"))
                     try:
-                        yield replace(relation, columns=tuple(map(Column, connection.execute(empty).keys())))
+                        yield replace(
+                            relation, columns=tuple(map(SqlColumn, connection.execute(empty).keys()))
+                        )
                     except sa.exc.DBAPIError as error:
                         connection.rollback()
                         yield self.explain(error).at(relation.location)
@@ -73,10 +78,12 @@ class Server:
         """What must not start before every table is planned."""
         return iter(())
 
-    def selected(self, column: Column) -> sa.ColumnElement[Any]:
+    def selected(self, column: SqlColumn) -> sa.ColumnElement[Any]:
         return column.sql
 
-    def query(self, connection: sa.Connection, part: KeyRange, columns: Sequence[Column]) -> sa.Select[Any]:
+    def query(
+        self, connection: sa.Connection, part: KeyRange, columns: Sequence[SqlColumn]
+    ) -> sa.Select[Any]:
         values = [self.selected(column).label(f"c{i}") for i, column in enumerate(columns)]
         return part.restrict(sa.select(*values).select_from(part.relation.sql))
 

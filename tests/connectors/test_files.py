@@ -3,7 +3,7 @@ import os
 import pytest
 
 from afterdelete.connectors import Context, Gap, Unit
-from afterdelete.connectors.files import plan_folder
+from afterdelete.connectors.folders import plan_folder
 from afterdelete.connectors.scope import Scope
 
 from support.people import EMAIL, ID, audit, found, gaps

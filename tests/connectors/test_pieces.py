@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from afterdelete.auditor.tally import Tally
-from afterdelete.connectors import Context, Unreadable, files, pieces
+from afterdelete.connectors import Context, Unreadable, folders, pieces
 
 from support.inspecting import as_file, tally_of
 from support.people import EMAIL, NAME
@@ -22,7 +22,7 @@ LINES = ["1,plain words here"] * 6 + [
 def units_of(path, monkeypatch):
     for name, size in (("PIECE_BYTES", 300), ("CHUNK_BYTES", 100), ("_OVERLAP", 900)):
         monkeypatch.setattr(pieces, name, size)
-    return list(files.plan_folder(path.parent, Context(path.parent / "none/none", may_split=True)))
+    return list(folders.plan_folder(path.parent, Context(path.parent / "none/none", may_split=True)))
 
 
 @settings(max_examples=25)
@@ -32,7 +32,7 @@ def test_pieces_give_the_findings_lines_and_size_of_the_whole(tmp_path_factory, 
     total, whole = Tally(), tally_of(as_file(path.read_bytes()))
     with pytest.MonkeyPatch.context() as patch:
         units = units_of(path, patch)
-        for batch in (batch for unit in units for batch in files.read_files(unit.detail)):
+        for batch in (batch for unit in units for batch in folders.read_files(unit.detail)):
             total.add(tally_of(batch))
 
     def seen(tally):
@@ -49,4 +49,4 @@ def test_a_container_is_not_split_and_a_replaced_file_is_a_gap(tmp_path, monkeyp
     second = units_of(path, monkeypatch)[1]
     os.truncate(path, 0)
     with pytest.raises(Unreadable):
-        [list(stream.chunks) for stream in files.read_files(second.detail)]
+        [list(stream.chunks) for stream in folders.read_files(second.detail)]

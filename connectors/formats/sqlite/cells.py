@@ -46,7 +46,7 @@ def serials(data: bytes, at: int, end: int, count: int = _MOST_COLUMNS) -> tuple
     return (found, at) if at <= end else None
 
 
-class Cell(NamedTuple):
+class TreeCell(NamedTuple):
     start: int
     end: int
     rowid: int | None
@@ -60,7 +60,7 @@ class Cell(NamedTuple):
         return hash((self.local, self.overflow))
 
 
-class Header(NamedTuple):
+class PageHeader(NamedTuple):
     kind: int
     first_free: int
     #: Where the cell pointers start and end, and where the cells start.
@@ -70,19 +70,19 @@ class Header(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class PageLayout:
     page_size: int
     #: Without the bytes that extensions reserve at the end of a page.
     usable: int
     encoding: str
 
-    def header(self, page: bytes, is_first: bool = False) -> Header | None:
+    def header(self, page: bytes, is_first: bool = False) -> PageHeader | None:
         at = 100 * is_first
         if len(page) != self.page_size or (kind := page[at]) not in PAGE_KINDS:
             return None
         first_free, count, content = struct.unpack_from(">3H", page, at + 1)
         pointers = at + (8 if kind >= INDEX_LEAF else 12)
-        header = Header(kind, first_free, pointers, pointers + 2 * count, content or 65536)
+        header = PageHeader(kind, first_free, pointers, pointers + 2 * count, content or 65536)
         return header if header.gap <= header.content <= self.usable else None
 
     def most_local(self, kind: int) -> int:
@@ -95,7 +95,7 @@ class Layout:
         local = least + (size - least) % (self.usable - 4)
         return local if local <= most else least
 
-    def cell(self, page: bytes, start: int, kind: int) -> Cell | None:
+    def cell(self, page: bytes, start: int, kind: int) -> TreeCell | None:
         at, rowid = start + 4 * (kind == INDEX_INTERIOR), None
         try:
             size, at = (page[at], at + 1) if page[at] < 0x80 else varint(page, at)
@@ -107,10 +107,10 @@ class Layout:
         if size < 2 or end + 4 * (local < size) > self.usable:
             return None
         if local < size:
-            return Cell(start, end + 4, rowid, size, page[at:end], number(page, end))
-        return Cell(start, end, rowid, size, page[at:end])
+            return TreeCell(start, end + 4, rowid, size, page[at:end], number(page, end))
+        return TreeCell(start, end, rowid, size, page[at:end])
 
-    def cells(self, page: bytes, header: Header) -> Iterator[Cell]:
+    def cells(self, page: bytes, header: PageHeader) -> Iterator[TreeCell]:
         for start in pointers(page, header) if header.kind != TABLE_INTERIOR else ():
             if start >= header.gap and (cell := self.cell(page, start, header.kind)):
                 yield cell
@@ -141,7 +141,7 @@ class Layout:
         return None if _CONTROL.search(text) else text.encode()
 
 
-def pointers(page: bytes, header: Header) -> tuple[int, ...]:
+def pointers(page: bytes, header: PageHeader) -> tuple[int, ...]:
     return struct.unpack_from(f">{(header.gap - header.pointers) // 2}H", page, header.pointers)
 
 

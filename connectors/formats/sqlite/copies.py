@@ -14,11 +14,10 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from afterdelete.connectors.batches import Reason, Unreadable
-from afterdelete.connectors.files import unreadable
+from afterdelete.connectors.batches import CHUNK_BYTES, Reason, Unreadable, unreadable
 from afterdelete.connectors.interface import Context
-from afterdelete.connectors.sizes import CHUNK_BYTES
 
+SIDE_FILES = ("-wal", "-journal", "-shm")
 _SUFFIXES = ("", "-wal", "-journal")
 #: Ends the name of a log that was copied apart from its database, so that SQLite does not apply it.
 APART = ".apart"

@@ -8,8 +8,8 @@ from functools import cache
 from afterdelete.connectors.formats.sqlite.cells import (
     INDEX_LEAF,
     TABLE_LEAF,
-    Cell,
-    Layout,
+    PageLayout,
+    TreeCell,
     number,
     record_header,
     serials,
@@ -41,13 +41,13 @@ def _starts(kinds: tuple[int, ...], width: int, room: int) -> re.Pattern[bytes]:
 
 @dataclass(frozen=True)
 class Carver:
-    layout: Layout
+    layout: PageLayout
     page: bytes
     #: The kinds of cell to look for, and how many values the page's records have, if that is known.
     kinds: tuple[int, ...] = (TABLE_LEAF, INDEX_LEAF)
     width: int = 0
 
-    def cells(self, low: int, high: int) -> Iterator[Cell]:
+    def cells(self, low: int, high: int) -> Iterator[TreeCell]:
         at, misses, known = low, 0, None
         starts = _starts(self.kinds, self.width, min((high - low) >> 8, 0x1F))
         while at + _SHORTEST <= high and misses < _MOST_MISSES:
@@ -81,7 +81,7 @@ class Carver:
         usable = self.layout.usable
         return at + size if _LINK <= size <= usable - at and (not link or at + size <= link < usable) else 0
 
-    def _cell(self, at: int, high: int) -> Cell | None:
+    def _cell(self, at: int, high: int) -> TreeCell | None:
         for kind in self.kinds:
             cell = self.layout.cell(self.page, at, kind)
             header = cell and cell.end <= high and record_header(cell.local, cell.size)
@@ -90,7 +90,7 @@ class Carver:
         is_possible = self.width and self.kinds == (TABLE_LEAF,) and 0 < (end := self._block_end(at)) <= high
         return self._freed(at, end, high) if is_possible else None
 
-    def _freed(self, start: int, block_end: int, high: int) -> Cell | None:
+    def _freed(self, start: int, block_end: int, high: int) -> TreeCell | None:
         """Freeing a cell overwrites four bytes: its size, its rowid, and perhaps more."""
         # The last reading has also lost the first type, which is NULL in a column that is the rowid.
         readings = [
@@ -111,7 +111,9 @@ class Carver:
             end = stop + 4 * (local < size)
             if body < stop and end <= high and self._fills(end, block_end):
                 record = bytes([header_size]) + lost + self.page[at:stop]
-                return Cell(start, end, None, size, record, number(self.page, stop) if local < size else 0)
+                return TreeCell(
+                    start, end, None, size, record, number(self.page, stop) if local < size else 0
+                )
         return None
 
     def _fills(self, end: int, block_end: int) -> bool:

@@ -11,15 +11,14 @@ from afterdelete.connectors.formats.sqlite.cells import (
     INDEX_INTERIOR,
     INDEX_LEAF,
     TABLE_LEAF,
-    Cell,
-    Header,
+    PageHeader,
+    TreeCell,
     number,
     record_header,
 )
 from afterdelete.connectors.formats.sqlite.dead_cells import Carver
 from afterdelete.connectors.formats.sqlite.logs import Image, OldPages
-from afterdelete.connectors.formats.sqlite.pages import Pages
-from afterdelete.connectors.formats.sqlite.trees import Tree
+from afterdelete.connectors.formats.sqlite.pages import FilePages, Tree
 
 _SEAM = 512
 _SHORTEST_SCRAP = 3
@@ -27,10 +26,10 @@ _POINTER = re.compile(rb"[^\0](?=\0(?!\0\0\0)...)", re.DOTALL)
 _MOST_REMEMBERED = 1_000_000
 
 
-class Row(NamedTuple):
+class DeadRow(NamedTuple):
     #: None if its page is free, or if it does not fit the tree that has the page now.
     tree: Tree | None
-    cell: Cell
+    cell: TreeCell
     values: list[Any]
 
 
@@ -47,7 +46,7 @@ Lookup = Callable[[int], tuple[int, bytes] | None]
 
 @dataclass
 class DeadSpace:
-    pages: Pages
+    pages: FilePages
 
     def __post_init__(self) -> None:
         self._layout = self.pages.layout
@@ -55,7 +54,7 @@ class DeadSpace:
         self._taken: dict[int, int] = {}
         self._seen: set[int] = set()
 
-    def in_file(self) -> Iterator[Row | Scrap]:
+    def in_file(self) -> Iterator[DeadRow | Scrap]:
         def lookup(page: int) -> tuple[int, bytes] | None:
             return (page, self.pages.page(page)) if self.pages.is_dead(page) else None
 
@@ -73,7 +72,7 @@ class DeadSpace:
         for page in loose:
             yield from self._loose(page, page, self.pages.page(page), lookup)
 
-    def in_log(self, log: OldPages) -> Iterator[Row | Scrap]:
+    def in_log(self, log: OldPages) -> Iterator[DeadRow | Scrap]:
         def lookup(image: Image, page: int) -> tuple[int, bytes] | None:
             found = log.nearest(page, image)
             return (found.offset, log.data(found)) if found else None
@@ -99,7 +98,7 @@ class DeadSpace:
             self._seen.clear()
         return not (digest in self._seen or self._seen.add(digest))  # type: ignore[func-returns-value]
 
-    def _unused(self, data: bytes, header: Header) -> Iterator[tuple[int, int]]:
+    def _unused(self, data: bytes, header: PageHeader) -> Iterator[tuple[int, int]]:
         yield header.gap, header.content
         at, done = header.first_free, header.content
         while done <= at < self._layout.usable:
@@ -109,8 +108,8 @@ class DeadSpace:
         yield self._layout.usable, len(data)
 
     def _old_page(
-        self, data: bytes, header: Header, tree: Tree | None, lookup: Lookup, live: Iterable[bytes] = ()
-    ) -> Iterator[Row | Scrap]:
+        self, data: bytes, header: PageHeader, tree: Tree | None, lookup: Lookup, live: Iterable[bytes] = ()
+    ) -> Iterator[DeadRow | Scrap]:
         """A page that is no longer in use, though its header still lists its cells."""
         spans, done = [], 0
         for cell in sorted(self._layout.cells(data, header)):
@@ -131,9 +130,9 @@ class DeadSpace:
         data: bytes,
         spans: Iterable[tuple[int, int]],
         tree: Tree | None,
-        header: Header | None,
+        header: PageHeader | None,
         lookup: Lookup,
-    ) -> Iterator[Row | Scrap]:
+    ) -> Iterator[DeadRow | Scrap]:
         for low, high in spans:
             rest = data[low:high].lstrip(b"\0")
             if len(rest) < _SHORTEST_SCRAP:
@@ -147,7 +146,7 @@ class DeadSpace:
                         yield row
             yield from self._scraps(tree, data[low:high], lookup)
 
-    def _carver(self, data: bytes, tree: Tree | None, header: Header | None) -> Carver:
+    def _carver(self, data: bytes, tree: Tree | None, header: PageHeader | None) -> Carver:
         if not header:
             return Carver(self._layout, data)
         kind = INDEX_LEAF if header.kind in (INDEX_LEAF, INDEX_INTERIOR) else TABLE_LEAF
@@ -157,7 +156,7 @@ class DeadSpace:
         types = first and record_header(first.local, first.size)
         return Carver(self._layout, data, (kind,), len(types[0]) if types else 0)
 
-    def _row(self, cell: Cell, tree: Tree | None, lookup: Lookup) -> Row | None:
+    def _row(self, cell: TreeCell, tree: Tree | None, lookup: Lookup) -> DeadRow | None:
         parts, page, left, taken = [cell.local], cell.overflow, cell.size - len(cell.local), {}
         if left and (cell.size > limits.VALUE_BYTES or not record_header(cell.local, cell.size)):
             return None
@@ -170,7 +169,7 @@ class DeadSpace:
         if page or (values := self._layout.values(b"".join(parts))) is None:
             return None
         self._taken |= taken
-        return Row(tree if tree and len(tree.columns) == len(values) else None, cell, values)
+        return DeadRow(tree if tree and len(tree.columns) == len(values) else None, cell, values)
 
     def _scraps(self, tree: Tree | None, data: bytes, lookup: Lookup) -> Iterator[Scrap]:
         if len(bare := data.strip(b"\0")) < _SHORTEST_SCRAP:
@@ -186,7 +185,7 @@ class DeadSpace:
             if found[1][0] == 0 and found[0] not in self._taken and found[1][4 : 4 + _SEAM].strip(b"\0"):
                 yield Scrap(None, end + found[1][4 : 4 + _SEAM], len(end))
 
-    def _loose(self, key: int, page: int, data: bytes, lookup: Lookup) -> Iterator[Row | Scrap]:
+    def _loose(self, key: int, page: int, data: bytes, lookup: Lookup) -> Iterator[DeadRow | Scrap]:
         """An overflow page, or a trunk of the freelist, whose list has overwritten the page's start."""
         if end := self._taken.get(key):
             yield from self._scraps(None, data[end:], lookup)

@@ -15,7 +15,7 @@ import numpy as np
 from afterdelete.connectors.batches import as_cells
 from afterdelete.connectors.formats.sqlite import tokenizers
 from afterdelete.connectors.formats.sqlite.postings import entries_of, positions_of
-from afterdelete.connectors.formats.sqlite.tables import quoted
+from afterdelete.connectors.sql_text import quoted, unquoted
 
 #: Where tokens are missing. No identifier matches across it.
 _HOLE = b" #### "
@@ -49,9 +49,9 @@ class Index:
         columns, options = [], {}
         for argument in map(str.strip, _ARGUMENT.findall(inside[1] if inside else "")):
             if option := re.fullmatch(r"(?s)(\w+)\s*=\s*(.*)", argument):
-                options[option[1].lower()] = _unquoted(option[2])
+                options[option[1].lower()] = unquoted(option[2])
             elif column := re.match(rf"{_QUOTED}|\S+", argument):
-                columns.append(_unquoted(column[0]))
+                columns.append(unquoted(column[0]))
         return cls(
             name,
             tuple(columns),
@@ -67,11 +67,7 @@ class Index:
         return self.tokenizer.strip("'\" ").lower().startswith("trigram")
 
 
-def _unquoted(word: str) -> str:
-    return word[1:-1].replace(word[-1] * 2, word[-1]) if word and word[0] in "'\"`[" else word
-
-
-class Document(NamedTuple):
+class IndexedText(NamedTuple):
     rowid: int
     age: Age
     #: Column, position and term.
@@ -96,7 +92,7 @@ class Document(NamedTuple):
 
 def documents(
     db: sqlite3.Connection, index: Index, with_current: bool, pulse: Callable[[int], None]
-) -> Iterator[Document]:
+) -> Iterator[IndexedText]:
     # A nameless database sorts in files that have no name either, so a kill leaves none behind.
     with closing(sqlite3.connect("")) as spool:
         spool.execute("create table entries(row, age, term, cancels, positions)")
@@ -122,13 +118,13 @@ def documents(
                 yield current
 
 
-def _versions(rowid: int, entries: Iterable[Any], index: Index) -> Iterator[Document]:
+def _versions(rowid: int, entries: Iterable[Any], index: Index) -> Iterator[IndexedText]:
     """The row as the index had it before each change, and then as it is."""
     terms: dict[bytes, bytes] = {}
 
-    def document(age: Age, stray: tuple[bytes, ...] = ()) -> Document:
+    def document(age: Age, stray: tuple[bytes, ...] = ()) -> IndexedText:
         tokens = ((*at, term) for term, positions in terms.items() for at in positions_of(positions))
-        return Document(rowid, age, frozenset(tokens), stray)
+        return IndexedText(rowid, age, frozenset(tokens), stray)
 
     for _, group in groupby(entries, itemgetter(1)):
         segment = [entry[2:] for entry in group]
@@ -139,7 +135,7 @@ def _versions(rowid: int, entries: Iterable[Any], index: Index) -> Iterator[Docu
     yield document(Age.CURRENT)
 
 
-def is_in_content(db: sqlite3.Connection, index: Index, document: Document) -> bool:
+def is_in_content(db: sqlite3.Connection, index: Index, document: IndexedText) -> bool:
     """Whether its row, as the content table has it now, gives all of these tokens."""
     if index.content == "" or document.stray:
         return False

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afterdelete.connectors.formats.sqlite.cells import Cell
-from afterdelete.connectors.formats.sqlite.pages import Pages
-from afterdelete.connectors.formats.sqlite.trees import Tree
+from afterdelete.connectors.formats.sqlite.cells import TreeCell
+from afterdelete.connectors.formats.sqlite.pages import FilePages, Tree
 
 _MOST_TWINS = 2000
 _MOST_NEEDLES = 1000
@@ -28,12 +27,12 @@ class _Twin(NamedTuple):
 class LiveCells:
     """Reads nothing until it is asked, which is for a match only."""
 
-    def __init__(self, pages: Pages) -> None:
+    def __init__(self, pages: FilePages) -> None:
         self._pages = pages
         self._digests: dict[Tree, tuple[np.ndarray, np.ndarray]] = {}
         self._twins: dict[bytes, list[_Twin]] = {}
 
-    def hold(self, cell: Cell, width: int, tree: Tree | None) -> bool:
+    def hold(self, cell: TreeCell, width: int, tree: Tree | None) -> bool:
         """Whether this tree, or without one any tree, has the same record under the same rowid."""
         for own in [tree] if tree else [t for t in self._pages.trees if len(t.columns) >= width]:
             digests, rowids = self._digests_of(own)

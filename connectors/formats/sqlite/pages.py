@@ -1,38 +1,83 @@
 """A SQLite file as pages, and which b-tree uses which."""
 
+import re
+import sqlite3
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import BinaryIO
 
 import numpy as np
 
+from afterdelete.connectors.batches import CHUNK_BYTES
 from afterdelete.connectors.formats.sqlite.cells import (
     INDEX_INTERIOR,
     TABLE_INTERIOR,
-    Header,
-    Layout,
+    PageHeader,
+    PageLayout,
     number,
     pointers,
 )
-from afterdelete.connectors.formats.sqlite.trees import Tree
-from afterdelete.connectors.sizes import CHUNK_BYTES
+from afterdelete.connectors.formats.sqlite.tables import full_text_tables, text
 
 _ENCODINGS = {2: "utf-16-le", 3: "utf-16-be"}
 _NOBODY = -1
 
 
-def layout_of(head: bytes) -> Layout | None:
+@dataclass(frozen=True)
+class Tree:
+    root: int
+    name: str
+    table: str
+    #: In the order of its records. Empty if SQLite cannot say.
+    columns: tuple[str, ...]
+    #: The position of the column that is the rowid, and so is NULL in each record.
+    rowid_at: int | None = None
+
+
+def trees_of(db: sqlite3.Connection) -> Iterator[Tree]:
+    yield Tree(1, "sqlite_master", "sqlite_master", ("type", "name", "tbl_name", "rootpage", "sql"))
+    owners = {f"{name}_{part}": name for name, parts in full_text_tables(db).items() for part in parts}
+    listed = db.execute("select rootpage, name, tbl_name from sqlite_master where rootpage > 0").fetchall()
+    for root, name, table in ((root, text(name), text(table)) for root, name, table in listed):
+        try:
+            columns, rowid_at = _columns(db, name)
+            if name == f"{owners.get(name)}_content":
+                columns = ("rowid", *_names(db, "select name from pragma_table_info(?)", owners[name]))
+        except sqlite3.Error:
+            columns, rowid_at = (), None
+        yield Tree(root, name, owners.get(table, table), columns, rowid_at)
+
+
+def _names(db: sqlite3.Connection, query: str, name: str) -> tuple[str, ...]:
+    return tuple(text(column) for (column,) in db.execute(query, [name]))
+
+
+def _columns(db: sqlite3.Connection, name: str) -> tuple[tuple[str, ...], int | None]:
+    # This answers for an index, and for a table WITHOUT ROWID.
+    keyed = "select coalesce(name, iif(cid = -1, 'rowid', 'expression')) from pragma_index_xinfo(?)"
+    if columns := _names(db, keyed, name):
+        return columns, None
+    stored = db.execute(
+        "select name, type, pk from pragma_table_xinfo(?) where hidden != 2", [name]
+    ).fetchall()
+    key = [(at, text(kind)) for at, (_, kind, is_key) in enumerate(stored) if is_key]
+    is_rowid = len(key) == 1 and re.fullmatch("(?i)integer", key[0][1])
+    return tuple(text(row[0]) for row in stored), key[0][0] if is_rowid else None
+
+
+def layout_of(head: bytes) -> PageLayout | None:
     size = number(head, 16, 2)
     size = 65536 if size == 1 else size
     if len(head) < 100 or size < 512 or size.bit_count() != 1:
         return None
-    return Layout(size, size - head[20], _ENCODINGS.get(number(head, 56), "utf-8"))
+    return PageLayout(size, size - head[20], _ENCODINGS.get(number(head, 56), "utf-8"))
 
 
-class Pages:
+class FilePages:
     """A page that no tree leads to is dead, whether or not the freelist has it."""
 
     def __init__(
-        self, file: BinaryIO, layout: Layout, trees: Sequence[Tree], pulse: Callable[[int], None]
+        self, file: BinaryIO, layout: PageLayout, trees: Sequence[Tree], pulse: Callable[[int], None]
     ) -> None:
         self._file, self.layout, self.trees, self._pulse = file, layout, trees, pulse
         self.count = -(-file.seek(0, 2) // layout.page_size)
@@ -69,7 +114,7 @@ class Pages:
     def is_dead(self, page: int) -> bool:
         return 0 < page <= self.count and bool(self._owners[page] == _NOBODY)
 
-    def of_tree(self, tree: Tree) -> Iterator[tuple[bytes, Header]]:
+    def of_tree(self, tree: Tree) -> Iterator[tuple[bytes, PageHeader]]:
         own = (self._owners == self.trees.index(tree)) & (self.overflow_ends == 0)
         for page in np.flatnonzero(own).tolist():
             self._pulse(self.layout.page_size)

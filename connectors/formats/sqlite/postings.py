@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from afterdelete.connectors.formats.sqlite.cells import number, varint
-from afterdelete.connectors.formats.sqlite.tables import quoted
+from afterdelete.connectors.sql_text import quoted
 
 _STRUCTURE, _SEGMENT_SHIFT = 10, 37
 _WITH_TOMBSTONES = b"\xff\0\0\x01"
@@ -32,7 +32,7 @@ class Entries(NamedTuple):
 
 
 @dataclass
-class _Runs:
+class _PostingRuns:
     """A run is entries of one term, from one whose rowid is no difference to the next such."""
 
     data: bytearray = field(default_factory=bytearray)
@@ -74,7 +74,7 @@ def entries_of(db: sqlite3.Connection, table: str) -> Iterator[Entries]:
     """The newest segment's first. Raises IndexError or ValueError if the index is damaged."""
     blocks = f"select block from {quoted(table + '_data')} where id between ? and ? order by id"
     (structure,) = db.execute(blocks, [_STRUCTURE] * 2).fetchone() or [b""]
-    runs = _Runs()
+    runs = _PostingRuns()
     for age, (segment, *leaves) in enumerate(_segments(structure)):
         for (leaf,) in db.execute(blocks, [(segment << _SEGMENT_SHIFT) + page for page in leaves]):
             runs.add_leaf(leaf, age)

@@ -5,28 +5,22 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from afterdelete.connectors.batches import Depth, Location, Salvage, Table, as_cells
-from afterdelete.connectors.formats.sqlite.dead_space import Row, Scrap
+from afterdelete.connectors.batches import Depth, Location, Salvage, Table, as_cells, in_chunks
+from afterdelete.connectors.formats.sqlite.dead_space import DeadRow, Scrap
 from afterdelete.connectors.formats.sqlite.live_cells import LiveCells
-from afterdelete.connectors.formats.sqlite.trees import Tree
-from afterdelete.connectors.sizes import CHUNK_BYTES
+from afterdelete.connectors.formats.sqlite.pages import Tree
 
 _ROW_BYTES = 64
 
 
-def in_batches(items: Iterable[Row | Scrap]) -> Iterator[list[Row | Scrap]]:
-    batch, size = [], 0
-    for item in items:
-        batch.append(item)
-        size += _ROW_BYTES + (item.cell.size if isinstance(item, Row) else len(item.data))
-        if size > CHUNK_BYTES:
-            yield batch
-            batch, size = [], 0
-    yield batch
+def in_batches(items: Iterable[DeadRow | Scrap]) -> Iterator[list[DeadRow | Scrap]]:
+    return in_chunks(
+        (i, _ROW_BYTES + (i.cell.size if isinstance(i, DeadRow) else len(i.data))) for i in items
+    )
 
 
 @dataclass(frozen=True)
-class Recovery:
+class RecoveredTables:
     live: LiveCells
     encoding: str
     depth: Depth
@@ -37,8 +31,8 @@ class Recovery:
     #: A further test for a span of a scrap.
     repeats_live: Callable[[bytes, int], bool] = lambda scrap, start: False
 
-    def tables(self, batch: Sequence[Row | Scrap]) -> Iterator[Table]:
-        rows: dict[tuple[Tree | None, int], list[Row]] = defaultdict(list)
+    def tables(self, batch: Sequence[DeadRow | Scrap]) -> Iterator[Table]:
+        rows: dict[tuple[Tree | None, int], list[DeadRow]] = defaultdict(list)
         scraps: dict[Location, list[Scrap]] = defaultdict(list)
         places = {
             tree: self.locate(tree)
@@ -46,7 +40,7 @@ class Recovery:
             if not (tree and self.excludes(tree.table))
         }
         for item in (item for item in batch if item.tree in places):
-            if isinstance(item, Row):
+            if isinstance(item, DeadRow):
                 rows[item.tree, len(item.values)].append(item)
             else:
                 scraps[places[item.tree]].append(item)
@@ -55,7 +49,9 @@ class Recovery:
         for location, pieces in scraps.items():
             yield from self._scraps(location, pieces)
 
-    def _rows(self, location: Location, tree: Tree | None, width: int, rows: list[Row]) -> Iterator[Table]:
+    def _rows(
+        self, location: Location, tree: Tree | None, width: int, rows: list[DeadRow]
+    ) -> Iterator[Table]:
         names = tree.columns if tree else [f"column {n}" for n in range(1, width + 1)]
         columns: list[Sequence[Any]] = list(zip(*(row.values for row in rows), strict=True))
         if tree and tree.rowid_at is not None:

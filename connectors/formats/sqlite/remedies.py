@@ -2,7 +2,7 @@
 
 from afterdelete.connectors.batches import ROW_KEYS, Advice
 from afterdelete.connectors.formats.sqlite.full_text import Age, Index
-from afterdelete.connectors.formats.sqlite.tables import quoted
+from afterdelete.connectors.sql_text import quoted
 
 # Without the limit, a persistent journal would keep the pages that VACUUM replaces.
 _VACUUM = ("PRAGMA journal_size_limit = 0;", "VACUUM;", "PRAGMA wal_checkpoint(TRUNCATE);")

@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from afterdelete.connectors.batches import Depth, Location, Reason, Salvage, Table, Unreadable
+from afterdelete.connectors.batches import CHUNK_BYTES, Depth, Location, Reason, Salvage, Table, Unreadable
 from afterdelete.connectors.formats.sqlite import full_text, logs, tables
-from afterdelete.connectors.formats.sqlite.cells import Cell
-from afterdelete.connectors.formats.sqlite.dead_space import DeadSpace, Row, Scrap
-from afterdelete.connectors.formats.sqlite.full_text import Age, Document, Index
+from afterdelete.connectors.formats.sqlite.cells import TreeCell
+from afterdelete.connectors.formats.sqlite.dead_space import DeadRow, DeadSpace, Scrap
+from afterdelete.connectors.formats.sqlite.full_text import Age, Index, IndexedText
 from afterdelete.connectors.formats.sqlite.live_cells import LiveCells
-from afterdelete.connectors.formats.sqlite.pages import Pages, layout_of
-from afterdelete.connectors.formats.sqlite.trees import trees_of
-from afterdelete.connectors.sizes import CHUNK_BYTES
+from afterdelete.connectors.formats.sqlite.pages import FilePages, layout_of, trees_of
+from afterdelete.connectors.sql_text import quoted
 
 Pulse = Callable[[int], None]
 
@@ -36,7 +35,7 @@ class Area:
 
     name: str
     depth: Depth
-    items: Iterator[Row | Scrap]
+    items: Iterator[DeadRow | Scrap]
     live: LiveCells
     encoding: str
 
@@ -45,7 +44,7 @@ def areas(db: sqlite3.Connection, file: Path, pulse: Pulse) -> Iterator[Area]:
     with file.open("rb", buffering=0) as opened:
         if not (layout := layout_of(opened.read(100))):
             return
-        pages = Pages(opened, layout, list(trees_of(db)), pulse)
+        pages = FilePages(opened, layout, list(trees_of(db)), pulse)
         live = LiveCells(pages)
         yield Area("dead space", Depth.REMNANT, DeadSpace(pages).in_file(), live, layout.encoding)
         yield Area("planner statistics", Depth.REMNANT, _samples(db, pages), live, layout.encoding)
@@ -61,7 +60,7 @@ def areas(db: sqlite3.Connection, file: Path, pulse: Pulse) -> Iterator[Area]:
                     )
 
 
-def _samples(db: sqlite3.Connection, pages: Pages) -> Iterator[Row | Scrap]:
+def _samples(db: sqlite3.Connection, pages: FilePages) -> Iterator[DeadRow | Scrap]:
     """ANALYZE copies some entries of each index."""
     trees = {tree.name: tree for tree in pages.trees}
     query = "select idx, cast(sample as blob) from sqlite_stat4 where length(sample) > 0"
@@ -71,7 +70,7 @@ def _samples(db: sqlite3.Connection, pages: Pages) -> Iterator[Row | Scrap]:
             yield Scrap(tree, sample)
         else:
             fits = tree and len(tree.columns) == len(values)
-            yield Row(tree if fits else None, Cell(0, 0, None, len(sample), sample), values)
+            yield DeadRow(tree if fits else None, TreeCell(0, 0, None, len(sample), sample), values)
 
 
 @contextmanager
@@ -98,7 +97,7 @@ def indexed_texts(
                     yield _table(db, index, same, locate(age), columns)
 
 
-def _some(documents: Iterator[Document]) -> list[Document]:
+def _some(documents: Iterator[IndexedText]) -> list[IndexedText]:
     batch, tokens = [], 0
     for document in islice(documents, 2000):
         batch.append(document)
@@ -108,7 +107,7 @@ def _some(documents: Iterator[Document]) -> list[Document]:
 
 
 def _table(
-    db: sqlite3.Connection, index: Index, documents: list[Document], location: Location, columns: list[str]
+    db: sqlite3.Connection, index: Index, documents: list[IndexedText], location: Location, columns: list[str]
 ) -> Table:
     texts = dict(zip(index.columns, zip(*(d.texts(index) for d in documents), strict=True), strict=True))
     is_live = documents[0].age is Age.CURRENT and not index.content
@@ -126,15 +125,15 @@ def _table(
     )
 
 
-def _by_docsize(db: sqlite3.Connection, index: Index, document: Document) -> Document:
+def _by_docsize(db: sqlite3.Connection, index: Index, document: IndexedText) -> IndexedText:
     """With `contentless_delete`, a deleted row keeps its entries and loses only its size."""
-    query = f"select 1 from {tables.quoted(index.name + '_docsize')} where id = ?"
+    query = f"select 1 from {quoted(index.name + '_docsize')} where id = ?"
     return document if db.execute(query, [document.rowid]).fetchone() else document._replace(age=Age.OLD)
 
 
 def _matches_content(file: Path, index: Index, pulse: Pulse) -> bool:
     """SQLite's own check is much quicker than rebuilding every text. It is an INSERT that writes nothing."""
-    name = tables.quoted(index.name)
+    name = quoted(index.name)
     with tables.connect(file, pulse) as db:
         try:
             db.executescript("pragma query_only = off; begin")

@@ -10,6 +10,7 @@ from typing import Any
 
 from afterdelete.connectors.batches import (
     ROW_KEYS,
+    UNIT_ROWS,
     Advice,
     Gap,
     Location,
@@ -17,10 +18,11 @@ from afterdelete.connectors.batches import (
     Reason,
     Table,
     Unreadable,
+    fetched,
     summary,
 )
 from afterdelete.connectors.interface import Context, Planned, Unit
-from afterdelete.connectors.sizes import UNIT_ROWS, fetched
+from afterdelete.connectors.sql_text import quoted
 
 FULL_TEXT_PARTS = {
     "fts3": ["segments", "segdir"],
@@ -33,7 +35,7 @@ _ROWID_NAMES = ("rowid", "_rowid_", "oid")
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowRange:
     """A range of one table. `rowid` is the name under which it has row keys, if it does."""
 
     file: Path
@@ -69,10 +71,6 @@ def text(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode("utf-8", "replace")
     return "" if value is None else str(value)
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def definitions(db: sqlite3.Connection) -> dict[str, str]:
@@ -118,7 +116,7 @@ def plan(file: Path, context: Context) -> Iterator[Planned]:
             if module and is_contentless(tables[name]):
                 continue
             try:
-                yield from _units(db, Rows(file, name), share, context)
+                yield from _units(db, RowRange(file, name), share, context)
             except sqlite3.Error as error:
                 yield _explain(error).at(Location(name))
 
@@ -128,7 +126,7 @@ def module_of(sql: str) -> str:
     return found[1].lower() if found else ""
 
 
-def _units(db: sqlite3.Connection, rows: Rows, share: float, context: Context) -> Iterator[Unit]:
+def _units(db: sqlite3.Connection, rows: RowRange, share: float, context: Context) -> Iterator[Unit]:
     name = rows.table
     # `table_info` would leave out generated columns. Hidden ones are a virtual table's controls.
     listed = db.execute("select name, pk from pragma_table_xinfo(?) where hidden != 1", [name]).fetchall()
@@ -143,15 +141,11 @@ def _units(db: sqlite3.Connection, rows: Rows, share: float, context: Context) -
         [name],
     )
     foreign_keys = [(text(column), text(table), text(target)) for column, table, target in links]
-    rowid = next((n for n in _ROWID_NAMES if n not in map(str.lower, every)), None)
-    try:
-        db.execute(f"select {rowid} from {quoted(name)} limit 0")
-    except sqlite3.OperationalError:
-        rowid = None
+    rowid = rowid_of(db, name, every)
     for low, high, count in ranges(db, quoted(name), rowid):
         yield Unit(
             Location(name, advice=_advice(name, rowid)),
-            Rows(rows.file, name, rowid, low, high),
+            RowRange(rows.file, name, rowid, low, high),
             size=int(min(share, count * len(columns) * 32)),
             aliases=[f"main.{name}"],
             columns=columns,
@@ -159,6 +153,16 @@ def _units(db: sqlite3.Connection, rows: Rows, share: float, context: Context) -
             is_copy=True,
             is_auxiliary=name.startswith("sqlite_"),
         )
+
+
+def rowid_of(db: sqlite3.Connection, table: str, columns: Sequence[str]) -> str | None:
+    """A name for the table's rowid that none of its columns has taken."""
+    rowid = next((name for name in _ROWID_NAMES if name not in map(str.lower, columns)), None)
+    try:
+        db.execute(f"select {rowid} from {quoted(table)} limit 0")
+    except sqlite3.OperationalError:  # WITHOUT ROWID.
+        return None
+    return rowid
 
 
 def _advice(table: str, rowid: str | None) -> Advice:
@@ -201,7 +205,7 @@ def between(column: str | None, low: int | None, high: int | None) -> str:
 
 
 def read(unit: Unit, context: Context) -> Iterator[Table]:
-    rows: Rows = unit.detail
+    rows: RowRange = unit.detail
 
     def as_table(batch: Sequence[Any]) -> Table:
         keys = [row[-1] for row in batch] if rows.rowid else None

@@ -4,6 +4,8 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
+from afterdelete.connectors.sql_text import literal
+
 DEFAULT = "unicode61"
 
 
@@ -11,9 +13,9 @@ def tokens_of(tokenizer: str, texts: Sequence[bytes]) -> Iterator[tuple[int, int
     """Which text, the position and the token, in that order. An unknown tokenizer counts as the default."""
     with closing(sqlite3.connect(":memory:")) as db:
         db.text_factory = bytes
-        for option in (tokenizer.replace("'", "''"), DEFAULT):
+        for option in (tokenizer, DEFAULT):
             try:
-                db.execute(f"create virtual table t using fts5(c, content='', tokenize='{option}')")
+                db.execute(f"create virtual table t using fts5(c, content='', tokenize={literal(option)})")
                 break
             except (sqlite3.Error, ValueError):
                 continue

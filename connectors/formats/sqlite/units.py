@@ -9,11 +9,9 @@ from afterdelete.connectors.batches import Batch, Depth, Gap, Limit, Location, R
 from afterdelete.connectors.formats.sqlite import recovered_tables, remedies, remnants, tables
 from afterdelete.connectors.formats.sqlite.copies import was_busy
 from afterdelete.connectors.formats.sqlite.full_text import Age, Index
-from afterdelete.connectors.formats.sqlite.trees import Tree
+from afterdelete.connectors.formats.sqlite.pages import Tree
 from afterdelete.connectors.interface import Context, Planned, Reach, Unit
 from afterdelete.connectors.scope import Scope
-
-_NO_TABLE = "no table"
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class _Postings:
 
 
 def plan(file: Path, context: Context) -> Iterator[Planned]:
-    """For a copy on which `database.settle` has run."""
+    """For a copy on which `remnants.settle` has run."""
     # Asking the store's own scope again would count each exclusion twice.
     unused = _Unused(file, copy.deepcopy(context.scope))
     yield reach(file)
@@ -71,7 +69,7 @@ def _excludes(scope: Scope, table: str, column: str = "") -> bool:
 
 
 def is_own(unit: Unit) -> bool:
-    return isinstance(unit.detail, tables.Rows | _Unused | _Postings)
+    return isinstance(unit.detail, tables.RowRange | _Unused | _Postings)
 
 
 def read(unit: Unit, context: Context) -> Iterator[Batch | Gap | Limit]:
@@ -93,11 +91,9 @@ def _unused(part: _Unused, context: Context) -> Iterator[Batch]:
         for area in remnants.areas(db, part.file, context.pulse):
 
             def locate(tree: Tree | None, name: str = area.name) -> Location:
-                return Location(
-                    tree.table if tree else f"({_NO_TABLE})", (name,), advice=remedies.for_area(name)
-                )
+                return Location(tree.table if tree else "(no table)", (name,), advice=remedies.for_area(name))
 
-            recovery = recovered_tables.Recovery(
+            recovery = recovered_tables.RecoveredTables(
                 area.live, area.encoding, area.depth, locate, lambda *names: _excludes(part.scope, *names)
             )
             for batch in recovered_tables.in_batches(area.items):

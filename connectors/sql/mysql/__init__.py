@@ -11,9 +11,17 @@ import sqlalchemy as sa
 from afterdelete.connectors.batches import Advice, Depth, Gap, Location, Name, Reason, Unreadable, summary
 from afterdelete.connectors.interface import Planned, Reach, Unit
 from afterdelete.connectors.sql.mysql import history
-from afterdelete.connectors.sql.mysql.history import quoted
-from afterdelete.connectors.sql.relations import Column, Holds, KeyRange, Relation, row_deletion
+from afterdelete.connectors.sql.relations import (
+    Holds,
+    KeyRange,
+    Relation,
+    SqlColumn,
+    comment_removal,
+    in_text,
+    row_deletion,
+)
 from afterdelete.connectors.sql.server import DEFINITIONS_LIMIT, Server
+from afterdelete.connectors.sql_text import backquoted
 
 _ABSENT = "afterdelete_grant_probe"
 _DENIED = {1044, 1045, 1142, 1143, 1698}
@@ -43,10 +51,8 @@ def _holds(data_type: str) -> Holds:
 
 
 def _uncommenting(relation: Relation) -> Advice:
-    return Advice(
-        "A comment in the schema.",
-        "Remove the comment, or write it again without the person.",
-        (f"ALTER TABLE {quoted(relation.schema, relation.name)} COMMENT = '';",),
+    return comment_removal(
+        f"ALTER TABLE {backquoted(relation.schema, relation.name)} COMMENT = '';",
         "It waits for the table's open transactions, and holds up new ones meanwhile.",
     )
 
@@ -101,7 +107,7 @@ class MySql(Server):
         is_mariadb = getattr(connection.dialect, "is_mariadb", False)
         yield Reach([Depth.LIVE, Depth.HISTORY] if is_mariadb else [Depth.LIVE], limits)
 
-        grant = f"Run: GRANT SELECT ON {f'`{database}`' if database else '*'}.* TO the audit's user."
+        grant = f"Run: GRANT SELECT ON {backquoted(database) if database else '*'}.* TO the audit's user."
         # Only a user who may read every table is told that one does not exist.
         sees_all = self._refusal(connection, Relation(database or _ABSENT, _ABSENT, ())) in _NOT_THERE
         if not sees_all:
@@ -109,14 +115,14 @@ class MySql(Server):
                 "Tables that the user was not granted are hidden from it.", grant
             )
 
-        columns: dict[tuple[str, str], dict[str, Column]] = defaultdict(dict)
+        columns: dict[tuple[str, str], dict[str, SqlColumn]] = defaultdict(dict)
         keys, links = defaultdict(list), defaultdict(list)
         periods: dict[tuple[str, str], history.Period] = defaultdict(history.Period)
         self._periods: dict[tuple[str | None, str], history.Period] = {}
         for schema, name, column, data_type, privileges, made in connection.exec_driver_sql(_COLUMNS).all():
             periods[schema, name].note(column, data_type, made)
             if sees_all or "select" in privileges:
-                columns[schema, name][column] = Column(column, _holds(data_type.lower()))
+                columns[schema, name][column] = SqlColumn(column, _holds(data_type.lower()))
         for schema, name, column, constraint, table, target in connection.exec_driver_sql(_KEYS).all():
             if table:
                 links[schema, name].append((column, table, target))
@@ -148,7 +154,7 @@ class MySql(Server):
                 yield Gap(relation.location, Reason.DENIED, "The user may not read all its columns.", grant)
             elif not relation.columns:
                 yield Gap(relation.location, Reason.ERROR, "The server could not list its columns.")
-            yield replace(relation, advice=row_deletion(relation, quoted(schema, name), quoted))
+            yield replace(relation, advice=row_deletion(relation, backquoted(schema, name), backquoted))
 
     def _units(self, connection: sa.Connection, relation: Relation) -> Iterator[Planned]:
         period = self._periods.get((relation.schema, relation.name))
@@ -160,11 +166,13 @@ class MySql(Server):
                 part = replace(item.detail, history=period.has_ended)
                 yield Unit(location, part, aliases=item.aliases, is_auxiliary=True)
 
-    def selected(self, column: Column) -> sa.ColumnElement[Any]:
+    def selected(self, column: SqlColumn) -> sa.ColumnElement[Any]:
         # Text is not cast: a cast of more than max_allowed_packet gives NULL and only a warning.
         return sa.cast(column.sql, sa.CHAR) if column.holds is Holds.OTHER else column.sql
 
-    def query(self, connection: sa.Connection, part: KeyRange, columns: Sequence[Column]) -> sa.Select[Any]:
+    def query(
+        self, connection: sa.Connection, part: KeyRange, columns: Sequence[SqlColumn]
+    ) -> sa.Select[Any]:
         if part.low is None and part.high is None and not self.options.statement_timeout:
             # The limit counts the time in which rows stream, and this table may be large and have no key.
             self._limit_statements(connection, 0)
@@ -172,7 +180,7 @@ class MySql(Server):
         if not part.history:
             return query
         query = query.with_hint(query.get_final_froms()[0], "FOR SYSTEM_TIME ALL")
-        return query.where(sa.text(part.history.replace(":", "\\:")))
+        return query.where(sa.text(in_text(part.history)))
 
     def explain(self, error: sa.exc.DBAPIError) -> Unreadable:
         number = _number(error)

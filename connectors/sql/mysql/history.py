@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from afterdelete.connectors.batches import ROW_KEYS, Advice
 from afterdelete.connectors.sql.relations import Relation
+from afterdelete.connectors.sql_text import backquoted
 
 _WHAT = "A history row of a system-versioned table, which keeps each row that is deleted or overwritten."
 #: From this version on, history rows can be written back.
@@ -11,10 +12,6 @@ _INSERTS_HISTORY = (10, 11)
 #: A report shortens a longer step.
 _LONGEST_STEP = 400
 _KEPT = "afterdelete_kept"
-
-
-def quoted(*parts: str | None) -> str:
-    return ".".join("`" + part.replace("`", "``") + "`" for part in parts if part is not None)
 
 
 @dataclass
@@ -37,13 +34,13 @@ class Period:
     @property
     def has_ended(self) -> str:
         """A live row ends at the type's last value, which for a timestamp is in 2038 or later."""
-        end = quoted(self.end)
+        end = backquoted(self.end)
         return f"{end} < ~0" if self.counts_transactions else f"UNIX_TIMESTAMP({end}) < {2**31 - 1}"
 
     def advice(self, relation: Relation, version: tuple[int | str, ...]) -> Advice:
-        table, key = quoted(relation.schema, relation.name), relation.shown_key
+        table, key = backquoted(relation.schema, relation.name), relation.shown_key
         if key and not self.counts_transactions and version[:2] >= _INSERTS_HISTORY:
-            steps = self._keeping_others(table, quoted(relation.schema, _KEPT), quoted(key.name))
+            steps = self._keeping_others(table, backquoted(relation.schema, _KEPT), backquoted(key.name))
             if max(map(len, steps)) <= _LONGEST_STEP:
                 return Advice(
                     _WHAT,
@@ -62,7 +59,7 @@ class Period:
         )
 
     def _keeping_others(self, table: str, kept: str, key: str) -> tuple[str, ...]:
-        columns = ", ".join(map(quoted, [*self.stored, self.start, self.end]))
+        columns = ", ".join(map(backquoted, [*self.stored, self.start, self.end]))
         # The cut-off is set only once the copy is filled, so a client that carries on after an error deletes
         # nothing. TRUE stands for 1, which the mask would hide if it were the person's id.
         return (
@@ -70,7 +67,7 @@ class Period:
             f"CREATE TABLE {kept} AS SELECT {columns} FROM {table} WHERE FALSE;",
             f"LOCK TABLES {table} WRITE, {kept} WRITE;",
             f"INSERT INTO {kept} SELECT {columns} FROM {table} FOR SYSTEM_TIME ALL "
-            f"WHERE {quoted(self.end)} <= NOW() + INTERVAL TRUE SECOND AND {key} NOT IN ({ROW_KEYS});",
+            f"WHERE {backquoted(self.end)} <= NOW() + INTERVAL TRUE SECOND AND {key} NOT IN ({ROW_KEYS});",
             "SET @cut = IF(SIGN(ROW_COUNT()) = -TRUE, NULL, NOW() + INTERVAL TRUE SECOND);",
             f"DELETE HISTORY FROM {table} BEFORE SYSTEM_TIME @cut;",
             "SET system_versioning_insert_history = ON;",

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from afterdelete.connectors.batches import (
+    Advice,
     Batch,
     Depth,
     Gap,
@@ -27,8 +28,8 @@ from afterdelete.connectors.interface import Planned, Reach, Unit
 from afterdelete.connectors.scope import Scope
 from afterdelete.connectors.sql.postgres import catalogue as queries
 from afterdelete.connectors.sql.postgres import copy_protocol, depths, remedies, scoped_tables, statements
-from afterdelete.connectors.sql.postgres.access import Access, state_of
-from afterdelete.connectors.sql.relations import Column, Holds, KeyRange, Relation
+from afterdelete.connectors.sql.postgres.access import PageAccess, state_of
+from afterdelete.connectors.sql.relations import Holds, KeyRange, Relation, SqlColumn, comment_removal
 from afterdelete.connectors.sql.server import DEFINITIONS_LIMIT, Server
 
 _LARGE_OBJECTS = Location(scoped_tables.LARGE_OBJECTS, advice=remedies.LARGE_OBJECT)
@@ -96,7 +97,9 @@ class Postgres(Server):
             if not admitted[table.oid]:
                 continue
             if table.kind in "pm" and table.readable:
-                rowless[table.oid] = replace(named, columns=tuple(Column(c.name) for c in columns[table.oid]))
+                rowless[table.oid] = replace(
+                    named, columns=tuple(SqlColumn(c.name) for c in columns[table.oid])
+                )
             if (is_partition and table.root in whole) or (table.kind == "p" and table.oid not in whole):
                 yield Name(location)
             elif table.kind == "f":
@@ -114,10 +117,8 @@ class Postgres(Server):
             yield from self._below_the_rows(connection, read, rowless)
         for owner, name, kind, text, target, identity, column in connection.execute(queries.DEFINITIONS):
             if admitted.get(owner, True):
-                location = (
-                    Location(name, advice=remedies.comment(target, identity)) if target else Location(name)
-                )
-                yield Name(location, {f"{kind} on {column}" if column else kind: text})
+                advice = comment_removal(f"COMMENT ON {target} {identity} IS NULL;") if target else Advice()
+                yield Name(Location(name, advice=advice), {f"{kind} on {column}" if column else kind: text})
         if large_objects and self.context.scope.admits(_LARGE_OBJECTS.place):
             if may_read_them:
                 yield Unit(_LARGE_OBJECTS)
@@ -131,7 +132,7 @@ class Postgres(Server):
         scope = Scope(
             self.options.include, self.options.exclude
         )  # The store's own counts what it leaves out.
-        access = Access.of(connection)
+        access = PageAccess.of(connection)
         found = scoped_tables.of_tables(connection, read, rowless, scope) | scoped_tables.of_catalogues(
             scope, access.reads_all
         )
@@ -168,8 +169,8 @@ class Postgres(Server):
         relation = Relation(
             table.schema,
             table.name,
-            tuple(Column(c.name, Holds[c.holds]) for c in readable),
-            tuple(Column(c.name, Holds[c.holds]) for c in key) if all(c.readable for c in key) else (),
+            tuple(SqlColumn(c.name, Holds[c.holds]) for c in readable),
+            tuple(SqlColumn(c.name, Holds[c.holds]) for c in key) if all(c.readable for c in key) else (),
             size=sum(part.size for part in parts),
             rows=sum(max(int(part.rows), 0) for part in parts if part.kind != "p"),
             foreign_keys=tuple(links),
@@ -188,11 +189,13 @@ class Postgres(Server):
             connection.rollback()
         yield from super()._units(connection, relation)
 
-    def selected(self, column: Column) -> sa.ColumnElement[Any]:
+    def selected(self, column: SqlColumn) -> sa.ColumnElement[Any]:
         # As text, so that no driver trips over `infinity` or a type that it does not know.
         return column.sql if column.holds is Holds.BYTES else sa.cast(column.sql, sa.Text)
 
-    def query(self, connection: sa.Connection, part: KeyRange, columns: Sequence[Column]) -> sa.Select[Any]:
+    def query(
+        self, connection: sa.Connection, part: KeyRange, columns: Sequence[SqlColumn]
+    ) -> sa.Select[Any]:
         if part.relation.filtered:
             connection.exec_driver_sql("SET LOCAL row_security = on")
         query = super().query(connection, part, columns)

@@ -5,7 +5,8 @@ from enum import Enum, auto
 
 import sqlalchemy as sa
 
-from afterdelete.connectors.sql_text import in_text, quoted
+from afterdelete.connectors.sql.relations import in_text
+from afterdelete.connectors.sql_text import quoted
 
 #: Older servers cannot select a range of pages, and would prune the whole table at the first try.
 _OLDEST_VERSION = 14
@@ -41,7 +42,7 @@ class Way(Enum):
 
 
 @dataclass(frozen=True)
-class Access:
+class PageAccess:
     version: int
     page_size: int
     log_page_size: int
@@ -55,7 +56,7 @@ class Access:
     file_reader: str
 
     @classmethod
-    def of(cls, connection: sa.Connection) -> "Access":
+    def of(cls, connection: sa.Connection) -> "PageAccess":
         s = connection.execute(_SETTINGS).one()
         reads_files = s.reads_files or s.reads_optional_files
         to_pages = {

@@ -15,7 +15,7 @@ _LONGEST_RUN = 64 << 20
 _OVERLAP = 4096
 
 
-class Run(NamedTuple):
+class ChunkRun(NamedTuple):
     """Chunks that follow one another."""
 
     owner: int
@@ -68,11 +68,11 @@ class Chunks:
                 scraps.append(data or run.data)
         return value, scraps
 
-    def unclaimed(self) -> Iterator[Run]:
+    def unclaimed(self) -> Iterator[ChunkRun]:
         claimed = "SELECT 1 FROM claimed c WHERE c.owner = chunks.owner AND c.value = chunks.value"
         return self._runs(f"NOT EXISTS ({claimed})", (), _LONGEST_RUN)
 
-    def _runs(self, condition: str, values: tuple[int, ...], longest: int) -> Iterator[Run]:
+    def _runs(self, condition: str, values: tuple[int, ...], longest: int) -> Iterator[ChunkRun]:
         query = f"SELECT owner, value, number, data FROM chunks WHERE {condition} ORDER BY 1, 2, 3"
         for (owner, value_id), chunks in groupby(self._db.execute(query, values), lambda row: row[:2]):
             data, first, last = bytearray(), 0, -1
@@ -81,11 +81,11 @@ class Chunks:
                 *others, chunk = sorted((row[3] for row in group), key=len)
                 follows = number == last + 1
                 before = bytes(data[-_OVERLAP:]) if follows else b""
-                yield from (Run(owner, value_id, before + other, False) for other in others)
+                yield from (ChunkRun(owner, value_id, before + other, False) for other in others)
                 if not follows or len(data) >= longest:
                     if data:
-                        yield Run(owner, value_id, bytes(data), first == 0)
+                        yield ChunkRun(owner, value_id, bytes(data), first == 0)
                     data, first = bytearray(before), number
                 data += chunk
                 last = number
-            yield Run(owner, value_id, bytes(data), first == 0)
+            yield ChunkRun(owner, value_id, bytes(data), first == 0)

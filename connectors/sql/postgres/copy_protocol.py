@@ -7,9 +7,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from afterdelete.connectors.batches import CELL_SEPARATOR, Table
+from afterdelete.connectors.batches import CELL_SEPARATOR, CHUNK_BYTES, Table
 from afterdelete.connectors.interface import Unit
-from afterdelete.connectors.sizes import CHUNK_BYTES
 from afterdelete.connectors.sql.postgres.statements import TAG
 from afterdelete.connectors.sql.relations import Holds, KeyRange
 
@@ -40,7 +39,7 @@ def _unescaped(data: bytes) -> bytes:
     return _ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), data) if b"\\" in data else data
 
 
-class _Block:
+class _CopiedRows:
     def __init__(self, data: bytes, rows: int, width: int) -> None:
         self._data, self.rows, self.width = data, rows, width
 
@@ -54,8 +53,8 @@ class _Block:
         return _unescaped(data if b"\\\\" in data else data.replace(b"\\N", b""))
 
 
-class _Column(Sequence[bytes]):
-    def __init__(self, block: _Block, position: int) -> None:
+class _CopiedColumn(Sequence[bytes]):
+    def __init__(self, block: _CopiedRows, position: int) -> None:
         self._block, self._position = block, position
 
     @cached_property
@@ -73,8 +72,8 @@ class _Column(Sequence[bytes]):
 
 
 def table_of(data: bytes, rows: int, unit: Unit, key_at: int) -> Table:
-    block = _Block(data, rows, len(unit.columns))
-    columns = [_Column(block, position) for position in range(block.width)]
+    block = _CopiedRows(data, rows, len(unit.columns))
+    columns = [_CopiedColumn(block, position) for position in range(block.width)]
     table = Table(unit.location, unit.columns, columns, columns[key_at], aliases=unit.aliases)
     vars(table)["joined"] = block.joined()
     return table

@@ -16,7 +16,7 @@ _BARE_ELEMENT = re.compile(rb'[^\s"\\{},]+')
 _MALFORMED = (ValueError, IndexError, KeyError, ArithmeticError, RecursionError, struct.error)
 
 
-class Form(Enum):
+class Datum(Enum):
     INTEGER = auto()
     OID = auto()
     FLOAT = auto()
@@ -37,7 +37,7 @@ class Form(Enum):
 
 @dataclass(frozen=True)
 class Type:
-    form: Form
+    form: Datum
     #: -1 has a length header, and -2 ends with a zero byte.
     length: int = -1
     alignment: int = 4
@@ -49,7 +49,7 @@ class Renderer:
     #: Python's name for the database's encoding.
     encoding: str = "utf-8"
 
-    def text(self, form: Form, value: bytes) -> bytes | None:
+    def text(self, form: Datum, value: bytes) -> bytes | None:
         """None if it can only be searched as raw bytes."""
         try:
             return self._text(form, value)
@@ -59,55 +59,55 @@ class Renderer:
     def utf8(self, value: bytes) -> bytes:
         return value if self.encoding == "utf-8" else value.decode(self.encoding, "replace").encode()
 
-    def elements(self, array: bytes) -> list[tuple[Form, bytes]] | None:
+    def elements(self, array: bytes) -> list[tuple[Datum, bytes]] | None:
         try:
             return list(self._elements(array))
         except _MALFORMED:
             return None
 
-    def _text(self, form: Form, value: bytes) -> bytes | None:
+    def _text(self, form: Datum, value: bytes) -> bytes | None:
         match form:
-            case Form.TEXT:
+            case Datum.TEXT:
                 return self.utf8(value.rstrip(b"\0"))
-            case Form.INTEGER | Form.OID:
-                return b"%d" % int.from_bytes(value, "little", signed=form is Form.INTEGER)
-            case Form.NOTHING:
+            case Datum.INTEGER | Datum.OID:
+                return b"%d" % int.from_bytes(value, "little", signed=form is Datum.INTEGER)
+            case Datum.NOTHING:
                 return b""
-            case Form.BYTES:
+            case Datum.BYTES:
                 return value
-            case Form.UUID:
+            case Datum.UUID:
                 return str(uuid.UUID(bytes=value)).encode()
-            case Form.FLOAT:
+            case Datum.FLOAT:
                 return repr(struct.unpack("<d", value)[0]).removesuffix(".0").encode()
-            case Form.NUMERIC:
+            case Datum.NUMERIC:
                 return _numeric(value).encode()
-            case Form.INET:
+            case Datum.INET:
                 return _inet(value).encode()
-            case Form.JSONB:
+            case Datum.JSONB:
                 return self._jsonb(value).encode()
-            case Form.ARRAY:
+            case Datum.ARRAY:
                 return self._array(value)
-            case Form.UNKNOWN:
+            case Datum.UNKNOWN:
                 return self._guessed(value)
         return None
 
     def _guessed(self, value: bytes) -> bytes | None:
         if value[:1] in (b"\x80", b"\x81") and len(value) < 16:
-            return self.text(Form.NUMERIC, value)
+            return self.text(Datum.NUMERIC, value)
         if not _CONTROL.search(value):
             return self.utf8(value)
-        for form in (Form.JSONB, Form.ARRAY):
+        for form in (Datum.JSONB, Datum.ARRAY):
             with suppress(*_MALFORMED):
                 return self._text(form, value)
         return None
 
-    def _elements(self, array: bytes) -> Iterator[tuple[Form, bytes]]:
+    def _elements(self, array: bytes) -> Iterator[tuple[Datum, bytes]]:
         """Offsets in an array count its four-byte length header, which `array` lacks."""
         dimensions, data_at, element = struct.unpack_from("<IiI", array)
         if not 0 <= dimensions <= 6:
             raise ValueError
         kind, at = self.types[element], (data_at or (16 + 8 * dimensions + 7) & ~7)
-        if kind.form is Form.NOTHING:
+        if kind.form is Datum.NOTHING:
             return
         while at - 4 < len(array):
             length, start = kind.length, at
@@ -121,7 +121,7 @@ class Renderer:
     def _array(self, array: bytes) -> bytes | None:
         texts = []
         for form, element in self._elements(array):
-            text = b"\\x" + element.hex().encode() if form is Form.BYTES else self._text(form, element)
+            text = b"\\x" + element.hex().encode() if form is Datum.BYTES else self._text(form, element)
             if text is None:
                 return None
             is_bare = _BARE_ELEMENT.fullmatch(text)

@@ -4,7 +4,6 @@ A column is copied to the run's private folder when the first match needs it, an
 """
 
 import hashlib
-import mmap
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -15,12 +14,13 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
-from afterdelete.connectors.batches import Location, Table, Unreadable
+from afterdelete.connectors.batches import Location, Table, fetched
+from afterdelete.connectors.formats.parts import mapped
 from afterdelete.connectors.interface import Context
-from afterdelete.connectors.sizes import fetched
 from afterdelete.connectors.sql.postgres.schema import identity
-from afterdelete.connectors.sql.relations import Column, Holds, Relation
-from afterdelete.connectors.sql_text import in_text, quoted
+from afterdelete.connectors.sql.relations import Holds, Relation, SqlColumn, in_text
+from afterdelete.connectors.sql.server import Explain
+from afterdelete.connectors.sql_text import quoted
 
 KEY_SEPARATOR = b"\x1f"
 _LONGEST_REMEMBERED = 1024
@@ -31,7 +31,7 @@ _JOINED_LEFT, _JOINED_RIGHT = re.compile(_LETTER + rb"[._+'-]?\Z"), re.compile(r
 _STARTS_WORD, _ENDS_WORD = re.compile(_LETTER), re.compile(_LETTER + rb"\Z")
 
 
-class Sought(NamedTuple):
+class SoughtValue(NamedTuple):
     text: bytes
     #: On these sides it must not be part of something longer: `joann@a.org` is no copy of `ann@a.org`.
     starts: bool = True
@@ -46,13 +46,13 @@ def _folded(data: bytes) -> bytes:
 
 
 class LiveRows:
-    def __init__(
-        self, connection: sa.Connection, context: Context, explain: Callable[[sa.exc.DBAPIError], Unreadable]
-    ) -> None:
+    def __init__(self, connection: sa.Connection, context: Context, explain: Explain) -> None:
         self._connection, self._context, self._explain = connection, context, explain
-        self._keys: Callable[[Relation, Column, Sought], set[bytes]] = lru_cache(4096)(self._keys_of)
+        self._keys: Callable[[Relation, SqlColumn, SoughtValue], set[bytes]] = lru_cache(4096)(self._keys_of)
 
-    def hold(self, relation: Relation, column: Column, sought: Sought, key: bytes | None = None) -> bool:
+    def hold(
+        self, relation: Relation, column: SqlColumn, sought: SoughtValue, key: bytes | None = None
+    ) -> bool:
         """With a key, only that row counts."""
         find = self._keys if len(sought.text) <= _LONGEST_REMEMBERED else self._keys_of
         try:
@@ -62,14 +62,11 @@ class LiveRows:
             raise self._explain(error) from error
         return bool(keys) if key is None else _folded(key) in keys
 
-    def _keys_of(self, relation: Relation, column: Column, sought: Sought) -> set[bytes]:
+    def _keys_of(self, relation: Relation, column: SqlColumn, sought: SoughtValue) -> set[bytes]:
         text, keys = _VALUE + sought.text + _KEY if sought.is_cell else sought.text, set()
         starts = sought.starts and _STARTS_WORD.match(text)
         ends = sought.ends and _ENDS_WORD.search(text[-2:])
-        with (
-            self._copy(relation, column).open("rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
-        ):
+        with mapped(self._copy(relation, column)) as data:
             at = data.find(text)
             while at >= 0:
                 end = at + len(text)
@@ -84,7 +81,7 @@ class LiveRows:
         self._context.pulse(0)
         return keys
 
-    def _copy(self, relation: Relation, column: Column) -> Path:
+    def _copy(self, relation: Relation, column: SqlColumn) -> Path:
         name = hashlib.sha256(repr((relation.schema, relation.name, column.name)).encode()).hexdigest()
         file = self._context.scratch / f"live-{name}"
         while not file.exists():
@@ -99,7 +96,7 @@ class LiveRows:
                 self._context.pulse(0)
         return file
 
-    def _cells(self, relation: Relation, column: Column) -> Iterator[bytes]:
+    def _cells(self, relation: Relation, column: SqlColumn) -> Iterator[bytes]:
         names = ", ".join(f"{quoted(name)}::text" for name in identity(relation)) or "''"
         value = quoted(column.name) + ("" if column.holds is Holds.BYTES else "::text")
         table = ("" if relation.partitioned else "ONLY ") + quoted(relation.schema, relation.name)

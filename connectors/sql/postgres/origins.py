@@ -11,15 +11,15 @@ from afterdelete.connectors.sql.postgres.schema import (
     EXTENDED_STATISTICS,
     FIRST_USER_OID,
     STATISTICS,
-    Schema,
-    Source,
-    Stored,
+    ScopedTable,
+    StoredRelation,
+    StoredSchema,
 )
 
 LOG = "write-ahead log"
 
 
-class Part(StrEnum):
+class Remnant(StrEnum):
     DEAD_ROWS = "dead rows"
     DROPPED = "dropped columns"
     TOAST = "dead TOAST"
@@ -27,10 +27,10 @@ class Part(StrEnum):
 
 
 _WHAT = {
-    Part.DEAD_ROWS: "A deleted or overwritten row whose bytes are still in the table's pages.",
-    Part.DROPPED: "A dropped column, whose values stay in each row until the table is rewritten.",
-    Part.TOAST: "A deleted long value whose chunks are still in the table's TOAST pages.",
-    Part.OLD_STATISTICS: "Replaced planner statistics that are still in the catalogue's pages.",
+    Remnant.DEAD_ROWS: "A deleted or overwritten row whose bytes are still in the table's pages.",
+    Remnant.DROPPED: "A dropped column, whose values stay in each row until the table is rewritten.",
+    Remnant.TOAST: "A deleted long value whose chunks are still in the table's TOAST pages.",
+    Remnant.OLD_STATISTICS: "Replaced planner statistics that are still in the catalogue's pages.",
 }
 _INDEX = "The key of a deleted or overwritten row that is still in an index's pages."
 
@@ -38,7 +38,7 @@ _INDEX = "The key of a deleted or overwritten row that is still in an index's pa
 class Origins:
     """Of what is in pages or, with `is_log`, of what is in the write-ahead log."""
 
-    def __init__(self, schema: Schema, is_log: bool) -> None:
+    def __init__(self, schema: StoredSchema, is_log: bool) -> None:
         self._schema, self._is_log = schema, is_log
         self._depth = Depth.HISTORY if is_log else Depth.REMNANT
         tables = (stored for stored in schema.stored.values() if stored.oid >= FIRST_USER_OID)
@@ -46,12 +46,12 @@ class Origins:
         self.of, self.of_index, self.of_log = cache(self._of), cache(self._of_index), cache(self._of_log)
         self.of_nobody = cache(self._of_nobody)
 
-    def _location(self, source: Source, part: str, what: str, rewritten: Source) -> Location:
+    def _location(self, source: ScopedTable, part: str, what: str, rewritten: ScopedTable) -> Location:
         if self._is_log:
             return Location(source.place, (LOG,), advice=remedies.LOG)
         return Location(source.place, (part,), advice=remedies.rewrite(what, rewritten.sql))
 
-    def _of(self, heap: Stored, part: Part, about: Source | None = None) -> Origin:
+    def _of(self, heap: StoredRelation, part: Remnant, about: ScopedTable | None = None) -> Origin:
         """`about` is the table whose values these are, if `heap` is a catalogue of statistics."""
         source = about or heap.source
         location = self._location(source, str(part), _WHAT[part], heap.source)
@@ -62,12 +62,12 @@ class Origins:
             relations, is_doubtful = self._everywhere, self._schema.is_narrowed
         return Origin(location, self._depth, (source.name,), relations, is_doubtful=is_doubtful)
 
-    def _of_nobody(self, catalogue: Stored) -> Origin:
+    def _of_nobody(self, catalogue: StoredRelation) -> Origin:
         """For the statistics of something that was dropped: a table, or just an index of a live one."""
-        origin = self.of(catalogue, Part.OLD_STATISTICS)
+        origin = self.of(catalogue, Remnant.OLD_STATISTICS)
         return replace(origin, is_index=True, reviews_copies=catalogue.oid == STATISTICS)
 
-    def _of_index(self, index: Stored) -> tuple[Origin, str]:
+    def _of_index(self, index: StoredRelation) -> tuple[Origin, str]:
         """With the column that its raw bytes are reported under."""
         source = index.source
         columns = frozenset(name for attribute in index.attributes for name in attribute.columns)

@@ -26,7 +26,7 @@ def _counting(counts: Numbers) -> tuple[Numbers, Numbers]:
     return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
 
 
-class Pages:
+class PageBatch:
     def __init__(self, data: bytes, size: int) -> None:
         self.data, self.size, self.count = data, size, len(data) // size
         self._bytes = np.frombuffer(data, np.uint8, self.count * size)

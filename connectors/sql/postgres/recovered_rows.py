@@ -6,13 +6,19 @@ from functools import cache
 from afterdelete.connectors.batches import Table
 from afterdelete.connectors.formats.signatures import HEAD_BYTES, recognise
 from afterdelete.connectors.sql.postgres import schema as catalogue
-from afterdelete.connectors.sql.postgres.chunks import Chunks, Run
+from afterdelete.connectors.sql.postgres.chunks import ChunkRun, Chunks
 from afterdelete.connectors.sql.postgres.compression import unpacked_value
-from afterdelete.connectors.sql.postgres.datums import Form, Type
+from afterdelete.connectors.sql.postgres.datums import Datum, Type
 from afterdelete.connectors.sql.postgres.live_rows import KEY_SEPARATOR
-from afterdelete.connectors.sql.postgres.origins import Origins, Part
-from afterdelete.connectors.sql.postgres.recovered_values import UNKNOWN_COLUMN, Origin, Sieve
-from afterdelete.connectors.sql.postgres.schema import Attribute, Kind, Schema, Stored, identity
+from afterdelete.connectors.sql.postgres.origins import Origins, Remnant
+from afterdelete.connectors.sql.postgres.recovered_values import UNKNOWN_COLUMN, Origin, RecoveredValues
+from afterdelete.connectors.sql.postgres.schema import (
+    Attribute,
+    Storage,
+    StoredRelation,
+    StoredSchema,
+    identity,
+)
 from afterdelete.connectors.sql.postgres.tuples import (
     Pointer,
     Value,
@@ -25,22 +31,26 @@ from afterdelete.connectors.sql.postgres.tuples import (
 #: Stands for the owner of chunks whose table is gone.
 NO_TABLE = 0
 DROPPED_TABLE = "a dropped table"
-_CHUNK = (Type(Form.OID, 4), Type(Form.INTEGER, 4), Type(Form.BYTES))
+_CHUNK = (Type(Datum.OID, 4), Type(Datum.INTEGER, 4), Type(Datum.BYTES))
 _OF_STATISTICS = (catalogue.STATISTICS, catalogue.EXTENDED_STATISTICS)
-_SHOWS_OWNER = (Form.INTEGER, Form.UUID, Form.TEXT)
-_PARTS = list(Part)
+_SHOWS_OWNER = (Datum.INTEGER, Datum.UUID, Datum.TEXT)
+_PARTS = list(Remnant)
 
 
-class Recovery:
-    def __init__(self, schema: Schema, sieve: Sieve, chunks: Chunks, origins: Origins) -> None:
+class RecoveredRows:
+    def __init__(
+        self, schema: StoredSchema, sieve: RecoveredValues, chunks: Chunks, origins: Origins
+    ) -> None:
         self.schema, self.sieve, self.chunks, self.origins = schema, sieve, chunks, origins
         self._layout = cache(_layout)
 
-    def row(self, stored: Stored, row: bytes, part: Part = Part.DEAD_ROWS, is_carved: bool = False) -> None:
+    def row(
+        self, stored: StoredRelation, row: bytes, part: Remnant = Remnant.DEAD_ROWS, is_carved: bool = False
+    ) -> None:
         """A carved row comes with whatever follows it, and its own end may be overwritten."""
         heap = self.schema.stored[stored.heap]
-        if stored.kind is Kind.TOAST or stored.oid == catalogue.LARGE_OBJECTS:
-            self.chunk(heap.oid, row, self._origin(heap, Part.TOAST))
+        if stored.kind is Storage.TOAST or stored.oid == catalogue.LARGE_OBJECTS:
+            self.chunk(heap.oid, row, self._origin(heap, Remnant.TOAST))
         elif has_pointers(row):
             self.chunks.put_off("rows", heap.oid, 2 * _PARTS.index(part) + is_carved, row)
         else:
@@ -55,22 +65,22 @@ class Recovery:
             case _:
                 self.sieve.add_scrap(origin, row[end:])
 
-    def raw(self, stored: Stored, data: bytes) -> None:
+    def raw(self, stored: StoredRelation, data: bytes) -> None:
         """Bytes that no item points to."""
-        if stored.kind in (Kind.BTREE, Kind.OTHER_INDEX):
+        if stored.kind in (Storage.BTREE, Storage.OTHER_INDEX):
             origin, column = self.origins.of_index(stored)
             self.sieve.add_scrap(origin, data, column)
-        elif stored.kind is not Kind.NO_VALUES:
+        elif stored.kind is not Storage.NO_VALUES:
             before, rows = carved(data)
-            part = Part.TOAST if stored.kind is Kind.TOAST else Part.DEAD_ROWS
+            part = Remnant.TOAST if stored.kind is Storage.TOAST else Remnant.DEAD_ROWS
             self.sieve.add_scrap(self._origin(self.schema.stored[stored.heap], part), before)
             for row in rows:
                 self.row(stored, row, is_carved=True)
 
-    def entry(self, index: Stored, entry: bytes) -> None:
+    def entry(self, index: StoredRelation, entry: bytes) -> None:
         values, _, is_whole = split_entry(entry, index.types)
         if is_whole:
-            self._add(index, self.origins.of_index(index)[0], values, Part.DEAD_ROWS)
+            self._add(index, self.origins.of_index(index)[0], values, Remnant.DEAD_ROWS)
         else:
             self.raw(index, entry)
 
@@ -87,12 +97,12 @@ class Recovery:
     def due(self) -> Iterator[Table] | tuple[()]:
         return self.sieve.tables() if self.sieve.is_full else ()
 
-    def _origin(self, heap: Stored, part: Part) -> Origin:
+    def _origin(self, heap: StoredRelation, part: Remnant) -> Origin:
         if heap.oid in _OF_STATISTICS:
-            part = Part.OLD_STATISTICS
-        return self.origins.of(heap, Part.DEAD_ROWS if heap.oid == catalogue.LARGE_OBJECTS else part)
+            part = Remnant.OLD_STATISTICS
+        return self.origins.of(heap, Remnant.DEAD_ROWS if heap.oid == catalogue.LARGE_OBJECTS else part)
 
-    def _decode(self, heap: Stored, row: bytes, part: Part, is_carved: bool) -> None:
+    def _decode(self, heap: StoredRelation, row: bytes, part: Remnant, is_carved: bool) -> None:
         values, end, is_whole = split_row(row, heap.types)
         origin = self._origin(heap, part)
         if not is_carved and not (is_whole and end == len(row)):  # Written before a column changed its type.
@@ -108,8 +118,8 @@ class Recovery:
     def _whole(self, heap: int, value: Value) -> tuple[bytes | None, list[bytes]]:
         return self.chunks.claim(heap, value) if isinstance(value, Pointer) else (value, [])
 
-    def _add(self, stored: Stored, origin: Origin, values: Sequence[Value], part: Part) -> None:
-        names, wanted, key_positions = self._layout(stored, part is Part.DROPPED)
+    def _add(self, stored: StoredRelation, origin: Origin, values: Sequence[Value], part: Remnant) -> None:
+        names, wanted, key_positions = self._layout(stored, part is Remnant.DROPPED)
         text, texts = self.schema.renderer.text, [b""] * len(stored.attributes)
         for position, value in enumerate(values):
             attribute, scraps = stored.attributes[position], list[bytes]()
@@ -130,7 +140,7 @@ class Recovery:
         if names:
             self.sieve.add_row(origin, names, [texts[position] for position in wanted], key or None)
 
-    def _statistics(self, heap: Stored, values: Sequence[Value]) -> None:
+    def _statistics(self, heap: StoredRelation, values: Sequence[Value]) -> None:
         fields = {a.name: self._whole(heap.oid, v) for a, v in zip(heap.attributes, values, strict=False)}
         numbers = {
             name: _number(fields.get(name, (None,))[0]) for name in ("starelid", "staattnum", "stxoid")
@@ -143,7 +153,7 @@ class Recovery:
         if about and 0 < numbers["staattnum"] <= len(about.attributes):
             columns = about.attributes[numbers["staattnum"] - 1].columns
         origin = (
-            self.origins.of(heap, Part.OLD_STATISTICS, about.source)
+            self.origins.of(heap, Remnant.OLD_STATISTICS, about.source)
             if about
             else self.origins.of_nobody(heap)
         )
@@ -151,29 +161,31 @@ class Recovery:
             if name.startswith("stavalues") or name in ("stxdmcv", "stxdexpr"):
                 elements = self.schema.renderer.elements(value) if value and name.startswith("sta") else None
                 if elements is None:
-                    elements = [(Form.OPAQUE, value or b"")]
-                for form, element in [*elements, *((Form.OPAQUE, scrap) for scrap in scraps)]:
+                    elements = [(Datum.OPAQUE, value or b"")]
+                for form, element in [*elements, *((Datum.OPAQUE, scrap) for scrap in scraps)]:
                     for column in columns:
                         self._value(origin, column, form, element)
 
-    def _value(self, origin: Origin, column: str, form: Form, value: bytes, key: bytes | None = None) -> None:
+    def _value(
+        self, origin: Origin, column: str, form: Datum, value: bytes, key: bytes | None = None
+    ) -> None:
         text = self.schema.renderer.text(form, value)
         if text is None and not _is_file(value):
             self.sieve.add_scrap(origin, value, column)
         elif text != b"":
             self.sieve.add_row(origin, (column,), [text or value], key)
 
-    def _orphan(self, run: Run) -> None:
+    def _orphan(self, run: ChunkRun) -> None:
         heap = self.schema.stored.get(run.owner)
-        origin = self._origin(heap, Part.TOAST) if heap else self.origins.of_log(DROPPED_TABLE)
+        origin = self._origin(heap, Remnant.TOAST) if heap else self.origins.of_log(DROPPED_TABLE)
         if run.owner == catalogue.LARGE_OBJECTS:
-            self._value(origin, "data", Form.UNKNOWN, run.data, b"%d" % run.value_id)
+            self._value(origin, "data", Datum.UNKNOWN, run.data, b"%d" % run.value_id)
             return
         plain, is_whole = unpacked_value(run.data) if run.is_start else (b"", False)
         if is_whole or (run.is_start and len(plain) < len(run.data)):
             value = plain if is_whole else run.data
             elements = self.schema.renderer.elements(value) if run.owner == catalogue.STATISTICS else None
-            for form, element in elements or [(Form.UNKNOWN, value)]:
+            for form, element in elements or [(Datum.UNKNOWN, value)]:
                 self._value(origin, UNKNOWN_COLUMN, form, element)
         else:
             self.sieve.add_scrap(origin, run.data)
@@ -189,18 +201,18 @@ def _is_file(value: bytes) -> bool:
     return recognise(value[:HEAD_BYTES]) is not None
 
 
-def _layout(stored: Stored, is_live: bool) -> tuple[tuple[str, ...], list[int], list[int]]:
+def _layout(stored: StoredRelation, is_live: bool) -> tuple[tuple[str, ...], list[int], list[int]]:
     """The columns to report, the attribute that each is from, and those of the key.
 
     A live row is there for its dropped columns. Its others only show whose row it is.
     """
 
     def is_wanted(attribute: Attribute) -> bool:
-        if attribute.type.form is Form.NOTHING:
+        if attribute.type.form is Datum.NOTHING:
             return False
         return not is_live or attribute.is_dropped or attribute.type.form in _SHOWS_OWNER
 
     pairs = [(name, at) for at, a in enumerate(stored.attributes) if is_wanted(a) for name in a.columns]
-    relations = stored.source.relations if stored.kind is Kind.HEAP else ()
+    relations = stored.source.relations if stored.kind is Storage.HEAP else ()
     key = [stored.positions[name] for relation in relations[:1] for name in identity(relation)]
     return tuple(name for name, _ in pairs), [at for _, at in pairs], key

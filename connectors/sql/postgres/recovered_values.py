@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from afterdelete.connectors.batches import Depth, Location, Salvage, Table
-from afterdelete.connectors.sizes import CHUNK_BYTES
+from afterdelete.connectors.batches import CHUNK_BYTES, Depth, Location, Salvage, Table
 from afterdelete.connectors.sql.postgres.datums import Renderer
-from afterdelete.connectors.sql.postgres.live_rows import LiveRows, Sought
+from afterdelete.connectors.sql.postgres.live_rows import LiveRows, SoughtValue
 from afterdelete.connectors.sql.postgres.tuples import compressed_within
 from afterdelete.connectors.sql.relations import Relation
 
@@ -38,7 +37,7 @@ class Origin:
     reviews_copies: bool = False
 
 
-class Sieve:
+class RecoveredValues:
     def __init__(self, live: LiveRows, renderer: Renderer) -> None:
         self._live, self._renderer, self._size = live, renderer, 0
         self._rows: dict[tuple[Origin, tuple[str, ...]], list[tuple[Sequence[bytes], bytes | None]]]
@@ -87,7 +86,7 @@ class Sieve:
         self._rows.clear()
         self._size = 0
 
-    def _is_live(self, origin: Origin, name: str, sought: Sought, key: bytes | None = None) -> bool:
+    def _is_live(self, origin: Origin, name: str, sought: SoughtValue, key: bytes | None = None) -> bool:
         names = origin.columns if name == UNKNOWN_COLUMN else {name}
         return any(
             self._live.hold(relation, column, sought, key)
@@ -110,14 +109,14 @@ class Sieve:
         cells = [column[row] for other, column in zip(names, columns, strict=True) if other == name]
         cell, key = next((cell for cell in cells if matched in cell), cells[0]), keys[row]
         if matched and (name != UNKNOWN_COLUMN or origin.is_index):
-            if self._is_live(origin, name, Sought(matched), key):
+            if self._is_live(origin, name, SoughtValue(matched), key):
                 return True
         elif matched and (places := [found.span() for found in re.finditer(re.escape(matched), cell)]):
             # The same email in another column is no copy of this value, so its surroundings must agree too.
             return all(self._is_live(origin, name, _in_context(cell, *span), key) for span in places)
         # A long one may be a few pages of a large object, or the first chunks of a live value.
         return self._is_live(
-            origin, name, Sought(cell, False, False, is_cell=len(cell) < _SHORTEST_PART), key
+            origin, name, SoughtValue(cell, False, False, is_cell=len(cell) < _SHORTEST_PART), key
         )
 
     def _scrap_is_live(
@@ -143,8 +142,8 @@ class Sieve:
             forms.add(b"-".join(as_uuid[a:b] for a, b in ((0, 8), (8, 12), (12, 16), (16, 20), (20, 32))))
         # A compressed file is matched by its first bytes alone, which every such file has.
         if not _TEXT.fullmatch(text) and len(text) < 16:
-            return self._is_live(origin, name, Sought(scrap[start : start + 8 * _CONTEXT], False, False))
-        return any(self._is_live(origin, name, Sought(form)) for form in forms)
+            return self._is_live(origin, name, SoughtValue(scrap[start : start + 8 * _CONTEXT], False, False))
+        return any(self._is_live(origin, name, SoughtValue(form)) for form in forms)
 
 
 def _asked(origin: Origin, table: Table, salvage: Salvage) -> Iterator[Table]:
@@ -159,13 +158,13 @@ def _negated(question: Callable[..., bool] | None) -> Callable[..., bool] | None
     return None if question is None else lambda *about: not question(*about)
 
 
-def _in_context(cell: bytes, start: int, end: int) -> Sought:
+def _in_context(cell: bytes, start: int, end: int) -> SoughtValue:
     low, high = max(start - _CONTEXT, 0), min(end + _CONTEXT, len(cell))
     while low < start and cell[low] & 0xC0 == 0x80:
         low += 1
     while end < high < len(cell) and cell[high] & 0xC0 == 0x80:
         high -= 1
-    return Sought(cell[low:high], starts=low == 0, ends=high == len(cell))
+    return SoughtValue(cell[low:high], starts=low == 0, ends=high == len(cell))
 
 
 def _key_around(scrap: bytes, start: int, end: int) -> tuple[int, int] | None:

@@ -46,14 +46,6 @@ def live_rows(relation: Relation, is_view: bool) -> Advice:
     )
 
 
-def comment(kind: str, name: str) -> Advice:
-    return Advice(
-        "A comment in the schema.",
-        "Remove the comment, or write it again without the person.",
-        (f"COMMENT ON {kind} {name} IS NULL;",),
-    )
-
-
 def rewrite(what: str, name: str) -> Advice:
     return Advice(
         what,

@@ -11,9 +11,9 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from afterdelete.connectors.interface import Context
-from afterdelete.connectors.sql.postgres.access import Access
-from afterdelete.connectors.sql.postgres.pages import Pages, most_items
-from afterdelete.connectors.sql.postgres.schema import Schema, Stored
+from afterdelete.connectors.sql.postgres.access import PageAccess
+from afterdelete.connectors.sql.postgres.pages import PageBatch, most_items
+from afterdelete.connectors.sql.postgres.schema import StoredRelation, StoredSchema
 from afterdelete.connectors.sql.postgres.tuples import Pointer, has_pointers, split_row
 
 _PAGES_AT_ONCE = 256
@@ -31,15 +31,15 @@ Saved = tuple[int, Held, list[bytes]]
 
 @dataclass(frozen=True)
 class Capture:
-    access: Access
+    access: PageAccess
     context: Context
-    heap: Stored
+    heap: StoredRelation
 
     @property
     def file(self) -> Path:
         return self.context.scratch / f"dead-{self.heap.oid}"
 
-    def make(self, connection: sa.Connection, schema: Schema) -> None:
+    def make(self, connection: sa.Connection, schema: StoredSchema) -> None:
         """Adds to what an earlier try saved, whose pages may be pruned by now."""
         done = self.file.with_suffix(".done")
         if done.exists():
@@ -85,12 +85,12 @@ class Capture:
 
 
 def batches(
-    connection: sa.Connection, access: Access, context: Context, stored: Stored
-) -> Iterator[tuple[int, Pages]]:
+    connection: sa.Connection, access: PageAccess, context: Context, stored: StoredRelation
+) -> Iterator[tuple[int, PageBatch]]:
     """Each batch with its first page's number. Each has a transaction to itself, to hold no lock for long."""
     total = access.page_count(connection, stored.oid)
     for first in range(0, min(total, 1) if context.probing else total, _PAGES_AT_ONCE):
         data = access.pages(connection, stored.oid, first, _PAGES_AT_ONCE)
-        yield first, Pages(data, access.page_size)
+        yield first, PageBatch(data, access.page_size)
         connection.rollback()
         context.pulse(len(data))

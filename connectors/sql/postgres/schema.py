@@ -11,8 +11,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from afterdelete.connectors.sql.postgres.datums import Form, Renderer, Type
-from afterdelete.connectors.sql.relations import Holds, Relation
+from afterdelete.connectors.sql.postgres.datums import Datum, Renderer, Type
+from afterdelete.connectors.sql.relations import PLAIN_KEYS, Relation
 from afterdelete.connectors.sql_text import quoted
 
 CLASSES, DESCRIPTIONS, LARGE_OBJECTS, STATISTICS, EXTENDED_STATISTICS = 1259, 2609, 2613, 2619, 3429
@@ -20,20 +20,20 @@ FIRST_USER_OID = 16384
 
 _ALIGNMENTS = {"c": 1, "s": 2, "i": 4, "d": 8}
 _FORMS = {
-    **dict.fromkeys(["int2out", "int4out", "int8out"], Form.INTEGER),
-    **dict.fromkeys(["textout", "varcharout", "bpcharout", "nameout", "cstring_out"], Form.TEXT),
-    **dict.fromkeys(["json_out", "xml_out"], Form.TEXT),
-    **dict.fromkeys(["array_out", "anyarray_out"], Form.ARRAY),
-    **dict.fromkeys(["vector_out", "halfvec_out", "sparsevec_out"], Form.NOTHING),
-    "oidout": Form.OID,
-    "float8out": Form.FLOAT,
-    "uuid_out": Form.UUID,
-    "byteaout": Form.BYTES,
-    "jsonb_out": Form.JSONB,
-    "numeric_out": Form.NUMERIC,
-    "inet_out": Form.INET,
+    **dict.fromkeys(["int2out", "int4out", "int8out"], Datum.INTEGER),
+    **dict.fromkeys(["textout", "varcharout", "bpcharout", "nameout", "cstring_out"], Datum.TEXT),
+    **dict.fromkeys(["json_out", "xml_out"], Datum.TEXT),
+    **dict.fromkeys(["array_out", "anyarray_out"], Datum.ARRAY),
+    **dict.fromkeys(["vector_out", "halfvec_out", "sparsevec_out"], Datum.NOTHING),
+    "oidout": Datum.OID,
+    "float8out": Datum.FLOAT,
+    "uuid_out": Datum.UUID,
+    "byteaout": Datum.BYTES,
+    "jsonb_out": Datum.JSONB,
+    "numeric_out": Datum.NUMERIC,
+    "inet_out": Datum.INET,
 }
-_DROPPED_FORMS = {-1: Form.UNKNOWN, 4: Form.INTEGER, 8: Form.INTEGER, 16: Form.UUID, 64: Form.TEXT}
+_DROPPED_FORMS = {-1: Datum.UNKNOWN, 4: Datum.INTEGER, 8: Datum.INTEGER, 16: Datum.UUID, 64: Datum.TEXT}
 #: These keep hashes or vectors, and no value.
 _VALUELESS_INDEXES = {"hash", "bloom", "hnsw", "ivfflat"}
 
@@ -58,7 +58,7 @@ _EXTENDED = sa.text("SELECT oid, stxrelid FROM pg_statistic_ext")
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class ScopedTable:
     """A table in scope, under the name that its findings carry."""
 
     place: str
@@ -74,10 +74,10 @@ class Source:
 
 def identity(relation: Relation) -> list[str]:
     """The columns of its key that read the same from a page as from a SELECT."""
-    return [c.name for c in relation.key if c.holds in (Holds.INTEGER, Holds.UUID, Holds.TEXT)]
+    return [c.name for c in relation.key if c.holds in PLAIN_KEYS]
 
 
-class Kind(Enum):
+class Storage(Enum):
     HEAP = auto()
     TOAST = auto()
     BTREE = auto()
@@ -96,14 +96,14 @@ class Attribute:
 
 
 @dataclass(eq=False)
-class Stored:
+class StoredRelation:
     """A table, a partition, a TOAST table or an index."""
 
     oid: int
     name: str
     sql: str
-    kind: Kind
-    source: Source
+    kind: Storage
+    source: ScopedTable
     attributes: list[Attribute]
     #: The heap that it belongs to, which may be itself.
     heap: int
@@ -111,7 +111,7 @@ class Stored:
     is_unlogged: bool = False
     #: ANALYZE may pass over it, or over one of its columns.
     may_go_unsampled: bool = False
-    indexes: list["Stored"] = field(default_factory=list)
+    indexes: list["StoredRelation"] = field(default_factory=list)
 
     @cached_property
     def types(self) -> list[Type]:
@@ -127,10 +127,10 @@ class Stored:
 
 
 @dataclass
-class Schema:
+class StoredSchema:
     renderer: Renderer
     #: What is in scope, by oid.
-    stored: dict[int, Stored]
+    stored: dict[int, StoredRelation]
     #: Of everything in the database: the oid by the file's number, and all oids.
     files: dict[int, int]
     oids: set[int]
@@ -141,18 +141,20 @@ class Schema:
     is_narrowed: bool
 
 
-def load(connection: sa.Connection, sources: Mapping[int, Source], is_narrowed: bool) -> Schema:
+def load(connection: sa.Connection, sources: Mapping[int, ScopedTable], is_narrowed: bool) -> StoredSchema:
     types = {
-        oid: Type(_FORMS.get(output, Form.OPAQUE if length < 0 else Form.NOTHING), length, _ALIGNMENTS[align])
+        oid: Type(
+            _FORMS.get(output, Datum.OPAQUE if length < 0 else Datum.NOTHING), length, _ALIGNMENTS[align]
+        )
         for oid, output, length, align in connection.execute(_TYPES)
     }
     columns = defaultdict(list)
     for column in connection.execute(_ATTRIBUTES):
         columns[column.attrelid].append(column)
     relations = {relation.oid: relation for relation in connection.execute(_RELATIONS)}
-    stored: dict[int, Stored] = {}
+    stored: dict[int, StoredRelation] = {}
 
-    def add(oid: int, kind: Kind, heap: int, origins: list[tuple[str, ...]]) -> Stored:
+    def add(oid: int, kind: Storage, heap: int, origins: list[tuple[str, ...]]) -> StoredRelation:
         found, source = relations[oid], sources[heap]
         attributes = [
             _attribute(column, number, types, tuple(name for name in names if name in source.columns))
@@ -160,25 +162,27 @@ def load(connection: sa.Connection, sources: Mapping[int, Source], is_narrowed: 
         ]
         unsampled = found.is_partial or any(c.is_unsampled and not c.attisdropped for c in columns[oid])
         sql, flags = quoted(found.schema, found.name), (found.is_unlogged, bool(unsampled))
-        stored[oid] = Stored(oid, found.name, sql, kind, source, attributes, heap, found.toast, *flags)
+        stored[oid] = StoredRelation(
+            oid, found.name, sql, kind, source, attributes, heap, found.toast, *flags
+        )
         return stored[oid]
 
     for oid in sources.keys() & relations.keys():
-        kind = Kind.NO_VALUES if relations[oid].kind == "p" else Kind.HEAP
+        kind = Storage.NO_VALUES if relations[oid].kind == "p" else Storage.HEAP
         if (toast := add(oid, kind, oid, [(c.attname,) for c in columns[oid]]).toast) in relations:
-            add(toast, Kind.TOAST, oid, [()] * 3)
+            add(toast, Storage.TOAST, oid, [()] * 3)
     for oid, index in relations.items():
         if index.kind == "i" and index.indexed in sources and index.indexed >= FIRST_USER_OID:
             names = [column.attname for column in columns[index.indexed]]
             used = columns_in(index.expressions, names)
-            kind = Kind.BTREE if index.method == "btree" else Kind.OTHER_INDEX
-            kind = Kind.NO_VALUES if index.method in _VALUELESS_INDEXES else kind
+            kind = Storage.BTREE if index.method == "btree" else Storage.OTHER_INDEX
+            kind = Storage.NO_VALUES if index.method in _VALUELESS_INDEXES else kind
             added = add(oid, kind, index.indexed, [(names[key - 1],) if key else used for key in index.keys])
             if any(attribute.columns for attribute in added.attributes):
                 stored[index.indexed].indexes.append(added)
             else:
                 del stored[oid]
-    return Schema(
+    return StoredSchema(
         Renderer(types, _codec(connection.exec_driver_sql("SHOW server_encoding").scalar_one())),
         stored,
         {relation.file: oid for oid, relation in relations.items() if relation.file},
@@ -200,9 +204,9 @@ def _attribute(column: Any, number: int, types: Mapping[int, Type], origins: tup
     if column.attisdropped:
         name = f"(dropped column {number})"
         return Attribute(
-            name, Type(_DROPPED_FORMS.get(length, Form.NOTHING), length, alignment), (name,), True
+            name, Type(_DROPPED_FORMS.get(length, Datum.NOTHING), length, alignment), (name,), True
         )
-    form = types[column.atttypid].form if column.atttypid in types else Form.OPAQUE
+    form = types[column.atttypid].form if column.atttypid in types else Datum.OPAQUE
     return Attribute(column.attname, Type(form, length, alignment), origins)
 
 

@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from afterdelete.connectors.scope import Scope
 from afterdelete.connectors.sql.postgres import schema
-from afterdelete.connectors.sql.postgres.schema import Source
-from afterdelete.connectors.sql.relations import Column, Holds, Relation
+from afterdelete.connectors.sql.postgres.schema import ScopedTable
+from afterdelete.connectors.sql.relations import Holds, Relation, SqlColumn
 from afterdelete.connectors.sql_text import quoted
 
 LARGE_OBJECTS = "large objects"
@@ -19,7 +19,7 @@ _INHERITANCE = sa.text("SELECT inhparent, inhrelid FROM pg_inherits")
 
 def of_tables(
     connection: sa.Connection, read: Mapping[int, Relation], rowless: Mapping[int, Relation], scope: Scope
-) -> dict[int, Source]:
+) -> dict[int, ScopedTable]:
     """`read` has the relation through which each heap is read. `rowless` ones may still have statistics."""
     children = defaultdict(list)
     for parent, child in connection.execute(_INHERITANCE):
@@ -31,7 +31,7 @@ def of_tables(
             yield from descendants(child)
 
     narrowed = {relation: relation.within(scope) for relation in {*read.values(), *rowless.values()}}
-    by_place: dict[Relation, Source] = {}
+    by_place: dict[Relation, ScopedTable] = {}
     sources = {}
     # Parents first, so that a root's partitions share its source.
     for oid, relation in sorted({**rowless, **read}.items(), key=lambda item: item[0] not in children):
@@ -51,10 +51,10 @@ def of_tables(
     return sources
 
 
-def of_catalogues(scope: Scope, reads_all: bool) -> dict[int, Source]:
+def of_catalogues(scope: Scope, reads_all: bool) -> dict[int, ScopedTable]:
     """Those that hold users' values."""
     sources = {}
-    comments = Relation("pg_catalog", "pg_description", (Column("description", Holds.TEXT),))
+    comments = Relation("pg_catalog", "pg_description", (SqlColumn("description", Holds.TEXT),))
     if scope.admits(comments.location.place, comments.name):
         sources[schema.DESCRIPTIONS] = _source(comments)
     if not reads_all:
@@ -62,14 +62,14 @@ def of_catalogues(scope: Scope, reads_all: bool) -> dict[int, Source]:
     sources[schema.STATISTICS] = _source(Relation("pg_catalog", "pg_statistic", ()))
     sources[schema.EXTENDED_STATISTICS] = _source(Relation("pg_catalog", "pg_statistic_ext_data", ()))
     if scope.admits(LARGE_OBJECTS):
-        key = (Column("loid", Holds.INTEGER),)
-        pages = Relation("pg_catalog", "pg_largeobject", (Column("data", Holds.BYTES),), key)
+        key = (SqlColumn("loid", Holds.INTEGER),)
+        pages = Relation("pg_catalog", "pg_largeobject", (SqlColumn("data", Holds.BYTES),), key)
         sources[schema.LARGE_OBJECTS] = replace(_source(pages), place=LARGE_OBJECTS)
     return sources
 
 
-def _source(relation: Relation) -> Source:
+def _source(relation: Relation) -> ScopedTable:
     columns = frozenset(column.name for column in relation.columns)
-    return Source(
+    return ScopedTable(
         relation.location.place, relation.name, quoted(relation.schema, relation.name), columns, (relation,)
     )

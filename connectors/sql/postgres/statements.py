@@ -6,10 +6,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from afterdelete.connectors.batches import Depth, Location, Salvage, Table
-from afterdelete.connectors.sizes import fetched
+from afterdelete.connectors.batches import Depth, Location, Salvage, Table, fetched
 from afterdelete.connectors.sql.postgres import remedies
-from afterdelete.connectors.sql_text import in_text, quoted
+from afterdelete.connectors.sql.relations import in_text
+from afterdelete.connectors.sql_text import quoted
 
 PLACE = "pg_stat_statements"
 #: Ends the audit's own statements, whose page numbers and range bounds are nobody's id.

@@ -8,10 +8,16 @@ import sqlalchemy as sa
 
 from afterdelete.connectors.batches import Depth, Limit, Location, Table, as_cells
 from afterdelete.connectors.sql.postgres import remedies
-from afterdelete.connectors.sql.postgres.datums import Form
-from afterdelete.connectors.sql.postgres.recovered_values import Origin, Sieve
-from afterdelete.connectors.sql.postgres.schema import FIRST_USER_OID, Kind, Schema, Stored, columns_in
-from afterdelete.connectors.sql_text import in_text
+from afterdelete.connectors.sql.postgres.datums import Datum
+from afterdelete.connectors.sql.postgres.recovered_values import Origin, RecoveredValues
+from afterdelete.connectors.sql.postgres.schema import (
+    FIRST_USER_OID,
+    Storage,
+    StoredRelation,
+    StoredSchema,
+    columns_in,
+)
+from afterdelete.connectors.sql.relations import in_text
 
 PART = "planner statistics"
 _RELATIONS_AT_ONCE = 50
@@ -63,8 +69,8 @@ class Statistics:
     def __init__(
         self,
         connection: sa.Connection,
-        schema: Schema,
-        sieve: Sieve,
+        schema: StoredSchema,
+        sieve: RecoveredValues,
         reads_all: bool,
         pulse: Callable[[int], None],
     ) -> None:
@@ -90,7 +96,7 @@ class Statistics:
                 text = "The role cannot see the statistics of its partitions, expressions or column groups."
                 yield Limit(text, Location(hidden.source.place))
 
-    def _rows(self, query: str) -> Iterator[tuple[Any, Stored]]:
+    def _rows(self, query: str) -> Iterator[tuple[Any, StoredRelation]]:
         """A few relations at a time, and not from a cursor: a match has the connection read live rows."""
         oids = sorted(oid for oid in self._schema.stored if oid >= FIRST_USER_OID)
         statement = sa.text(f"SELECT * FROM ({in_text(query)}) q WHERE oid = ANY (CAST(:oids AS oid[]))")
@@ -102,16 +108,16 @@ class Statistics:
                     yield row, self._schema.stored[row.oid]
             self._pulse(0)
 
-    def _cells(self, sample: list[Any], form: Form) -> list[bytes]:
-        if form is Form.BYTES:
+    def _cells(self, sample: list[Any], form: Datum) -> list[bytes]:
+        if form is Datum.BYTES:
             return [bytes.fromhex(value[2:]) for value in sample if value]
-        return [] if form is Form.NOTHING else list(as_cells(sample))
+        return [] if form is Datum.NOTHING else list(as_cells(sample))
 
     def _add(self, origin: Origin, cells: list[tuple[str, bytes]]) -> None:
         if cells:
             self._sieve.add_row(origin, tuple(name for name, _ in cells), [cell for _, cell in cells])
 
-    def _extended(self, row: Any, stored: Stored, is_combination: bool) -> None:
+    def _extended(self, row: Any, stored: StoredRelation, is_combination: bool) -> None:
         origin = self._origin(stored, row.name, False)
         used = columns_in(row.expressions, [attribute.name for attribute in stored.attributes])
         used = tuple(name for name in used if name in stored.source.columns)
@@ -125,18 +131,18 @@ class Statistics:
             origin, [(name, value) for names, value in zip(columns, values, strict=False) for name in names]
         )
 
-    def _origin_of(self, stored: Stored, extended: str | None, is_inherited: bool) -> Origin:
+    def _origin_of(self, stored: StoredRelation, extended: str | None, is_inherited: bool) -> Origin:
         source, table = stored.source, self._schema.stored[stored.heap]
         holder = extended or (stored.name if stored.name != source.name else None)
-        is_partitioned = table.kind is Kind.NO_VALUES
+        is_partitioned = table.kind is Storage.NO_VALUES
         has_lost_heirs = is_inherited and not is_partitioned and not source.heirs
         clears = not (stored.may_go_unsampled or has_lost_heirs) and self._has_rows(table)
         steps = remedies.statistics(table.sql, stored.sql, extended is not None, clears)
         location = Location(source.place, (f"{PART} of {holder}" if holder else PART,), advice=steps)
         return Origin(location, Depth.REMNANT, (source.name,), source.relations + source.heirs)
 
-    def _has_rows(self, table: Stored) -> bool:
-        only = "ONLY " if table.kind is Kind.HEAP else ""
+    def _has_rows(self, table: StoredRelation) -> bool:
+        only = "ONLY " if table.kind is Storage.HEAP else ""
         if not table.source.relations:
             return False
         try:

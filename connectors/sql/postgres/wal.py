@@ -7,12 +7,12 @@ import sqlalchemy as sa
 
 from afterdelete.connectors.batches import Table
 from afterdelete.connectors.interface import Context
-from afterdelete.connectors.sql.postgres.access import Access
-from afterdelete.connectors.sql.postgres.recovered_rows import DROPPED_TABLE, NO_TABLE, Recovery
-from afterdelete.connectors.sql.postgres.schema import CLASSES, FIRST_USER_OID, Kind, Schema
+from afterdelete.connectors.sql.postgres.access import PageAccess
+from afterdelete.connectors.sql.postgres.recovered_rows import DROPPED_TABLE, NO_TABLE, RecoveredRows
+from afterdelete.connectors.sql.postgres.schema import CLASSES, FIRST_USER_OID, Storage, StoredSchema
 from afterdelete.connectors.sql.postgres.tuples import split_row
-from afterdelete.connectors.sql.postgres.wal_records import Record, Stray, page_address, parsed, records_in
-from afterdelete.connectors.sql.postgres.wal_rows import Piece, Rows
+from afterdelete.connectors.sql.postgres.wal_records import Stray, WalRecord, page_address, parsed, records_in
+from afterdelete.connectors.sql.postgres.wal_rows import LoggedBytes, LoggedRows
 
 _BYTES_AT_ONCE = 4 << 20
 _MESSAGE = 21
@@ -25,7 +25,7 @@ _LISTINGS = 2
 class FormerFiles:
     """A rewrite gives a table a new file. The log's own copies of `pg_class` say whose the old ones were."""
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: StoredSchema) -> None:
         self._schema = schema
         self._types = [attribute.type for attribute in schema.class_attributes]
         self._names = [attribute.name for attribute in schema.class_attributes]
@@ -60,11 +60,11 @@ class FormerFiles:
 
 class Log:
     def __init__(
-        self, connection: sa.Connection, access: Access, context: Context, recovery: Recovery
+        self, connection: sa.Connection, access: PageAccess, context: Context, recovery: RecoveredRows
     ) -> None:
         self._connection, self._access, self._context, self._recovery = connection, access, context, recovery
         self._schema, self._files = recovery.schema, FormerFiles(recovery.schema)
-        self._rows = Rows(access.page_size, access.version)
+        self._rows = LoggedRows(access.page_size, access.version)
 
     def tables(self) -> Iterator[Table]:
         recovery, version, database = self._recovery, self._access.version, self._access.database
@@ -81,7 +81,7 @@ class Log:
                         recovery.chunks.put_off("log", piece.file, piece.is_row, piece.data)
             yield from recovery.due()
         for file, is_row, data in recovery.chunks.waiting("log"):
-            if not self._placed(piece := Piece(file, data, bool(is_row))):
+            if not self._placed(piece := LoggedBytes(file, data, bool(is_row))):
                 self._of_no_table(piece)
             yield from recovery.due()
         yield from recovery.rest()
@@ -110,14 +110,14 @@ class Log:
                 self._recovery.origins.of_log("any database", is_foreign=True), data
             )
 
-    def _blockless(self, record: Record) -> None:
+    def _blockless(self, record: WalRecord) -> None:
         if record.manager == _MESSAGE:
             if int.from_bytes(record.data[:4], "little") == self._access.database:
                 self._recovery.sieve.add_scrap(self._recovery.origins.of_log("messages"), record.data)
         elif (record.manager, record.info & 0x70) in _NAMED:
             self._ownerless(record.data)
 
-    def _placed(self, piece: Piece) -> bool:
+    def _placed(self, piece: LoggedBytes) -> bool:
         """False if its file is none that a relation of today is known to have had."""
         oid = self._files.oid(piece.file)
         if oid is None or (oid >= FIRST_USER_OID and oid not in self._schema.oids):
@@ -125,13 +125,13 @@ class Log:
         if oid == CLASSES and piece.is_row:
             self._files.learn(piece.data)
         elif stored := self._schema.stored.get(oid):
-            if piece.is_row and stored.kind in (Kind.HEAP, Kind.TOAST):
+            if piece.is_row and stored.kind in (Storage.HEAP, Storage.TOAST):
                 self._recovery.row(stored, piece.data)
             else:
                 self._recovery.raw(stored, piece.data)
         return True
 
-    def _of_no_table(self, piece: Piece) -> None:
+    def _of_no_table(self, piece: LoggedBytes) -> None:
         recovery = self._recovery
         kind = self._files.kinds.get(self._files.oid(piece.file) or 0)
         data = piece.data[24:] if piece.is_row else piece.data

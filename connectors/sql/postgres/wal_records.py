@@ -21,7 +21,7 @@ class Stray(bytes):
     """Bytes whose record's start is lost. An empty one only says that the log breaks off here."""
 
 
-class Block(NamedTuple):
+class WalBlock(NamedTuple):
     database: int
     file: int
     fork: int
@@ -34,10 +34,10 @@ class Block(NamedTuple):
     hole_size: int
 
 
-class Record(NamedTuple):
+class WalRecord(NamedTuple):
     manager: int
     info: int
-    blocks: list[Block]
+    blocks: list[WalBlock]
     data: bytes
 
 
@@ -93,7 +93,7 @@ def records_in(pages: Iterable[bytes]) -> Iterator[bytes]:
         yield b"".join(pending)
 
 
-def parsed(record: bytes, version: int) -> Record | None:
+def parsed(record: bytes, version: int) -> WalRecord | None:
     """None if its headers make no sense. Of one that is cut short, the last parts are short or empty."""
     try:
         return _parsed(record, version)
@@ -101,7 +101,7 @@ def parsed(record: bytes, version: int) -> Record | None:
         return None
 
 
-def _parsed(record: bytes, version: int) -> Record | None:
+def _parsed(record: bytes, version: int) -> WalRecord | None:
     (total,) = _U32.unpack_from(record)
     at, payload, main, heads, file = RECORD_HEADER, 0, 0, [], None
     while total - at > payload:
@@ -146,9 +146,9 @@ def _parsed(record: bytes, version: int) -> Record | None:
     blocks = []
     for (database, node), fork, number, length, image, image_flags, hole_at, hole_size in heads:
         data, packed = record[at + image : at + image + length], record[at : at + image]
-        blocks.append(Block(database, node, fork, number, data, packed, image_flags, hole_at, hole_size))
+        blocks.append(WalBlock(database, node, fork, number, data, packed, image_flags, hole_at, hole_size))
         at += image + length
-    return Record(record[17], record[16], blocks, record[at : at + main])
+    return WalRecord(record[17], record[16], blocks, record[at : at + main])
 
 
 def _method(flags: int, version: int) -> int | None:
@@ -157,7 +157,7 @@ def _method(flags: int, version: int) -> int | None:
     return {0x04: compression.PGLZ, 0x08: compression.LZ4, 0x10: compression.ZSTD}.get(flags & 0x1C)
 
 
-def page_of(block: Block, page_size: int, version: int) -> bytes:
+def page_of(block: WalBlock, page_size: int, version: int) -> bytes:
     """The page in a block's image. It is shorter than a page if the image is damaged."""
     image, hole = block.image, 0
     if (method := _method(block.image_flags, version)) is not None:

@@ -9,7 +9,7 @@ import chromadb
 import numpy as np
 import pytest
 
-from afterdelete.auditor.remedies import chroma_index, chroma_reading, scrub
+from afterdelete.auditor.remedies import chroma_copy, chroma_export, scrub
 from afterdelete.auditor.remedies.outcome import ScrubError
 
 from support.people import EMAIL, audit, digests, leaked
@@ -106,7 +106,7 @@ def test_the_client_serves_the_same_from_the_copy_and_deleted_data_is_gone(sourc
     assert [path.stat().st_mode & 0o777 for path in (copy, copy / "chroma.sqlite3")] == [0o750, 0o640]
     assert EMAIL.encode() not in all_bytes(copy)
     assert VECTORS[1200].tobytes() not in all_bytes(copy)
-    assert sorted(chroma_index.layout_of(path.parent).used for path in copy.glob("*/header.bin"))[-2:] == [
+    assert sorted(chroma_copy.layout_of(path.parent).count for path in copy.glob("*/header.bin"))[-2:] == [
         2,
         1297,
     ]
@@ -218,14 +218,14 @@ def test_the_check_catches_a_difference(source, tmp_path):
         lambda notes: notes.add(["3"], [[1, 1]]),
         lambda notes: notes.modify(metadata={"a": 1}),
     ]
-    chroma_reading.export_live(source, tmp_path / "export")
-    assert "2 records" in chroma_reading.check(tmp_path / "export", source)[0]
+    chroma_export.export_live(source, tmp_path / "export")
+    assert "2 records" in chroma_export.check(tmp_path / "export", source)[0]
     for number, change in enumerate(changes):
         copy = shutil.copytree(source, tmp_path / f"copy{number}")
         with chroma_client(copy) as client:
             change(client.get_collection("notes"))
         with pytest.raises(ScrubError, match="differs from the source"):
-            chroma_reading.check(tmp_path / "export", copy)
+            chroma_export.check(tmp_path / "export", copy)
 
 
 def test_wrong_ways_to_name_a_chroma_store_are_refused(run, source, monkeypatch):

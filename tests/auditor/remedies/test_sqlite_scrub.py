@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from afterdelete.auditor.remedies import sqlite_check
+from afterdelete.auditor.remedies import sqlite_copy
 from afterdelete.auditor.remedies.outcome import ScrubError
 
 from support.people import EMAIL, audit, digests, leaked
@@ -198,6 +198,6 @@ def test_the_check_catches_a_difference(source, tmp_path, change):
         source, EVERY_KIND + "create virtual table f using fts5(a, content=''); insert into f values ('w')"
     ):
         copy = shutil.copy(source, tmp_path / "copy")
-    assert sqlite_check.check(source, copy) == ["Copied 7 rows of 5 tables. Each equals the source's."]
+    assert sqlite_copy.check(source, copy) == ["Copied 7 rows of 5 tables. Each equals the source's."]
     with database(copy, change), pytest.raises(ScrubError, match="differs from the source"):
-        sqlite_check.check(source, copy)
+        sqlite_copy.check(source, copy)

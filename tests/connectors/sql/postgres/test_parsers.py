@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from afterdelete.connectors.sql.postgres import compression, pages, tuples, wal_records
-from afterdelete.connectors.sql.postgres.datums import Form, Renderer, Type
-from afterdelete.connectors.sql.postgres.wal_rows import Rows
+from afterdelete.connectors.sql.postgres.datums import Datum, Renderer, Type
+from afterdelete.connectors.sql.postgres.wal_rows import LoggedRows
 
-TYPES = {25: Type(Form.TEXT), 20: Type(Form.INTEGER, 8, 8)}
+TYPES = {25: Type(Datum.TEXT), 20: Type(Datum.INTEGER, 8, 8)}
 RENDERER = Renderer(TYPES)
 PAGE = 1024
 
@@ -57,17 +57,19 @@ def test_a_stored_row_decodes_to_what_was_inserted(stored, document, number, arr
     )
     page, *shown = stored.execute("select get_raw_page('t', 0), j::text, n::text, body from t").fetchone()
     types = [
-        Type(Form.NOTHING, 1, 1),
-        Type(Form.JSONB),
-        Type(Form.NUMERIC),
-        Type(Form.ARRAY),
+        Type(Datum.NOTHING, 1, 1),
+        Type(Datum.JSONB),
+        Type(Datum.NUMERIC),
+        Type(Datum.ARRAY),
         TYPES[20],
         TYPES[25],
     ]
-    (row,) = pages.Pages(page, len(page)).items()
+    (row,) = pages.PageBatch(page, len(page)).items()
     (_, j, n, a, big, text), end, is_whole = tuples.split_row(row, types)
     assert (end, is_whole, big, pages.items_of(page)) == (len(row), True, None, {1: row})
-    assert [RENDERER.text(Form.JSONB, j), RENDERER.text(Form.NUMERIC, n), text] == [s.encode() for s in shown]
+    assert [RENDERER.text(Datum.JSONB, j), RENDERER.text(Datum.NUMERIC, n), text] == [
+        s.encode() for s in shown
+    ]
     assert [element.decode() for _, element in RENDERER.elements(a)] == array
     assert tuples.carved(b"\xff" * 16 + row + bytes(8))[0] == b"\xff" * 16
 
@@ -86,12 +88,12 @@ def test_unpacking_any_bytes_keeps_to_the_stated_size(data, method, size):
     assert len(compression.unpacked(method, data, size)) <= size
 
 
-@given(noise, st.sampled_from(Form))
+@given(noise, st.sampled_from(Datum))
 def test_any_bytes_are_rendered_or_refused(data, form):
     assert isinstance(RENDERER.text(form, data), bytes | None)
 
 
-@given(noise, st.lists(st.sampled_from([*TYPES.values(), Type(Form.TEXT, -2, 1)]), max_size=5))
+@given(noise, st.lists(st.sampled_from([*TYPES.values(), Type(Datum.TEXT, -2, 1)]), max_size=5))
 def test_splitting_and_carving_stay_inside_their_bytes(data, types):
     row = bytes(18) + struct.pack("<HHBx", len(types), 0, 24) + data
     assert tuples.split_row(row, types).end <= len(row)
@@ -104,7 +106,7 @@ def test_splitting_and_carving_stay_inside_their_bytes(data, types):
 def test_a_damaged_pages_last_bytes_are_never_lost(lower, upper, pointers, body):
     head = bytes(12) + struct.pack("<HHH", lower, upper & ~7, PAGE) + bytes(6) + pointers
     page = head + (body + b"MARK" + bytes(4)).rjust(PAGE - len(head), b"\0")
-    batch = pages.Pages(page, PAGE)
+    batch = pages.PageBatch(page, PAGE)
     is_dead, is_divider = batch.btree_entries(np.zeros((0, 8), np.uint8))
     assert (is_dead ^ is_divider).all()
     assert batch.items() or any(b"MARK" in space for space in batch.unused_space())
@@ -141,7 +143,7 @@ def test_records_are_joined_across_pages_and_none_is_lost_with_the_first_pages(l
 
 @given(st.sampled_from([0, 9, 10, 11]), st.integers(0, 15), noise, noise, noise, st.integers(0, 31))
 def test_any_record_gives_pieces_of_its_own_file(manager, operation, data, image, main, image_flags):
-    block = wal_records.Block(1, 7, 0, 0, data, image, image_flags, 24, 100)
-    record = wal_records.Record(manager, operation << 4, [block], main)
-    assert {piece.file for piece in Rows(PAGE, 15).of(record)} <= {7}
-    assert isinstance(wal_records.parsed(data + main, 15), wal_records.Record | None)
+    block = wal_records.WalBlock(1, 7, 0, 0, data, image, image_flags, 24, 100)
+    record = wal_records.WalRecord(manager, operation << 4, [block], main)
+    assert {piece.file for piece in LoggedRows(PAGE, 15).of(record)} <= {7}
+    assert isinstance(wal_records.parsed(data + main, 15), wal_records.WalRecord | None)
