@@ -4,14 +4,18 @@ BIN := .venv/bin
 SOURCES := $(shell find auditor connectors memory reports -type f -not -path '*/__pycache__/*' | sort | cksum | cut -d' ' -f1)
 WORKFLOWS := .github/workflows/ci.yml examples/workflows/deletion-pr.yml examples/workflows/nightly.yml
 INSTALLED := .venv/installed-$(SOURCES)
+PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
-.PHONY: demo test lint lint-workflows install constraints
+.PHONY: demo test test-quick lint lint-workflows install constraints
 
 demo: $(INSTALLED)
 	$(BIN)/afterdelete demo
 
 test: $(INSTALLED) .venv/with-paraphrases
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
+	$(PYTEST)
+
+test-quick: $(INSTALLED)
+	$(PYTEST) --quick -rfE
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -26,10 +26,13 @@ from playwright.sync_api import sync_playwright  # noqa: E402
 
 from afterdelete.auditor import cli, clock  # noqa: E402
 
-from support import servers  # noqa: E402
+from support import quick, servers  # noqa: E402
 from support.stores import Bucket  # noqa: E402
 
+pytest_plugins = ["support.forked_workers", "support.quick"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=30)
 settings.register_profile("long", deadline=None, database=None, max_examples=5000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
@@ -49,6 +52,7 @@ def root():
 
 @pytest.fixture(scope="session")
 def s3():
+    quick.skip_if_quick()
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()

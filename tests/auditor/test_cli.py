@@ -162,6 +162,7 @@ def test_doctor_names_the_missing_grant_and_the_size(tmp_path, postgres):
     assert command("doctor", "--only", "logs").returncode == 0
 
 
+@pytest.mark.server
 def test_the_demo_fails_in_every_layer_then_passes_then_catches_a_restore(tmp_path):
     done = command("demo")
     assert (done.returncode, done.stderr) == (0, "")

@@ -88,6 +88,7 @@ def test_a_cap_on_speed_makes_reading_wait_for_each_byte(tmp_path, monkeypatch):
     assert len(updates) > 12  # Or the wait would look like a hang.
 
 
+@pytest.mark.usefixtures("real_workers")
 def test_findings_do_not_depend_on_the_number_of_workers(tmp_path):
     store = files_store(
         tmp_path, {f"{n % 7}/{n}": "\n".join([*filler(n), EMAIL * (n % 3)]) for n in range(60)}
@@ -142,6 +143,7 @@ def test_the_next_run_removes_what_a_killed_one_left_but_not_a_running_ones(hang
     assert list((tmp_path / "tmp").iterdir()) == []
 
 
+@pytest.mark.usefixtures("real_workers")
 def test_a_long_listing_waits_for_the_reading(tmp_path, monkeypatch):
     monkeypatch.setattr(store_run, "MOST_WAITING", 5)
     store, held = files_store(tmp_path, {f"{n}/a": EMAIL for n in range(3000)}), []

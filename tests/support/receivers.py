@@ -6,10 +6,13 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, urlsplit
 
+from support.quick import skip_if_quick
+
 
 @contextmanager
 def serving(answer):
     """`answer(request, body)` gives a status and a JSON value."""
+    skip_if_quick()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):

@@ -16,6 +16,8 @@ import psycopg
 import pymysql
 import pytest
 
+from support.quick import skip_if_quick
+
 # Neither database runs as root.
 USER = "nobody" if os.geteuid() == 0 else None
 _numbers = itertools.count()
@@ -26,7 +28,8 @@ def unique(prefix):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 
 
@@ -45,6 +48,7 @@ def wait_until(condition, seconds=60):
 
 @contextmanager
 def data_folder():
+    skip_if_quick()
     with tempfile.TemporaryDirectory() as folder:
         if USER:
             shutil.chown(folder, USER)
@@ -53,6 +57,7 @@ def data_folder():
 
 @contextmanager
 def running(*arguments, stop_with=15, **options):
+    skip_if_quick()
     process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
     try:
         yield process

@@ -22,6 +22,7 @@ BROKEN_RULES = {
 }
 
 
+@pytest.mark.server
 @pytest.mark.parametrize(
     ("bug", "failing", "lost"),
     [

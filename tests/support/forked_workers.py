@@ -1,0 +1,29 @@
+"""Makes the audits of the test process take their workers from a fork server."""
+
+import os
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+from afterdelete.auditor import spawning
+
+from support.fork_server import ForkServer
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fork_server():
+    server = ForkServer()
+    with pytest.MonkeyPatch.context() as patch:
+        if hasattr(os, "pidfd_open"):
+            patch.setattr(
+                spawning, "subprocess", SimpleNamespace(**vars(subprocess) | {"Popen": server.popen})
+            )
+        yield server
+    server.close()
+
+
+@pytest.fixture
+def real_workers(monkeypatch):
+    """Starts each worker as the product does."""
+    monkeypatch.setattr(spawning, "subprocess", subprocess)
