@@ -4,14 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from afterdelete.auditor.audit import scan
-    from afterdelete.auditor.drills.api import drill
-    from afterdelete.auditor.errors import InputError
-    from afterdelete.auditor.lineage.api import Erasure, snapshot
+    from afterdelete.auditor.api import Erasure, check, drill, scan, snapshot
+    from afterdelete.auditor.base.errors import InputError
     from afterdelete.auditor.remedies.outcome import ScrubError
     from afterdelete.auditor.remedies.scrub import scrub
-    from afterdelete.auditor.requests import Request
-    from afterdelete.auditor.rules.api import check
+    from afterdelete.auditor.requests.request import Request
     from afterdelete.auditor.rules.forbidden import forbidden_data
     from afterdelete.reports.model import Report, Verdict
 
@@ -31,18 +28,14 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Erasure": "auditor.lineage.api",
-    "ScrubError": "auditor.remedies.outcome",
-    "scrub": "auditor.remedies.scrub",
-    "InputError": "auditor.errors",
+    **dict.fromkeys(["Erasure", "check", "drill", "scan", "snapshot"], "auditor.api"),
+    "InputError": "auditor.base.errors",
     "Report": "reports.model",
-    "Request": "auditor.requests",
+    "Request": "auditor.requests.request",
+    "ScrubError": "auditor.remedies.outcome",
     "Verdict": "reports.model",
-    "check": "auditor.rules.api",
     "forbidden_data": "auditor.rules.forbidden",
-    "drill": "auditor.drills.api",
-    "scan": "auditor.audit",
-    "snapshot": "auditor.lineage.api",
+    "scrub": "auditor.remedies.scrub",
 }
 
 

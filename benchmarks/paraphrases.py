@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from afterdelete.auditor.paraphrases.model import Model
-from afterdelete.auditor.paraphrases.settings import DEFAULT_MODEL, Paraphrases
-from afterdelete.auditor.paraphrases.statements import statements_of
+from afterdelete.auditor.config.paraphrases import DEFAULT_MODEL, Paraphrases
+from afterdelete.auditor.snapshots.paraphrases.model import Model
+from afterdelete.auditor.snapshots.paraphrases.statements import statements_of
 
 FALSE_ALARMS = 0.05
 NEGATIVES = ("detail", "negation", "unrelated")

@@ -24,7 +24,8 @@ from hypothesis import settings  # noqa: E402
 from moto.server import ThreadedMotoServer  # noqa: E402
 from playwright.sync_api import sync_playwright  # noqa: E402
 
-from afterdelete.auditor import cli, clock  # noqa: E402
+from afterdelete.auditor import cli  # noqa: E402
+from afterdelete.auditor.base import clock  # noqa: E402
 
 from support import quick, servers  # noqa: E402
 from support.stores import Bucket  # noqa: E402

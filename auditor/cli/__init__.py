@@ -10,18 +10,9 @@ from typing import Annotated, NamedTuple, NoReturn
 
 import typer
 
-from afterdelete.auditor.cli import (
-    checking,
-    drilling,
-    evidence,
-    registering,
-    scanning,
-    scrubbing,
-    snapshotting,
-    starting,
-)
+from afterdelete.auditor.base.errors import InputError, StateError
+from afterdelete.auditor.cli import check, drill, evidence, first_steps, register, scan, scrub, snapshot
 from afterdelete.auditor.cli.options import INCOMPLETE, USAGE_ERROR, complain
-from afterdelete.auditor.errors import InputError, StateError
 
 app = typer.Typer(
     help="Check that a deleted person is gone from vector stores, SQL databases and S3 backups.",
@@ -49,18 +40,18 @@ def _options(
     pass
 
 
-app.command(rich_help_panel="Audit")(scanning.scan)
-app.command(rich_help_panel="Audit")(snapshotting.snapshot)
-app.command(rich_help_panel="Audit")(drilling.drill)
-app.command(rich_help_panel="Audit")(checking.check)
-app.command(rich_help_panel="Audit")(scrubbing.scrub)
+app.command(rich_help_panel="Audit")(scan.scan)
+app.command(rich_help_panel="Audit")(snapshot.snapshot)
+app.command(rich_help_panel="Audit")(drill.drill)
+app.command(rich_help_panel="Audit")(check.check)
+app.command(rich_help_panel="Audit")(scrub.scrub)
 app.command(rich_help_panel="Evidence")(evidence.report)
 app.command(rich_help_panel="Evidence")(evidence.keygen)
 app.command(rich_help_panel="Evidence")(evidence.verify)
-app.command(rich_help_panel="Get started")(starting.demo)
-app.command(rich_help_panel="Get started")(starting.init)
-app.command(rich_help_panel="Get started")(starting.doctor)
-app.add_typer(registering.app, name="register", rich_help_panel="Audit")
+app.command(rich_help_panel="Get started")(first_steps.demo)
+app.command(rich_help_panel="Get started")(first_steps.init)
+app.command(rich_help_panel="Get started")(first_steps.doctor)
+app.add_typer(register.app, name="register", rich_help_panel="Audit")
 
 
 def _usage(error: typer.TyperException) -> str:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.cli import options as o
 from afterdelete.auditor.cli.options import option
-from afterdelete.auditor.errors import InputError
 
 _Stored = Annotated[
     Path, typer.Argument(help="A report.json, or its folder.", metavar="REPORT", show_default=False)
@@ -21,8 +21,8 @@ def report(
     ] = None,
 ) -> int:
     """Render a stored report.json again, without reading any store."""
-    from afterdelete.auditor.outputs import make_folder
-    from afterdelete.auditor.stored_reports import json_file, load_report
+    from afterdelete.auditor.config.output_paths import make_folder
+    from afterdelete.auditor.evidence.stored_reports import json_file, load_report
     from afterdelete.reports.terminal import print_report, say
     from afterdelete.reports.writing import write_report
 
@@ -47,7 +47,7 @@ def keygen(
     ),
 ) -> int:
     """Make a key pair for signing reports."""
-    from afterdelete.auditor.signing_keys import make_pair
+    from afterdelete.auditor.evidence.signing_keys import make_pair
 
     public = make_pair(out)
     print(f"Private key: {out}. Keep it secret, and sign with: afterdelete scan --sign {out}")
@@ -60,7 +60,7 @@ def verify(
     key: Annotated[Path, option(None, "The signer's public key, obtained apart from the report.", "FILE")],
 ) -> int:
     """Check that a report's folder is as it was signed. Exits 0 if it is, and 1 if not."""
-    from afterdelete.auditor.signing_keys import public_key
+    from afterdelete.auditor.evidence.signing_keys import public_key
     from afterdelete.reports import signing
     from afterdelete.reports.terminal import say
     from afterdelete.reports.vocabulary import counted

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from afterdelete.auditor.clock import today
-from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.base.clock import today
+from afterdelete.auditor.base.errors import InputError
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from afterdelete.auditor.config import Config, Source
-    from afterdelete.auditor.requests import Request
+    from afterdelete.auditor.config.file import Config, WrittenConfig
+    from afterdelete.auditor.evidence.outputs import Outputs
+    from afterdelete.auditor.requests.request import Request
 
 USAGE_ERROR, INCOMPLETE = 2, 3
 DEFAULT_CONFIG, DEFAULT_OUT = Path("afterdelete.toml"), Path("afterdelete-report")
@@ -63,25 +64,32 @@ def config_of(file: Path | None, urls: list[str] | None = None, only: list[str] 
     return source_of(file, urls).config(only or [])
 
 
-def source_of(file: Path | None, urls: list[str] | None) -> "Source":
-    from afterdelete.auditor.config import Source
-    from afterdelete.auditor.store_urls import store_tables
+def source_of(file: Path | None, urls: list[str] | None) -> "WrittenConfig":
+    from afterdelete.auditor.config.file import WrittenConfig
+    from afterdelete.auditor.config.store_urls import store_tables
 
     if urls and file:
         raise InputError("Give either --config or --store, not both.")
     if urls:
-        return Source({"stores": store_tables(urls)}, "--store", "\n".join(urls))
+        return WrittenConfig({"stores": store_tables(urls)}, "--store", "\n".join(urls))
     if file is None and not DEFAULT_CONFIG.exists():
         raise InputError(
             "There is no afterdelete.toml here. Give --config or --store, or run `afterdelete init`."
         )
-    return Source.of(file or DEFAULT_CONFIG)
+    return WrittenConfig.of(file or DEFAULT_CONFIG)
+
+
+def outputs_of(out: Path, sign: Path | None, reveal: Path | None = None) -> "Outputs":
+    from afterdelete.auditor.evidence.outputs import Outputs
+    from afterdelete.auditor.evidence.signing_keys import private_key
+
+    return Outputs(out, reveal, private_key(sign))
 
 
 def person_of(
     request_id: str, received: str | None, erased: str | None, **identifiers: list[str] | None
 ) -> "Request | None":
-    from afterdelete.auditor.requests import Request
+    from afterdelete.auditor.requests.request import Request
 
     given: dict[str, Any] = {kind: values for kind, values in identifiers.items() if values}
     if not given and (request_id or received or erased):

@@ -10,17 +10,19 @@ from pathlib import Path
 
 from rich.console import Console
 
-from afterdelete.auditor.audit import Audit, read_config
-from afterdelete.auditor.clock import today
-from afterdelete.auditor.errors import InputError
-from afterdelete.auditor.outputs import Outputs
-from afterdelete.auditor.schedule import editing
-from afterdelete.auditor.schedule.recheck import Recheck
-from afterdelete.auditor.schedule.register import Register
-from afterdelete.auditor.schedule.state import FolderState
-from afterdelete.auditor.sealing import Key
-from afterdelete.auditor.signing_keys import make_pair, private_key, public_key
-from afterdelete.auditor.subjects import load_subjects
+from afterdelete.auditor.audit import Audit
+from afterdelete.auditor.base.clock import today
+from afterdelete.auditor.base.errors import InputError
+from afterdelete.auditor.base.sealing import Key
+from afterdelete.auditor.config.file import read_config
+from afterdelete.auditor.evidence.outputs import Outputs
+from afterdelete.auditor.evidence.signing_keys import make_pair, private_key, public_key
+from afterdelete.auditor.register import edits
+from afterdelete.auditor.register.file import Register
+from afterdelete.auditor.register.scans import RegisterScan
+from afterdelete.auditor.requests.subjects import load_subjects
+from afterdelete.auditor.snapshots.evidence import search_with
+from afterdelete.auditor.state.folder import FolderState
 from afterdelete.reports.model import Report, Status, Verdict
 from afterdelete.reports.signing import verify
 from afterdelete.reports.terminal import print_report, say
@@ -88,15 +90,16 @@ class _Auditor:
         self._register = Register(FolderState(folder / "state"), Key(os.urandom(32)), console.print)
         subjects = load_subjects(folder / "requests.csv").each
         self._register.edit(
-            lambda contents: editing.add(contents, subjects, today() + timedelta(1)), create=True
+            lambda contents: edits.add(contents, subjects, today() + timedelta(1)), create=True
         )
         self._private = folder / "demo.key"
         self.public, self.all_verified = make_pair(self._private), True
 
     def audit(self, out: Path) -> Report:
-        recheck = Recheck(self._register, self._config)
-        audit = Audit(self._config, recheck.subjects())
-        report = audit.run(Outputs(out, signing_key=private_key(self._private)), record=recheck.record)
+        registered = RegisterScan(self._register, self._config)
+        audit = Audit(self._config, outputs=Outputs(out, signing_key=private_key(self._private)))
+        with audit.running():
+            report = audit.publish(search_with(audit, registered.subjects(), None), registered.record)
         if audit.interruption.signal:
             raise KeyboardInterrupt
         print_report(self._console, report)

@@ -19,7 +19,7 @@ import chromadb
 import sqlalchemy
 from moto.server import ThreadedMotoServer
 
-from afterdelete.auditor.clock import today
+from afterdelete.auditor.base.clock import today
 
 BUCKET = "example-shop-backups"
 NIGHTLY, WEEKLY = "nightly/customers.csv.gz", "weekly/customers.csv.gz"

@@ -15,8 +15,8 @@ from tempfile import TemporaryFile
 from typing import IO, Any
 from uuid import UUID
 
-from afterdelete.auditor.errors import InputError
-from afterdelete.auditor.interruption import Interruption
+from afterdelete.auditor.base.errors import InputError
+from afterdelete.auditor.base.interruption import Interruption
 from afterdelete.reports.model import GapReason
 
 #: A shell command, or a function that takes the person as a dict.

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from afterdelete.auditor.identifiers import Identifier, Kind
-from afterdelete.auditor.requests import cleaned
-from afterdelete.auditor.subjects import Subject
+from afterdelete.auditor.matching.identifiers import Identifier, Kind
+from afterdelete.auditor.requests.request import cleaned
+from afterdelete.auditor.requests.subjects import Subject
 
 #: Not the shared generator, which a test suite may have seeded.
 _RANDOM = random.SystemRandom()

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from afterdelete.auditor.identifiers import Kind
-from afterdelete.auditor.store_run import StoreRun
+from afterdelete.auditor.engine.store_run import StoreRun
+from afterdelete.auditor.matching.identifiers import Kind
+from afterdelete.auditor.search.results import Matched
 from afterdelete.connectors import Depth
 from afterdelete.connectors.scope import matches
 from afterdelete.reports.model import GapReason, Loss, series_of
@@ -26,7 +27,7 @@ class Presence:
     @classmethod
     def of(cls, run: StoreRun, person: int, live_only: bool = False) -> Self:
         records: Counter[tuple[str, str]] = Counter()
-        for key, found in run.tally.settled_findings().items():
+        for key, found in run.tally.of(Matched).settled().items():
             if key.request == person and found.failing and (key.depth is Depth.LIVE or not live_only):
                 records[key.location, key.kind] += found.failing
         return cls(records)

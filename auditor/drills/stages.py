@@ -8,22 +8,20 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from afterdelete.auditor.audit import Audit
-from afterdelete.auditor.baseline import Baseline
-from afterdelete.auditor.clock import now, today
-from afterdelete.auditor.config import Config
-from afterdelete.auditor.drills import outcome
+from afterdelete.auditor.base.clock import today
+from afterdelete.auditor.base.errors import InputError
+from afterdelete.auditor.config.secrets import without_passwords
 from afterdelete.auditor.drills.commands import Step, Steps, Stopped
+from afterdelete.auditor.drills.evidence import awaited, compared, for_drill, has_new_gaps, stopped, unseen
 from afterdelete.auditor.drills.people import Person, invent, take_in
 from afterdelete.auditor.drills.presence import SUBJECT
-from afterdelete.auditor.errors import InputError
-from afterdelete.auditor.evidence import Evidence
-from afterdelete.auditor.interruption import Interruption
-from afterdelete.auditor.lineage.digests import Digester
-from afterdelete.auditor.lineage.taking import take
-from afterdelete.auditor.lineage.watch import Watch
-from afterdelete.auditor.outputs import Outputs
-from afterdelete.auditor.secrets import without_passwords
-from afterdelete.auditor.subjects import Subjects
+from afterdelete.auditor.evidence.requests import SearchEvidence
+from afterdelete.auditor.requests.subjects import Subjects
+from afterdelete.auditor.search.results import Matched
+from afterdelete.auditor.snapshots.digests import Digester
+from afterdelete.auditor.snapshots.evidence import search_with
+from afterdelete.auditor.snapshots.index import SnapshotIndex
+from afterdelete.auditor.snapshots.passes import take
 from afterdelete.connectors import Depth
 from afterdelete.reports.model import GapReason, Report, Verdict
 from afterdelete.reports.terminal import inert
@@ -33,39 +31,38 @@ _CANDIDATES = 12
 _LONGEST_PAUSE = 5.0
 
 
+def depth_of(word: str) -> Depth:
+    if word not in set(Depth):
+        raise InputError("The depth is live, history or remnant.")
+    return Depth(word)
+
+
 @dataclass
-class Drill:
-    config: Config
+class DrillRun:
+    audit: Audit
     plant: Step
     erase: Step
     settle: float = 0
     depth: Depth = Depth.LIVE
     timeout: float = DEFAULT_TIMEOUT
-    workers: int | None = None
-    interruption: Interruption = field(default_factory=Interruption)
-    _lineages: Watch | None = field(default=None, init=False)
+    _index: SnapshotIndex | None = field(default=None, init=False)
 
-    def run(self, outputs: Outputs, baseline: Baseline | None = None) -> Report:
+    def run(self) -> Report:
         if not all(isinstance(seconds, int | float) for seconds in (self.settle, self.timeout)):
             raise InputError("The settle time and the time-out are numbers of seconds.")
         if self.settle < 0 or self.timeout <= 0:
             raise InputError("The settle time must not be negative, and the time-out must be above zero.")
         if any(isinstance(step, str) and not step.strip() for step in (self.plant, self.erase)):
             raise InputError("The `plant` and `erase` commands must not be empty.")
-        outputs.prepare(self.config)
-        self.config, started_at = outcome.for_drill(self.config, self.depth), now()
-        self._steps = Steps(self.timeout, self.interruption)
-        with self.interruption.deferred(), closing(self._steps):
+        self.audit.config = for_drill(self.audit.config, self.depth)
+        self._steps = Steps(self.timeout, self.audit.interruption)
+        with self.audit.running(), closing(self._steps):
             try:
-                report = self._stages()
+                return self._stages()
             except Stopped as stop:
-                report = outcome.stopped(self._latest, stop, self.depth)
                 for line in stop.output.splitlines()[-15:]:
-                    _tell(f"| {self._latest.masker.prose(without_passwords(line))}")
-            report = report.model_copy(update={"started_at": started_at})
-            report = baseline.applied_to(report) if baseline else report
-            outputs.write(report)
-        return report
+                    _tell(f"| {self._latest.readout.masker.prose(without_passwords(line))}")
+                return self.audit.publish(stopped(self._latest, stop, self.depth))
 
     def _stages(self) -> Report:
         subject, bystander = people = self._strangers()
@@ -80,28 +77,30 @@ class Drill:
         _tell(f"Further identifiers from `plant`: {', '.join(further) or 'none'}.")
 
         _tell("Checking that both can be seen.")
-        for before in self._until_settled(people):
-            if not (outcome.unseen(before) or outcome.awaited(before)):
+        for planted in self._until_settled(people):
+            if not (unseen(planted.readout) or awaited(planted.readout)):
                 break
         _tell("Taking a snapshot of the subject.")
         digester = Digester(secrets.token_bytes(32))
-        taken = take(self._audit(people), digester, only=[SUBJECT], is_stored=False)
-        before, self._lineages = self._checked(taken.evidence), Watch(digester, taken.lineages)
+        taken = take(self.audit, planted.subjects, digester, only=[SUBJECT], is_stored=False)
+        before = self._checked(SearchEvidence(taken.readout, planted.subjects)).readout
+        self._index = SnapshotIndex(digester, taken.snapshots)
         _tell("Erasing the subject.")
         self._steps.perform("erase", self.erase, subject.for_erase())
         _tell("Auditing.")
         erased_at = time.monotonic()
         for after in self._until_settled(people):
-            report = outcome.compared(before, after, self.depth, further, self._began - erased_at)
-            if report.verdict is not Verdict.FAIL and not outcome.has_new_gaps(before, after):
+            evidence = compared(before, after, self.depth, further, self._began - erased_at)
+            if evidence.report().verdict is not Verdict.FAIL and not has_new_gaps(before, after.readout):
                 break
-        return report
+        return self.audit.publish(evidence)
 
     def _strangers(self) -> list[Person]:
         """There are few phone numbers for fiction, and a fixture or an earlier drill may have left one."""
         _tell("Inventing two people who are in no store yet.")
         candidates = list({p.invented["phone"]: p for p in map(invent, [""] * _CANDIDATES)}.values())
-        taken = {key.request for run in self._read(candidates).runs for key in run.tally.findings}
+        runs = self._read(candidates).readout.runs
+        taken = {key.request for run in runs for key in run.tally.of(Matched).findings}
         free = [person for position, person in enumerate(candidates) if position not in taken]
         if len(free) < 2:
             raise Stopped(
@@ -109,7 +108,7 @@ class Drill:
             )
         return [replace(free[0], role="subject"), replace(free[1], role="bystander")]
 
-    def _until_settled(self, people: Sequence[Person]) -> Iterator[Evidence]:
+    def _until_settled(self, people: Sequence[Person]) -> Iterator[SearchEvidence]:
         """Audits at once, and for as long as it is asked to. The last audit begins when the time is up."""
         deadline, pause = time.monotonic() + self.settle, 0.25
         while True:
@@ -118,26 +117,17 @@ class Drill:
             if self._began >= deadline:
                 return
             wake = min(time.monotonic() + pause, deadline)
-            while time.monotonic() < wake and not self.interruption.signal:
+            while time.monotonic() < wake and not self.audit.interruption.signal:
                 time.sleep(0.02)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
-    def _audit(self, people: Sequence[Person]) -> Audit:
+    def _read(self, people: Sequence[Person]) -> SearchEvidence:
         subjects = Subjects([person.subject(position, today()) for position, person in enumerate(people)])
-        return Audit(
-            self.config,
-            subjects,
-            workers=self.workers,
-            interruption=self.interruption,
-            lineages=self._lineages,
-        )
+        return self._checked(search_with(self.audit, subjects, self._index))
 
-    def _read(self, people: Sequence[Person]) -> Evidence:
-        return self._checked(self._audit(people).read())
-
-    def _checked(self, evidence: Evidence) -> Evidence:
+    def _checked(self, evidence: SearchEvidence) -> SearchEvidence:
         self._latest = evidence
-        if self.interruption.signal:
+        if self.audit.interruption.signal:
             raise Stopped("The drill was interrupted.", reason=GapReason.INTERRUPTED)
         return self._latest
 

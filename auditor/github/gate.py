@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from afterdelete.auditor import cli
+from afterdelete.auditor.base.errors import InputError, MissingVariable
 from afterdelete.auditor.cli.options import INCOMPLETE, USAGE_ERROR, complain, without_emails
-from afterdelete.auditor.errors import InputError, MissingVariable
+from afterdelete.auditor.evidence.stored_reports import load_report
 from afterdelete.auditor.github import inputs, runner_files
 from afterdelete.auditor.github.runner_files import annotate
-from afterdelete.auditor.stored_reports import load_report
 from afterdelete.reports import markdown, sarif, sections
 from afterdelete.reports.model import GapReason, Report, Status, Verdict
 from afterdelete.reports.problems import Problem, Sort, problems_of

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.base.errors import InputError
 
 _OF_ALL = ("config", "out", "baseline")
 _VALUES = {

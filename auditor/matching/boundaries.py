@@ -3,9 +3,9 @@
 import re
 from enum import IntEnum
 
-from afterdelete.auditor.identifiers import Kind
-from afterdelete.auditor.matching.folding import is_letter_or_digit, is_mark, is_unspaced
+from afterdelete.auditor.matching.characters import is_letter_or_digit, is_mark, is_unspaced
 from afterdelete.auditor.matching.forms import UUID, Form
+from afterdelete.auditor.matching.identifiers import Kind
 
 
 class Edge(IntEnum):

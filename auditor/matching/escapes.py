@@ -12,7 +12,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from afterdelete.auditor.matching.splicing import Array, Edits, Rewritten, padded
+from afterdelete.auditor.matching.edits import Array, Edits, Rewritten, padded
 
 _ROUNDS = 3
 _COLOUR = re.compile(rb"\x1b\[[0-9;]{0,32}[mK]")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from afterdelete.auditor.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.characters import bare, decode, encode, fold, is_mark, is_unspaced
 from afterdelete.auditor.matching.escapes import readings
-from afterdelete.auditor.matching.folding import bare, decode, encode, fold, is_mark, is_unspaced
+from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.skeleton import letters_of
 
 if TYPE_CHECKING:

@@ -9,21 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afterdelete.auditor.identifiers import Identifier, Kind
-from afterdelete.auditor.matching.armoured import BASE64, HEX, Decoded, Tokens
-from afterdelete.auditor.matching.confirming import Match, confirm
-from afterdelete.auditor.matching.digests import Digests
+from afterdelete.auditor.matching.armour import BASE64, HEX, Decoded, Tokens
+from afterdelete.auditor.matching.characters import decode
+from afterdelete.auditor.matching.code_pages import Legacy
+from afterdelete.auditor.matching.confirmation import Match, confirm
+from afterdelete.auditor.matching.edits import Rewritten
 from afterdelete.auditor.matching.escapes import readings
-from afterdelete.auditor.matching.folding import decode
 from afterdelete.auditor.matching.forms import UUID, Form, forms_of
-from afterdelete.auditor.matching.interruptions import without_interruptions
-from afterdelete.auditor.matching.legacy import Legacy
+from afterdelete.auditor.matching.hashes import Digests
+from afterdelete.auditor.matching.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.index_tokens import TokenSequences
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.runs import Classes, classes_of
 from afterdelete.auditor.matching.skeleton import Skeleton
 from afterdelete.auditor.matching.spelling import How
-from afterdelete.auditor.matching.splicing import Rewritten
-from afterdelete.auditor.matching.tokens import TokenSequences
+from afterdelete.auditor.matching.word_breaks import without_interruptions
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats.signatures import INNER_ARCHIVES, has_inner_archive
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from afterdelete.auditor.matching.splicing import Array
+from afterdelete.auditor.matching.edits import Array
 
 #: Comparing arrays is several times quicker than a table lookup, as long as they stay in the CPU's cache.
 BLOCK = 1 << 16

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from afterdelete.auditor.matching.splicing import Array
+from afterdelete.auditor.matching.edits import Array
 
 _SPREAD = np.uint32(0x9E3779B1)
 

@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from afterdelete.auditor.matching.folding import bare, encode, fold
+from afterdelete.auditor.matching.characters import bare, encode, fold
+from afterdelete.auditor.matching.edits import Array, Edits, Rewritten, padded
 from afterdelete.auditor.matching.runs import alphanumerics, nth_set
-from afterdelete.auditor.matching.splicing import Array, Edits, Rewritten, padded
 
 _LOWER = bytes(range(256)).lower()
 _DROPPED = bytes(b for b in range(128) if not chr(b).isalnum())

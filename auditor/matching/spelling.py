@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 
-from afterdelete.auditor.identifiers import Kind
-from afterdelete.auditor.matching.folding import bare, is_unspaced, only_accents
+from afterdelete.auditor.matching.characters import bare, is_unspaced, only_accents
 from afterdelete.auditor.matching.forms import Form
+from afterdelete.auditor.matching.identifiers import Kind
 
 FIELD = "\x1f"
 

@@ -10,7 +10,7 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.remedies import chroma_catalogue
 from afterdelete.auditor.remedies.chroma_catalogue import Catalogue
 from afterdelete.auditor.remedies.chroma_engine import CollectionAddress, engine, explaining

@@ -6,7 +6,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.remedies.source_store import SourceStore
 from afterdelete.connectors.formats.sqlite.copies import SIDE_FILES
 

@@ -6,12 +6,12 @@ from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 
-from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.base.errors import InputError
+from afterdelete.auditor.base.scratch import scratch_folder
 from afterdelete.auditor.remedies import destination, sqlite_copy
 from afterdelete.auditor.remedies.outcome import DISK_FULL, ScrubError, counted
 from afterdelete.auditor.remedies.source_store import SourceStore
 from afterdelete.auditor.remedies.step_process import explained, isolated
-from afterdelete.auditor.scratch import scratch_folder
 
 _STAGING = ".afterdelete-scrub-"
 _CHANGED = "The source changed meanwhile. Stop everything that has it open, and scrub again."

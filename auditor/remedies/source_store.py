@@ -5,7 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.base.errors import InputError
 from afterdelete.connectors.chroma import vector_index
 from afterdelete.connectors.chroma.catalogue import DATABASE
 from afterdelete.connectors.formats.sqlite.copies import SIDE_FILES

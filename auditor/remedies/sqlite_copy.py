@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.remedies import sqlite_schema as schema
 from afterdelete.auditor.remedies.outcome import ScrubError, count_equal, counted
 from afterdelete.auditor.remedies.sqlite_schema import SqliteTable, columns_of, opened

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from afterdelete.auditor.errors import InputError
+from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.remedies.outcome import DISK_FULL, ScrubError
 
 

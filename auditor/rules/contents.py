@@ -4,15 +4,16 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from afterdelete.auditor.matching.folding import decode
-from afterdelete.auditor.rules import searching, text_records
-from afterdelete.auditor.rules.entries import Forbidden
+from afterdelete.auditor.engine.scanner import each_part
+from afterdelete.auditor.matching.characters import decode
+from afterdelete.auditor.rules import forbidden_records, text_records
+from afterdelete.auditor.rules.kinds import Forbidden
 from afterdelete.auditor.rules.notebook import Notebook
 from afterdelete.auditor.rules.readings import Reading
-from afterdelete.connectors import Depth, Gap, Location, Reason, Table, Unreadable
+from afterdelete.connectors import Depth, Gap, Location, Reason, Table
 from afterdelete.connectors.formats.containers import Part
 from afterdelete.connectors.formats.frames import Frame
-from afterdelete.connectors.formats.parts import Plain, ended
+from afterdelete.connectors.formats.parts import Plain
 
 #: Rows that the dump's reader has passed on as text, since it does not know their columns.
 _INSERT = re.compile(rb"(?im)^(?:INSERT|REPLACE)[A-Z ]{1,30}INTO ([^\s(]{1,300})[^;]{0,2000}?VALUES\s*\(")
@@ -26,7 +27,7 @@ def _are_searching(readings: Sequence[Reading], wanted: bool = True) -> list[Rea
 
 
 @dataclass
-class Contents:
+class BatchContents:
     book: Notebook
     readings: Sequence[Reading]
     location: Location
@@ -39,17 +40,8 @@ class Contents:
     _with_tables: set[str] = field(default_factory=set)
 
     def take(self, parts: Iterator[Part]) -> None:
-        try:
-            with ended(parts):
-                for part, frame in parts:
-                    # What is deeper than its file is an engine's log or dead space.
-                    if not frame.is_scrap and self.depth in (None, frame.depth):
-                        self._part(part, frame)
-                    self.pulse(0)
-        except Unreadable as error:
-            if error.retry:
-                raise
-            self._gap(error.at(self.location), self.readings)
+        if gap := each_part(self.location, parts, self._unwrapped):
+            self._gap(gap, self.readings)
         for member, readings in self._unanswered.items():
             # Around a table, text is a dump's statements or a workbook's markup.
             if member not in self._with_tables and not (
@@ -57,13 +49,22 @@ class Contents:
             ):
                 self._gap(text_records.without_records(self.location), readings)
 
+    def _unwrapped(self, unwrapped: Part) -> None:
+        part, frame = unwrapped
+        # What is deeper than its file is an engine's log or dead space.
+        if not frame.is_scrap and self.depth in (None, frame.depth):
+            self._part(part, frame)
+        self.pulse(0)
+
     def _gap(self, gap: Gap, readings: Sequence[Reading], frame: Frame | None = None) -> None:
         self.has_gap |= self.book.gap(gap, readings, frame.cell if frame else None)
 
     def _part(self, part: object, frame: Frame) -> None:
         # To any other rule, a cell is one value.
         readings = (
-            searching.of_cell(_are_searching(self.readings), frame.cell) if frame.cell else self.readings
+            forbidden_records.of_cell(_are_searching(self.readings), frame.cell)
+            if frame.cell
+            else self.readings
         )
         if isinstance(part, Gap):
             self._gap(part, readings, frame)
@@ -76,7 +77,7 @@ class Contents:
         if isinstance(part, Table):
             self._table(part, frame, named, label)
         elif frame.cell:
-            searching.text(self.book, part, frame, named, label)
+            forbidden_records.text(self.book, part, frame, named, label)
         else:
             self._text(part, frame, named)
 
@@ -84,14 +85,16 @@ class Contents:
         if self.depth and not (frame.cell or table.is_loose):
             self._with_tables.add(frame.path)
             self.book.records(table, readings, frame.depth, label)
-        searching.table(self.book, table, frame, _are_searching(readings), label)
+        forbidden_records.table(self.book, table, frame, _are_searching(readings), label)
 
     def _text(self, plain: Plain, frame: Frame, readings: Sequence[Reading]) -> None:
         chunks, judging = self._watching_for_rows(plain.chunks), _are_searching(readings, False)
         form, chunks = text_records.form_of(chunks) if plain.has_lines and readings else (None, chunks)
         if form is None:
             self._unanswered.setdefault(frame.path, judging)
-            searching.text(self.book, Plain(plain.location, chunks), frame, _are_searching(readings), "")
+            forbidden_records.text(
+                self.book, Plain(plain.location, chunks), frame, _are_searching(readings), ""
+            )
             return
         for item in text_records.tables_in(plain.location, form, chunks):
             self._table(item, frame, readings)

@@ -11,8 +11,8 @@ from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from afterdelete.auditor.matching.characters import decode, encode
 from afterdelete.auditor.matching.escapes import readings
-from afterdelete.auditor.matching.folding import decode, encode
 from afterdelete.connectors.batches import CELL_SEPARATOR
 
 Span = tuple[int, int, str]

@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from afterdelete.auditor.lineage.roles import plain
-from afterdelete.auditor.matching.splicing import Array
+from afterdelete.auditor.matching.edits import Array
 from afterdelete.auditor.rules import values
-from afterdelete.auditor.rules.entries import DeletionLog
 from afterdelete.auditor.rules.forbidden import forbidden_in
-from afterdelete.auditor.rules.rows import Rows
+from afterdelete.auditor.rules.kinds import DeletionLog
+from afterdelete.auditor.rules.rows import RuleRows
+from afterdelete.auditor.search.field_roles import plain
 
 DELETIONS = "recording a deletion"
 _DELETES = re.compile(rb"(?<!un)(?:delet|eras|purg|forget|forgotten|remov|destroy)|^d(?:el)?$", re.IGNORECASE)
@@ -29,7 +29,7 @@ _CONTENT_COLUMN = re.compile(
 _NETWORK_ADDRESS = re.compile(r"(?:\w+_)?(?:ip|remote)_address")
 
 
-def judge(rule: DeletionLog, rows: Rows, chosen: Array) -> Array:
+def judge(rule: DeletionLog, rows: RuleRows, chosen: Array) -> Array:
     assert rule.column
     for column in rows.table.names:
         if column.lower() not in (rule.actor.lower(), rule.timestamp.lower()):
@@ -43,7 +43,7 @@ def judge(rule: DeletionLog, rows: Rows, chosen: Array) -> Array:
     is_whole = rows.flags(rule.actor, values.is_filled) & rows.flags(rule.timestamp, values.is_set) & has_ids
     rows.breach((chosen & ~has_action) | (deletions & ~is_whole), "log_incomplete")
     logged = rows.times(rule.timestamp, deletions, is_needed=False)
-    is_due = ~(logged + rule.grace > rows.checking.now) if rule.grace else deletions
+    is_due = ~(logged + rule.grace > rows.checklist.now) if rule.grace else deletions
     rows.facts([pair for pair in references if is_due[pair[0]]], since=np.nan_to_num(logged, nan=np.inf))
     return chosen
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from afterdelete.auditor.errors import InputError
-from afterdelete.auditor.rules.loading import Draft
+from afterdelete.auditor.base.errors import InputError
+from afterdelete.auditor.engine.store_run import StoreRun
+from afterdelete.auditor.rules.drafts import RuleDraft
 from afterdelete.auditor.rules.readings import RuleScope, lists_tables
-from afterdelete.auditor.store_run import StoreRun
 from afterdelete.connectors.frameworks import LAYOUTS
 
 Mapped = dict[str, Any]
@@ -110,11 +110,11 @@ def _is_a_memory(run: StoreRun) -> bool:
 _KNOWN = (_langgraph, _memory, _memory_vectors)
 
 
-def needs_listing(drafts: Sequence[Draft]) -> bool:
+def needs_listing(drafts: Sequence[RuleDraft]) -> bool:
     return not drafts or any(d.is_unmapped and d.table["kind"] != "forbidden" for d in drafts)
 
 
-def completed(drafts: Sequence[Draft], runs: Sequence[StoreRun], origin: str) -> list[Draft]:
+def completed(drafts: Sequence[RuleDraft], runs: Sequence[StoreRun], origin: str) -> list[RuleDraft]:
     """Without any rule, every known store gets all of its own."""
     known = {
         run.store.name: [mapped for rules in _KNOWN for mapped in rules(run, runs)]
@@ -124,13 +124,13 @@ def completed(drafts: Sequence[Draft], runs: Sequence[StoreRun], origin: str) ->
     unlisted = {run.store.name for run in runs if run.scope is None}
     if not drafts:
         drafts = [
-            Draft("rules", {"store": store, **own})
+            RuleDraft("rules", {"store": store, **own})
             for store, each in known.items()
             for own in each
             if _ON_REQUEST not in own
         ]
         drafts += [
-            _unread(Draft("rules", {"store": store, "kind": "retention"})) for store in sorted(unlisted)
+            _unread(RuleDraft("rules", {"store": store, "kind": "retention"})) for store in sorted(unlisted)
         ]
         if not drafts:
             raise InputError(
@@ -154,13 +154,13 @@ def completed(drafts: Sequence[Draft], runs: Sequence[StoreRun], origin: str) ->
     return complete
 
 
-def _merged(draft: Draft, mapped: Mapping[str, Any], number: int) -> Draft:
+def _merged(draft: RuleDraft, mapped: Mapping[str, Any], number: int) -> RuleDraft:
     table = {key: value for key, value in {**mapped, **draft.table}.items() if key != _ON_REQUEST}
     if number > 1 and "name" in draft.table:
         table["name"] = f"{draft.table['name']}-{number}"
-    return Draft(draft.where, table)
+    return RuleDraft(draft.where, table)
 
 
-def _unread(draft: Draft) -> Draft:
+def _unread(draft: RuleDraft) -> RuleDraft:
     own = {key: value for key, value in draft.table.items() if key in ("kind", "name", "store")}
-    return Draft(draft.where, own, is_unread=True)
+    return RuleDraft(draft.where, own, is_unread=True)

@@ -3,27 +3,26 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from afterdelete.auditor.masking import Masker
-from afterdelete.auditor.recording import grouped
-from afterdelete.auditor.rules.observed import Observed
-from afterdelete.auditor.rules.observing import observe
-from afterdelete.auditor.rules.readings import Checking, Reading
-from afterdelete.auditor.rules.rows import Rows, close_name, place_of
-from afterdelete.auditor.tally import Tally
+from afterdelete.auditor.engine.tally import Tally, count_unread, grouped
+from afterdelete.auditor.matching.masker import Masker
+from afterdelete.auditor.rules.observations import Observations, Observed
+from afterdelete.auditor.rules.readings import Checklist, Reading
+from afterdelete.auditor.rules.rows import RuleRows, close_name, place_of
+from afterdelete.auditor.rules.single_records import observe
 from afterdelete.connectors import Depth, Gap, Table
 from afterdelete.connectors.formats.frames import Cell
 
 
 @dataclass(frozen=True)
 class Notebook:
-    checking: Checking
+    checklist: Checklist
     masker: Masker
     reveal: bool
     #: Asked for each use, since a pulse may have sent the last one off.
     tally: Callable[[], Tally]
 
     def of(self, reading: Reading) -> Observed:
-        return self.tally().observed.setdefault(reading.side, Observed())
+        return self.tally().of(Observations).by_side[reading.side]
 
     def gap(self, gap: Gap, readings: Sequence[Reading], cell: Cell | None = None) -> bool:
         """Whether it concerns any rule."""
@@ -33,10 +32,7 @@ class Notebook:
         place = self.masker.location(grouped(location))
         for reading in readings:
             self.of(reading).gap(place, gap.reason, self.masker.prose(gap.detail), self.masker.prose(gap.fix))
-        if not location.place or location.place.endswith("/"):
-            self.tally().has_gap_of_unknown_size = True
-        elif not location.is_path:
-            self.tally().tables_with_gaps.add(place_of(location, "", self.masker))
+        count_unread(self.tally(), self.masker, location, counts_file=False)
         return True
 
     def naming(self, readings: Sequence[Reading], names: Sequence[str]) -> list[Reading]:
@@ -53,5 +49,7 @@ class Notebook:
         place = place_of(table.location, label, self.masker)
         for reading in readings:
             observe(
-                Rows(table, reading, self.checking, self.of(reading), self.masker, self.reveal, place, depth)
+                RuleRows(
+                    table, reading, self.checklist, self.of(reading), self.masker, self.reveal, place, depth
+                )
             )

@@ -1,16 +1,16 @@
 """What the rules need read: for each, its own records and perhaps those that they refer to."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
-from afterdelete.auditor.config import Store
-from afterdelete.auditor.matching.splicing import Array
-from afterdelete.auditor.rules.entries import FILE, Forbidden, Linked, Retention, Rule, SoftDelete
-from afterdelete.connectors import Depth, Location, Planned, Reach, Unit
+from afterdelete.auditor.config.file import Store
+from afterdelete.auditor.matching.edits import Array
+from afterdelete.auditor.rules.kinds import FILE, Forbidden, Linked, Retention, Rule, SoftDelete
+from afterdelete.connectors import Depth, Location
 from afterdelete.connectors.scope import Scope, matches
 
 #: Their listings name tables. In any other store, a table may lie inside a file.
@@ -113,8 +113,8 @@ class RuleScope(Scope):
 
 
 @dataclass(frozen=True)
-class Checking:
-    """What the workers of a check are told. Without readings, they only list the stores."""
+class Checklist:
+    """What the workers of a check are to judge."""
 
     readings: Sequence[Reading] = ()
     #: In seconds since 1970.
@@ -126,15 +126,3 @@ class Checking:
 
     def of(self, store: str) -> list[Reading]:
         return [reading for reading in self.readings if reading.store == store]
-
-    def narrowed(self, planned: Iterable[Planned], store: Store) -> Iterator[Planned]:
-        """Without the logs and remnants that an engine keeps by itself."""
-        below = store.connector.engine_depths_of(store.options)
-        for item in planned:
-            if isinstance(item, Reach) and below:
-                yield Reach([depth for depth in item.depths if depth not in below])
-            elif not (isinstance(item, Unit) and item.is_auxiliary and Depth.HISTORY in below):
-                yield item
-
-    def scope_for(self, store: Store) -> Scope:
-        return RuleScope(store, self.of(store.name) if self.readings else None)

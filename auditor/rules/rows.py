@@ -10,17 +10,17 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from afterdelete.auditor.errors import nearest
-from afterdelete.auditor.masking import Masker, spelled
-from afterdelete.auditor.matching.folding import decode
-from afterdelete.auditor.matching.splicing import Array
-from afterdelete.auditor.recording import grouped
+from afterdelete.auditor.base.errors import nearest
+from afterdelete.auditor.engine.tally import grouped
+from afterdelete.auditor.matching.characters import decode
+from afterdelete.auditor.matching.edits import Array
+from afterdelete.auditor.matching.masker import Masker, spelled
 from afterdelete.auditor.rules import values
-from afterdelete.auditor.rules.entries import Key, Where
-from afterdelete.auditor.rules.observed import FACT, Breach, Facts, Observed, Spot, is_among
-from afterdelete.auditor.rules.readings import Checking, Reading
+from afterdelete.auditor.rules.kinds import KeyFields, Where
+from afterdelete.auditor.rules.observations import FACT, BatchFacts, Breach, Observed, RecordKey, is_among
+from afterdelete.auditor.rules.readings import Checklist, Reading
 from afterdelete.auditor.rules.times import moments
-from afterdelete.auditor.tally import SHOWN_KEYS
+from afterdelete.auditor.search.results import SHOWN_KEYS
 from afterdelete.connectors import Depth, Location, Table
 from afterdelete.reports.model import GapReason
 
@@ -51,10 +51,10 @@ def close_name(wanted: str, stored: Sequence[str]) -> str | None:
 
 
 @dataclass
-class Rows:
+class RuleRows:
     table: Table
     reading: Reading
-    checking: Checking
+    checklist: Checklist
     observed: Observed
     masker: Masker
     reveal: bool
@@ -131,17 +131,17 @@ class Rows:
         live = among.copy()
         for name in ended:
             is_time = self.flags(name, lambda cell: bool(_DATE.match(cell)))  # Which may still lie ahead.
-            is_ahead = self.times(name, live & is_time, is_needed=False, is_past=False) > self.checking.now
+            is_ahead = self.times(name, live & is_time, is_needed=False, is_past=False) > self.checklist.now
             live &= is_ahead | ~self.flags(name, values.is_set)
         if expires:
-            live &= ~(self.times(expires, live, is_needed=False, is_past=False) < self.checking.now)
+            live &= ~(self.times(expires, live, is_needed=False, is_past=False) < self.checklist.now)
         return live
 
     def times(self, name: str, among: Array, is_needed: bool = True, is_past: bool = True) -> Array:
         """NaN where there is none, and outside `among`. What is lacking among them becomes a gap."""
         zone = self.reading.rule.timezone
         times, unreadable = moments(self.cells(name), ZoneInfo(zone) if zone else UTC)
-        ahead = among & (times > self.checking.now + _LATEST) & is_past
+        ahead = among & (times > self.checklist.now + _LATEST) & is_past
         self.lack(among & unreadable, name, "holds something that is no time", is_needed=True)
         self.lack(ahead, name, "lies in the future", is_needed=True)
         if is_needed:
@@ -149,26 +149,26 @@ class Rows:
         times[~among | ahead] = np.nan
         return times
 
-    def keys(self, key: Key) -> list[bytes]:
+    def keys(self, key: KeyFields) -> list[bytes]:
         """Empty for a record that lacks any part."""
         parts = [self._keys_in(self.cells(name), key) for name in key.field]
         if len(parts) == 1:
             return parts[0]
         return [b"\x1f".join(own) if all(own) else b"" for own in zip(*parts, strict=True)]
 
-    def _keys_in(self, cells: Sequence[bytes], key: Key) -> list[bytes]:
+    def _keys_in(self, cells: Sequence[bytes], key: KeyFields) -> list[bytes]:
         if key.pattern:
             matches = map(values.id_pattern(key.pattern).fullmatch, cells)
             cells = [found[1] if found else b"" for found in matches]
         return list(map(values.as_key, cells))
 
-    def has(self, key: Key) -> Array:
+    def has(self, key: KeyFields) -> Array:
         has = np.array(list(map(bool, self.keys(key))), bool)
         for name in key.field:
             has &= self.flags(name, values.says_something)
         return has
 
-    def references(self, key: Key, among: Array, reports: bool = True) -> Iterator[tuple[int, bytes]]:
+    def references(self, key: KeyFields, among: Array, reports: bool = True) -> Iterator[tuple[int, bytes]]:
         """(row, key) for each that a record has. An empty list says that it has none."""
         lacking = np.zeros(len(self), bool)
         is_simple = len(key.field) == 1
@@ -180,7 +180,7 @@ class Rows:
         if reports:
             self.lack_key(lacking, key)
 
-    def lack_key(self, lacking: Array, key: Key) -> None:
+    def lack_key(self, lacking: Array, key: KeyFields) -> None:
         self.lack(
             lacking, key.field[-1], "is empty, or does not fit the `pattern`" if key.pattern else "is empty"
         )
@@ -196,7 +196,7 @@ class Rows:
         self.observed.gap(f"{self.place} › {shown}", GapReason.NO_VALUE, f"`{shown}` {what}.", fix, count)
 
     def digests(self, keys: Sequence[bytes]) -> Array:
-        secret = self.checking.secret
+        secret = self.checklist.secret
         return np.frombuffer(
             b"".join([hashlib.blake2b(secret + key, digest_size=8).digest() for key in keys]), np.uint64
         )
@@ -208,12 +208,12 @@ class Rows:
         for name, column in by_row.items():
             each[name] = column[each["row"]]
         spots = {}
-        if (suspects := self.checking.suspects) is not None:
+        if (suspects := self.checklist.suspects) is not None:
             each = each[is_among(each["key"], suspects[self.reading.side.rule])]
             if not self.reading.side.is_parent:
                 spots = {row: self.spot(row) for row in each["row"].tolist()}
         if len(each):
-            self.observed.facts.append(Facts(self.place, each, spots))
+            self.observed.facts.append(BatchFacts(self.place, each, spots))
 
     def breach(self, rows: Array, kind: str, column: str = "") -> None:
         found = np.flatnonzero(rows).tolist()
@@ -221,7 +221,7 @@ class Rows:
         spots = list(map(self.spot, found if self.reveal else found[:SHOWN_KEYS]))
         self.observed.breach(Breach(place, self.depth, kind), len(found), spots)
 
-    def spot(self, row: int) -> Spot:
+    def spot(self, row: int) -> RecordKey:
         key = self.table.keys[row] if self.table.keys else None
         return spot_of(self.table.location, key, self.masker, self.reveal)
 
@@ -233,10 +233,10 @@ class Line:
     number: int
 
 
-def spot_of(location: Location, key: Any, masker: Masker, reveal: bool) -> Spot:
+def spot_of(location: Location, key: Any, masker: Masker, reveal: bool) -> RecordKey:
     is_line = isinstance(key, Line)
     record = f"line {key.number}" if is_line else f"row {decode(key) if isinstance(key, bytes) else key}"
-    return Spot(
+    return RecordKey(
         None if key is None or is_line else masker.row_key(key),
         (spelled(location), "" if key is None else record) if reveal else None,
     )

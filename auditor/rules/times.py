@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 
 import numpy as np
 
-from afterdelete.auditor.matching.splicing import Array
+from afterdelete.auditor.matching.edits import Array
 
 _UNITS = {
     "s|secs?|seconds?": 1,

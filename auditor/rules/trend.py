@@ -8,24 +8,24 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from afterdelete.auditor.errors import InputError
-from afterdelete.auditor.schedule.state import State
-from afterdelete.auditor.stored_reports import load_report
+from afterdelete.auditor.base.errors import InputError
+from afterdelete.auditor.evidence.stored_reports import load_report
+from afterdelete.auditor.state.interface import State
 from afterdelete.reports.model import Point, Report, RuleResult
 
 FILE = "checks.json"
 MOST_POINTS = 365
 
 
-class _Stored(BaseModel):
+class _StoredTrend(BaseModel):
     format_version: Literal[1] = 1
     #: By a rule's definition, the oldest first. A rule that measures something else starts anew.
     points: dict[str, list[Point]] = {}
 
 
-def _parsed(content: bytes | None) -> _Stored:
+def _parsed(content: bytes | None) -> _StoredTrend:
     try:
-        return _Stored.model_validate_json(content) if content is not None else _Stored()
+        return _StoredTrend.model_validate_json(content) if content is not None else _StoredTrend()
     except ValidationError as error:
         is_later = error.errors()[0]["loc"] == ("format_version",)
         cause = (
@@ -68,7 +68,7 @@ class Trend:
             own = {
                 r.definition: _with_this_run(points.get(r.definition, []), r, report) for r in report.rules
             }
-            first.append(_Stored(points=points | own).model_dump_json().encode())
+            first.append(_StoredTrend(points=points | own).model_dump_json().encode())
             return first[-1]
 
         if self.state:

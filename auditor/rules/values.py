@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from afterdelete.auditor.matching.folding import decode, encode, fold
+from afterdelete.auditor.matching.characters import decode, encode, fold
 
 _NULL = {b"", b"null", b"none", b"nan", b"\\n", b"[]", b"{}", b'""'}
 _EMPTY = {*_NULL, b"n/a", b"unknown", b"undefined", b"-"}

@@ -7,7 +7,7 @@ from datetime import date
 import pytest
 
 from afterdelete.auditor import InputError, Report, Request, scan
-from afterdelete.auditor.gaps import FIXES
+from afterdelete.auditor.evidence.gaps import FIXES
 from afterdelete.connectors import Reason
 from afterdelete.reports.model import GapReason
 

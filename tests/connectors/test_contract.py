@@ -5,7 +5,7 @@ import pickle
 import chromadb
 import pytest
 
-from afterdelete.auditor.audit import read_config
+from afterdelete.auditor.config.file import read_config
 from afterdelete.connectors import Context, Unit
 
 from support.people import EMAIL, audit, digests, filler, gaps, leaked

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from afterdelete.auditor.tally import Tally
+from afterdelete.auditor.engine.tally import Tally
 from afterdelete.connectors import Context, Unreadable, folders, pieces
 
-from support.inspecting import as_file, tally_of
+from support.inspecting import as_file, findings_of, tally_of
 from support.people import EMAIL, NAME
 
 LINES = ["1,plain words here"] * 6 + [
@@ -36,7 +36,7 @@ def test_pieces_give_the_findings_lines_and_size_of_the_whole(tmp_path_factory, 
             total.add(tally_of(batch))
 
     def seen(tally):
-        return {(key.location, key.kind): (own.failing, own.lines) for key, own in tally.findings.items()}
+        return {(key.location, key.kind): (own.failing, own.lines) for key, own in findings_of(tally).items()}
 
     assert len(units) > 2
     assert (seen(total), total.total(), total.gaps) == (seen(whole), whole.total(), whole.gaps)

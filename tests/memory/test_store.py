@@ -8,8 +8,8 @@ import pytest
 from fastapi import FastAPI, Request
 from fastapi.testclient import TestClient
 
-from afterdelete.auditor.paraphrases.model import Model
-from afterdelete.auditor.paraphrases.settings import Paraphrases
+from afterdelete.auditor.config.paraphrases import Paraphrases
+from afterdelete.auditor.snapshots.paraphrases.model import Model
 from afterdelete.memory import EmbedderChanged, StoreError, router, vectors
 
 from support.memory import by_words, in_files, opened, recalled, said, states, tell

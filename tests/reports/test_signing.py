@@ -10,7 +10,7 @@ from securesystemslib.exceptions import VerificationError
 from securesystemslib.signer import SSlibKey
 
 from afterdelete.auditor import InputError, scan
-from afterdelete.auditor.signing_keys import make_pair
+from afterdelete.auditor.evidence.signing_keys import make_pair
 from afterdelete.reports.signing import key_id
 
 from support.people import EMAIL, SUBJECT, write_config

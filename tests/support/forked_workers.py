@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from afterdelete.auditor import spawning
+from afterdelete.auditor.engine import processes
 
 from support.fork_server import ForkServer
 
@@ -17,7 +17,7 @@ def fork_server():
     with pytest.MonkeyPatch.context() as patch:
         if hasattr(os, "pidfd_open"):
             patch.setattr(
-                spawning, "subprocess", SimpleNamespace(**vars(subprocess) | {"Popen": server.popen})
+                processes, "subprocess", SimpleNamespace(**vars(subprocess) | {"Popen": server.popen})
             )
         yield server
     server.close()
@@ -26,4 +26,4 @@ def fork_server():
 @pytest.fixture
 def real_workers(monkeypatch):
     """Starts each worker as the product does."""
-    monkeypatch.setattr(spawning, "subprocess", subprocess)
+    monkeypatch.setattr(processes, "subprocess", subprocess)

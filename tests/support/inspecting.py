@@ -1,25 +1,38 @@
 """Searches bytes as a worker would, in this process, which is a thousand times quicker than an audit."""
 
-from afterdelete.auditor.id_places import IdPlaces
-from afterdelete.auditor.inspection import Inspector
-from afterdelete.auditor.masking import Masker
+from afterdelete.auditor.config.file import Store
+from afterdelete.auditor.config.keys import StoreKeys
+from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Matcher
-from afterdelete.auditor.subjects import load_subjects
+from afterdelete.auditor.requests.subjects import load_subjects
+from afterdelete.auditor.search.results import Matched
+from afterdelete.auditor.search.scanner import SearchBrief
 from afterdelete.connectors import Location, Stream, Table
+from afterdelete.connectors.batches import CHUNK_BYTES
+from afterdelete.connectors.files import Files
 
 from support.people import SUBJECT
 
 MATCHER = Matcher(load_subjects(SUBJECT).identifiers)
 
 
-def tally_of(batch, **options):
-    inspector = Inspector(MATCHER, Masker(MATCHER), IdPlaces([], [], MATCHER.identifiers), **options)
-    inspector.take(batch)
-    return inspector.tally
+def tally_of(*batches, matcher=MATCHER, window_bytes=CHUNK_BYTES, **keys):
+    """`keys` are those of a store's table in the config."""
+    store = Store("s", "", StoreKeys(kind="files", **keys), Files, Files.options_type(path="."))
+    brief = SearchBrief(identifiers=matcher.identifiers)
+    scanner = brief.scanner(store, Masker(matcher), lambda size: None, reveal=False)
+    scanner.window_bytes = window_bytes
+    for batch in batches:
+        scanner.take(batch)
+    return scanner.tally
+
+
+def findings_of(tally):
+    return tally.of(Matched).settled()
 
 
 def _outcome(tally):
-    found = {key.location for key, matches in tally.settled_findings().items() if matches.failing}
+    found = {key.location for key, matches in findings_of(tally).items() if matches.failing}
     return found, {str(reason) for _, reason in tally.gaps}
 
 

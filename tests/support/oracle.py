@@ -3,8 +3,8 @@
 import html
 import re
 
-from afterdelete.auditor.matching.confirming import confirm
-from afterdelete.auditor.matching.folding import bare, decode, encode, fold
+from afterdelete.auditor.matching.characters import bare, decode, encode, fold
+from afterdelete.auditor.matching.confirmation import confirm
 from afterdelete.auditor.matching.forms import forms_of
 
 _BACKSLASH = re.compile(

@@ -7,7 +7,7 @@ import subprocess
 import tarfile
 from contextlib import closing
 
-from support.inspecting import as_file, tally_of
+from support.inspecting import as_file, findings_of, tally_of
 from support.people import COMMAND
 
 
@@ -31,7 +31,7 @@ def inside(path):
                 archive.add(file, file.name)
     tally = tally_of(as_file(packed.getvalue()))
     assert not tally.gaps
-    found = tally.settled_findings().items()
+    found = findings_of(tally).items()
     return {(key.depth, key.location.split(" › ", 2)[2], key.kind) for key, own in found if own.failing}
 
 

@@ -20,8 +20,8 @@ import yaml
 from pydantic import BaseModel
 
 from afterdelete.auditor.cli import app
-from afterdelete.auditor.config_keys import FileKeys, StoreKeys
-from afterdelete.auditor.rules.entries import KINDS
+from afterdelete.auditor.config.keys import FileKeys, StoreKeys
+from afterdelete.auditor.rules.kinds import KINDS
 from afterdelete.connectors import Context
 
 REQUIRED = "required"

@@ -57,6 +57,8 @@ def connect(file: Path, pulse: Callable[[int], None]) -> Iterator[sqlite3.Connec
             yield db
     except sqlite3.Error as error:
         raise _explain(error) from error
+    except UnicodeDecodeError:  # SQLite's complaint quotes the schema.
+        raise Unreadable(Reason.DAMAGED, "The database's schema is not valid text.") from None
 
 
 def _explain(error: sqlite3.Error) -> Unreadable:

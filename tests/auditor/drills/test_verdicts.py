@@ -148,7 +148,7 @@ def test_half_a_name_in_a_row_that_seems_someone_elses_is_still_the_subject(app)
 
 @pytest.mark.parametrize(("settle", "verdict"), [(0, "fail"), (120, "pass")])
 def test_a_deletion_in_the_background_is_waited_for(app, monkeypatch, settle, verdict):
-    pending, read = [], stages.Drill._read
+    pending, read = [], stages.DrillRun._read
 
     def read_then_work(*arguments):
         evidence = read(*arguments)
@@ -156,7 +156,7 @@ def test_a_deletion_in_the_background_is_waited_for(app, monkeypatch, settle, ve
             app.erase(pending.pop())
         return evidence
 
-    monkeypatch.setattr(stages.Drill, "_read", read_then_work)
+    monkeypatch.setattr(stages.DrillRun, "_read", read_then_work)
     assert run_drill(app, erase=pending.append, settle=settle).verdict == verdict
 
 
@@ -243,14 +243,14 @@ def test_rewritten_backups_do_not_make_up_for_deleted_exports(app, bucket):
 
 
 def test_the_settle_time_also_waits_for_a_second_store_of_a_layer(app, tmp_path, monkeypatch):
-    index, read, reads = App(tmp_path / "index.db"), stages.Drill._read, itertools.count()
+    index, read, reads = App(tmp_path / "index.db"), stages.DrillRun._read, itertools.count()
 
     def index_then_read(*arguments):
         for person in app.planted if next(reads) == 2 else ():
             index.plant(person)
         return read(*arguments)
 
-    monkeypatch.setattr(stages.Drill, "_read", index_then_read)
+    monkeypatch.setattr(stages.DrillRun, "_read", index_then_read)
     report = run_drill(app, {"index": index.store}, settle=0.1)
     assert (report.verdict, report.drill.unplaced_id) == ("fail", ["index"])
 

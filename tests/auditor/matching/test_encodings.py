@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterdelete.auditor.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.matcher import Matcher
 
-from support.inspecting import MATCHER, as_file, in_cell, in_file, tally_of
+from support.inspecting import MATCHER, as_file, findings_of, in_cell, in_file, tally_of
 from support.people import CHINESE_NAME, EMAIL, ID, NAME, PHONE, filler
 
 TEXT = "\n".join(filler(400))
@@ -56,7 +56,9 @@ def test_a_look_alike_is_none_in_base64_either(armour, padding):
 
 def test_a_match_in_base64_keeps_its_line_and_is_counted_once():
     line = json.dumps({"body": base64.b64encode(json.dumps({"to": NAME}).encode()).decode()})
-    (matches,) = tally_of(as_file(f"{TEXT}\n{line}\n{TEXT}".encode()), window_bytes=1000).findings.values()
+    (matches,) = findings_of(
+        tally_of(as_file(f"{TEXT}\n{line}\n{TEXT}".encode()), window_bytes=1000)
+    ).values()
     assert (matches.failing, matches.lines, matches.hows) == (1, {401}, {"base64_or_hex"})
 
 

@@ -6,16 +6,16 @@ from urllib.parse import quote
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterdelete.auditor.id_places import IdPlaces
-from afterdelete.auditor.identifiers import Identifier, Kind
-from afterdelete.auditor.inspection import Inspector
-from afterdelete.auditor.masking import Masker
 from afterdelete.auditor.matching.escapes import readings
+from afterdelete.auditor.matching.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.matching.skeleton import Skeleton
+from afterdelete.auditor.search.results import Matched
 from afterdelete.connectors import Location, Stream, Table
 
 from support import oracle
+from support.inspecting import findings_of, tally_of
 from support.people import CHINESE_NAME, EMAIL, ID, NAME, PHONE
 
 STRONG = [
@@ -116,10 +116,8 @@ def test_a_lookalike_is_no_match_however_it_is_written(text):
 
 
 def inspect(batches, **options):
-    inspector = Inspector(MATCHER, Masker(MATCHER), IdPlaces(["*.user_id"], [], IDENTIFIERS), **options)
-    for batch in batches:
-        inspector.take(batch)
-    return inspector.tally.settled_findings(), dict(inspector.tally.gaps), inspector.tally.skipped_numbers
+    tally = tally_of(*batches, matcher=MATCHER, id_fields=["*.user_id"], **options)
+    return findings_of(tally), dict(tally.gaps), tally.of(Matched).skipped_numbers
 
 
 padding = st.sampled_from([b"", b"\n", b" " * 4090, b"word " * 900, b"line\n" * 2500, b'{"user_id": ', b"7}"])

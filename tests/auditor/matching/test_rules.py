@@ -7,7 +7,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from afterdelete.auditor.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.matcher import Matcher
 
 from support.people import EMAIL, NAME

@@ -5,7 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterdelete.auditor.matching import runs, splicing
+from afterdelete.auditor.matching import edits, runs
 from afterdelete.connectors import Location, Table
 from afterdelete.connectors.formats import cells
 
@@ -51,11 +51,11 @@ def test_the_nth_flag_is_found(seed, size, density, count):
 def test_both_ways_to_apply_edits_agree(pieces):
     lengths = np.array([[len(part) for part in piece] for piece in pieces])
     output = np.array([list(new.ljust(4)) for _, _, new in pieces], np.uint8)
-    edits = splicing.Edits(
+    changes = edits.Edits(
         np.cumsum(lengths[:, :2].sum(1)) - lengths[:, 1], lengths[:, 1], output, lengths[:, 2]
     )
     data, expected = (b"".join(piece[0] + piece[n] for piece in pieces) + b"end" for n in (1, 2))
-    assert splicing._apply_few(data, edits) == splicing._apply_many(data, edits) == expected
+    assert edits._apply_few(data, changes) == edits._apply_many(data, changes) == expected
 
 
 CELLS = st.sampled_from(

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from afterdelete.auditor.rules.api import Check
+from afterdelete.auditor.audit import Audit
 
 from support import frameworks
 from support.rules import breaches, checked, figures, gaps_of, iso
@@ -113,15 +113,15 @@ def test_nobody_is_called_an_orphan_when_the_parents_were_not_read(stores, tmp_p
 
 def test_a_source_that_is_written_during_the_check_makes_no_orphan(stores, tmp_path, monkeypatch):
     collections(tmp_path, memories=[{"source": 5}, {"source": 6}])
-    read = Check._read
+    read = Audit.read
 
-    def read_and_then_write(*arguments):
-        runs = read(*arguments)
+    def read_and_then_write(*arguments, **options):
+        runs = read(*arguments, **options)
         with closing(sqlite3.connect(tmp_path / "app.db", isolation_level=None)) as db:
             db.execute("insert or ignore into messages(id) values (5)")
         return runs
 
-    monkeypatch.setattr(Check, "_read", read_and_then_write)
+    monkeypatch.setattr(Audit, "read", read_and_then_write)
     report = checked(stores, {"r": {**ORPHANS, "table": "memories"}})
     assert breaches(report, "r") == {("memories", "orphan", 1, "102")}
 

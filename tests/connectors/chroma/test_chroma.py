@@ -2,7 +2,7 @@ import chromadb
 import pytest
 
 from afterdelete.auditor import Request
-from afterdelete.auditor.audit import read_config
+from afterdelete.auditor.config.file import read_config
 from afterdelete.connectors import Context, Unit, Unreadable
 from afterdelete.connectors.chroma import server
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from afterdelete.connectors.formats.signatures import SIGNATURES
 
 from support.containers import zipped
-from support.inspecting import as_file, in_cell, in_file, tally_of
+from support.inspecting import as_file, findings_of, in_cell, in_file, tally_of
 from support.people import CHINESE_NAME, EMAIL, filler
 
 TEXT = "\n".join(filler(400)).encode()
@@ -93,7 +93,7 @@ def test_an_archive_in_the_middle_of_other_data_is_a_gap_wherever_a_chunk_ends(s
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_wide_text_is_read_with_its_lines(encoding):
     tally = tally_of(as_file((f"name\n{CHINESE_NAME}\n" * 500).encode(encoding), 333))
-    ((_, matches),) = tally.findings.items()
+    ((_, matches),) = findings_of(tally).items()
     assert (matches.failing, min(matches.lines), dict(tally.gaps)) == (500, 2, {})
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from afterdelete.auditor import Request
-from afterdelete.auditor.audit import read_config
+from afterdelete.auditor.config.file import read_config
 from afterdelete.connectors import Context, Unit
 
 from support.people import CHINESE_NAME, EMAIL, ID, audit, filler, found, gaps, leaked

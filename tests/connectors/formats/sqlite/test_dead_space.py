@@ -3,12 +3,12 @@ import random
 from contextlib import closing
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from afterdelete.auditor import Request
 
-from support.inspecting import as_file, tally_of
+from support.inspecting import as_file, findings_of, tally_of
 from support.people import CHINESE_NAME, EMAIL, NAME, PHONE, audit, day, digests, filler, found, leaked
 from support.remnants import connect, depths, follow_sql, holds, inside, store_of
 
@@ -249,6 +249,7 @@ def test_whatever_a_raw_search_finds_is_found(tmp_path_factory, seed, page_size,
 
 @settings(max_examples=60)
 @given(st.lists(st.tuples(st.integers(100, 512 * 12), st.binary(min_size=1, max_size=4)), max_size=20))
+@example([(489, b"\x80")])
 def test_a_damaged_file_is_read_to_its_end_or_is_a_gap(tmp_path_factory, changes):
     path = tmp_path_factory.mktemp("damaged") / "app.db"
     with closing(connect(path, "page_size = 512")) as db:
@@ -258,4 +259,4 @@ def test_a_damaged_file_is_read_to_its_end_or_is_a_gap(tmp_path_factory, changes
     for at, junk in changes:
         data[at : at + len(junk)] = junk
     tally = tally_of(as_file(bytes(data) + f" {EMAIL} ".encode()))
-    assert tally.settled_findings()
+    assert findings_of(tally)

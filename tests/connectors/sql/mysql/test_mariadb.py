@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from afterdelete.auditor import Request
-from afterdelete.auditor.audit import read_config
+from afterdelete.auditor.config.file import read_config
 from afterdelete.connectors import Context
 from afterdelete.connectors.sql.mysql import MySql
 

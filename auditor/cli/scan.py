@@ -1,0 +1,113 @@
+"""`afterdelete scan`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from afterdelete.auditor.base.errors import InputError, StateError
+from afterdelete.auditor.cli import options as o
+from afterdelete.auditor.cli.options import HOW, RESULTS, WHOM, option
+from afterdelete.auditor.engine.processes import head_start
+
+
+def scan(
+    context: typer.Context,
+    config: o.ConfigFile = None,
+    store: o.StoreUrls = None,
+    only: o.Only = None,
+    requests: o.RequestsFile = None,
+    email: o.Emails = None,
+    name: o.Names = None,
+    phone: o.Phones = None,
+    id: o.Ids = None,
+    text: o.Texts = None,
+    request_id: o.RequestId = "",
+    received: o.Received = None,
+    erased: o.Erased = None,
+    register: Annotated[
+        bool, option(WHOM, "Everyone in the register. Keeps a history.", None, "--register")
+    ] = False,
+    state: o.StatePlace = None,
+    skip_pending: Annotated[
+        bool,
+        option(
+            WHOM, "Leave out registered requests that are neither erased nor due.", None, "--skip-pending"
+        ),
+    ] = False,
+    snapshot: Annotated[
+        Path | None, option(WHOM, "From before the deletion. Finds records without an identifier.", "FILE")
+    ] = None,
+    out: o.OutFolder = o.DEFAULT_OUT,
+    baseline: o.BaselineFile = None,
+    sign: o.SigningKey = None,
+    webhook: Annotated[
+        str | None,
+        option(RESULTS, "Post the register's changed verdicts here. Default: $AFTERDELETE_WEBHOOK.", "URL"),
+    ] = None,
+    reveal: o.RevealFile = None,
+    strict: Annotated[
+        bool, option(RESULTS, "Also fail on what is to review, retained or expiring.", None, "--strict")
+    ] = False,
+    max_time: o.MaxTime = None,
+    workers: o.Workers = None,
+    cache: Annotated[
+        Path | None, option(HOW, "Remember here which S3 versions were read, and read only new ones.", "FILE")
+    ] = None,
+    scheduler: Annotated[
+        str | None, option(HOW, "Read on the workers of this Dask scheduler.", "ADDRESS")
+    ] = None,
+) -> int:
+    """Search the stores for deleted people, and write a verdict per layer."""
+    context.with_resource(head_start(min(workers or 2, 2)))
+    from afterdelete.auditor.audit import Audit
+    from afterdelete.auditor.cli.progress import progress
+    from afterdelete.auditor.engine.cache import CacheFile
+    from afterdelete.auditor.engine.runner import Engine
+    from afterdelete.auditor.evidence.baseline import Baseline
+    from afterdelete.auditor.register import webhook as webhooks
+    from afterdelete.auditor.register.file import Register
+    from afterdelete.auditor.register.scans import RegisterScan
+    from afterdelete.auditor.requests.subjects import load_subjects
+    from afterdelete.auditor.snapshots.evidence import search_with
+    from afterdelete.auditor.snapshots.file import index_of
+    from afterdelete.reports.terminal import print_report, say
+
+    person = o.person_of(request_id, received, erased, email=email, name=name, phone=phone, id=id, text=text)
+    if sum(map(bool, (requests, person, register))) != 1:
+        raise InputError(
+            "Say whom to look for: --requests FILE, --register, or --email, --name, --phone, --id, --text."
+        )
+    if not register and (state or skip_pending or webhook):
+        raise InputError("--state, --skip-pending and --webhook go with --register.")
+    if register and snapshot:
+        raise InputError("--snapshot does not go with --register, which keeps snapshots of its own.")
+    webhook = (webhook or os.environ.get("AFTERDELETE_WEBHOOK", "")).strip()
+    if register and webhook:
+        webhooks.check(webhook)
+    settings, outputs = o.config_of(config, store, only), o.outputs_of(out, sign, reveal)
+    known = Baseline.load(baseline, out, "scan")
+    registered = RegisterScan(Register.at(state, o.complain), settings, skip_pending) if register else None
+    subjects = (
+        registered.subjects() if registered else load_subjects(requests or person or (), settings.layout)
+    )
+    seconds, cached = o.seconds_of("--max-time", max_time), CacheFile.at(cache, settings)
+    index = registered.index() if registered else index_of(snapshot, subjects) if snapshot else None
+    with progress() as shown:
+        audit = Audit(settings, Engine(workers, cached, scheduler, shown), outputs, known, strict, seconds)
+        with audit.running():
+            evidence = search_with(audit, subjects, index)
+            report = audit.publish(evidence, registered.record if registered else None)
+    print_report(console := o.console(), report)
+    page = evidence.readout.masker.label(str(out / "report.html"))
+    say(console, f"Report: {page}{' (signed)' * bool(outputs.signing_key)}")
+    if registered is None:
+        return report.exit_code
+    try:
+        undelivered = webhook and registered.announce(webhook)
+    except (StateError, InputError) as error:
+        undelivered = f"The webhook may be sent again. {error}"
+    for problem in filter(None, [registered.failure, undelivered]):
+        o.complain(problem)
+    return report.exit_code or o.INCOMPLETE * bool(registered.failure)

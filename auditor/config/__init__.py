@@ -1,0 +1,1 @@
+"""afterdelete.toml: its keys, its variables and its secrets."""

@@ -1,0 +1,92 @@
+"""The keys that afterdelete.toml may have."""
+
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from afterdelete.auditor.config.paraphrases import Paraphrases
+from afterdelete.auditor.config.policy import (
+    AcceptedGapKeys,
+    ControllerKeys,
+    Days,
+    DismissalKeys,
+    ExemptionKeys,
+    SystemKeys,
+    Texts,
+)
+from afterdelete.auditor.config.request_layout import RequestLayout
+from afterdelete.auditor.config.tables import ConfigTable, Text
+from afterdelete.connectors import Depth
+
+
+class StoreKeys(ConfigTable):
+    """The keys of a store's table that concern judging it. Its connector gets the others."""
+
+    kind: str
+    layer: Text | None = None
+    depth: Depth | None = None
+    id_fields: tuple[Text, ...] = ()
+    id_paths: tuple[str, ...] = ()
+    owner: Text | None = None
+    retention: Days | None = None
+    grace: Days | None = None
+    beyond_use: bool = False
+    skip_older_backups: bool = False
+    decrypt: Text | None = Field(None, repr=False)
+    decrypt_paths: Texts = ("*",)
+    #: Tables and paths whose content is nobody's, such as manuals that an agent quotes.
+    common: Texts = ()
+
+    @property
+    def has_id_places(self) -> bool:
+        return bool(self.id_fields or self.id_paths)
+
+    @field_validator("id_paths")
+    @classmethod
+    def _have_a_place_for_the_id(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        if any(pattern.count("{id}") != 1 for pattern in patterns):
+            raise ValueError('write {id} once in each pattern, as in "avatars/{id}.*"')
+        return patterns
+
+
+class DrillKeys(ConfigTable):
+    #: Those that `plant` must reach. Empty is all.
+    layers: Texts = ()
+    #: Tables and paths that empty themselves, such as queues, so that the bystander may leave them.
+    transient: Texts = ()
+
+
+class LinkKeys(ConfigTable):
+    """What a foreign key would say. It may lead from one store to another."""
+
+    store: Text
+    table: Text
+    column: Text
+    parent_store: Text | None = None
+    parent_table: Text
+    parent_column: Text = "id"
+
+
+class FileKeys(ConfigTable):
+    stores: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    phone_region: str | None = None
+    accepted_gaps: tuple[AcceptedGapKeys, ...] = ()
+    #: Only `check` reads them, so that a wrong rule does not stop a scan.
+    rules: tuple[dict[str, Any], ...] = ()
+    controller: ControllerKeys = ControllerKeys()
+    requests: RequestLayout = RequestLayout()
+    exemptions: tuple[ExemptionKeys, ...] = ()
+    dismissals: tuple[DismissalKeys, ...] = ()
+    systems: tuple[SystemKeys, ...] = ()
+    drill: DrillKeys = DrillKeys()
+    links: tuple[LinkKeys, ...] = ()
+    paraphrases: Paraphrases | None = None
+
+    @field_validator("phone_region")
+    @classmethod
+    def _is_a_country(cls, region: str) -> str:
+        import phonenumbers
+
+        if region.upper() not in phonenumbers.SUPPORTED_REGIONS:
+            raise ValueError('write a country\'s two-letter code, such as "GB", "DE" or "US"')
+        return region.upper()

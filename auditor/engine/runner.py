@@ -1,0 +1,169 @@
+"""Hands the stores' units to workers until all are read, the time is up or the user interrupts."""
+
+import os
+import pickle
+import queue
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from afterdelete.auditor.base.scratch import scratch_folder
+from afterdelete.auditor.config.file import Config
+from afterdelete.auditor.engine.cache import Cache, CacheFile
+from afterdelete.auditor.engine.scanner import Brief
+from afterdelete.auditor.engine.store_run import Attempt, StoreRun
+from afterdelete.auditor.engine.tasks import Failure, Job, Task, Update
+from afterdelete.auditor.engine.workers import DIED, HUNG, Inbox, Worker, patience_for
+from afterdelete.auditor.matching.masker import Masker
+from afterdelete.reports.model import GapReason
+
+if TYPE_CHECKING:
+    from afterdelete.auditor.engine.cluster.client import Cluster
+
+OnProgress = Callable[[Sequence[StoreRun]], None]
+
+_STOPPED = {
+    GapReason.INTERRUPTED: "The run was interrupted before all of this was read.",
+    GapReason.TIME_LIMIT: "The time ran out before all of this was read.",
+}
+
+
+@dataclass(frozen=True)
+class Engine:
+    """How the stores are read. None of it changes what is found."""
+
+    workers: int | None = None
+    cache: CacheFile | None = None
+    #: The address of a Dask scheduler.
+    scheduler: str | None = None
+    on_progress: OnProgress = lambda runs: None
+
+    def run(
+        self, config: Config, brief: Brief, masker: Masker, reveal: bool, stop: Callable[[], GapReason | None]
+    ) -> list[StoreRun]:
+        with scratch_folder() as scratch, ExitStack() as stack:
+            job = Job({store.name: store for store in config.stores}, brief, masker, scratch, reveal)
+            cache = cluster = None
+            if self.cache and not reveal and (sought := brief.sought()):
+                cache = stack.enter_context(self.cache.opened(config, job, sought))
+            if self.scheduler is not None:
+                from afterdelete.auditor.engine.cluster.client import connected
+
+                cluster = stack.enter_context(connected(self.scheduler, job))
+            crew = _Crew(job, self.workers or _default_workers(), cache, cluster)
+            return _until_read(job, crew, stop, self.on_progress)
+
+
+def _default_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(2, min(cores, 16))
+
+
+def _until_read(
+    job: Job, crew: "_Crew", stop: Callable[[], GapReason | None], on_progress: OnProgress
+) -> list[StoreRun]:
+    runs = [StoreRun(store, job.masker) for store in job.stores.values()]
+    reason = None
+    try:
+        while not all(r.finished for r in runs) and not (reason := stop()):
+            while ready := [
+                (p, r) for r in runs if (p := r.next_priority()) is not None and crew.has_room(r.next_task)
+            ]:
+                crew.start(min(ready, key=lambda pair: pair[0])[1])
+            crew.listen()
+            on_progress(runs)
+    finally:
+        crew.end()
+    for store_run in runs:
+        if reason:
+            store_run.stop(reason, _STOPPED[reason])
+        store_run.reconcile()
+    on_progress(runs)
+    return runs
+
+
+class _Crew:
+    def __init__(self, job: Job, size: int, cache: Cache | None, cluster: "Cluster | None") -> None:
+        job.make_folders()
+        self._job, self._pickled_job, self._size = job, pickle.dumps(job), size
+        self._cache, self._cluster, self._inbox = cache, cluster, Inbox()
+        # The second starts up while the first is listing.
+        self._idle = [self._new_worker() for _ in range(min(size, 2))]
+        self._busy: dict[Worker, tuple[StoreRun, Attempt]] = {}
+        self._away: list[tuple[Any, StoreRun, Attempt]] = []
+
+    def _new_worker(self) -> Worker:
+        return Worker(self._pickled_job, self._inbox)
+
+    def _cluster_for(self, task: Task) -> "Cluster | None":
+        return self._cluster if task.unit and task.unit.is_portable else None
+
+    def has_room(self, task: Task) -> bool:
+        if cluster := self._cluster_for(task):
+            return len(self._away) < cluster.room()
+        return sum(not worker.is_held for worker in self._busy) < self._size
+
+    def start(self, store_run: StoreRun) -> None:
+        attempt = store_run.start_next()
+        task = attempt.task
+        if self._cache and task.unit and task.unit.identities:
+            task = replace(task, cached=self._cache.cached(task.store, task.unit.identities))
+        if cluster := self._cluster_for(task):
+            self._away.append((cluster.start(task), store_run, attempt))
+            return
+        worker = self._idle.pop() if self._idle else self._new_worker()
+        self._busy[worker] = store_run, attempt
+        worker.start(task)
+
+    def listen(self) -> None:
+        with suppress(queue.Empty):
+            self._hear(*self._inbox.get(timeout=0.01 if self._away else 0.1))
+        for _ in range(self._inbox.qsize()):
+            self._hear(*self._inbox.get())
+        for worker, (store_run, attempt) in list(self._busy.items()):
+            worker.is_held = attempt.task.unit is None and store_run.is_listed_far_enough
+            if worker.is_held:
+                attempt.heard_at = time.monotonic()
+            elif time.monotonic() - attempt.heard_at > patience_for(store_run.store) and self._inbox.empty():
+                self._lose(worker, HUNG)
+        away, self._away = self._away, []
+        for future, store_run, attempt in away:
+            if self._cluster and (update := self._cluster.outcome(future)):
+                self._pass_on(store_run, attempt, update)
+            else:
+                self._away.append((future, store_run, attempt))
+
+    def end(self) -> None:
+        for worker in [*self._idle, *self._busy]:
+            worker.end()
+        while not self._inbox.empty():
+            worker, update = self._inbox.get()
+            if update:
+                self._hear(worker, update)
+
+    def _hear(self, worker: Worker, update: Update | None) -> None:
+        if update is None:
+            self._lose(worker, DIED)
+        elif worker in self._busy:
+            store_run, attempt = self._busy[worker]
+            if update.done:
+                del self._busy[worker]
+                worker.is_held = False
+                self._idle.append(worker)
+            self._pass_on(store_run, attempt, update)
+
+    def _pass_on(self, store_run: StoreRun, attempt: Attempt, update: Update) -> None:
+        if self._cache:
+            self._cache.keep(store_run.store.name, update.fresh)
+        store_run.hear(attempt, update)
+        if store_run.finished:
+            shutil.rmtree(self._job.scratch_of(store_run.store.name), ignore_errors=True)
+
+    def _lose(self, worker: Worker, failure: Failure) -> None:
+        worker.end()
+        self._hear(worker, Update(done=True, failure=failure))
+        if worker in self._idle:
+            self._idle.remove(worker)

@@ -1,0 +1,160 @@
+"""The seam between the engine and the features: a brief makes scanners, and a scanner is given batches."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import ClassVar
+
+from afterdelete.auditor.config.file import Store
+from afterdelete.auditor.engine.cached import Cached
+from afterdelete.auditor.engine.tally import Amount, Tally, grouped
+from afterdelete.auditor.matching.masker import Masker
+from afterdelete.connectors import Batch, Depth, Gap, Location, Name, Planned, Stream, Table, Unit, Unreadable
+from afterdelete.connectors.batches import Limit
+from afterdelete.connectors.formats import limits, pg_dump
+from afterdelete.connectors.formats.containers import Part, parts_of_piece, parts_of_stream
+from afterdelete.connectors.formats.decrypt_command import decrypted
+from afterdelete.connectors.formats.frames import Cell, Frame
+from afterdelete.connectors.formats.parts import ended
+from afterdelete.connectors.scope import Scope, matches
+
+#: Called with each amount of stored bytes, and with 0 after each piece of work.
+Pulse = Callable[[int], None]
+
+
+@dataclass
+class Scanner(ABC):
+    """In a worker: takes the batches of one task, and adds what it reads and finds to `tally`, masked.
+
+    A pulse may send the tally off and put a new one in its place, so keep no hold of it.
+    """
+
+    store: Store
+    masker: Masker
+    pulse: Pulse
+    reveal: bool
+
+    def __post_init__(self) -> None:
+        self.tally = Tally()
+
+    def take(self, item: Batch | Gap | Limit) -> None:
+        if isinstance(item, Gap):
+            self.take_gap(item)
+        elif isinstance(item, Limit):
+            self.take_limit(item)
+        elif isinstance(item, Name):
+            self.take_name(item)
+        elif isinstance(item, Table):
+            self.take_table(item)
+        else:
+            self.take_stream(item)
+        self.pulse(0)
+
+    @abstractmethod
+    def take_gap(self, gap: Gap) -> None: ...
+
+    @abstractmethod
+    def take_limit(self, limit: Limit) -> None: ...
+
+    @abstractmethod
+    def take_name(self, name: Name) -> None: ...
+
+    @abstractmethod
+    def take_table(self, table: Table) -> None: ...
+
+    @abstractmethod
+    def take_stream(self, stream: Stream) -> None: ...
+
+    def take_empty(self, unit: Unit) -> None:
+        """A table without rows counts as read."""
+        self.count(unit.location, Amount())
+
+    def may_skip(self, made: date | None, cached: Cached | None) -> bool:
+        """Whether a file or object of that day need not be read."""
+        return bool(cached and not cached.missing)
+
+    def skip(self, stream: Stream, cached: Cached | None) -> None:
+        if cached:
+            self.tally.add(cached.as_of(stream.depth, stream.location.lifetime))
+
+    def count(self, location: Location, amount: Amount) -> None:
+        place = grouped(location) if location.is_path else Location(location.place)
+        self.tally.read[self.masker.location(place)].add(amount)
+
+    def frame(self, depth: Depth, stored: int = 0) -> Frame:
+        return Frame(limits.Budget(lambda: self.pulse(0), stored), depth=depth)
+
+    def parts_of(self, stream: Stream, cell: Cell | None = None, head_only: bool = False) -> Iterator[Part]:
+        """Counts, decrypts and unwraps it."""
+        location, piece, keys = stream.location, stream.piece, self.store.keys
+        path = location.place if location.is_path else ""
+        frame = replace(self.frame(stream.depth), path=path, cell=cell)
+        if stream.beside and pg_dump.DATA_FILE.fullmatch(path) and not head_only:
+            frame = replace(frame, rows_reader=pg_dump.Directory(stream.beside("toc.dat")).reader_of(path))
+        self.count(location, Amount(files=int(not (piece and piece.lead))))
+        chunks: Iterable[bytes] = self._counted(stream)
+        if path and keys.decrypt and any(matches(pattern, path) for pattern in keys.decrypt_paths):
+            chunks = decrypted(chunks, keys.decrypt, self.store.options.timeout)
+        if piece:
+            return parts_of_piece(location, chunks, piece, frame)
+        return parts_of_stream(location, chunks, frame, head_only)
+
+    def _counted(self, stream: Stream) -> Iterator[bytes]:
+        """The context around a piece belongs to its neighbours."""
+        at, low = 0, stream.piece.lead if stream.piece else 0
+        high = low + stream.piece.size if stream.piece and stream.piece.size else math.inf
+        for chunk in stream.chunks:
+            self.count(stream.location, Amount(size=int(max(min(at + len(chunk), high) - max(at, low), 0))))
+            at += len(chunk)
+            self.pulse(len(chunk))
+            yield chunk
+
+
+def each_part(location: Location, parts: Iterator[Part], take: Callable[[Part], None]) -> Gap | None:
+    """Hands over all that one batch unfolds to. Returns the gap that ended it early, if one did."""
+    try:
+        with ended(parts):
+            for part in parts:
+                take(part)
+    except Unreadable as error:
+        if error.retry:
+            raise
+        return error.at(location)
+    return None
+
+
+class Brief(ABC):
+    """What the workers of one reading are to look for. It is pickled for them, and holds no credential."""
+
+    #: Only the start of each unit and stream is read, to see whether it can be.
+    probing: bool = False
+    #: Only whole, ordinary records are wanted: no file in pieces, and no log or dead space of an engine.
+    rows_only: ClassVar[bool] = False
+    #: The classes that its results are made of. The cache unpickles no others.
+    result_parts: ClassVar[Sequence[type]] = ()
+
+    @abstractmethod
+    def masker(self, secrets: Iterable[str]) -> Masker:
+        """It hides all that is looked for."""
+
+    @abstractmethod
+    def scanner(self, store: Store, masker: Masker, pulse: Pulse, reveal: bool) -> Scanner: ...
+
+    @property
+    def lists_only(self) -> bool:
+        return False
+
+    def scope_for(self, store: Store) -> Scope:
+        return Scope(store.options.include, store.options.exclude)
+
+    def narrowed(self, planned: Iterable[Planned], store: Store) -> Iterable[Planned]:
+        return planned
+
+    def sought(self) -> Sequence[str]:
+        """For the cache: by request, all that is looked for. Without any, nothing is cached."""
+        return ()
+
+    def obstacle_to_cluster(self) -> str | None:
+        return None

@@ -1,0 +1,1 @@
+"""Turns what was read and found into findings, gaps and verdicts."""

@@ -1,0 +1,142 @@
+"""Turns a store's matches into findings: one for each request, place, depth and kind of identifier."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import cast
+
+from afterdelete.auditor.config.policy import DismissalKeys
+from afterdelete.auditor.evidence.dismissals import dismissed
+from afterdelete.auditor.evidence.policy import Ruling, StorePolicy
+from afterdelete.auditor.requests.subjects import Subjects
+from afterdelete.auditor.search.results import FindingKey, Matched, Matches, first_keys
+from afterdelete.connectors import Advice, Depth
+from afterdelete.connectors.batches import ROW_KEYS
+from afterdelete.reports.model import Finding, FindingKind, Link, Status
+
+
+@dataclass(frozen=True)
+class _AlikeMatches:
+    """Matches that the policy treats alike. One masked location may stand for several files."""
+
+    key: FindingKey
+    matches: Matches
+    ruling: Ruling
+
+    @property
+    def status(self) -> Status:
+        return self.ruling.excuse or (Status.FAIL if self.matches.failing else Status.REVIEW)
+
+    @property
+    def last_day(self) -> date:
+        expiry, exemption = self.ruling.expiry, self.ruling.exemption
+        return (expiry.date if expiry else exemption and exemption.until) or date.max
+
+
+@dataclass
+class Findings:
+    subjects: Subjects
+    request_ids: Sequence[str]
+    dismissals: Sequence[DismissalKeys]
+    #: Takes a request and steps of its snapshot.
+    chain: Callable[[int, set[int]], list[Link]]
+
+    def __post_init__(self) -> None:
+        self._dismissals = defaultdict(list)
+        for entry in self.dismissals:
+            self._dismissals[entry.finding].append(entry)
+
+    def of(self, matched: Matched, store: str, policy: StorePolicy) -> Iterator[tuple[Finding, Matches]]:
+        groups = defaultdict(list)
+        for key, matches in matched.settled().items():
+            ruling = policy.ruling(key, self.request_ids[key.request], self.subjects.each[key.request].erased)
+            groups[key.request, key.location, key.depth, key.kind].append(_AlikeMatches(key, matches, ruling))
+        for _, parts in sorted(groups.items(), key=lambda item: item[0]):
+            finding, matches = self._finding(parts, store, policy)
+            yield (
+                dismissed(finding, self._dismissals.get(finding.id, ()), policy.masker, policy.today),
+                matches,
+            )
+
+    def _finding(
+        self, parts: list[_AlikeMatches], store: str, policy: StorePolicy
+    ) -> tuple[Finding, Matches]:
+        """The gravest part decides. Excused records are only counted, so that nobody deletes them."""
+        status = min((part.status for part in parts), key=list(Status).index)
+        deciding = [part for part in parts if part.status is status]
+        lead = max(deciding, key=lambda part: (part.last_day, repr(part.key.lifetime), repr(part.key.advice)))
+        matches, excused = Matches(), 0
+        for part in parts:
+            if part.ruling.excuse in (None, status):
+                matches.add(part.matches)
+            else:
+                excused += part.matches.failing + part.matches.doubtful
+        key, lifetimes = lead.key, [part.key.lifetime for part in deciding]
+        request = self.request_ids[key.request]
+        locked = max((lifetime.locked_until or date.min) for lifetime in lifetimes)
+        is_held = any(lifetime.legal_hold for lifetime in lifetimes)
+        is_to_remove = status not in (Status.RETAINED, Status.EXPIRING)
+        finding = Finding(
+            id=finding_id(request, store, key.location, key.depth, key.kind),
+            request=request,
+            store=store,
+            location=key.location,
+            depth=key.depth.value,
+            status=status,
+            count=matches.failing or matches.doubtful,
+            more_to_review=matches.doubtful if matches.failing else 0,
+            more_excused=excused,
+            kind=cast(FindingKind, key.kind.value),
+            matched=sorted(map(str, matches.hows)),
+            doubts=sorted(map(str, matches.doubts)) if matches.doubtful else [],
+            row_keys=first_keys(matches.rows),
+            lines=sorted(matches.lines),
+            remedy=_remedy(status, key.depth, key.advice, policy, is_held or locked >= policy.today),
+            what=key.advice.what or None,
+            steps=_steps(key.advice, matches, excused) if is_to_remove else [],
+            warning=(key.advice.warning or None) if is_to_remove else None,
+            made=key.lifetime.made if policy.store.is_backup else None,
+            exemption=lead.ruling.exemption,
+            expiry=lead.ruling.expiry,
+            locked_until=locked if locked >= policy.today else None,
+            legal_hold=is_held,
+            chain=self.chain(key.request, matches.steps),
+            refusals=sorted({refusal for part in deciding for refusal in part.ruling.refusals}),
+            suggest_shared=status in (Status.FAIL, Status.REVIEW)
+            and len(matches.owners) > 1
+            and self._is_not_shared(key.request, key.kind),
+        )
+        return finding, matches
+
+    def _is_not_shared(self, request: int, kind: str) -> bool:
+        return any(i.kind is kind and not i.weak for i in self.subjects.each[request].identifiers)
+
+
+def finding_id(request: str, store: str, location: str, depth: Depth, kind: str) -> str:
+    """Users' dismissals, baselines and histories hold these ids, so they must never change."""
+    return hashlib.sha256(json.dumps([request, store, location, depth, kind]).encode()).hexdigest()[:16]
+
+
+def _steps(advice: Advice, matches: Matches, excused: int) -> list[str]:
+    """Rows are named only if they are all known, and all certainly to be removed."""
+    is_exact = len(matches.rows) == matches.failing > 0 and not (matches.doubtful or excused)
+    keys = ", ".join(f"'{key}'" for key in first_keys(matches.rows))
+    is_shown = is_exact and "‹" not in keys
+    return [step.replace(ROW_KEYS, keys) if is_shown else step for step in advice.steps]
+
+
+def _remedy(status: Status, depth: Depth, advice: Advice, policy: StorePolicy, is_locked: bool) -> str:
+    remedies = policy.store.connector.remedies
+    removal = advice.remedy or remedies.get(depth) or remedies[Depth.LIVE]
+    if is_locked:
+        removal = f"It cannot be deleted while it is locked. Afterwards: {removal}"
+    return {
+        Status.FAIL: removal,
+        Status.REVIEW: f"Check whether this is the person. If so: {removal}",
+        Status.EXPIRING: "Keep it out of use until it goes, and erase the person again after any restore.",
+        Status.TOLERATED: f"The engine left this. It fails only with --depth {depth}. {removal}",
+        Status.RETAINED: "Use it only for the exemption's purpose, and erase it when the exemption ends.",
+    }[status]

@@ -1,0 +1,65 @@
+"""Where an audit's results go. It is checked first, so that hours of reading are not lost to a typo."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from afterdelete.auditor.base.errors import InputError
+from afterdelete.auditor.config.file import Config
+from afterdelete.auditor.config.output_paths import keep_out_of_stores, make_folder
+from afterdelete.auditor.search.results import Matches
+from afterdelete.reports.model import Finding, Report
+from afterdelete.reports.writing import foreign_files, write_atomically, write_report
+
+_REVEAL_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Outputs:
+    folder: Path | None = None
+    reveal: Path | None = None
+    signing_key: Ed25519PrivateKey | None = field(default=None, repr=False)
+
+    def prepare(self, config: Config) -> None:
+        folder, reveal = self.folder, self.reveal
+        if folder and reveal and reveal.resolve().is_relative_to(folder.resolve()):
+            raise InputError(
+                "--reveal holds identifiers, and the report's folder gets shared. Put it elsewhere."
+            )
+        if reveal and reveal.is_dir():
+            raise InputError("--reveal names a folder. Name a file.")
+        if folder:
+            for name in ("report.json", "report.html", "tracker.csv", "requests/page.html"):
+                keep_out_of_stores("--out", folder / name, config)
+            make_folder("--out", folder)
+        if reveal:
+            keep_out_of_stores("--reveal", reveal, config)
+            make_folder("--reveal", reveal.parent)
+        if folder and self.signing_key and foreign_files(folder):
+            raise InputError(
+                "--out holds other files, which `verify` would call added. Sign into a folder of its own."
+            )
+
+    def write(self, report: Report, matches: Iterable[tuple[Finding, Matches]]) -> None:
+        if self.folder:
+            write_report(report, self.folder, self.signing_key)
+        if self.reveal:
+            _write_reveal(self.reveal, matches)
+
+
+def _write_reveal(path: Path, findings: Iterable[tuple[Finding, Matches]]) -> None:
+    """The exact locations, for the engineer who has to clean up. This is no evidence."""
+    entries = [
+        {
+            **finding.model_dump(mode="json", include={"id", "request", "store", "status", "kind"}),
+            "places": [
+                {"location": location, "record": record} for location, record in sorted(matches.exact)
+            ],
+        }
+        for finding, matches in findings
+    ]
+    text = json.dumps({"format_version": _REVEAL_VERSION, "findings": entries}, indent=1, ensure_ascii=False)
+    write_atomically(path, text + "\n", mode=0o600)

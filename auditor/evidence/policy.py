@@ -1,0 +1,130 @@
+"""Applies a store's exemptions, retention and grace period to a request's matches."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from afterdelete.auditor.config.file import Store
+from afterdelete.auditor.config.policy import ExemptionKeys
+from afterdelete.auditor.matching.masker import Masker
+from afterdelete.auditor.search.exemptions import Cover
+from afterdelete.auditor.search.results import FindingKey
+from afterdelete.connectors import Depth, Lifetime
+from afterdelete.reports import model
+from afterdelete.reports.model import Expiry, Refusal, Status
+
+_ARTICLE = re.compile(r"(?:gdpr)?(?:art(?:icle)?)?(?:173([a-e])|(18))(?:gdpr|hold)?")
+_GROUNDS = {
+    "a": "freedom of expression and information",
+    "b": "a legal obligation or a public task",
+    "c": "public health",
+    "d": "archiving, research or statistics",
+    "e": "legal claims",
+}
+#: The date by which the data goes, if one is known, and why that is no excuse, if it is none.
+Waiting = tuple[Expiry | None, Refusal | None]
+
+
+@dataclass(frozen=True)
+class Ruling:
+    #: `retained`, `expiring` or `tolerated`. Without one, the matches fail or ask for review.
+    excuse: Status | None = None
+    exemption: model.Exemption | None = None
+    expiry: Expiry | None = None
+    refusals: tuple[Refusal, ...] = ()
+
+
+@dataclass(frozen=True)
+class StorePolicy:
+    store: Store
+    masker: Masker
+    today: date
+
+    def ruling(self, key: FindingKey, request_id: str, erased: date | None) -> Ruling:
+        exemption = min(self._exemptions(key.cover, request_id), key=_end, default=None)
+        if exemption and self.today <= _end(exemption):
+            return Ruling(Status.RETAINED, self._shown(exemption))
+        if key.depth in self.store.tolerated:
+            return Ruling(Status.TOLERATED)
+        keys, (end, refusal) = self.store.keys, (None, None)
+        if self.store.is_backup:
+            end, refusal = _in_backup(key.lifetime, keys.retention, erased, self.today)
+        elif keys.grace is not None and key.depth is not Depth.LIVE:
+            end, refusal = _in_grace(key.lifetime, keys.grace, erased, self.today)
+        if end and end.rule:
+            end = end.model_copy(update={"rule": self.masker.name(end.rule)})
+        if end and not refusal:
+            return Ruling(Status.EXPIRING, expiry=end)
+        refusals = (refusal,) if refusal else ()
+        if exemption:
+            return Ruling(None, self._shown(exemption), end, (Refusal.EXEMPTION_ENDED, *refusals))
+        return Ruling(None, None, end, refusals)
+
+    def _exemptions(self, cover: Cover, request_id: str) -> Iterator[ExemptionKeys]:
+        """For each column the one that lasts longest, or none at all if a column has none."""
+        columns = [
+            [
+                e
+                for e in map(self.store.exemptions.__getitem__, column)
+                if request_id in (e.requests or [request_id])
+            ]
+            for column in cover
+        ]
+        return (max(column, key=_end) for column in (columns if all(columns) else ()))
+
+    def _shown(self, exemption: ExemptionKeys) -> model.Exemption:
+        remark = self.masker.remark
+        return model.Exemption(
+            description=exemption.description and remark(exemption.description),
+            basis=remark(_spelled_basis(exemption.basis)),
+            approver=self.masker.contact(exemption.approver),
+            form=exemption.form,
+            until=exemption.until,
+            review=exemption.review,
+        )
+
+
+def _end(exemption: ExemptionKeys) -> date:
+    return exemption.until or date.max
+
+
+def _in_backup(lifetime: Lifetime, retention: int | None, erased: date | None, today: date) -> Waiting:
+    if lifetime.made is None:
+        return None, Refusal.BACKUP_DATE_UNKNOWN
+    expiry = None
+    if retention is not None:
+        days = min(retention, (date.max - lifetime.made).days)
+        due = lifetime.made + timedelta(days)
+        later = lifetime.removal if lifetime.removal and lifetime.removal > due else None
+        expiry = Expiry(date=due, source="retention", days=retention, lifecycle_date=later)
+    elif lifetime.removal:
+        expiry = Expiry(date=lifetime.removal, source="lifecycle", rule=lifetime.rule)
+    if erased is None:
+        return expiry, Refusal.ERASURE_DATE_UNKNOWN
+    if lifetime.made > erased:
+        return expiry, Refusal.MADE_AFTER_ERASURE
+    if expiry is None:
+        return None, Refusal.EXPIRY_UNKNOWN
+    if lifetime.legal_hold:
+        return expiry, Refusal.LEGAL_HOLD
+    return expiry, Refusal.OVERDUE if today > expiry.date else None
+
+
+def _in_grace(lifetime: Lifetime, grace: int, erased: date | None, today: date) -> Waiting:
+    if erased is None:
+        return None, Refusal.ERASURE_DATE_UNKNOWN
+    expiry = Expiry(date=erased + timedelta(grace), source="grace", days=grace)
+    if lifetime.made and lifetime.made > erased:
+        return expiry, Refusal.MADE_AFTER_ERASURE
+    return expiry, Refusal.OVERDUE if today > expiry.date else None
+
+
+def _spelled_basis(basis: str) -> str:
+    """An article's number with what it is about. Anything else stays as it was written."""
+    found = _ARTICLE.fullmatch(re.sub(r"[\W_]", "", basis.lower()))
+    if not found:
+        return basis
+    if found[2]:
+        return "GDPR Art. 18: processing is restricted"
+    return f"GDPR Art. 17(3)({found[1]}): {_GROUNDS[found[1]]}"

@@ -1,0 +1,135 @@
+"""Accepts or rejects one candidate, from a window of unescaped text around it."""
+
+import re
+from dataclasses import dataclass
+
+from afterdelete.auditor.matching.boundaries import Edge, dialling_prefix, edges
+from afterdelete.auditor.matching.characters import decode, fold, is_mark
+from afterdelete.auditor.matching.forms import Form
+from afterdelete.auditor.matching.identifiers import SHORTEST_STRONG_NUMBER, Identifier, Kind
+from afterdelete.auditor.matching.spelling import FIELD, Doubt, How, compare
+from afterdelete.connectors.batches import CELL_SEPARATOR
+
+_CONTEXT = 64
+_BINARY_CONTEXT = 256
+_SHORTEST_IN_BINARY = 6
+# Control characters, and stray bytes that Windows-1252 text has no use for.
+_NOT_TEXT = re.compile(
+    "[\0-\x06\x0e-\x1a\x1c-\x1f\x7f\udc81-\udc83\udc86-\udc89\udc8b\udc8d\udc8f\udc90\udc98\udc9b\udc9d"
+    "\udca2\udca4-\udca6\udca8\udcac\udcaf\udcb1\udcb6\udcb8]"
+)
+_FIELD_START = re.compile(rf"""(?:\A|[\n\t,;|({FIELD}]) *["']?\Z""")
+_FIELD_END = re.compile(rf"""["']? *(?:\Z|[\r\n\t,;|){FIELD}])""")
+
+
+@dataclass(frozen=True)
+class Touch:
+    """The few characters that keep a match from standing whole."""
+
+    left: str
+    right: str
+    #: They are a full-text index's, which has a space for all punctuation.
+    is_tokens: bool = False
+
+    def explains(self, other: "Touch") -> bool:
+        left, right = self.left, self.right
+        if other.is_tokens:
+            left, right = (re.sub(r"[\W_]+", " ", side) for side in (left, right))
+        return other.left.endswith(left) and other.right.startswith(right)
+
+
+@dataclass(frozen=True)
+class Match:
+    """With a `touch`, it is a look-alike in text, or a match in binary data that one may explain."""
+
+    how: How
+    doubt: Doubt | None = None
+    weak: bool = False
+    touch: Touch | None = None
+
+    @property
+    def is_lookalike(self) -> bool:
+        return self.touch is not None and self.how not in (How.BINARY, How.TOKENS)
+
+
+def confirm(
+    identifier: Identifier, form: Form, text: bytes, start: int, end: int, undecoded: bool = False
+) -> Match | None:
+    written, before, after = _window(text, start, end)
+    span = _folded(written).replace("\x1b", "")
+    while after and is_mark(after[0]):
+        span, after = fold(span + after[0]), after[1:]
+    spelling = compare(form, span)
+    if spelling is None or not before.endswith(form.lead) or not after.startswith(form.trail):
+        return None
+    how, doubt, weak = spelling.how, spelling.doubt, identifier.weak
+    if how is How.SPLIT and not (_FIELD_START.search(before) and _FIELD_END.match(after)):
+        return None
+    if how is How.INVERTED and _between_capitalised_words(text, start, end):
+        doubt = Doubt.JOINED  # "Mary Smith, Ann Jones" is two other people.
+    if doubt and re.match(r"[\w.+-]*@", after):
+        return None  # Part of an address, which has its own rules.
+
+    if form.kind is Kind.PHONE:
+        prefix = dialling_prefix(form, before)
+        if prefix is None:
+            return None
+        before, span = before.removesuffix(prefix), prefix + span
+        weak = weak or sum(map(str.isdecimal, span)) < SHORTEST_STRONG_NUMBER
+        how = How.EXACT if span.lstrip("(") == identifier.value.lstrip("(") else How.PHONE_FORMAT
+    elif how is How.NORMALISED and decode(written) in identifier.value:
+        how = How.EXACT
+
+    left, right = edges(form, before, span, after, weak)
+    worst = max(left, right)
+    short = len(form.letters) < _SHORTEST_IN_BINARY
+    if worst is Edge.OTHER or (worst is Edge.TOUCHING and (weak or short or doubt)):
+        return None
+    if worst is Edge.TOUCHING:
+        touch = Touch(
+            _touching(r"[\w.'+-]{1,4}\Z", before) if left is Edge.TOUCHING else "",
+            _touching(r"\A[\w.-]{1,4}", after) if right is Edge.TOUCHING else "",
+        )
+        if not (undecoded or _in_binary(text, start, end)):
+            return Match(how, touch=touch)
+        longer_number = span[-1].isdecimal() and after[:1].isdecimal()
+        return Match(How.BINARY, Doubt.JOINED if longer_number else None, touch=touch)
+    if len(form.letters) < 4 and (undecoded or _in_binary(text, start, end)):
+        return None  # Any few kilobytes of floats spell these by chance.
+    return Match(how, doubt or (Doubt.JOINED if worst is Edge.JOINED else None), weak)
+
+
+def _between_capitalised_words(text: bytes, start: int, end: int) -> bool:
+    before = re.search(r"(\w+) \Z", decode(text[max(start - _CONTEXT, 0) : start]))
+    after = re.match(r" (\w\w+)", decode(text[end : end + _CONTEXT]))
+    return bool(before and after and before[1].istitle() and after[1].istitle())
+
+
+def _touching(pattern: str, text: str) -> str:
+    found = re.search(pattern, text)
+    return found[0] if found else ""
+
+
+def _folded(data: bytes) -> str:
+    return fold(decode(data.replace(CELL_SEPARATOR, FIELD.encode())))
+
+
+def _window(text: bytes, start: int, end: int) -> tuple[bytes, str, str]:
+    written, before, after = (
+        text[start:end],
+        text[max(start - _CONTEXT, 0) : start],
+        text[end : end + _CONTEXT],
+    )
+    while len(written) > 2 and not any(written[1::2]):  # Latin text in UTF-16 or -32, inside other bytes.
+        written, before, after = written[::2], before[len(before) % 2 :: 2], after[1::2]
+    return written, _folded(before), _folded(after)
+
+
+def _in_binary(text: bytes, start: int, end: int) -> bool:
+    low, high = max(start - _BINARY_CONTEXT, 0), end + _BINARY_CONTEXT
+    before = text[low:start].rpartition(CELL_SEPARATOR)[2]
+    after = text[end:high].partition(CELL_SEPARATOR)[0]
+    # The window may cut a character or a cell separator in two.
+    left = decode(before)[3:] if len(before) == _BINARY_CONTEXT else decode(before)
+    right = decode(after)[:-3] if len(after) == _BINARY_CONTEXT else decode(after)
+    return bool(_NOT_TEXT.search(left + right))

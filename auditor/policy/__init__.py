@@ -1,1 +1,0 @@
-"""What the config allows to stay, and until when."""

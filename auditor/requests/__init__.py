@@ -1,0 +1,1 @@
+"""Erasure requests, and the subjects that an audit looks for."""

@@ -1,0 +1,108 @@
+"""Reads JSON, JSON lines and TOML."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator
+
+from afterdelete.auditor.base.errors import InputError
+from afterdelete.auditor.config.request_layout import IDENTIFYING, ColumnRole, RequestLayout, key_of
+from afterdelete.auditor.requests.files.header import mapping_of
+from afterdelete.auditor.requests.files.nested_values import JSON, as_columns, leaves, members_of
+from afterdelete.auditor.requests.files.table import Remarks, RequestTable, is_email
+from afterdelete.auditor.requests.files.titles import is_staff, role_of
+
+# Narrow enough to leave a CSV file alone whose title is "[Confidential]" or "sep=;".
+_JSON = re.compile(r"""\s*+(?:(?://|/\*|```).*+\s*+)*+(?:\{\s*["'}]|\[\s*(?:[{"\]]|\[\s*["{]))""")
+_TOML = re.compile(
+    r"""(?:\s*+(?:\#|```).*+)*+\s*+(?:\[\[[^\n,;]+\]\]|(?:\[[^\n,;]+\](?:\s*+\#.*+)*+\s*+)*+
+    (?!sep=)(?:[\w.-]+|"[^"\n]*")[ \t]*=[ \t]*(?:["'\[{]|(?:true|false|[+\d][\d_:.TZ+-]*)\s))""",
+    re.VERBOSE,
+)
+_SPACE = re.compile(r"[\s\ufeff\x1e]*")
+_LISTS = {"requests", "request", "items", "data", "results", "records", "rows", "nodes", "subjects"}
+
+
+def is_document(text: str) -> bool:
+    return bool(_JSON.match(text) or _TOML.match(text))
+
+
+def read_document(file: str, text: str, layout: RequestLayout, remarks: Remarks) -> RequestTable:
+    try:
+        values = list(_json_values(file, text)) if _JSON.match(text) else [_toml_value(file, text)]
+        entries = [entry for value in values for entry in _entries(file, value, layout, remarks)]
+        for number, entry in enumerate(entries, 1):
+            if members_of(entry) is None:
+                raise InputError(f'{file}, entry {number}: write an object, such as {{"email": "…"}}.')
+        titles, rows = as_columns((number, leaves(entry)) for number, entry in enumerate(entries, 1))
+    except RecursionError:
+        raise InputError(f"{file}: it is nested too deeply. Write a plain list of requests.") from None
+    return RequestTable(file, titles, rows, unit="entry")
+
+
+def _json_values(file: str, text: str) -> Iterator[object]:
+    position = 0
+    while (space := _SPACE.match(text, position)) and space.end() < len(text):
+        try:
+            value, position = JSON.raw_decode(text, space.end())
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"{file}, line {error.lineno}, column {error.colno}: this is not valid JSON. "
+                "Check its quotes, commas and brackets, and remove comments."
+            ) from None
+        yield value
+
+
+def _toml_value(file: str, text: str) -> object:
+    try:
+        return tomllib.loads(re.sub(r"\r(?!\n)", "\n", text), parse_float=str)
+    except ValueError as error:
+        # The parser's own message may quote a key.
+        line = "".join(re.findall(r"(?<=\(at )line \d+(?=, column \d+\)$)", str(error))) or "at its end"
+        raise InputError(
+            f"{file}, {line}: this is not valid TOML. Start each request with [[requests]], give each key "
+            "once, and put quotes around values."
+        ) from None
+
+
+def _holds_objects(value: object) -> bool:
+    return members_of(value) is not None or (isinstance(value, list) and any(map(_holds_objects, value)))
+
+
+def _entries(file: str, value: object, layout: RequestLayout, remarks: Remarks) -> list[object]:
+    """The requests in a list, in an object that wraps such a list, or in an object that is one."""
+    if (members := members_of(value)) is None:
+        return value if isinstance(value, list) else [value]
+    nested = [key for key, inner in members if inner == [] or _holds_objects(inner)]
+    if not nested:
+        return [value]
+    mapped = mapping_of(layout)
+
+    def role(path: str) -> ColumnRole | None:
+        ignored = mapped.get(key_of(path.partition(".")[0])) is ColumnRole.IGNORE
+        return ColumnRole.IGNORE if ignored else mapped.get(key_of(path)) or role_of(path)
+
+    def is_list(key: str) -> bool:
+        return any(k == key and isinstance(v, list) and members_of(v) is None for k, v in members)
+
+    lists = {key for key in nested if key_of(key) in _LISTS and role(key) is not ColumnRole.IGNORE}
+    is_request = any(role(key) in IDENTIFYING for key, _ in members)
+    if is_request:
+        lists = {key for key in lists if key_of(key) == "requests"}
+    elif (
+        not lists
+        and len(others := [k for k in nested if is_list(k) and role(k) is not ColumnRole.IGNORE]) == 1
+    ):
+        lists = set(others)
+    if not lists:
+        return [value]
+    for key, inner in members:
+        for path, text in leaves(inner, key) if key not in lists else ():
+            of_person = is_email(text) or (is_list(key) and role(path.rpartition(".")[2]) in IDENTIFYING)
+            if of_person and role(path) is not ColumnRole.IGNORE and not is_staff(path):
+                raise InputError(
+                    f"{file}: a key beside the list of requests seems to hold identifiers. Move them into "
+                    'the list, or map the key to "ignore" in the config\'s [requests.columns].'
+                )
+            remarks.ignored_columns.append(key)
+    return [e for key, inner in members if key in lists for e in _entries(file, inner, layout, remarks)]

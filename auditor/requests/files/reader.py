@@ -1,0 +1,126 @@
+"""Reads a requests file: its format, then its columns, then its rows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from afterdelete.auditor.base.errors import InputError
+from afterdelete.auditor.base.user_files import read_bytes
+from afterdelete.auditor.config.request_layout import IDENTIFYING, ColumnRole, RequestLayout, key_of
+from afterdelete.auditor.requests.files.cells import check_long_numbers
+from afterdelete.auditor.requests.files.columns import RequestColumn, columns_of
+from afterdelete.auditor.requests.files.dates import Dates
+from afterdelete.auditor.requests.files.delimited import read_delimited, sniff
+from afterdelete.auditor.requests.files.documents import is_document, read_document
+from afterdelete.auditor.requests.files.ignored_columns import check_columns
+from afterdelete.auditor.requests.files.left_out_rows import erasures
+from afterdelete.auditor.requests.files.nested_values import with_dicts_unpacked
+from afterdelete.auditor.requests.files.particulars import DATED, PARTICULAR, Particulars
+from afterdelete.auditor.requests.files.spellings import Spellings
+from afterdelete.auditor.requests.files.table import Altered, Remarks, RequestTable, Row
+from afterdelete.auditor.requests.files.text import MENDING, DecodedFile, decode
+from afterdelete.auditor.requests.files.workbook import SIGNATURES, read_workbook
+from afterdelete.auditor.requests.request import Request, is_blank
+
+#: A request, after the number of its first row and the words by which an error points there.
+Placed = tuple[int, str, Request]
+
+
+@dataclass
+class _RequestDraft:
+    row: int
+    where: str
+    request_id: str
+    values: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list), repr=False)
+    particulars: Particulars = field(default_factory=Particulars)
+
+    def placed(self) -> Placed:
+        fields: dict[str, Any] = self.values | vars(self.particulars)
+        return self.row, self.where, Request(request_id=self.request_id, **fields)
+
+
+def read_requests(path: Path, layout: RequestLayout, remarks: Remarks) -> list[Placed]:
+    tables, decoded = _tables(str(path), read_bytes(path), layout, remarks)
+    spellings = Spellings(decoded)
+    drafts: dict[str | tuple[str, int], _RequestDraft] = {}
+    for table in (with_dicts_unpacked(table) for table in tables if table.rows):
+        columns = columns_of(table, layout)
+        kept = erasures(table, list(_without_headers(table, columns)), columns, remarks)
+        check_columns(table, columns, kept, layout, remarks)
+        naming, identifying, particular = (
+            [column for column in columns if column.role in roles]
+            for roles in ([ColumnRole.REQUEST_ID], IDENTIFYING, PARTICULAR)
+        )
+        for column in identifying:
+            if column.role in (ColumnRole.ID, ColumnRole.IDENTIFIER):
+                check_long_numbers(table, column, [(number, cells[column.index]) for number, cells in kept])
+        written = (cells[c.index] for c in particular if c.role in DATED for _, cells in table.rows)
+        dates = Dates(written, layout.date_order, remarks)
+        for number, cells in kept:
+            request_id = _request_id(table, number, cells, naming)
+            if (key := request_id or (table.unit, number)) not in drafts:
+                drafts[key] = _RequestDraft(number, f"{table.file}, {table.place(number)}", request_id)
+            for name, value in spellings.identifiers_in(table, number, cells, identifying):
+                drafts[key].values[name].append(value)
+                if name == "text" and ";" in value:
+                    remarks.assume(
+                        "A `text` with a semicolon was searched for as one phrase. Give each fact a row."
+                    )
+            drafts[key].particulars.add_row(table, number, cells, particular, dates, remarks)
+    if not drafts:
+        raise _nothing_to_audit(path, remarks)
+    spellings.tell(remarks)
+    return [draft.placed() for draft in drafts.values()]
+
+
+def _tables(
+    file: str, data: bytes, layout: RequestLayout, remarks: Remarks
+) -> tuple[list[RequestTable], DecodedFile]:
+    if data.startswith(SIGNATURES):
+        return read_workbook(file, data, layout, remarks), DecodedFile("", "utf-8", (MENDING,))
+
+    def known_titles(text: str) -> int:
+        found = sniff(text, layout)
+        return found[0].known if found else 0
+
+    decoded = decode(file, data, layout.encoding, known_titles)
+    if is_document(decoded.text):
+        return [read_document(file, decoded.text, layout, remarks)], decoded
+    return [read_delimited(file, decoded.text, layout)], decoded
+
+
+def _without_headers(table: RequestTable, columns: Sequence[RequestColumn]) -> Iterator[Row]:
+    telling = [
+        c.index for c in columns if c.role in {*IDENTIFYING, ColumnRole.REQUEST_ID} and table.titles[c.index]
+    ]
+    titles = {key_of(title) for title in table.titles} - {""} if table.header_row and telling else set()
+    for number, cells in table.rows:
+        if titles and all(key_of(cells[index]) in titles for index in telling):
+            if all(key_of(cells[index]) == key_of(table.titles[index]) for index in telling):
+                continue  # The header again, from two exports pasted together.
+            if titles <= set(map(key_of, cells)):
+                raise table.error(number, "", "this is a second header in another order. Align the columns.")
+        yield number, cells
+
+
+def _request_id(table: RequestTable, number: int, cells: list[str], columns: Sequence[RequestColumn]) -> str:
+    for column in columns:
+        # Rounding could give two people the same id.
+        if isinstance(cell := cells[column.index], Altered):
+            raise table.error(number, column.label, f"{cell.cause}.")
+        if not is_blank(cell):
+            return cell.strip()
+    return ""
+
+
+def _nothing_to_audit(path: Path, remarks: Remarks) -> InputError:
+    if not remarks.left_out:
+        return InputError(f"{path}: there is no request under the header. Add one row for each person.")
+    counts = Counter(entry.reason for entry in remarks.left_out)
+    reasons = ", ".join(f"{reason}: {count}" for reason, count in counts.items())
+    return InputError(
+        f"{path}: everything in it was left out ({reasons}), so there is nothing to audit. Add an erasure "
+        'request, or map the deciding column to "ignore" in the config\'s [requests.columns].'
+    )

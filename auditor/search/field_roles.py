@@ -1,0 +1,121 @@
+"""What a field's name says of its value, where the config does not."""
+
+import re
+from enum import Enum, auto
+from functools import lru_cache
+
+_PEOPLE = (
+    "user|customer|client|member|account|person|patient|subscriber|employee|profile|contact|buyer|student"
+)
+_PEOPLE_TABLE = re.compile(rf"(?:\w+_)?(?:(?:{_PEOPLE})s?|people)")
+_ID = "_?(?:id|uuid)"
+_DISTINCTIVE = re.compile(
+    rb"(?=(?:\D*\d){2})(?=(?:[^a-z]*[a-z]){2})[\w.:/@+=-]{10,128}|\d{15,40}", re.IGNORECASE
+)
+_UUID = re.compile(rb"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
+_NO_KEY = re.compile(rb"\d{4}-\d\d-\d\d.*|[0-]+|.*@.*\..*")
+
+
+class FieldRole(Enum):
+    OWN_ID = auto()
+    #: Whose record it is.
+    OWNER = auto()
+    #: Someone else who has to do with it.
+    THIRD_PARTY = auto()
+    THREAD = auto()
+    #: The id of a memory, a message or a document.
+    OBJECT = auto()
+    #: A path of keys, of which the owner's id may be one.
+    NAMESPACE = auto()
+    #: Words that programs wrote, and that strangers share.
+    TECHNICAL = auto()
+    NONE = auto()
+
+
+_ROLES = {
+    FieldRole.OWN_ID: "_?id|uuid|guid|key|pk",
+    FieldRole.THIRD_PARTY: r"(?:.*_)?(?:refer\w*|invit\w*|manager|approv\w*|assign\w*|review\w*|"
+    r"emergency|friend|partner|spouse|guardian|recipient|follow\w*|mention\w*|"
+    r"cc|bcc|(?:updated|modified|edited|deleted)_by)(?:_.*)?|to(?:_.*)?",
+    FieldRole.OWNER: rf"(?:(?:{_PEOPLE}|owner|author|sender|creator|from_user)(?:{_ID}|_?email)|"
+    rf"owner|created_by(?:{_ID})?|user|uid|username|e_?mail(?:_?address)?)",
+    FieldRole.THREAD: rf"(?:thread|session|conversation|chat|run){_ID}|\w+_thread(?:{_ID})?",
+    FieldRole.OBJECT: f"(?:memory|message|msg|(?:ref_|source_|parent_)?doc(?:ument)?|chunk|public|external)"
+    f"{_ID}|(?:s3|object|storage|file|blob)_key",
+    FieldRole.NAMESPACE: "prefix|namespace|session_scope",
+    FieldRole.TECHNICAL: r"(?:.*_)?(?:user_?agent|ua|url|uri|path|stack(?:_?trace)?|"
+    r"traceback|schema|sql|query_plan)",
+}
+_PATTERNS = {role: re.compile(pattern) for role, pattern in _ROLES.items()}
+
+
+@lru_cache(maxsize=10_000)
+def plain(name: str) -> str:
+    """`metadata.userId` is `user_id`, and `public.users` is `users`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[ -]", "_", name.rpartition(".")[2]).lower()
+
+
+@lru_cache(maxsize=10_000)
+def role_of(field: str) -> FieldRole:
+    *outer, name = field.split(".")
+    if outer and plain(name) in ("id", "uuid", "email"):  # As in {"user": {"id": 7}}.
+        inner = role_of(f"{outer[-1]}_{name}")
+        if inner is not FieldRole.NONE or plain(name) != "email":
+            return inner
+    role = next(
+        (role for role, pattern in _PATTERNS.items() if pattern.fullmatch(plain(name))), FieldRole.NONE
+    )
+    if outer and role_of(outer[-1]) is FieldRole.THIRD_PARTY:
+        return FieldRole.THIRD_PARTY
+    return FieldRole.NONE if outer and role is FieldRole.OWN_ID else role
+
+
+def is_people_table(table: str) -> bool:
+    return bool(_PEOPLE_TABLE.fullmatch(plain(table)))
+
+
+class TableSort(Enum):
+    """Of table, by the last word of its name."""
+
+    THREADS = "thread|conversation|chat|session|dialog"
+    #: What hangs on a thread.
+    TURNS = "message|turn|checkpoint|summar(?:y|ie)|histor(?:y|ie)|memor(?:y|ie)|attachment|feedback|run"
+    #: A person's own addresses and logins, and no address book.
+    IDENTITIES = "email|email_?address(?:e)?|identit(?:y|ie)|login|credential|social_?account|profile"
+    MEMBERS = "member|membership|participant|collaborator|user"
+    #: They say that someone has used a thing, which does not make it theirs.
+    USES = "view|like|bookmark|favou?rite|read|click|visit|share|permission|citation|download|rating|event"
+
+    def has(self, table: str) -> bool:
+        return bool(re.fullmatch(rf"(?:\w+_)?(?:{self.value})s?", plain(table)))
+
+
+def claiming_roles(names_a_record: bool) -> set[FieldRole]:
+    """Those of the fields in which a stranger's record has a key as its own, and does not just quote it."""
+    return {FieldRole.OWN_ID} if names_a_record else {FieldRole.OWN_ID, FieldRole.THREAD, FieldRole.OBJECT}
+
+
+def is_alias(column: str) -> bool:
+    """In a person's own row: their id in another system, as `stripe_customer_id` or `auth0_sub`."""
+    return bool(re.fullmatch(rf"(?:\w+_(?:customer|user)|public|external){_ID}|(?:\w+_)?sub", plain(column)))
+
+
+def is_byline(column: str) -> bool:
+    return bool(re.fullmatch("(?:author|commenter|guest)(?:_?name|_?email)?|sender_?email", plain(column)))
+
+
+def keys_inside(field: str, value: bytes) -> set[bytes]:
+    if role_of(field) is not FieldRole.OWN_ID and plain(field) not in (
+        "source",
+        "path",
+        "file",
+        "filename",
+        "uri",
+    ):
+        return set()
+    return {*_UUID.findall(value), re.sub(rb"[_:#-]+(?:chunk[_-]?)?\d{1,5}\Z", b"", value)} - {value}
+
+
+def is_distinctive(value: bytes) -> bool:
+    """Whether no other thing is likely to have the same key."""
+    return bool(_UUID.fullmatch(value) or _DISTINCTIVE.fullmatch(value)) and not _NO_KEY.fullmatch(value)

@@ -1,0 +1,112 @@
+"""Notes the matches that count. This is where their locations are masked."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from afterdelete.auditor.config.policy import ExemptionKeys
+from afterdelete.auditor.matching.characters import decode
+from afterdelete.auditor.matching.confirmation import Touch
+from afterdelete.auditor.matching.masker import Masker, spelled
+from afterdelete.auditor.matching.matcher import Hit
+from afterdelete.auditor.matching.spelling import Doubt
+from afterdelete.auditor.search.exemptions import Cover, cover_of
+from afterdelete.auditor.search.records import Judged
+from afterdelete.auditor.search.results import SHOWN_KEYS, FindingKey, Matched, Matches
+from afterdelete.auditor.search.status import Outcome
+from afterdelete.connectors import Location
+from afterdelete.connectors.formats.frames import Frame
+
+#: Each finding's last record, and whether it failed.
+Reported = dict[FindingKey, tuple[int, bool]]
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Where a record is."""
+
+    location: Location
+    frame: Frame
+    aliases: Sequence[str] = ()
+    key: Any = None
+    line: int | None = None
+    shows_line: bool = False
+
+
+@dataclass(frozen=True)
+class Recorder:
+    masker: Masker
+    exemptions: Sequence[ExemptionKeys]
+    reveal: bool
+
+    def record(
+        self, matched: Matched, found: Iterable[Judged], spot: Spot, reported: Reported | None = None
+    ) -> None:
+        """Counts each record once."""
+        reported = {} if reported is None else reported
+        for judged in found:
+            identifier, match, outcome = judged.hit.identifier, judged.hit.match, judged.outcome
+            matched.skipped_numbers += outcome is Outcome.SKIPPED
+            if outcome in (Outcome.SKIPPED, Outcome.COVERED) or spot.frame.repeats_live():
+                continue
+            if spot.frame.may_be_foreign:
+                outcome = Doubt.FOREIGN
+            cover = self._cover(judged.hit, judged.columns, spot)
+            key = self._key(identifier.request, identifier.kind, spot, cover, match.touch)
+            matches, fails = matched.findings[key], outcome is Outcome.FAIL
+            matches.hows.add(match.how)
+            if judged.owner is not None and len(matches.owners) < 2:
+                matches.owners.add(judged.owner)
+            if isinstance(outcome, Doubt):
+                matches.doubts.add(outcome)
+            last, failed = reported.get(key, (-1, False))
+            if last != (spot.line or 0):
+                self._note(matches, spot)
+            elif failed or not fails:
+                continue
+            else:
+                matches.doubtful -= 1
+            matches.failing += fails
+            matches.doubtful += not fails
+            reported[key] = (spot.line or 0, fails)
+
+    def linked(
+        self, request: int, tie: StrEnum, spot: Spot, columns: Sequence[str]
+    ) -> tuple[FindingKey, Matches]:
+        """For a record that a snapshot leads to. An exemption of any of these columns covers it."""
+        exempting = {position for column in self._cover(None, columns, spot) for position in column}
+        self._note(where := Matches(), spot)
+        return self._key(request, tie, spot, (tuple(sorted(exempting)),) if exempting else ()), where
+
+    def _key(
+        self, request: int, kind: StrEnum, spot: Spot, cover: Cover, touch: Touch | None = None
+    ) -> FindingKey:
+        location = spot.location
+        masked, advice = self.masker.location(location), self.masker.advice(location.advice)
+        return FindingKey(request, masked, spot.frame.depth, kind, touch, cover, location.lifetime, advice)
+
+    def _cover(self, hit: Hit | None, columns: Sequence[str], spot: Spot) -> Cover:
+        """Inside a cell, it is the cell's own column that counts."""
+        if not self.exemptions:
+            return ()
+        location, cell = spot.location, spot.frame.cell
+        aliases, columns = (cell.aliases, cell.location.inner[-1:]) if cell else (spot.aliases, columns)
+        if location.is_path:
+            return cover_of(self.exemptions, hit, location.place, aliases, columns)
+        return cover_of(
+            self.exemptions, hit, None, [location.place, *aliases], columns or location.inner[-1:]
+        )
+
+    def _note(self, matches: Matches, spot: Spot) -> None:
+        row = spot.frame.cell.key if spot.frame.cell else spot.key
+        line = spot.line if spot.shows_line else None
+        if line and len(matches.lines) < SHOWN_KEYS:
+            matches.lines.add(line)
+        if row is not None and len(matches.rows) < SHOWN_KEYS and (shown := self.masker.row_key(row)):
+            matches.rows.add(shown)
+        if self.reveal:
+            key = decode(row) if isinstance(row, bytes) else row
+            matches.exact.add(
+                (spelled(spot.location), f"line {line}" if line else "" if key is None else f"row {key}")
+            )

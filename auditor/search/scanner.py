@@ -1,0 +1,339 @@
+"""The scanner that searches a store's batches for the subjects' identifiers."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from typing import Any, ClassVar, Self
+
+from afterdelete.auditor.config.file import Config, Store
+from afterdelete.auditor.engine.cached import Cached
+from afterdelete.auditor.engine.scanner import Brief, Pulse, Scanner, each_part
+from afterdelete.auditor.engine.tally import Amount, add_gap, grouped
+from afterdelete.auditor.engine.windows import Window, windows
+from afterdelete.auditor.matching.characters import encode
+from afterdelete.auditor.matching.confirmation import Match, Touch
+from afterdelete.auditor.matching.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.masker import Masker
+from afterdelete.auditor.matching.matcher import Blob, Hit, Matcher
+from afterdelete.auditor.matching.spelling import Doubt, How
+from afterdelete.auditor.requests.subjects import Subjects
+from afterdelete.auditor.search.fields import CsvHeader
+from afterdelete.auditor.search.id_places import IdPlaces
+from afterdelete.auditor.search.recorder import Recorder, Reported, Spot
+from afterdelete.auditor.search.records import (
+    LINE_REACH,
+    Judged,
+    Lines,
+    cells_at,
+    is_in_live_cells,
+    judge_rows,
+    names_of,
+    with_names_together,
+    without_live_copies,
+)
+from afterdelete.auditor.search.results import FindingKey, Matched, Matches, Presumption
+from afterdelete.auditor.search.status import Outcome
+from afterdelete.connectors import Advice, Depth, Gap, Location, Name, Stream, Table, Unit
+from afterdelete.connectors.batches import CHUNK_BYTES, Limit, Salvage
+from afterdelete.connectors.formats.containers import (
+    Part,
+    parts_of_blob,
+    parts_of_table,
+)
+from afterdelete.connectors.formats.frames import Cell, Frame
+from afterdelete.connectors.formats.parts import Label, Plain
+from afterdelete.connectors.formats.signatures import HEAD_BYTES, recognise
+
+#: How far short of a window's end a token may stop, because an escape or a group of letters was cut.
+_CUT_TOKEN = 1024
+_MOST_REMEMBERED = 100_000
+_CONTEXT = 4096
+_NOT_READ = (
+    "Backups from before a request's erasure were not read for it: the config sets skip_older_backups."
+)
+_PRESUMED = Advice("It was made before the erasure and was not read, so it is presumed to hold the person.")
+
+
+@dataclass(repr=False, kw_only=True)
+class SearchBrief(Brief):
+    identifiers: Sequence[Identifier]
+    phone_region: str | None = None
+    #: By request, the day on which the person signed up again.
+    returned: Mapping[int, date] = field(default_factory=dict)
+    #: By request. Without any, no backup is too old to be read.
+    erased: Sequence[date | None] = ()
+    probing: bool = False
+    _places: dict[str, IdPlaces] = field(default_factory=dict, init=False)
+
+    result_parts: ClassVar[Sequence[type]] = (Matched, FindingKey, Matches, Touch, Kind, How, Doubt)
+
+    @classmethod
+    def of(cls, subjects: Subjects, config: Config, reads_all: bool = False, **more: Any) -> Self:
+        """`reads_all` overrides `skip_older_backups`."""
+        return cls(
+            identifiers=subjects.identifiers,
+            phone_region=config.phone_region,
+            returned={n: subject.returned for n, subject in enumerate(subjects.each) if subject.returned},
+            erased=() if reads_all else [subject.erased for subject in subjects.each],
+            **more,
+        )
+
+    def masker(self, secrets: Iterable[str]) -> Masker:
+        return Masker(Matcher(self.identifiers, self.phone_region), secrets)
+
+    def scanner(self, store: Store, masker: Masker, pulse: Pulse, reveal: bool) -> Scanner:
+        return IdentifierScanner(store, masker, pulse, reveal, self)
+
+    def places_in(self, store: Store) -> IdPlaces:
+        """Kept between tasks, since it indexes every id."""
+        if store.name not in self._places:
+            self._places[store.name] = IdPlaces(store.keys.id_fields, store.keys.id_paths, self.identifiers)
+        return self._places[store.name]
+
+    def sought(self) -> Sequence[str]:
+        own = defaultdict(list)
+        for identifier in self.identifiers:
+            own[identifier.request].append((identifier.kind.value, identifier.value, identifier.shared))
+        return [json.dumps([sorted(own[n]), str(self.returned.get(n))]) for n in range(len(self.erased))]
+
+
+@dataclass
+class IdentifierScanner(Scanner):
+    brief: SearchBrief
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.matcher, self.places = self.masker.matcher, self.brief.places_in(self.store)
+        self.recorder = Recorder(self.masker, self.store.exemptions, self.reveal)
+        self.window_bytes, self._has_gap = CHUNK_BYTES, False
+        self._columns_seen: set[tuple[Location, str]] = set()
+
+    def take_gap(self, gap: Gap) -> None:
+        add_gap(self.tally, self.masker, gap.location, gap.reason, gap.detail, gap.fix)
+
+    def take_limit(self, limit: Limit) -> None:
+        if limit.text:
+            about = f"{self.masker.location(limit.location)}: " if limit.location else ""
+            self.tally.limits.add(about + self.masker.label(limit.text))
+        self.tally.deleted_vectors += limit.deleted_vectors
+
+    def take_name(self, name: Name) -> None:
+        texts = {"name": name.location.place, **name.attributes}
+        if name.attributes:
+            texts["attribute names"] = " / ".join(name.attributes)
+        self._parts(name.location, iter([(Label(name.location, texts), self.frame(name.depth))]))
+
+    def take_table(self, table: Table) -> None:
+        size = table.size
+        self._parts(table.location, parts_of_table(table, self.frame(table.depth, size)))
+        if not table.salvage:
+            self.count(table.location, Amount(rows=len(table), size=size))
+        self.pulse(size)
+
+    def take_stream(self, stream: Stream) -> None:
+        location, self._has_gap = stream.location, False
+        cell = None if stream.key is None else Cell(location, stream.key, ())
+        self._parts(location, self.parts_of(stream, cell, self.brief.probing))
+        self.tally.files_read_in_part += self._has_gap and location.is_path
+        self.tally.files_with_gaps += self._has_gap and location.is_path
+
+    def take_empty(self, unit: Unit) -> None:
+        self._columns(unit.location, unit.aliases, unit.columns, Depth.LIVE)
+        super().take_empty(unit)
+
+    def may_skip(self, made: date | None, cached: Cached | None) -> bool:
+        skips_older, days = self.store.keys.skip_older_backups, self.brief.erased
+        missing = (days[request] for request in self._missing(cached))
+        return bool(days) and all(skips_older and made and day and made <= day for day in missing)
+
+    def skip(self, stream: Stream, cached: Cached | None) -> None:
+        super().skip(stream, cached)
+        location, missing = stream.location, self._missing(cached)
+        if not missing or (stream.piece and stream.piece.lead):
+            return
+        place, findings = self.masker.location(grouped(location)), self.tally.of(Matched).findings
+        key = FindingKey(0, place, stream.depth, Presumption.NOT_READ, None, (), location.lifetime, _PRESUMED)
+        for request in missing:
+            findings[key._replace(request=request)].failing += 1
+        self.tally.limits.add(_NOT_READ)
+        self.tally.files_with_gaps += 1
+        self.tally.files_read_in_part += bool(cached)
+
+    def _missing(self, cached: Cached | None) -> Sequence[int]:
+        return cached.missing if cached else range(len(self.brief.erased))
+
+    @property
+    def longest(self) -> int:
+        """The most bytes that one match can span."""
+        return self.matcher.longest
+
+    def after_rows(
+        self, table: Table, data: bytes, frame: Frame, keys: Sequence[Hit], judged: Sequence[Judged]
+    ) -> None:
+        """For a scanner that builds on this one. `keys` are the hits of the matcher's further keys."""
+
+    def after_window(
+        self,
+        plain_bytes: Plain,
+        window: Window,
+        frame: Frame,
+        keys: Sequence[Hit],
+        judged: Sequence[Judged],
+        header: CsvHeader | None,
+        line: int,
+    ) -> None:
+        """The same for text. `line` is the number of the one in which the window's own part starts."""
+
+    def _columns(
+        self, location: Location, aliases: Sequence[str], names: Sequence[str], depth: Depth
+    ) -> None:
+        """A column's name is content too."""
+        tables, seen = names_of(location, aliases), self.tally.of(Matched).id_fields_seen
+        seen.update(pattern for name in names for pattern in self.places.patterns_for(tables, name))
+        self._rows(Table(location, ["column names"], [list(map(encode, names))]), self.frame(depth))
+
+    def _parts(self, location: Location, parts: Iterator[Part]) -> None:
+        if gap := each_part(location, parts, self._part):
+            self._gap(gap, None)
+
+    def _part(self, unwrapped: Part) -> None:
+        part, frame = unwrapped
+        if isinstance(part, Gap):
+            if not (frame.is_scrap or frame.repeats_live()):
+                self._gap(part, frame.cell)
+        elif isinstance(part, Limit):
+            self.take_limit(part)
+        elif isinstance(part, Label):
+            self._label(part, frame)
+        elif isinstance(part, Table):
+            self._table(part, frame)
+        else:
+            self._plain(part, frame)
+        self.pulse(0)
+
+    def _blob(self, location: Location, data: bytes, frame: Frame, cell: Cell | None = None) -> None:
+        for part in parts_of_blob(location, data, frame, cell):
+            self._part(part)
+
+    def _gap(self, gap: Gap, cell: Cell | None) -> None:
+        """A database's gaps are grouped by column, whatever lies inside its cells."""
+        location = cell.location if cell and not gap.location.is_path else gap.location
+        add_gap(self.tally, self.masker, location, gap.reason, gap.detail, gap.fix, counts_file=False)
+        self._has_gap = True
+
+    def _label(self, label: Label, frame: Frame) -> None:
+        cells = [[encode(text)] for text in label.texts.values()]
+        self._rows(Table(label.location, list(label.texts), cells), frame)
+        path = label.texts.get("name", "") if label.location.is_path else ""
+        for identifier in set(self.places.ids_in_path(path)):
+            hits = () if identifier.weak else self.matcher.search(encode(path))
+            if not any(hit.identifier == identifier and not hit.match.is_lookalike for hit in hits):
+                found = Judged(Hit(identifier, 0, 0, Match(How.PATH)), Outcome.FAIL, 0)
+                self.recorder.record(
+                    self.tally.of(Matched), [found], Spot(label.location.inside("name"), frame)
+                )
+
+    def _table(self, table: Table, frame: Frame) -> None:
+        if table.salvage:
+            self.tally.recovered_bytes += table.size
+            self._rows(with_names_together(table), frame)
+            return
+        if len(self._columns_seen) > _MOST_REMEMBERED:
+            self._columns_seen.clear()
+        if new := [name for name in table.names if (table.location, name) not in self._columns_seen]:
+            self._columns_seen.update((table.location, name) for name in new)
+            self._columns(table.location, table.aliases, new, frame.depth)
+        self._rows(with_names_together(table), frame)
+
+    def _rows(self, table: Table, frame: Frame) -> None:
+        data, cells, blobs = table.joined, defaultdict(list), list[Blob]()
+        hits, keys = self._search(data, table.location, blobs, salvage=table.salvage)
+        if hits := without_live_copies(table, hits):
+            for judged in judge_rows(table, data, hits, self.places):
+                if not is_in_live_cells(table, data, judged):
+                    cells[judged.record, judged.columns[0]].append(judged)
+        own = replace(frame, may_be_foreign=True) if table.salvage and table.salvage.may_be_foreign else frame
+        for (row, column), found in cells.items():
+            key = table.keys[row] if table.keys else None
+            self.recorder.record(
+                self.tally.of(Matched), found, Spot(table.location.inside(column), own, table.aliases, key)
+            )
+        self.after_rows(table, data, frame, keys, [j for found in cells.values() for j in found])
+        for blob, (row, column, at) in zip(blobs, cells_at(table, [b.start for b in blobs]), strict=True):
+            key = table.keys[row] if table.keys else None
+            cell = Cell(table.location.inside(column), key, table.aliases, (table, row))
+            around = frame.in_row(table, row, at, at + blob.end - blob.start, column)
+            self._blob(cell.location.inside(blob.encoding), blob.data, around, cell)
+
+    def _plain(self, plain: Plain, frame: Frame) -> None:
+        location, lines = plain.location, Lines(plain.location, frame.aliases, self.places, plain.piece)
+        own = (plain.piece.lead, plain.piece.size) if plain.piece else ()
+        margin = self.longest + LINE_REACH + _CONTEXT
+        reported: Reported = {}
+        last, hits, keys, blobs, opened = None, list[Hit](), list[Hit](), list[Blob](), 0
+        for window in windows(plain.chunks, self.window_bytes, margin, *own):
+            if window != last:  # A bomb is the same megabyte over and over.
+                last, blobs = window, []
+                hits, keys = self._search(window.data, location, blobs, window.low, window.high)
+            first_line, found = lines.line, list(lines.judge(window, hits))
+            for judged in found:
+                place = location.inside(judged.columns[0]) if judged.columns else location
+                # A blob is one record, however many lines it has.
+                spot = Spot(
+                    place,
+                    frame,
+                    frame.aliases,
+                    line=None if frame.cell else judged.record,
+                    shows_line=plain.has_lines,
+                )
+                self.recorder.record(self.tally.of(Matched), [judged], spot, reported)
+            self.after_window(plain, window, frame, keys, found, lines.header, first_line)
+            for blob in sorted(blobs):
+                if max(window.low, opened - window.offset) <= blob.start < window.high:
+                    whole = self._completed(blob, window)
+                    self._blob(location.inside(blob.encoding), whole.data, frame)
+                    opened = window.offset + whole.end if whole is not blob else opened
+            self.pulse(0)
+
+    def _completed(self, blob: Blob, window: Window) -> Blob:
+        """A container in base64 or hex may go on past the window."""
+        is_cut = blob.end > len(window.data) - _CUT_TOKEN and recognise(blob.data[:HEAD_BYTES])
+        if not (is_cut and (rest := window.rest_of_token())):
+            return blob
+        longer = self.matcher.blobs_in(window.data[max(blob.start - _CUT_TOKEN, 0) :] + rest)
+        same = (other for other in longer if other.data[:64] == blob.data[:64])
+        whole = max(same, key=lambda other: len(other.data), default=blob)
+        return whole._replace(start=blob.start, end=blob.start + whole.end - whole.start)
+
+    def _search(
+        self,
+        data: bytes,
+        location: Location,
+        blobs: list[Blob],
+        low: int = 0,
+        high: int | None = None,
+        salvage: Salvage | None = None,
+    ) -> tuple[list[Hit], list[Hit]]:
+        """The matches of identifiers, and those of a snapshot's keys."""
+        hits = []
+        if salvage and salvage.tokenizer:
+            found = self.matcher.search_tokens(data, salvage.tokenizer)
+        else:
+            found = self.matcher.search(data, blobs, bool(salvage and salvage.undecoded))
+        for hit in found:
+            if hit.identifier.key is not None or self._is_of_a_new_account(hit, location):
+                continue
+            if not hit.match.is_lookalike or hit.identifier.unique:
+                hits.append(hit)
+            elif hit.match.touch and low <= hit.start < (high or len(data)):
+                self.tally.of(Matched).lookalikes.add(
+                    (hit.identifier.request, hit.identifier.kind, hit.match.touch)
+                )
+        return hits, [hit for hit in found if hit.identifier.key is not None]
+
+    def _is_of_a_new_account(self, hit: Hit, location: Location) -> bool:
+        """Of someone who has returned, only the old id and files from before that day are residue."""
+        returned, made = self.brief.returned.get(hit.identifier.request), location.lifetime.made
+        return bool(returned and not hit.identifier.ends_with_account and not (made and made < returned))

@@ -1,0 +1,108 @@
+"""Decides from all stores' sightings which records are the subject's, and adds them to the tallies."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from afterdelete.auditor.engine.store_run import StoreRun
+from afterdelete.auditor.matching.spelling import Doubt, How
+from afterdelete.auditor.search.results import Matched
+from afterdelete.auditor.snapshots.index import SnapshotIndex
+from afterdelete.auditor.snapshots.ownership import Owner
+from afterdelete.auditor.snapshots.sightings import Clue, Sighting, Tie, Traces
+from afterdelete.connectors import Depth
+
+_HOWS = {
+    Tie.ROW: How.LINK,
+    Tie.KEY: How.KEY,
+    Tie.PASSAGE: How.FINGERPRINT,
+    Tie.VECTOR: How.FINGERPRINT,
+    Tie.PARAPHRASE: How.MEANING,
+}
+#: The step that leads to the record, and the doubt about it if there is one.
+_Ruling = tuple[int | None, Doubt | None]
+
+
+def settle(runs: Sequence[StoreRun], index: SnapshotIndex) -> Counter[tuple[int, str]]:
+    """Returns, by request and store, how many records are certainly the person's. Remnants are no records."""
+    judge, records = _Judge(runs, index), Counter[tuple[int, str]]()
+    for run in runs:
+        traces, named = run.tally.of(Traces), set()
+        records.update({(request, run.store.name): n for request, n in traces.identified.items()})
+        for sighting in traces.sightings:
+            rulings = [(clue, ruling) for clue in sighting.clues if (ruling := judge.ruling(sighting, clue))]
+            rulings.sort(key=lambda pair: (pair[1][1] is not None, list(Tie).index(Tie(pair[0].key.kind))))
+            named |= {
+                i
+                for c, _ in rulings
+                for i in c.items
+                if i.tie is Tie.VECTOR and c.key.depth is not Depth.LIVE
+            }
+            is_certain = any(
+                not doubt and clue.key.depth is not Depth.REMNANT for clue, (_, doubt) in rulings
+            )
+            records[sighting.request, run.store.name] += sighting.count * (
+                is_certain and not sighting.is_identified
+            )
+            for clue, (step, doubt) in _reported(sighting, rulings):
+                matches = run.tally.of(Matched).findings[clue.key]
+                matches.add(clue.where)
+                matches.failing += sighting.count * (doubt is None)
+                matches.doubtful += sighting.count * (doubt is not None)
+                matches.hows.add(_HOWS[Tie(clue.key.kind)])
+                matches.doubts |= {doubt} if doubt else set()
+                matches.steps |= set() if step is None else {step}
+        run.tally.deleted_vectors = max(run.tally.deleted_vectors - len({item.name for item in named}), 0)
+    return records
+
+
+def _reported(sighting: Sighting, rulings: list[tuple[Clue, _Ruling]]) -> list[tuple[Clue, _Ruling]]:
+    """One finding says all about a record, unless an exemption may keep a part of it."""
+    if any(any(clue.key.cover) for clue, _ in rulings):
+        return [(c, r) for c, r in rulings if not (sighting.is_identified and any(c.key.cover))]
+    return [] if sighting.is_identified else rulings[:1]
+
+
+class _Judge:
+    def __init__(self, runs: Sequence[StoreRun], index: SnapshotIndex) -> None:
+        self._snapshots = index.snapshots
+        self._shared = {item for run in runs for item in run.tally.of(Traces).shared}
+        self._stores = {run.store.name for run in runs}
+        self._holders: dict[tuple[int, int], list[Sighting]] = defaultdict(list)
+        for sighting in (s for run in runs for s in run.tally.of(Traces).sightings if s.is_current):
+            for anchor in sighting.holds:
+                self._holders[sighting.request, anchor].append(sighting)
+        self._taken: dict[tuple[int, int], bool] = {}
+
+    def ruling(self, sighting: Sighting, clue: Clue) -> _Ruling | None:
+        if clue.key.kind is Tie.ROW:
+            return self._of_row(sighting)
+        item = next((item for item in clue.items if item not in self._shared), None)
+        return item and (item.step, Doubt.SIMILAR if item.tie is Tie.PARAPHRASE else None)
+
+    def _of_row(self, sighting: Sighting) -> _Ruling | None:
+        snapshot = self._snapshots[sighting.request]
+        free = [snapshot.anchors[a] for a in sighting.refers_to if not self._is_taken(sighting.request, a)]
+        if sighting.known_at is not None and (sighting.owner is not Owner.OTHER or sighting.is_identical):
+            return (free[0].step if free else snapshot.steps[sighting.known_at].after), None
+        if free and sighting.owner is Owner.OTHER:
+            return free[0].step, Doubt.OTHER_OWNER
+        if sighting.known_at is not None and sighting.holds:
+            return snapshot.steps[sighting.known_at].after, Doubt.OTHER_OWNER
+        if free:
+            # If the key's own table was not read, nobody knows who has the key now.
+            certain = [anchor for anchor in free if anchor.home.store in self._stores]
+            return (certain or free)[0].step, None if certain else Doubt.REUSED
+        if sighting.is_identical and sighting.refers_to:
+            return snapshot.anchors[sighting.refers_to[0]].step, Doubt.REUSED
+        return None
+
+    def _is_taken(self, request: int, anchor: int) -> bool:
+        """Whether rows have this key as their own, and none of them is the subject's."""
+        if (request, anchor) not in self._taken:
+            holders = self._holders.get((request, anchor), [])
+            self._taken[request, anchor] = bool(holders)  # Rows may refer to each other in a circle.
+            self._taken[request, anchor] &= not any(
+                holder.is_identified or ((ruling := self._of_row(holder)) and not ruling[1])
+                for holder in holders
+            )
+        return self._taken[request, anchor]

@@ -1,0 +1,129 @@
+"""Which columns refer to which: foreign keys, and the links that the config declares."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from afterdelete.auditor.base.errors import choices
+from afterdelete.auditor.config.keys import LinkKeys
+from afterdelete.auditor.engine.store_run import StoreRun
+from afterdelete.auditor.search.field_roles import FieldRole, is_people_table, plain, role_of
+from afterdelete.auditor.search.id_places import covers
+from afterdelete.auditor.snapshots.contents import Columns
+from afterdelete.auditor.snapshots.ownership import Tables
+from afterdelete.auditor.snapshots.sightings import Traces
+
+
+class ColumnLink(NamedTuple):
+    child: Columns
+    parent: Columns
+
+
+class Links:
+    def __init__(self, runs: Sequence[StoreRun], declared: Sequence[LinkKeys]) -> None:
+        #: By store, each table's columns.
+        self._columns: dict[str, dict[str, set[str]]] = {run.store.name: defaultdict(set) for run in runs}
+        for run in runs:
+            listed = (
+                (location.place, c.lower()) for location, unit in run.tables.items() for c in unit.columns
+            )
+            for table, column in (*listed, *run.tally.of(Traces).columns_seen):
+                self._columns[run.store.name][table].add(column)
+        #: Each with its store. They name no identifier, but for what the config itself says.
+        self.problems: list[tuple[str, str]] = []
+        links = [*(link for run in runs for link in self._foreign_keys(run)), *self._declared(declared)]
+        links += [link for link in self._by_id_fields(runs) if link not in links]
+        self._children: dict[tuple[str, str], list[ColumnLink]] = defaultdict(list)
+        self._parents: dict[tuple[str, str], list[ColumnLink]] = defaultdict(list)
+        self.tables = Tables(defaultdict(list), defaultdict(list))
+        for link in links:
+            self._children[link.parent.store, link.parent.table].append(link)
+            self._parents[link.child.store, link.child.table].append(link)
+        for link in links:
+            if self.is_of_people(link.parent.store, link.parent.table):
+                self.tables.people_columns[plain(link.child.table)] += link.child.names
+
+    def children_of(self, store: str, table: str) -> Sequence[ColumnLink]:
+        return self._children.get((store, table), ())
+
+    def parents_of(self, store: str, table: str) -> Sequence[ColumnLink]:
+        return self._parents.get((store, table), ())
+
+    def is_of_people(self, store: str, table: str) -> bool:
+        owners = (role_of(link.child.names[0]) is FieldRole.OWNER for link in self.children_of(store, table))
+        return is_people_table(table) or any(owners)
+
+    def tables_with(self, store: str, column: str) -> list[str]:
+        return sorted(table for table, columns in self._columns[store].items() if column in columns)
+
+    def _by_id_fields(self, runs: Sequence[StoreRun]) -> Iterator[ColumnLink]:
+        """They say where one kind of id lives. It is that of the one table of people that they name."""
+        homes, children = [], []
+        for run in runs:
+            store, patterns = run.store.name, run.store.keys.id_fields
+            for table, columns in self._columns[store].items():
+                for column in sorted(
+                    c for c in columns if any(covers(p, [table, plain(table)], c) for p in patterns)
+                ):
+                    if role_of(column) is FieldRole.OWN_ID and is_people_table(table):
+                        homes.append(Columns(store=store, table=table, names=(column,)))
+                    elif role_of(column) is not FieldRole.OWN_ID:
+                        # Also in a table that the deletion itself makes, such as an archive.
+                        is_anywhere = any(covers(pattern, ["\0"], column) for pattern in patterns)
+                        children.append(
+                            Columns(store=store, table="" if is_anywhere else table, names=(column,))
+                        )
+        for position, child in enumerate(children if len(homes) == 1 else ()):
+            if child not in children[:position]:
+                yield ColumnLink(child, homes[0])
+
+    def _table(self, store: str, name: str) -> str | None:
+        tables = self._columns[store]
+        fitting = [table for table in tables if table.lower() == name.lower()] or [
+            table for table in tables if table.lower().endswith((f".{name.lower()}", f"/{name.lower()}"))
+        ]
+        return min(fitting, key=lambda table: (not table.startswith("public."), table), default=None)
+
+    def _foreign_keys(self, run: StoreRun) -> Iterator[ColumnLink]:
+        store = run.store.name
+        for location, unit in run.tables.items():
+            by_parent = defaultdict(list)
+            for column, table, target in unit.foreign_keys:
+                by_parent[self._table(store, table) or table].append((column.lower(), target.lower()))
+            for parent, pairs in by_parent.items():
+                # Pairs that all have different targets are one key of several columns.
+                is_one_key = (
+                    len({target for _, target in pairs}) == len(pairs) > 1
+                    and "id" not in dict(pairs).values()
+                )
+                for key in [pairs] if is_one_key else [[pair] for pair in pairs]:
+                    own, targets = zip(*key, strict=True)
+                    yield ColumnLink(
+                        Columns(store=store, table=location.place, names=own),
+                        Columns(store=store, table=parent, names=targets),
+                    )
+
+    def _declared(self, declared: Sequence[LinkKeys]) -> Iterator[ColumnLink]:
+        for number, link in enumerate(declared, 1):
+            ends = (
+                (link.store, link.table, link.column),
+                (link.parent_store or link.store, link.parent_table, link.parent_column),
+            )
+            if all(store in self._columns for store, _, _ in ends):
+                child, parent = (self._end(number, *end) for end in ends)
+                if child and parent:
+                    yield ColumnLink(child, parent)
+
+    def _end(self, number: int, store: str, name: str, column: str) -> Columns | None:
+        table = self._table(store, name)
+        if table and column.lower() in self._columns[store][table]:
+            return Columns(store=store, table=table, names=(column.lower(),))
+        what = "column" if table else "table"
+        wrong, known = (column, self._columns[store][table]) if table else (name, self._columns[store])
+        self.problems.append(
+            (
+                store,
+                f"links[{number}] names no such {what}. {choices(wrong, sorted(known))}",
+            )
+        )
+        return None

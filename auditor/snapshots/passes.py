@@ -1,0 +1,198 @@
+"""Takes a snapshot: reads the stores again and again, until a pass leads to nothing new."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import chain, count
+from pathlib import Path
+from typing import Self
+
+from afterdelete.auditor.audit import Audit
+from afterdelete.auditor.base.clock import now
+from afterdelete.auditor.base.errors import InputError, StateError
+from afterdelete.auditor.base.sealing import Key
+from afterdelete.auditor.config.output_paths import keep_out_of_stores, make_folder
+from afterdelete.auditor.evidence.report import Readout
+from afterdelete.auditor.evidence.requests import SearchEvidence
+from afterdelete.auditor.requests.subjects import Subjects
+from afterdelete.auditor.snapshots.contents import RequestSnapshot
+from afterdelete.auditor.snapshots.digests import Digester
+from afterdelete.auditor.snapshots.evidence import Traced
+from afterdelete.auditor.snapshots.facts import add_facts
+from afterdelete.auditor.snapshots.file import identity_of, write
+from afterdelete.auditor.snapshots.findings import settle
+from afterdelete.auditor.snapshots.fingerprints import Fingerprinter, candidate_marks
+from afterdelete.auditor.snapshots.index import SnapshotIndex
+from afterdelete.auditor.snapshots.links import Links
+from afterdelete.auditor.snapshots.pool import Pool
+from afterdelete.auditor.snapshots.roots import Found
+from afterdelete.auditor.snapshots.scanner import SnapshotBrief
+from afterdelete.auditor.snapshots.sightings import Item, Traces
+from afterdelete.auditor.snapshots.walk import Walk
+from afterdelete.connectors.formats.parts import chunks_of
+from afterdelete.reports.model import Gap, GapReason, Report
+from afterdelete.reports.vocabulary import GAPS
+
+MOST_PASSES = 12
+DEFAULT_DAYS = 90
+_MOST_DAYS = 3650
+#: A scan reports these by itself, and they hide nothing from a snapshot.
+_HARMLESS = {GapReason.EMPTY, GapReason.DEPTH, GapReason.WEAK_IDENTIFIERS}
+
+
+@dataclass(frozen=True)
+class Taken:
+    snapshots: dict[int, RequestSnapshot]
+    #: Of the last pass: all that there is of the subjects, as a scan with this snapshot would show it.
+    readout: Readout
+    report: Report
+
+
+@dataclass(frozen=True)
+class _Pass:
+    readout: Readout
+    schema: Links
+    walks: dict[int, Walk]
+
+    @classmethod
+    def of(cls, audit: Audit, subjects: Subjects, index: SnapshotIndex) -> Self:
+        readout = audit.read(SnapshotBrief.of(subjects, audit.config, reads_all=True, index=index))
+        runs, masker, schema = readout.runs, readout.masker, Links(readout.runs, audit.config.links)
+        found = [Found(run.store.name, record) for run in runs for record in run.tally.of(Traces).records]
+        # Workers finish in any order, and the first way to a record is the one that is kept.
+        found.sort(
+            key=lambda f: (not f.record.is_current, f.store, f.record.masked_place, f.record.fields.own)
+        )
+        pool = Pool(found, schema, masker.matcher, masker, index.digester)
+        return cls(
+            readout, schema, {n: Walk(pool, n, subjects.each[n].identifiers).run() for n in index.snapshots}
+        )
+
+    def snapshots(
+        self, empty: Mapping[int, RequestSnapshot], printer: Fingerprinter, shared: Iterable[Item]
+    ) -> dict[int, RequestSnapshot]:
+        counts, others = (
+            {run.store.name: run.tally.of(Traces).values for run in self.readout.runs},
+            defaultdict(set),
+        )
+        for item in shared:
+            others[item.request].add(item)
+        return {n: printer.fill(empty[n], walk, counts, others[n]) for n, walk in self.walks.items()}
+
+    def unread(self, gaps: Iterable[Gap]) -> dict[str, str]:
+        """By store, why the snapshot may be missing something there."""
+        names = {name: run.store.name for run, name in self.readout.named_runs}
+        unread = {store: self.readout.masker.label(problem) for store, problem in self.schema.problems}
+        for gap in gaps:
+            if not gap.accepted and gap.reason not in _HARMLESS:
+                unread.setdefault(
+                    names[gap.store], f"The snapshot met a gap here: {GAPS[gap.reason].lower()}."
+                )
+        return unread
+
+
+def take_into(out: Path, audit: Audit, subjects: Subjects, days: int) -> tuple[Taken, Path | None]:
+    """Also returns where an earlier file of that name went."""
+    key = Key.from_environment()
+    if not 1 <= days <= _MOST_DAYS:
+        raise InputError(f"A snapshot expires in 1 to {_MOST_DAYS:,} days.")
+    if out.is_dir() or (
+        out.is_file() and not b'{"format_version"'.startswith(next(chunks_of(out, 0, 17), b""))
+    ):
+        raise InputError("--out names a folder, or a file that is no snapshot. Choose another name.")
+    keep_out_of_stores("--out", out, audit.config)
+    make_folder("--out", out.parent)
+    with audit.running():
+        taken = take(audit, subjects, Digester.of(key), days)
+        if audit.interruption.signal:
+            raise StateError("Interrupted. No snapshot was written.")
+        return taken, write(out, taken.snapshots.values(), key)
+
+
+def take(
+    audit: Audit,
+    subjects: Subjects,
+    digester: Digester,
+    days: int = DEFAULT_DAYS,
+    only: Container[int] | None = None,
+    is_stored: bool = True,
+) -> Taken:
+    """`only` are the positions of the requests to follow."""
+    started, printer = now(), Fingerprinter(digester)
+    expires = started.date() + timedelta(days)
+    empty = {
+        n: RequestSnapshot(
+            taken_at=started, expires=expires, identity=identity_of(subject.identifiers, digester)
+        )
+        for n, subject in enumerate(subjects.each)
+        if only is None or n in only
+    }
+    index = SnapshotIndex(digester, empty, asked={})
+    for passes in count(1):
+        last = _Pass.of(audit, subjects, index)
+        snapshots = last.snapshots(empty, printer, ())
+        if shared := list(_in_common(SnapshotIndex(digester, snapshots))):
+            snapshots = last.snapshots(empty, printer, shared)
+        snapshots = {n: _watched(snapshot, last.walks[n]) for n, snapshot in snapshots.items()}
+        growing = {
+            n for n, snapshot in snapshots.items() if not _sought(snapshot) <= _sought(index.snapshots[n])
+        }
+        if not growing or passes == MOST_PASSES or audit.reason_to_stop():
+            break
+        index = SnapshotIndex(digester, snapshots, _asked(list(last.walks.values())))
+
+    readout, records = last.readout, settle(last.readout.runs, index)
+    unread = last.unread(SearchEvidence(readout, subjects, Traced(index, records)).report().gaps)
+    snapshots = last.snapshots(
+        empty, printer, chain(shared, *(run.tally.of(Traces).shared for run in readout.runs))
+    )
+    for n, snapshot in snapshots.items():
+        snapshot.unread = unread
+        snapshot.before = {run.store.name: records[n, run.store.name] for run in readout.runs}
+        if (settings := audit.config.paraphrases) and (settings.keep_facts or not is_stored):
+            add_facts(snapshot, last.walks[n], settings)
+        if n in growing:
+            snapshot.bounds_hit.append(f"The snapshot stopped after {passes} passes, and links led further.")
+    # The last pass's findings refer to the steps that it was given.
+    shown = {n: own.model_copy(update={"steps": index.snapshots[n].steps}) for n, own in snapshots.items()}
+    traced = Traced(SnapshotIndex(digester, shown), records)
+    return Taken(snapshots, readout, SearchEvidence(readout, subjects, traced).report())
+
+
+def _in_common(index: SnapshotIndex) -> Iterator[Item]:
+    """The passages that two of the subjects have. A greeting would otherwise be sought once for each."""
+    people = {n: {*snapshot.selves, *snapshot.companions} for n, snapshot in index.snapshots.items()}
+    for items in index.passages[1].values():
+        for item in items if len(items) > 1 else ():
+            own = people[item.request]
+            if any(
+                other.request != item.request and own.isdisjoint(people[other.request]) for other in items
+            ):
+                yield item
+
+
+def _watched(snapshot: RequestSnapshot, walk: Walk) -> RequestSnapshot:
+    """With what is shared too, since only the next pass's records can show that again."""
+    snapshot.keys += walk.shared_keys.values()
+    snapshot.anchors += walk.shared_anchors
+    return snapshot
+
+
+def _sought(snapshot: RequestSnapshot) -> set[object]:
+    return {
+        *snapshot.selves,
+        *(key.value for key in snapshot.keys),
+        *((c.store, c.table, c.names, a.value) for a in snapshot.anchors for c in (a.home, *a.referrers)),
+        *(g.digests[at : at + 8] for g in snapshot.passages for at in range(0, len(g.digests), 8)),
+        *(tuple(vector.projections) for vector in snapshot.vectors),
+    }
+
+
+def _asked(walks: Sequence[Walk]) -> dict[str, dict[str, set[bytes]]]:
+    asked: dict[str, dict[str, set[bytes]]] = {}
+    for walk in walks:
+        for found in (found for found in walk.owned if found.record.is_current):
+            for name, value in candidate_marks(walk, found):
+                asked.setdefault(found.record.place, {}).setdefault(name, set()).add(value)
+    return asked

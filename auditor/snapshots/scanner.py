@@ -1,0 +1,256 @@
+"""The snapshot's scanner: finds the records of a batch that it leads to, and says what it sees of each."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import ClassVar
+
+from afterdelete.auditor.config.file import Store
+from afterdelete.auditor.engine.scanner import Pulse, Scanner
+from afterdelete.auditor.engine.windows import Window
+from afterdelete.auditor.matching.identifiers import Identifier
+from afterdelete.auditor.matching.masker import Masker
+from afterdelete.auditor.matching.matcher import Hit, Matcher
+from afterdelete.auditor.search.field_roles import plain
+from afterdelete.auditor.search.fields import CsvHeader
+from afterdelete.auditor.search.recorder import Spot
+from afterdelete.auditor.search.records import Judged, cells_at, names_of
+from afterdelete.auditor.search.scanner import IdentifierScanner, SearchBrief
+from afterdelete.auditor.search.status import Outcome
+from afterdelete.auditor.snapshots import fields
+from afterdelete.auditor.snapshots.index import FRAMEWORK, SnapshotIndex, Use
+from afterdelete.auditor.snapshots.leads import Lead, Leads, Place
+from afterdelete.auditor.snapshots.ownership import Owner
+from afterdelete.auditor.snapshots.passages import WordRuns
+from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces
+from afterdelete.connectors import Depth, Table, frameworks
+from afterdelete.connectors.batches import CELL_SEPARATOR
+from afterdelete.connectors.formats.frames import Frame
+from afterdelete.connectors.formats.parts import Plain
+
+Span = tuple[int, int, list[Item]]
+_BREAK = re.compile(rb"\n|" + CELL_SEPARATOR)
+
+
+@dataclass(repr=False, kw_only=True)
+class SnapshotBrief(SearchBrief):
+    index: SnapshotIndex
+
+    result_parts: ClassVar[Sequence[type]] = (
+        *SearchBrief.result_parts,
+        Traces,
+        Sighting,
+        Clue,
+        Item,
+        Tie,
+        Owner,
+    )
+
+    def masker(self, secrets: Iterable[str]) -> Masker:
+        matcher = Matcher(self.identifiers, self.phone_region, self.index.keys())
+        return Masker(matcher, secrets, self.index.passages_in)
+
+    def scanner(self, store: Store, masker: Masker, pulse: Pulse, reveal: bool) -> Scanner:
+        return Tracer(store, masker, pulse, reveal, self, self.index)
+
+    def sought(self) -> Sequence[str]:
+        known = {
+            n: own.model_dump_json(exclude={"taken_at", "expires"}) for n, own in self.index.snapshots.items()
+        }
+        return [identifiers + known.get(n, "") for n, identifiers in enumerate(super().sought())]
+
+    def obstacle_to_cluster(self) -> str | None:
+        return "[paraphrases]" if self.index.resemblance else None
+
+
+@dataclass
+class Tracer(IdentifierScanner):
+    """It extends the search for identifiers, so that a snapshot's keys share the one pass over the bytes."""
+
+    index: SnapshotIndex
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.leads = Leads(self.index, self.recorder, self.places, self.store.keys.common)
+
+    @property
+    def longest(self) -> int:
+        return max(super().longest, self.index.vectors.longest)
+
+    def after_rows(
+        self, table: Table, data: bytes, frame: Frame, keys: Sequence[Hit], judged: Sequence[Judged]
+    ) -> None:
+        traces, found = Traces(), defaultdict[int, Lead](Lead)
+        if table.salvage and table.salvage.may_be_foreign:
+            return
+        names = names_of(table.location, table.aliases)
+        is_own = not (table.location.is_path or frame.cell)
+        place = Place(
+            table.location,
+            names,
+            plain(names[0]),
+            is_current=is_own and not table.salvage and frame.depth is Depth.LIVE,
+            is_recovered=bool(table.salvage),
+        )
+
+        def repeats_live(row: int, column: str, start: int = 0, end: int = 0) -> bool:
+            return bool(table.salvage) and frame.in_row(table, row, start, end, column).repeats_live()
+
+        spans = list(self._spans(data, keys))
+        for (start, end, items), (row, column, at) in zip(
+            spans, cells_at(table, [s[0] for s in spans]), strict=True
+        ):
+            if not repeats_live(row, column, at, at + end - start):
+                found[row].items[column] += items
+        vectors = cache(table.vectors or list)
+        for column, cells in self._vector_cells(table, vectors):
+            for row, item in self.index.vectors.in_cells(cells):
+                if not repeats_live(row, column):
+                    found[row].items[column].append(item)
+        for row, column, use, is_exact in self._uses(table, place):
+            if not repeats_live(row, column):
+                found[row].uses.append((column, use, is_exact and is_own))
+        for row, column, item in self._resembling(table, place):
+            found[row].items[column].append(item)
+        for row, identifier in _certain(judged):
+            found[row].identifiers.add(identifier)
+        self._count_values(traces, table, place)
+        for row, lead in found.items():
+            key = table.keys[row] if table.keys else None
+            spot = Spot(table.location, frame, table.aliases, key)
+            self.leads.follow(
+                traces, lead, place, spot, partial(fields.of_row, table, row), partial(_at, vectors, row)
+            )
+        self.tally.of(Traces).add(traces)
+
+    def after_window(
+        self,
+        plain_bytes: Plain,
+        window: Window,
+        frame: Frame,
+        keys: Sequence[Hit],
+        judged: Sequence[Judged],
+        header: CsvHeader | None,
+        line: int,
+    ) -> None:
+        traces, data, location = Traces(), window.data, plain_bytes.location
+        place = Place(
+            location, names_of(location, frame.aliases), plain(frame.aliases[0]) if frame.aliases else ""
+        )
+        marks: list[tuple[int, Item | Identifier]] = [
+            *((start, item) for start, _, items in self._spans(data, keys) for item in items),
+            *((j.hit.start, j.hit.identifier) for j in judged if _is_certain(j)),
+            *self._resembling_lines(window, header, place),
+        ]
+        records: list[tuple[int, fields.Fields, Lead]] = []
+        end = -1
+        for at, mark in sorted((m for m in marks if window.low <= m[0] < window.high), key=lambda m: m[0]):
+            if at >= end:
+                _, end, own = fields.around(data, at, header)
+                records.append((at, own, Lead()))
+            if isinstance(mark, Item):
+                records[-1][2].items[""].append(mark)
+            else:
+                records[-1][2].identifiers.add(mark)
+        counted = window.low
+        for at, own, lead in records:
+            line, counted = line + data.count(b"\n", counted, at), at
+            spot = Spot(location, frame, frame.aliases, line=line, shows_line=plain_bytes.has_lines)
+            self.leads.follow(traces, lead, place, spot, lambda own=own: own)  # type: ignore[misc]
+        self.tally.of(Traces).add(traces)
+
+    def _spans(self, data: bytes, keys: Sequence[Hit]) -> Iterator[Span]:
+        index = self.index
+        for hit in keys:
+            if hit.identifier.key is not None and not hit.match.is_lookalike and not hit.match.doubt:
+                yield hit.start, hit.end, [index.key_item(hit.identifier.request, hit.identifier.key)]
+        yield from self._passages(data)
+        if index.vectors:
+            yield from ((start, end, [item]) for start, end, item in index.vectors.in_buffer(data))
+
+    def _passages(self, data: bytes) -> list[Span]:
+        """Runs that follow each other in one line or cell are one span."""
+        (sieve, items), spans, last = self.index.passages, list[Span](), -2
+        if sieve and (chosen := (runs := WordRuns(data, self.index.digester)).among(sieve)):
+            for run, (start, end) in zip(chosen, runs.spans(chosen), strict=True):
+                known = items.get(runs.digest(run), ())
+                if not (own := [item for item in known if item not in self.leads.shared]):
+                    continue
+                if run == last + 1 and not _BREAK.search(data, spans[-1][0], start):
+                    start, _, earlier = spans.pop()
+                    earlier += own
+                    own = earlier
+                spans.append((start, end, own))
+                last = run
+        return spans
+
+    def _vector_cells(
+        self, table: Table, vectors: Callable[[], Sequence[bytes]]
+    ) -> Iterator[tuple[str, Sequence[bytes]]]:
+        if self.index.vectors:
+            yield "vector", vectors()
+            yield from zip(table.names, table.columns, strict=False)
+
+    def _uses(self, table: Table, place: Place) -> Iterator[tuple[int, str, Use, bool]]:
+        """Each row with a watched key, and whether this is the very table and not one of the same name."""
+        if not self.index.columns or (table.salvage and table.salvage.undecoded):
+            return
+        by_name = dict(zip(map(str.lower, table.names), table.columns, strict=False))
+        layout = frameworks.layout_of(table) if FRAMEWORK in self.index.columns else None
+        for name in {place.table, "", *([FRAMEWORK] if layout else [])}:
+            for columns, values in self.index.columns.get(name, ()):
+                wanted = (layout.thread,) if layout and name == FRAMEWORK else columns.names
+                if not by_name.keys() >= set(wanted):
+                    continue
+                cells = list(zip(*(by_name[column] for column in wanted), strict=True))
+                is_exact = columns.store in ("", self.store.name) and columns.table in (
+                    table.location.place,
+                    "",
+                    FRAMEWORK,
+                )
+                for row in (
+                    (row for row, value in enumerate(cells) if value in values)
+                    if not values.keys().isdisjoint(cells)
+                    else ()
+                ):
+                    yield from ((row, wanted[0], use, is_exact) for use in values[cells[row]])
+
+    def _resembling(self, table: Table, place: Place) -> Iterator[tuple[int, str, Item]]:
+        if self.index.resemblance and not table.salvage:
+            rows = ((row, fields.of_row(table, row)) for row in range(len(table)))
+            yield from self.index.resemblance.among(self.leads.unclaimed(rows, place), self._beat)
+
+    def _resembling_lines(
+        self, window: Window, header: CsvHeader | None, place: Place
+    ) -> Iterator[tuple[int, Item]]:
+        if self.index.resemblance:
+            records = self.leads.unclaimed(
+                fields.records_in(window.data, window.low, window.high, header), place
+            )
+            yield from ((at, item) for at, _, item in self.index.resemblance.among(records, self._beat))
+
+    def _beat(self) -> None:
+        self.pulse(0)
+
+    def _count_values(self, traces: Traces, table: Table, place: Place) -> None:
+        if self.index.asked is None or not place.is_current:
+            return
+        asked = self.index.asked.get(table.location.place, {})
+        for name, cells in zip(map(str.lower, table.names), table.columns, strict=False):
+            traces.columns_seen.add((table.location.place, name))
+            if wanted := asked.get(name):
+                traces.values.update((table.location.place, name, cell) for cell in cells if cell in wanted)
+
+
+def _at(vectors: Callable[[], Sequence[bytes]], row: int) -> bytes:
+    return vectors()[row] if vectors() else b""
+
+
+def _is_certain(judged: Judged) -> bool:
+    return judged.outcome is Outcome.FAIL and not judged.hit.match.touch
+
+
+def _certain(judged: Sequence[Judged]) -> Iterator[tuple[int, Identifier]]:
+    return ((j.record, j.hit.identifier) for j in judged if _is_certain(j))

@@ -1,0 +1,141 @@
+"""What a worker reports of the records that a snapshot leads to. Only all of them together decide."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from afterdelete.auditor.engine.tally import Result, Revision
+from afterdelete.auditor.matching.identifiers import Identifier
+from afterdelete.auditor.search.results import FindingKey, Matches
+from afterdelete.auditor.snapshots.fields import Fields
+from afterdelete.auditor.snapshots.ownership import Owner
+
+
+class Tie(StrEnum):
+    """The kinds of finding that need no identifier. A record is reported under the first that holds."""
+
+    ROW = "linked_row"
+    KEY = "linked_key"
+    PASSAGE = "passage"
+    VECTOR = "vector"
+    PARAPHRASE = "paraphrase"
+
+
+class Item(NamedTuple):
+    """One key, run of words or vector of a request."""
+
+    request: int
+    tie: Tie
+    name: bytes
+    step: int | None
+
+
+class Clue(NamedTuple):
+    key: FindingKey
+    #: Empty but for the record's row key or line.
+    where: Matches
+    items: tuple[Item, ...] = ()
+
+
+@dataclass
+class Sighting:
+    request: int
+    owner: Owner
+    clues: list[Clue]
+    #: It has one of the request's identifiers, and so is a finding already.
+    is_identified: bool = False
+    #: It is an ordinary row of the store, and no old one or copy in a backup.
+    is_current: bool = False
+    #: By position, the anchors that it has as its own key, and those that it refers to.
+    holds: tuple[int, ...] = ()
+    refers_to: tuple[int, ...] = ()
+    #: The step of the known row whose marks it has, and whether it equals a known row in every cell.
+    known_at: int | None = None
+    is_identical: bool = False
+    #: How many records were seen to be like this.
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class ReachedRecord:
+    """Unmasked. Only a snapshot's passes send these."""
+
+    #: As the store calls its table, or its file's path.
+    place: str = field(repr=False)
+    #: The plain name of its table, which in a file is the file's.
+    table: str = field(repr=False)
+    masked_place: str
+    fields: Fields = field(repr=False)
+    #: The column that has its row key.
+    id_column: str | None
+    vector: bytes = field(repr=False)
+    identifiers: frozenset[Identifier]
+    id_fields: frozenset[str]
+    is_current: bool
+    #: It was pieced together from dead space or an index.
+    is_recovered: bool
+    is_common: bool
+
+
+@dataclass
+class Traces(Result):
+    sightings: list[Sighting] = field(default_factory=list)
+    #: Those that stand in someone else's record.
+    shared: set[Item] = field(default_factory=set)
+    #: By request, the records with one of its identifiers.
+    identified: Counter[int] = field(default_factory=Counter)
+    records: list[ReachedRecord] = field(default_factory=list)
+    #: How many rows have each of the values that a snapshot asked about, by table, column and value.
+    values: Counter[tuple[str, str, bytes]] = field(default_factory=Counter, repr=False)
+    columns_seen: set[tuple[str, str]] = field(default_factory=set, repr=False)
+
+    _alike: dict[object, Sighting] = field(default_factory=dict, repr=False)
+
+    def note(self, new: Sighting) -> None:
+        """A text may have a million copies, so sightings that will be judged alike are kept as one."""
+        clues = tuple((clue.key, clue.items) for clue in new.clues)
+        row = new.is_current, new.holds, new.refers_to, new.known_at, new.is_identical
+        if not (
+            known := self._alike.get(likeness := (new.request, new.owner, new.is_identified, clues, row))
+        ):
+            # A copy, since the other traces may be kept too.
+            own = [clue._replace(where=Matches()) for clue in new.clues]
+            self._alike[likeness] = known = replace(new, clues=own, count=0)
+            self.sightings.append(known)
+        known.count += new.count
+        for clue, other in zip(known.clues, new.clues, strict=True):
+            clue.where.add(other.where)
+
+    def add(self, other: Self) -> None:
+        for sighting in other.sightings:
+            self.note(sighting)
+        self.shared |= other.shared
+        self.identified.update(other.identified)
+        self.records += other.records
+        self.values.update(other.values)
+        self.columns_seen |= other.columns_seen
+
+    def with_earlier(self, attempt: Self) -> Self:
+        return max(self, attempt, key=lambda traces: len(traces.sightings))
+
+    def revised(self, revision: Revision) -> Self:
+        new, position = type(self)(), revision.position
+        new.shared = {
+            i._replace(request=now) for i in self.shared if (now := position(i.request)) is not None
+        }
+        new.identified.update(
+            {now: n for then, n in self.identified.items() if (now := position(then)) is not None}
+        )
+        for sighting in self.sightings:
+            if (request := position(sighting.request)) is not None:
+                clues = [
+                    Clue(
+                        key.revised(request, revision),
+                        where,
+                        tuple(i._replace(request=request) for i in items),
+                    )
+                    for key, where, items in sighting.clues
+                ]
+                new.note(replace(sighting, request=request, clues=clues))
+        return new

@@ -1,8 +1,0 @@
-import pytest
-
-from support.lineage import KEY
-
-
-@pytest.fixture(autouse=True)
-def key(monkeypatch):
-    monkeypatch.setenv("AFTERDELETE_KEY", KEY)

@@ -1,0 +1,72 @@
+import base64
+import hashlib
+import json
+from urllib.parse import quote
+
+import pytest
+
+from afterdelete.auditor import Request
+from afterdelete.auditor.matching.masker import Masker
+from afterdelete.auditor.matching.matcher import Matcher
+from afterdelete.auditor.requests.request import identifiers_of
+
+from support.people import CHINESE_NAME, EMAIL, ID, NAME, PHONE
+
+PERSON = Request(email=EMAIL, name=[NAME, CHINESE_NAME], phone=PHONE, id=[ID, "4", "12"])
+MASKER = Masker(Matcher(identifiers_of(PERSON, 0, "")), ["invented-secret", "pw1"])
+
+
+@pytest.mark.parametrize(
+    ("name", "masked"),
+    [
+        (f"exports/{EMAIL}.csv", "exports/‹email›.csv"),
+        (f"a/{quote(EMAIL.upper())}", "a/‹email›"),
+        (f"a/{json.dumps(CHINESE_NAME)}", 'a/"‹name›"'),
+        ("renee_dexample.pdf", "‹name›.pdf"),
+        (f"old{ID}9", "old‹id›9"),
+        ("2026-03-12/u12.json", "2026-03-12/u‹id›.json"),
+        ("avatars/4.png", "avatars/‹id›.png"),
+        ("calls/020-7946-0123.wav", "calls/‹phone›.wav"),
+        ("to/someone.else@example.co.uk.eml", "to/‹email›.eml"),
+        ("to/someone%40mail.example.com/a", "to/‹email›/a"),
+        ("to/someone@mail.corp.example", "to/‹email›"),
+        ("calls/+1 (202) 555-0143", "calls/‹phone›"),
+        ("to/someone_at_example.org.txt", "to/‹email›.txt"),
+        ("calls/2025550143", "calls/‹phone›"),
+        (f"{hashlib.md5(EMAIL.encode()).hexdigest()}.png", "‹hash›.png"),
+        (f"u.{base64.urlsafe_b64encode(b'x' + ID.encode()).decode()}.json", "u.‹encoded›.json"),
+        (f"u.{ID.encode().hex()}", "u.‹encoded›"),
+        ("a\x1b[2J\n\u202eb", "a\ufffd[2J\ufffd\ufffdb"),
+        ("k/invented-secret", "k/‹secret›"),
+    ],
+)
+def test_names_are_masked(name, masked):
+    assert MASKER.name(name) == masked
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "db/2026-03-01/dump-20260301T120000.gz",
+        "2026-03-01-12-00-59.log",
+        "part-00001",
+        "created_at_utc.csv",
+        "127.0.0.1:5432",
+        "public.customers",
+        "7b0e6c1e-5234-4012-9357-331182600001",
+    ],
+)
+def test_dates_and_ordinary_names_stay_readable(name):
+    assert MASKER.name(name) == name
+
+
+def test_a_sentence_keeps_its_numbers_and_loses_even_a_short_password():
+    assert MASKER.prose('It holds 4 KB of "t_4" for pw1.') == 'It holds 4 KB of "t_‹id›" for ‹secret›.'
+
+
+@pytest.mark.parametrize(
+    ("key", "shown"),
+    [(7, "7"), (b"7", "7"), (4, "‹id›"), (int(PHONE), "‹phone›"), ("ann", None), (1.5, None)],
+)
+def test_only_integers_and_uuids_are_shown_as_row_keys(key, shown):
+    assert MASKER.row_key(key) == shown
