@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from afterdelete.auditor.config.paraphrases import DEFAULT_MODEL, Paraphrases
+from afterdelete.auditor.config.keys import DEFAULT_MODEL, Paraphrases
 from afterdelete.auditor.snapshots.paraphrases.model import Model
 from afterdelete.auditor.snapshots.paraphrases.statements import statements_of
 

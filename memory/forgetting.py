@@ -96,10 +96,8 @@ def finish(core: Core) -> bool:
     with core.maintenance:
         with core.stores.change(needs_vectors=False) as change:
             hidden = lineage.everywhere(change, lambda columns: columns.state == "forgotten")
-            rows, must_compact = (
-                [row for row in hidden if row.id not in core.claimed],
-                change.setting("must_compact"),
-            )
+            rows = [row for row in hidden if row.id not in core.claimed]
+            must_compact = change.setting("must_compact")
         if rows:
             _erase(core, SYSTEM, rows, "forget resumed")
         summaries.rebuild_stale(core, SYSTEM)

@@ -18,10 +18,8 @@ class History(BaseChatMessageHistory):
     def __init__(self, core: Core, access: Access, conversation: str, sensitivity: str) -> None:
         core.policy.expiry(sensitivity, 0)
         self._core, self._access, self._sensitivity = core, access, sensitivity
-        self._conversation, self._since = (
-            checked_name(conversation, "A conversation's id"),
-            core.in_flight.clock,
-        )
+        self._conversation = checked_name(conversation, "A conversation's id")
+        self._since = core.in_flight.clock
 
     @property
     def messages(self) -> list[BaseMessage]:  # type: ignore[override]

@@ -12,7 +12,7 @@ from typing import Any
 from afterdelete.memory.access import Access
 from afterdelete.memory.errors import Forgotten
 from afterdelete.memory.payloads import whole_text
-from afterdelete.memory.repeating import Likeness, Trace
+from afterdelete.memory.repeating import Likeness, Wording
 from afterdelete.memory.schema import TELLING
 from afterdelete.memory.words import digest_of, held_terms, terms_of
 
@@ -36,11 +36,11 @@ class Turn:
     memories: set[int] = field(default_factory=set)
     messages: set[int] = field(default_factory=set)
     #: Those of them that were forgotten since, each with the likeness from which a reply repeats it.
-    _forgotten: list[tuple[Trace, Likeness]] = field(default_factory=list)
+    _forgotten: list[tuple[Wording, Likeness]] = field(default_factory=list)
     #: The digest of an instruction that was carried out. An application may store it only after its reply.
     _instruction: str | None = None
     #: What that instruction has removed.
-    _removed: list[tuple[Trace, Likeness]] = field(default_factory=list)
+    _removed: list[tuple[Wording, Likeness]] = field(default_factory=list)
 
     def show(self, rows: Iterable[Any]) -> None:
         for row in rows:
@@ -55,7 +55,7 @@ class Turn:
         for row in _telling(rows):
             least = Likeness.NAME if row.kind == "message" else Likeness.WORDS
             self._forgotten.append(
-                (Trace.of(whole_text(row)), least if row.owner == owner else Likeness.QUOTE)
+                (Wording.of(whole_text(row)), least if row.owner == owner else Likeness.QUOTE)
             )
 
     def repeats_the_forgotten(self, said: set[str], asked: set[str]) -> bool:
@@ -64,8 +64,8 @@ class Turn:
     def carried_out(self, instruction: str, is_stored: bool, about: str, rows: Iterable[Any]) -> None:
         self._instruction = None if is_stored else digest_of(instruction)
         told = [row for row in _telling(rows) if row.digest != digest_of(instruction)][-_MOST_SHOWN:]
-        self._removed = [(Trace.of(about), Likeness.WORDS)]
-        self._removed += [(Trace.of(whole_text(row)), Likeness.NAME) for row in told]
+        self._removed = [(Wording.of(about), Likeness.WORDS)]
+        self._removed += [(Wording.of(whole_text(row)), Likeness.NAME) for row in told]
 
     def takes_instruction(self, text: str) -> bool:
         """Call it for each message of the user's."""

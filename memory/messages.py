@@ -14,7 +14,7 @@ from afterdelete.memory.in_flight import Turn
 from afterdelete.memory.payloads import FRAME, parts_of, speaker_of, text_with, whole_text
 from afterdelete.memory.policy import earliest
 from afterdelete.memory.records import Record
-from afterdelete.memory.repeating import Likeness, Trace, marks_of
+from afterdelete.memory.repeating import Likeness, Wording, marks_of
 from afterdelete.memory.schema import REPLYING, TELLING, among, is_live, records
 from afterdelete.memory.stores import Change
 from afterdelete.memory.words import digest_of
@@ -128,7 +128,7 @@ def _echoes(change: Change, turn: Turn, owner: str, said: set[str], asked: set[s
     return [
         row
         for row in change.rows(among(records.c.id, turn.memories))
-        if Trace.of(row.text).likeness(said, asked)
+        if Wording.of(row.text).likeness(said, asked)
         >= (Likeness.WORDS if row.owner == owner else Likeness.QUOTE)
     ]
 
@@ -139,4 +139,4 @@ def _of_other_classes(
     """The earlier messages that it repeats, and that may expire sooner than it would."""
     is_other = (records.c.sensitivity != sensitivity) & records.c.expires_at.is_not(None)
     rows = change.rows(own, is_other, records.c.source.in_(TELLING))
-    return [row for row in rows if Trace.of(whole_text(row)).likeness(said, asked) >= Likeness.NAME]
+    return [row for row in rows if Wording.of(whole_text(row)).likeness(said, asked) >= Likeness.NAME]

@@ -8,7 +8,7 @@ from typing import Any
 
 from afterdelete.memory.lineage import everywhere, with_all_that_follows
 from afterdelete.memory.payloads import whole_text
-from afterdelete.memory.repeating import Likeness, Trace, marks_of
+from afterdelete.memory.repeating import Likeness, Wording, marks_of
 from afterdelete.memory.schema import REPLYING, TELLING, among
 from afterdelete.memory.stores import Change
 from afterdelete.memory.words import digest_of, held_terms, terms_of
@@ -97,10 +97,10 @@ def _calling(change: Change, rows: Sequence[Any]) -> list[Any]:
 def _repeating(change: Change, owner: str, rows: Sequence[Any]) -> list[Any]:
     """The owner's later replies that quote one of these memories, or name what only these messages told."""
     ids, own = {row.id for row in rows}, [row for row in rows if row.owner == owner]
-    facts = [(row.id, Trace.of(row.text), Likeness.QUOTE) for row in own if row.kind == "memory"]
+    facts = [(row.id, Wording.of(row.text), Likeness.QUOTE) for row in own if row.kind == "memory"]
     told = defaultdict(list)
     for row in (row for row in own if row.kind == "message" and row.source in TELLING):
-        told[row.conversation].append((row.id, Trace.of(whole_text(row)), Likeness.NAME))
+        told[row.conversation].append((row.id, Wording.of(whole_text(row)), Likeness.NAME))
     oldest = min((id for id, _, _ in facts), default=sys.maxsize)
     staying = everywhere(
         change,

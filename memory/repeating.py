@@ -27,13 +27,13 @@ def _phrases(stems: list[str]) -> set[str]:
 
 
 def marks_of(text: str) -> set[str]:
-    """All that a `Trace` looks for."""
+    """All that a `Wording` looks for."""
     stems = stems_of(text)
     return {*stems, *_phrases(stems), *triples_in(text)}
 
 
 @dataclass(frozen=True)
-class Trace:
+class Wording:
     _clauses: list[set[str]] = field(repr=False)
     _names: set[str] = field(repr=False)
 

@@ -21,28 +21,28 @@ _PREDICATE_TYPE = "urn:afterdelete:audit:v1"
 _SUMMARY = {"format_version", "verdict", "tool_version", "started_at", "finished_at", "config_digest"}
 
 
-class _Signature(BaseModel):
+class _EnvelopeSignature(BaseModel):
     sig: str
 
 
 class _Envelope(BaseModel):
     payloadType: str
     payload: str
-    signatures: list[_Signature]
+    signatures: list[_EnvelopeSignature]
 
 
 class _Digest(BaseModel):
     sha256: str
 
 
-class _Subject(BaseModel):
+class _SignedFile(BaseModel):
     name: str
     digest: _Digest
 
 
 class _Statement(BaseModel):
     predicateType: str
-    subject: list[_Subject] = Field(min_length=1)
+    subject: list[_SignedFile] = Field(min_length=1)
     predicate: dict[str, object]
 
 

@@ -38,7 +38,6 @@ def check(
     from afterdelete.auditor.evidence.baseline import Baseline
     from afterdelete.auditor.rules.drafts import Rulebook
     from afterdelete.auditor.rules.passes import check_rules
-    from afterdelete.reports.terminal import print_report, say
 
     source, outputs = o.source_of(config, store), o.outputs_of(out, sign, reveal)
     seconds, book = o.seconds_of("--max-time", max_time), Rulebook.of(source, only or [])
@@ -46,9 +45,4 @@ def check(
     with progress() as shown:
         audit = Audit(book.config, Engine(workers, on_progress=shown), outputs, known, strict, seconds)
         report = check_rules(audit, book, state)
-    print_report(console := o.console(), report)
-    say(
-        console,
-        f"Report: {o.without_emails(str(out / 'report.html'))}{' (signed)' * bool(outputs.signing_key)}",
-    )
-    return report.exit_code
+    return o.show(report, str(out / "report.html"), bool(outputs.signing_key))

@@ -35,13 +35,9 @@ def drill(
     from afterdelete.auditor.drills.stages import DEFAULT_TIMEOUT, DrillRun, depth_of
     from afterdelete.auditor.engine.runner import Engine
     from afterdelete.auditor.evidence.baseline import Baseline
-    from afterdelete.reports.terminal import print_report, say
 
     waits = o.seconds_of("--settle", settle, zero=True) or 0
     limit = o.seconds_of("--timeout", timeout) or DEFAULT_TIMEOUT
     settings, enforced = o.config_of(config, store, only), depth_of(depth)
     audit = Audit(settings, Engine(workers), o.outputs_of(out, sign), Baseline.load(baseline, out, "drill"))
-    report = DrillRun(audit, plant, erase, waits, enforced, limit).run()
-    print_report(console := o.console(), report)
-    say(console, f"Report: {out / 'report.html'}")
-    return report.exit_code
+    return o.show(DrillRun(audit, plant, erase, waits, enforced, limit).run(), str(out / "report.html"))

@@ -23,7 +23,6 @@ def report(
     """Render a stored report.json again, without reading any store."""
     from afterdelete.auditor.config.output_paths import make_folder
     from afterdelete.auditor.evidence.stored_reports import json_file, load_report
-    from afterdelete.reports.terminal import print_report, say
     from afterdelete.reports.writing import write_report
 
     evidence, content = load_report(stored)
@@ -36,8 +35,7 @@ def report(
         raise InputError("That folder holds another report, which would be lost. Give another with --out.")
     make_folder("--out", out)
     write_report(evidence, out, stored=content)
-    print_report(console := o.console(), evidence)
-    say(console, f"Report: {out / 'report.html'}")
+    o.show(evidence, str(out / "report.html"))
     return 0
 
 
@@ -79,10 +77,7 @@ def verify(
         say(console, "Not verified. Do not rely on this report.", "bold red")
         return 1
     verdict, time = result.summary.get("verdict"), result.summary.get("started_at")
-    say(
-        console,
-        f"Verified: {counted(result.files, 'file')} as signed. Audit of {time}: {verdict}.",
-    )
+    say(console, f"Verified: {counted(result.files, 'file')} as signed. Audit of {time}: {verdict}.")
     return 0
 
 

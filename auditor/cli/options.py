@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from afterdelete.auditor.config.file import Config, WrittenConfig
     from afterdelete.auditor.evidence.outputs import Outputs
     from afterdelete.auditor.requests.request import Request
+    from afterdelete.reports.model import Report
 
 USAGE_ERROR, INCOMPLETE = 2, 3
 DEFAULT_CONFIG, DEFAULT_OUT = Path("afterdelete.toml"), Path("afterdelete-report")
@@ -96,16 +97,8 @@ def person_of(
         raise InputError(
             "--request-id, --received and --erased go with --email and the like. A file has columns."
         )
-    return (
-        Request(
-            request_id=request_id,
-            received=day_of("--received", received),
-            erased=day_of("--erased", erased),
-            **given,
-        )
-        if given
-        else None
-    )
+    arrived, done = day_of("--received", received), day_of("--erased", erased)
+    return Request(request_id=request_id, received=arrived, erased=done, **given) if given else None
 
 
 def day_of(name: str, text: str | None) -> date | None:
@@ -130,6 +123,14 @@ def console() -> "Console":
     from rich.console import Console
 
     return Console(width=None if sys.stdout.isatty() else 120)
+
+
+def show(report: "Report", page: str, signed: bool = False) -> int:
+    from afterdelete.reports.terminal import print_report, say
+
+    print_report(terminal := console(), report)
+    say(terminal, f"Report: {without_emails(page)}{' (signed)' * signed}")
+    return report.exit_code
 
 
 def without_emails(message: str) -> str:

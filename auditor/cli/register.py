@@ -70,10 +70,8 @@ def add(
         raise InputError(
             "Say whom to add: either --requests FILE, or --email, --name, --phone, --id, --text."
         )
-    register, last_day = (
-        Register.at(state, o.complain),
-        _keep_until(keep_until) or today() + timedelta(_KEPT_DAYS),
-    )
+    register = Register.at(state, o.complain)
+    last_day = _keep_until(keep_until) or today() + timedelta(_KEPT_DAYS)
     layout, _ = load_settings(config := config or _default_config())
     seconds = o.seconds_of("--max-time", max_time)
     if not isinstance(stores := _stores_if_known(config), str):
@@ -84,10 +82,8 @@ def add(
         subject if subject.request_id == public else replace(subject, request_id="")
         for subject, public in zip(subjects.each, subjects.public_ids(masker), strict=True)
     ]
-    outcomes, console = (
-        register.edit(lambda contents: edits.add(contents, each, last_day), create=True),
-        o.console(),
-    )
+    outcomes = register.edit(lambda contents: edits.add(contents, each, last_day), create=True)
+    console = o.console()
     for subject, (known_as, outcome) in zip(each, outcomes, strict=True):
         # The only place where a row that had no usable id is tied to its new one.
         if len(each) <= _MOST_LINES or not subject.request_id or outcome == "expired":
@@ -103,11 +99,8 @@ def add(
         f"{count:,} {outcome}" for outcome, count in Counter(outcome for _, outcome in outcomes).items()
     )
     say(console, f"Register: {counts}. Check them with: afterdelete scan --register")
-    return (
-        for_register(register, {known_as for known_as, _ in outcomes}, stores, seconds, workers)
-        if snapshot
-        else 0
-    )
+    ids = {known_as for known_as, _ in outcomes}
+    return for_register(register, ids, stores, seconds, workers) if snapshot else 0
 
 
 @app.command("list")

@@ -72,7 +72,6 @@ def scan(
     from afterdelete.auditor.requests.subjects import load_subjects
     from afterdelete.auditor.snapshots.evidence import search_with
     from afterdelete.auditor.snapshots.file import index_of
-    from afterdelete.reports.terminal import print_report, say
 
     person = o.person_of(request_id, received, erased, email=email, name=name, phone=phone, id=id, text=text)
     if sum(map(bool, (requests, person, register))) != 1:
@@ -99,9 +98,7 @@ def scan(
         with audit.running():
             evidence = search_with(audit, subjects, index)
             report = audit.publish(evidence, registered.record if registered else None)
-    print_report(console := o.console(), report)
-    page = evidence.readout.masker.label(str(out / "report.html"))
-    say(console, f"Report: {page}{' (signed)' * bool(outputs.signing_key)}")
+    o.show(report, evidence.readout.masker.label(str(out / "report.html")), bool(outputs.signing_key))
     if registered is None:
         return report.exit_code
     try:

@@ -26,9 +26,6 @@ def scrub(
         return o.INCOMPLETE
     finally:
         signal.signal(signal.SIGTERM, previous)
-    print(
-        *lines,
-        "The source still holds the deleted data. Swap the copy in, audit it, then delete the source.",
-        sep="\n",
-    )
+    print(*lines, sep="\n")
+    print("The source still holds the deleted data. Swap the copy in, audit it, then delete the source.")
     return 0

@@ -92,11 +92,8 @@ def for_register(
     unchanged = register.edit(lambda contents: snapshots.keep(contents, by_number))
     for request in sorted(unchanged):
         o.complain(f"{request}: the earlier snapshot knows more records, and was kept.")
-    return _show(
-        taken.report.model_copy(
-            update={"requests": [r for r in taken.report.requests if r.id not in unchanged]}
-        )
-    )
+    renewed = [request for request in taken.report.requests if request.id not in unchanged]
+    return _show(taken.report.model_copy(update={"requests": renewed}))
 
 
 def _show(report: "Report") -> int:

@@ -9,8 +9,7 @@ from typing import Any, Self
 
 from afterdelete.auditor.base.errors import InputError, choices
 from afterdelete.auditor.base.user_files import read_text
-from afterdelete.auditor.config.keys import DrillKeys, FileKeys, LinkKeys, StoreKeys
-from afterdelete.auditor.config.paraphrases import Paraphrases
+from afterdelete.auditor.config.keys import DrillKeys, FileKeys, LinkKeys, Paraphrases, StoreKeys
 from afterdelete.auditor.config.policy import (
     AcceptedGapKeys,
     ControllerKeys,
@@ -19,9 +18,8 @@ from afterdelete.auditor.config.policy import (
     SystemKeys,
 )
 from afterdelete.auditor.config.request_layout import RequestLayout
-from afterdelete.auditor.config.secrets import secrets_in, without_credentials
+from afterdelete.auditor.config.secrets import expand, secrets_in, variables_in, without_credentials
 from afterdelete.auditor.config.tables import validate
-from afterdelete.auditor.config.variables import expand, variables_in
 from afterdelete.connectors import Connector, Depth, Options, registry
 
 _POLICY_KEYS = {

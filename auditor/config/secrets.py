@@ -1,4 +1,4 @@
-"""Finds the credentials in a config, so that no output repeats them."""
+"""The config's ${NAME} variables, and the credentials in it that evidence must not show."""
 
 import json
 import os
@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
+from afterdelete.auditor.base.errors import InputError, MissingVariable
+
+_VARIABLE = re.compile(r"\$(\$?)\{([^}]*)\}")
 _SECRET_NAME = re.compile("pass|pwd|secret|token|key|credential|auth|headers", re.IGNORECASE)
 _ALWAYS = (
     "AWS_ACCESS_KEY_ID",
@@ -18,6 +21,35 @@ _ALWAYS = (
 )
 # Up to the last @, since people do not escape the ones in their passwords.
 URL_PASSWORD = re.compile(r"(?<=://)[^:/]*:(.*)@")
+
+
+def variables_in(text: str) -> list[str]:
+    return [name for _, name in _VARIABLE.findall(text)]
+
+
+def expand(value: Any, origin: str, key: str) -> Any:
+    if isinstance(value, Mapping):
+        return {name: expand(inner, origin, f"{key}.{name}") for name, inner in value.items()}
+    if isinstance(value, list):
+        return [expand(inner, origin, key) for inner in value]
+    if not isinstance(value, str):
+        return value
+
+    def substitute(found: re.Match[str]) -> str:
+        if found[1]:
+            return found[0][1:]
+        if not re.fullmatch(r"\w+", found[2]):
+            raise InputError(f"{origin}: {key}: write a variable as ${{NAME}}, with no default.")
+        if not (setting := os.environ.get(found[2], "").strip("\r\n")):
+            raise MissingVariable(
+                f"{origin}: {key}: the variable {found[2]} is not set, or is empty. Export it."
+            )
+        is_password = re.search(r"://[^/@]*:\Z", value[: found.start()]) and value[found.end() :].startswith(
+            "@"
+        )
+        return re.sub("[@/:?#]", lambda c: f"%{ord(c[0]):02X}", setting) if is_password else setting
+
+    return _VARIABLE.sub(substitute, value)
 
 
 def secrets_in(document: Any, variables: Iterable[str] = ()) -> set[str]:

@@ -38,7 +38,7 @@ def run_demo(folder: Path) -> int:
     _keep_to_this_machine()
     console = Console()
     say(console, "Building a small company: Chroma, SQLite with a LangChain history, and a versioned bucket.")
-    from afterdelete.auditor.demo import company, deletion
+    from afterdelete.auditor.demo import company
 
     with company.open_for_business(folder) as shop:
         auditor, reports = _Auditor(console, folder), []
@@ -46,13 +46,13 @@ def run_demo(folder: Path) -> int:
             [
                 (
                     "A customer asks to be forgotten. The application does what most do:",
-                    deletion.the_usual_way,
+                    company.the_usual_way,
                     "after-the-usual-delete",
                 ),
-                ("Now it erases the customer properly:", deletion.properly, "after-proper-erasure"),
+                ("Now it erases the customer properly:", company.properly, "after-proper-erasure"),
                 (
                     "Then a bad deployment damages the database. An engineer:",
-                    deletion.restore,
+                    company.restore,
                     "after-a-restore",
                 ),
             ],

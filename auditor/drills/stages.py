@@ -12,9 +12,16 @@ from afterdelete.auditor.base.clock import today
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.config.secrets import without_passwords
 from afterdelete.auditor.drills.commands import Step, Steps, Stopped
-from afterdelete.auditor.drills.evidence import awaited, compared, for_drill, has_new_gaps, stopped, unseen
+from afterdelete.auditor.drills.evidence import (
+    SUBJECT,
+    awaited,
+    compared,
+    for_drill,
+    has_new_gaps,
+    stopped,
+    unseen,
+)
 from afterdelete.auditor.drills.people import Person, invent, take_in
-from afterdelete.auditor.drills.presence import SUBJECT
 from afterdelete.auditor.evidence.requests import SearchEvidence
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.search.results import Matched

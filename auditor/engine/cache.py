@@ -102,10 +102,8 @@ class Cache:
         found = {}
         for identity in identities:
             if entry := self._get(self._name(self._stores[store], identity)):
-                audience, cached = (
-                    entry[:_NAME_BYTES],
-                    unpacked(entry[_NAME_BYTES:], self._job.brief.result_parts),
-                )
+                audience = entry[:_NAME_BYTES]
+                cached = unpacked(entry[_NAME_BYTES:], self._job.brief.result_parts)
                 if audience != self._audience:
                     cached = cached.for_requests(*self._positions(audience), self._job.masker.label)
                 found[identity] = cached

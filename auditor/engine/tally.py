@@ -1,9 +1,8 @@
 """What was read of a store and what was not, masked and added up per place, with the scanner's results."""
 
-from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field, fields
 from datetime import date
 from typing import Any, Self, TypeVar
 
@@ -25,11 +24,26 @@ class Revision:
     lifetime: Lifetime | None = None
 
 
-class Result(ABC):
+def add_fields(total: Any, other: Any, but: Container[str] = ()) -> None:
+    """By each field's type, so that a new one cannot be lost between a worker and the report."""
+    for name in (entry.name for entry in fields(total) if entry.name not in but):
+        own, more = getattr(total, name), getattr(other, name)
+        if isinstance(own, defaultdict):
+            for key, value in more.items():
+                own[key].add(value)
+            continue
+        if isinstance(own, set | bool):
+            own |= more
+        else:
+            own += more
+        setattr(total, name, own)
+
+
+class Result:
     """What a scanner has found. It is small, starts empty, and merges in any order."""
 
-    @abstractmethod
-    def add(self, other: Self) -> None: ...
+    def add(self, other: Self) -> None:
+        add_fields(self, other)
 
     @property
     def is_urgent(self) -> bool:
@@ -100,17 +114,7 @@ class Tally:
     def add(self, other: "Tally") -> None:
         for kind, result in other.results.items():
             self.of(kind).add(result)
-        for gap, unread in other.gaps.items():
-            self.gaps[gap].add(unread)
-        for place, amount in other.read.items():
-            self.read[place].add(amount)
-        self.recovered_bytes += other.recovered_bytes
-        self.deleted_vectors += other.deleted_vectors
-        self.limits |= other.limits
-        self.tables_with_gaps |= other.tables_with_gaps
-        self.files_with_gaps += other.files_with_gaps
-        self.files_read_in_part += other.files_read_in_part
-        self.has_gap_of_unknown_size |= other.has_gap_of_unknown_size
+        add_fields(self, other, but=("results", "cached", "cached_since"))
         self.cached.add(other.cached)
         self.cached_since = min(filter(None, [self.cached_since, other.cached_since]), default=None)
 

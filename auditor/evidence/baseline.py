@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from afterdelete.auditor.base.errors import InputError
-from afterdelete.auditor.evidence.dismissals import is_within
+from afterdelete.auditor.evidence.policy import is_within
 from afterdelete.auditor.evidence.stored_reports import json_file, load_report
 from afterdelete.auditor.evidence.verdicts import verdict
 from afterdelete.reports.model import Finding, Report, Status, is_stand_in

@@ -47,11 +47,7 @@ def store_result(
         ],
         include=list(map(masker.name, run.store.options.include)),
         excluded=list(_exclusions(run, masker)),
-        limits=[
-            *(run.limits if was_read else ()),
-            *sorted(run.tally.limits),
-            *more_limits,
-        ],
+        limits=[*(run.limits if was_read else ()), *sorted(run.tally.limits), *more_limits],
         deleted_vectors=run.tally.deleted_vectors,
         carried=_carried(run.tally),
         beyond_use=keys.beyond_use,

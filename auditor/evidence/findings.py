@@ -9,8 +9,7 @@ from datetime import date
 from typing import cast
 
 from afterdelete.auditor.config.policy import DismissalKeys
-from afterdelete.auditor.evidence.dismissals import dismissed
-from afterdelete.auditor.evidence.policy import Ruling, StorePolicy
+from afterdelete.auditor.evidence.policy import Ruling, StorePolicy, dismissed
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.search.results import FindingKey, Matched, Matches, first_keys
 from afterdelete.connectors import Advice, Depth

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from afterdelete.auditor.config.policy import AcceptedGapKeys
 from afterdelete.auditor.engine.store_run import StoreRun
 from afterdelete.auditor.engine.tally import Unread, add_gap
-from afterdelete.auditor.evidence.dismissals import config_lines
+from afterdelete.auditor.evidence.policy import config_lines
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.search.id_places import covers
 from afterdelete.auditor.search.records import names_of
@@ -88,24 +88,16 @@ def add_config_gaps(run: StoreRun, masker: Masker) -> None:
         if depth not in run.depths:
             add("", GapReason.DEPTH, f"The config demands the depth `{depth}`, which is out of reach.")
     for depth in (depth for depth in run.store.enforced if depth not in run.depths):
-        add(
-            "",
-            GapReason.DEPTH,
-            f"The drill enforces the depth `{depth}`, which is out of reach.",
-            "Lower --depth.",
-        )
+        detail = f"The drill enforces the depth `{depth}`, which is out of reach."
+        add("", GapReason.DEPTH, detail, "Lower --depth.")
     # A number that was skipped may be an id in the column that a misspelt pattern was meant to name.
     unmatched = (
         unmatched_id_fields(run) if run.tally.of(Matched).skipped_numbers and run.tally.total().rows else []
     )
     for pattern in unmatched:
         if (run.tables and not pattern.startswith("*")) or len(unmatched) == len(run.store.keys.id_fields):
-            add(
-                pattern,
-                GapReason.MISSING,
-                "This `id_fields` pattern names no column.",
-                "Correct the pattern.",
-            )
+            detail = "This `id_fields` pattern names no column."
+            add(pattern, GapReason.MISSING, detail, "Correct the pattern.")
 
 
 def gaps_of(

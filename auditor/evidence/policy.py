@@ -1,18 +1,19 @@
-"""Applies a store's exemptions, retention and grace period to a request's matches."""
+"""Applies the config's exemptions, retention, grace periods and dismissals to a request's matches."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
 from afterdelete.auditor.config.file import Store
-from afterdelete.auditor.config.policy import ExemptionKeys
+from afterdelete.auditor.config.policy import DismissalKeys, ExemptionKeys
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.search.exemptions import Cover
 from afterdelete.auditor.search.results import FindingKey
 from afterdelete.connectors import Depth, Lifetime
 from afterdelete.reports import model
-from afterdelete.reports.model import Expiry, Refusal, Status
+from afterdelete.reports.model import Expiry, Finding, Refusal, Status, is_stand_in
 
 _ARTICLE = re.compile(r"(?:gdpr)?(?:art(?:icle)?)?(?:173([a-e])|(18))(?:gdpr|hold)?")
 _GROUNDS = {
@@ -24,6 +25,7 @@ _GROUNDS = {
 }
 #: The date by which the data goes, if one is known, and why that is no excuse, if it is none.
 Waiting = tuple[Expiry | None, Refusal | None]
+_PROPOSED_DAYS = 180
 
 
 @dataclass(frozen=True)
@@ -128,3 +130,59 @@ def _spelled_basis(basis: str) -> str:
     if found[2]:
         return "GDPR Art. 18: processing is restricted"
     return f"GDPR Art. 17(3)({found[1]}): {_GROUNDS[found[1]]}"
+
+
+def is_within(finding: Finding, failed: bool, count: int, rows: Sequence[str]) -> bool:
+    """Whether the finding holds nothing beyond an earlier one with this status, count and row keys."""
+    return (
+        (failed or finding.status is not Status.FAIL)
+        and finding.count + finding.more_to_review <= count
+        and set(finding.row_keys) <= set(rows)
+    )
+
+
+def dismissed(finding: Finding, entries: Sequence[DismissalKeys], masker: Masker, today: date) -> Finding:
+    """`entries` are those that name this finding."""
+    if finding.status not in (Status.FAIL, Status.REVIEW) or is_stand_in(finding.request):
+        return finding
+    refusals = set()
+    for entry in entries:
+        if not is_within(finding, entry.status == "fail", entry.count, entry.rows):
+            refusals.add(Refusal.DISMISSAL_OUTGROWN)
+        elif today > entry.expires:
+            refusals.add(Refusal.DISMISSAL_ENDED)
+        else:
+            dismissal = model.Dismissal(reason=masker.remark(entry.reason), expires=entry.expires)
+            remedy = "Nothing, while the dismissal holds."
+            return finding.model_copy(
+                update={
+                    "status": Status.DISMISSED,
+                    "dismissal": dismissal,
+                    "remedy": remedy,
+                    "refusals": [],
+                    "steps": [],
+                    "warning": None,
+                }
+            )
+    changes = {
+        "refusals": [*finding.refusals, *sorted(refusals)],
+        "dismiss_with": _dismissing(finding, today),
+    }
+    return finding.model_copy(update=changes)
+
+
+def _dismissing(finding: Finding, today: date) -> str:
+    values = {
+        "finding": finding.id,
+        "status": finding.status,
+        "count": finding.count + finding.more_to_review,
+        "rows": finding.row_keys,
+    }
+    return config_lines("dismissals", values, today, "say why this is someone else")
+
+
+def config_lines(table: str, values: Mapping[str, object], today: date, hint: str) -> str:
+    """An entry for the user to paste. It is refused until they have filled in the reason."""
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())
+    expires = today + timedelta(_PROPOSED_DAYS)
+    return "\n".join([f"[[{table}]]", *lines, f"expires = {expires}", f'reason = ""  # {hint}'])

@@ -162,8 +162,6 @@ class SearchEvidence(Evidence):
     def _systems(self) -> Iterator[model.System]:
         contact = self._masker.contact
         for system in self._config.systems:
-            owner, note = (
-                system.owner and contact(system.owner),
-                system.note and self._masker.remark(system.note),
-            )
+            owner = system.owner and contact(system.owner)
+            note = system.note and self._masker.remark(system.note)
             yield model.System(name=contact(system.name), role=system.role, owner=owner, note=note)

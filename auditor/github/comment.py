@@ -10,14 +10,14 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
-from afterdelete.auditor.github import inputs, runner_files
+from afterdelete.auditor.github import runner
 
 _PAGE = 100
 
 
 def post() -> None:
     """A comment that cannot be written is a warning. The gate does not depend on it."""
-    request = runner_files.event().get("pull_request") or {}
+    request = runner.event().get("pull_request") or {}
     number, commit = request.get("number"), (request.get("head") or {}).get("sha", "")
     if not isinstance(number, int):
         print("There is no pull request to comment on.")
@@ -25,9 +25,9 @@ def post() -> None:
     server, repository, run = (
         os.environ[f"GITHUB_{name}"] for name in ("SERVER_URL", "REPOSITORY", "RUN_ID")
     )
-    name = re.sub(r"[^\w.]+", "-", inputs.value("name"))
+    name = re.sub(r"[^\w.]+", "-", runner.value("name"))
     mark = f"<!-- afterdelete: {name} -->\n"
-    summary = Path(inputs.value("summary")).read_text("utf-8")
+    summary = Path(runner.value("summary")).read_text("utf-8")
     link = f"[The full report]({server}/{repository}/actions/runs/{run})"
     body = {"body": f"{mark}{summary}\nFor commit {commit}. {link}\n"}
     issues = f"/repos/{repository}/issues"
@@ -38,7 +38,7 @@ def post() -> None:
             _call("POST", f"{issues}/{number}/comments", body)
     except (OSError, HTTPException, ValueError) as error:
         cause = f"HTTP {error.code}" if isinstance(error, HTTPError) else type(error).__name__
-        runner_files.annotate(
+        runner.annotate(
             "warning",
             f"The comment was not written ({cause}). It needs `pull-requests: write`, which forks lack.",
             title="afterdelete",
@@ -71,6 +71,6 @@ def _call(method: str, path: str, body: object = None) -> Any:
     }
     data = None if body is None else json.dumps(body).encode()
     request = Request(os.environ["GITHUB_API_URL"] + path, data, headers, method=method)
-    request.add_unredirected_header("Authorization", f"Bearer {inputs.value('token')}")
+    request.add_unredirected_header("Authorization", f"Bearer {runner.value('token')}")
     with urlopen(request, timeout=30) as response:
         return json.load(response)

@@ -9,8 +9,8 @@ from afterdelete.auditor import cli
 from afterdelete.auditor.base.errors import InputError, MissingVariable
 from afterdelete.auditor.cli.options import INCOMPLETE, USAGE_ERROR, complain, without_emails
 from afterdelete.auditor.evidence.stored_reports import load_report
-from afterdelete.auditor.github import inputs, runner_files
-from afterdelete.auditor.github.runner_files import annotate
+from afterdelete.auditor.github import runner
+from afterdelete.auditor.github.runner import annotate
 from afterdelete.reports import markdown, sarif, sections
 from afterdelete.reports.model import GapReason, Report, Status, Verdict
 from afterdelete.reports.problems import Problem, Sort, problems_of
@@ -34,13 +34,13 @@ _NO_SECRETS = (
 
 
 def run() -> None:
-    file = inputs.out_folder() / "report.json"
+    file = runner.out_folder() / "report.json"
     stale = _identity(file)
     try:
-        ending = cli.run(inputs.arguments())
+        ending = cli.run(runner.arguments())
     except InputError as error:
         ending = cli.Ending(USAGE_ERROR, str(error))
-    no_secrets = runner_files.gets_no_secrets()
+    no_secrets = runner.gets_no_secrets()
     code = INCOMPLETE if no_secrets and isinstance(ending.cause, MissingVariable) else ending.code
     # A report that was there before, perhaps from the pull request itself, is no evidence.
     report = load_report(file)[0] if not ending.message and _identity(file) != stale else None
@@ -57,10 +57,10 @@ def run() -> None:
     if no_secrets and (is_denied or isinstance(ending.cause, MissingVariable)):
         print(_NO_SECRETS)
         summary += f"\n{_NO_SECRETS}\n"
-    runner_files.add_summary(summary)
+    runner.add_summary(summary)
     kept = Path(os.environ["RUNNER_TEMP"], f"afterdelete-summary-{os.urandom(8).hex()}.md")
     kept.write_text(summary, "utf-8", "replace")
-    runner_files.set_outputs({"exit-code": code, "summary": kept, **_outputs(report, file.parent)})
+    runner.set_outputs({"exit-code": code, "summary": kept, **_outputs(report, file.parent)})
 
 
 def _identity(file: Path) -> tuple[int, int] | None:

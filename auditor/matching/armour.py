@@ -44,15 +44,7 @@ class Alphabet:
     decode: Callable[[bytes], bytes]
 
 
-BASE64 = Alphabet(
-    "base64",
-    attrgetter("base64_letters"),
-    4,
-    3,
-    8,
-    b"A" * 8,
-    binascii.a2b_base64,
-)
+BASE64 = Alphabet("base64", attrgetter("base64_letters"), 4, 3, 8, b"A" * 8, binascii.a2b_base64)
 HEX = Alphabet("hex", attrgetter("hex_digits"), 2, 1, 12, b"0" * 12, binascii.a2b_hex)
 
 

@@ -115,11 +115,9 @@ def _folded(data: bytes) -> str:
 
 
 def _window(text: bytes, start: int, end: int) -> tuple[bytes, str, str]:
-    written, before, after = (
-        text[start:end],
-        text[max(start - _CONTEXT, 0) : start],
-        text[end : end + _CONTEXT],
-    )
+    written = text[start:end]
+    before = text[max(start - _CONTEXT, 0) : start]
+    after = text[end : end + _CONTEXT]
     while len(written) > 2 and not any(written[1::2]):  # Latin text in UTF-16 or -32, inside other bytes.
         written, before, after = written[::2], before[len(before) % 2 :: 2], after[1::2]
     return written, _folded(before), _folded(after)

@@ -43,16 +43,8 @@ class RegisterEntry(BaseModel):
 
     def subject(self, position: int) -> Subject:
         identifiers = [Identifier(position, *identifier) for identifier in self.identifiers]
-        return Subject(
-            self.id,
-            self.number,
-            identifiers,
-            self.received,
-            self.erased,
-            self.regime,
-            self.extension,
-            self.returned,
-        )
+        particulars = self.received, self.erased, self.regime, self.extension, self.returned
+        return Subject(self.id, self.number, identifiers, *particulars)
 
 
 class RegisterContents(BaseModel):

@@ -25,17 +25,8 @@ def print_register(console: Console, register: Register, regime: str) -> None:
         days = (due - today()).days if due and entry.stage == "received" else None
         left = "" if days is None else f" ({counted(days, 'day')} left)" if days >= 0 else " (overdue)"
         result = "came back" if ledger.came_back(entry.number) else verdict or "not scanned"
-        rows.append(
-            [
-                entry.id,
-                entry.stage,
-                entry.received,
-                due and f"{due}{left}",
-                entry.erased,
-                entry.keep_until,
-                result,
-            ]
-        )
+        due_in = due and f"{due}{left}"
+        rows.append([entry.id, entry.stage, entry.received, due_in, entry.erased, entry.keep_until, result])
     _print_table(
         console, ["Request", "Stage", "Received", "Reply due", "Erased", "Kept until", "Last verdict"], rows
     )

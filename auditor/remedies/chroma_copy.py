@@ -107,10 +107,8 @@ def _split(vectors: Floats, directions: Floats, lengths: Floats) -> tuple[Floats
     for step in sorted(range(-_REACH, _REACH + 1), key=abs):
         if not len(unsolved):
             break
-        wanted, length = (
-            vectors[unsolved],
-            (lengths[unsolved].view(np.int32) + step).view(np.float32)[:, None],
-        )
+        wanted = vectors[unsolved]
+        length = (lengths[unsolved].view(np.int32) + step).view(np.float32)[:, None]
         direction = wanted / length
         for side in (np.float32("-inf"), np.float32("inf")):
             neighbour = np.nextafter(direction, side)

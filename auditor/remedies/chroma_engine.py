@@ -42,9 +42,7 @@ def engine(folder: Path) -> Any:
     import chromadb_rust_bindings as rust
 
     database = rust.SqliteDBConfig(
-        url=str(folder / DATABASE),
-        hash_type=rust.MigrationHash.MD5,
-        migration_mode=rust.MigrationMode.Apply,
+        url=str(folder / DATABASE), hash_type=rust.MigrationHash.MD5, migration_mode=rust.MigrationMode.Apply
     )
     return rust.Bindings(
         allow_reset=False,

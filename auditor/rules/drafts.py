@@ -8,8 +8,8 @@ from typing import Any, Self
 
 from afterdelete.auditor.base.errors import InputError, choices
 from afterdelete.auditor.config.file import Config, WrittenConfig
+from afterdelete.auditor.config.secrets import expand
 from afterdelete.auditor.config.tables import validate
-from afterdelete.auditor.config.variables import expand
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.rules.kinds import KINDS, Linked, Rule
 from afterdelete.auditor.rules.readings import lists_tables

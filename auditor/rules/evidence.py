@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import cast
 
 from afterdelete.auditor.engine.tally import Unread
-from afterdelete.auditor.evidence.dismissals import dismissed
 from afterdelete.auditor.evidence.findings import finding_id
 from afterdelete.auditor.evidence.gaps import gaps_of
+from afterdelete.auditor.evidence.policy import dismissed
 from afterdelete.auditor.evidence.report import Evidence
 from afterdelete.auditor.evidence.verdicts import verdict
 from afterdelete.auditor.rules.kinds import Linked

@@ -48,8 +48,5 @@ class Notebook:
     def records(self, table: Table, readings: Sequence[Reading], depth: Depth, label: str = "") -> None:
         place = place_of(table.location, label, self.masker)
         for reading in readings:
-            observe(
-                RuleRows(
-                    table, reading, self.checklist, self.of(reading), self.masker, self.reveal, place, depth
-                )
-            )
+            seen = self.of(reading)
+            observe(RuleRows(table, reading, self.checklist, seen, self.masker, self.reveal, place, depth))

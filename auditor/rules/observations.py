@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from afterdelete.auditor.engine.tally import Result, Unread
+from afterdelete.auditor.engine.tally import Result, Unread, add_fields
 from afterdelete.auditor.matching.edits import Array
 from afterdelete.auditor.rules.readings import Side
 from afterdelete.auditor.search.results import SHOWN_KEYS, Matches
@@ -72,21 +72,9 @@ class Observed:
     delays: list[Array] = field(default_factory=list)
 
     def add(self, other: "Observed") -> None:
-        self.stored += other.stored
-        self.judged += other.judged
-        for breach, matches in other.breaches.items():
-            self.breaches[breach].add(matches)
-        for gap, unread in other.gaps.items():
-            self.gaps[gap].add(unread)
-        self.fields |= other.fields
-        self.tables |= other.tables
-        self.paths |= other.paths
-        self.near |= other.near
+        add_fields(self, other, but=["ages"])
         for bars, counts in other.ages.items():
             self.ages[bars] = self.ages.get(bars, 0) + counts
-        self.notes += other.notes
-        self.facts += other.facts
-        self.delays += other.delays
 
     def gap(self, location: str, reason: str, detail: str, fix: str = "", count: int = 1) -> None:
         if count:
@@ -108,7 +96,3 @@ class Observed:
 @dataclass
 class Observations(Result):
     by_side: dict[Side, Observed] = field(default_factory=lambda: defaultdict(Observed))
-
-    def add(self, other: Self) -> None:
-        for side, observed in other.by_side.items():
-            self.by_side[side].add(observed)

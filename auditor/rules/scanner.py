@@ -16,18 +16,7 @@ from afterdelete.auditor.rules.forbidden import forbidden_in
 from afterdelete.auditor.rules.kinds import FILE, Forbidden
 from afterdelete.auditor.rules.notebook import Notebook
 from afterdelete.auditor.rules.readings import Checklist, Reading, RuleScope, lists_tables
-from afterdelete.connectors import (
-    Depth,
-    Gap,
-    Location,
-    Name,
-    Planned,
-    Reach,
-    Reason,
-    Stream,
-    Table,
-    Unit,
-)
+from afterdelete.connectors import Depth, Gap, Location, Name, Planned, Reach, Reason, Stream, Table, Unit
 from afterdelete.connectors.batches import Limit
 from afterdelete.connectors.formats.containers import parts_of_table
 from afterdelete.connectors.scope import Scope

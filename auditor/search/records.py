@@ -231,13 +231,8 @@ class Lines:
                     outcome = record.judge(sighting, self._places)
                     if outcome is Outcome.SKIPPED and self._may_be_an_id(hit, data, named):
                         outcome = Doubt.WEAK
-                    yield Judged(
-                        hit,
-                        outcome,
-                        self.line,
-                        self._columns(hit, data, start, end),
-                        record.owner(hit, start, end),
-                    )
+                    columns = self._columns(hit, data, start, end)
+                    yield Judged(hit, outcome, self.line, columns, record.owner(hit, start, end))
         self.line += int(np.count_nonzero(np.frombuffer(data, np.uint8)[counted : window.high] == 10))
 
     def _columns(self, hit: Hit, data: bytes, start: int, end: int) -> list[str]:

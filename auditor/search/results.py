@@ -84,13 +84,6 @@ class Matched(Result):
     def is_urgent(self) -> bool:
         return bool(self.findings)
 
-    def add(self, other: Self) -> None:
-        for key, matches in other.findings.items():
-            self.findings[key].add(matches)
-        self.lookalikes |= other.lookalikes
-        self.id_fields_seen |= other.id_fields_seen
-        self.skipped_numbers += other.skipped_numbers
-
     def with_earlier(self, attempt: Self) -> Self:
         for key, matches in attempt.findings.items():
             self.findings[key].add(matches, again=True)

@@ -37,11 +37,7 @@ from afterdelete.auditor.search.results import FindingKey, Matched, Matches, Pre
 from afterdelete.auditor.search.status import Outcome
 from afterdelete.connectors import Advice, Depth, Gap, Location, Name, Stream, Table, Unit
 from afterdelete.connectors.batches import CHUNK_BYTES, Limit, Salvage
-from afterdelete.connectors.formats.containers import (
-    Part,
-    parts_of_blob,
-    parts_of_table,
-)
+from afterdelete.connectors.formats.containers import Part, parts_of_blob, parts_of_table
 from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.parts import Label, Plain
 from afterdelete.connectors.formats.signatures import HEAD_BYTES, recognise
@@ -281,13 +277,8 @@ class IdentifierScanner(Scanner):
             for judged in found:
                 place = location.inside(judged.columns[0]) if judged.columns else location
                 # A blob is one record, however many lines it has.
-                spot = Spot(
-                    place,
-                    frame,
-                    frame.aliases,
-                    line=None if frame.cell else judged.record,
-                    shows_line=plain.has_lines,
-                )
+                line = None if frame.cell else judged.record
+                spot = Spot(place, frame, frame.aliases, line=line, shows_line=plain.has_lines)
                 self.recorder.record(self.tally.of(Matched), [judged], spot, reported)
             self.after_window(plain, window, frame, keys, found, lines.header, first_line)
             for blob in sorted(blobs):

@@ -8,7 +8,7 @@ import numpy as np
 
 from afterdelete.auditor.base.clock import now, today
 from afterdelete.auditor.base.errors import InputError
-from afterdelete.auditor.config.paraphrases import Paraphrases
+from afterdelete.auditor.config.keys import Paraphrases
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.snapshots.contents import Facts, RequestSnapshot
@@ -68,8 +68,5 @@ def with_resemblance(index: SnapshotIndex | None, subjects: Subjects, settings: 
                 )
             rows.append(np.frombuffer(facts.embeddings, "<f2").reshape(-1, facts.dimensions))
             items += [Item(request, Tie.PARAPHRASE, b"", step) for step in facts.steps]
-    return replace(
-        index,
-        snapshots=snapshots,
-        resemblance=Resemblance(settings, np.vstack(rows, dtype=np.float32), items),
-    )
+    resemblance = Resemblance(settings, np.vstack(rows, dtype=np.float32), items)
+    return replace(index, snapshots=snapshots, resemblance=resemblance)

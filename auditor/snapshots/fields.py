@@ -82,11 +82,8 @@ def around(data: bytes, at: int, header: CsvHeader | None) -> tuple[int, int, Fi
     for first in _object_starts(data, start, at):
         text = decode(data[first : end if first == start and data[end - 1 : end] == b"}" else at + _REACH])
         if (found := _object(text)) and (last := first + len(encode(text[: found[1]]))) > at:
-            return (
-                first,
-                last,
-                _with_members(tuple((name, _written(value)) for name, value in found[0].items())),
-            )
+            members = tuple((name, _written(value)) for name, value in found[0].items())
+            return first, last, _with_members(members)
     start, end = max(start, at - _REACH), min(end, at + _REACH)
     loose = tuple(
         (pair.name, data[pair.start : pair.end].strip(b"\\\"'")) for pair in pairs(data, start, end)

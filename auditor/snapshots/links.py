@@ -121,9 +121,6 @@ class Links:
         what = "column" if table else "table"
         wrong, known = (column, self._columns[store][table]) if table else (name, self._columns[store])
         self.problems.append(
-            (
-                store,
-                f"links[{number}] names no such {what}. {choices(wrong, sorted(known))}",
-            )
+            (store, f"links[{number}] names no such {what}. {choices(wrong, sorted(known))}")
         )
         return None

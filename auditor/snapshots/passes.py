@@ -72,10 +72,8 @@ class _Pass:
     def snapshots(
         self, empty: Mapping[int, RequestSnapshot], printer: Fingerprinter, shared: Iterable[Item]
     ) -> dict[int, RequestSnapshot]:
-        counts, others = (
-            {run.store.name: run.tally.of(Traces).values for run in self.readout.runs},
-            defaultdict(set),
-        )
+        counts = {run.store.name: run.tally.of(Traces).values for run in self.readout.runs}
+        others = defaultdict(set)
         for item in shared:
             others[item.request].add(item)
         return {n: printer.fill(empty[n], walk, counts, others[n]) for n, walk in self.walks.items()}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from afterdelete.auditor.config.paraphrases import Paraphrases
+from afterdelete.auditor.config.keys import Paraphrases
 from afterdelete.auditor.matching.edits import Array
 from afterdelete.auditor.search.field_roles import FieldRole, role_of
 from afterdelete.auditor.snapshots.fields import Fields

@@ -55,10 +55,8 @@ def identified_fields(pool: Sequence[Found], matcher: Matcher) -> dict[Found, li
             cell, last = (bisect_right(starts, at) - 1 for at in (hit.start, hit.end - 1))
             found, name, value = cells[cell]
             if hit.identifier in found.record.identifiers and not (hit.match.touch or hit.match.doubt):
-                before, after = (
-                    data[starts[cell] : hit.start],
-                    data[hit.end : starts[last + 1] - len(CELL_SEPARATOR)],
-                )
+                before = data[starts[cell] : hit.start]
+                after = data[hit.end : starts[last + 1] - len(CELL_SEPARATOR)]
                 is_whole = _BEFORE.get(hit.identifier.kind, _NOTHING).fullmatch(before) and _AFTER.fullmatch(
                     after
                 )

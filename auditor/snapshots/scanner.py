@@ -31,6 +31,7 @@ from afterdelete.connectors.formats.frames import Frame
 from afterdelete.connectors.formats.parts import Plain
 
 Span = tuple[int, int, list[Item]]
+_PARTS_OF_TRACES = (Traces, Sighting, Clue, Item, Tie, Owner)
 _BREAK = re.compile(rb"\n|" + CELL_SEPARATOR)
 
 
@@ -38,15 +39,7 @@ _BREAK = re.compile(rb"\n|" + CELL_SEPARATOR)
 class SnapshotBrief(SearchBrief):
     index: SnapshotIndex
 
-    result_parts: ClassVar[Sequence[type]] = (
-        *SearchBrief.result_parts,
-        Traces,
-        Sighting,
-        Clue,
-        Item,
-        Tie,
-        Owner,
-    )
+    result_parts: ClassVar[Sequence[type]] = (*SearchBrief.result_parts, *_PARTS_OF_TRACES)
 
     def masker(self, secrets: Iterable[str]) -> Masker:
         matcher = Matcher(self.identifiers, self.phone_region, self.index.keys())
@@ -205,11 +198,8 @@ class Tracer(IdentifierScanner):
                 if not by_name.keys() >= set(wanted):
                     continue
                 cells = list(zip(*(by_name[column] for column in wanted), strict=True))
-                is_exact = columns.store in ("", self.store.name) and columns.table in (
-                    table.location.place,
-                    "",
-                    FRAMEWORK,
-                )
+                is_this_table = columns.table in (table.location.place, "", FRAMEWORK)
+                is_exact = is_this_table and columns.store in ("", self.store.name)
                 for row in (
                     (row for row, value in enumerate(cells) if value in values)
                     if not values.keys().isdisjoint(cells)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from afterdelete.auditor.engine.tally import Result, Revision
+from afterdelete.auditor.engine.tally import Result, Revision, add_fields
 from afterdelete.auditor.matching.identifiers import Identifier
 from afterdelete.auditor.search.results import FindingKey, Matches
 from afterdelete.auditor.snapshots.fields import Fields
@@ -110,11 +110,7 @@ class Traces(Result):
     def add(self, other: Self) -> None:
         for sighting in other.sightings:
             self.note(sighting)
-        self.shared |= other.shared
-        self.identified.update(other.identified)
-        self.records += other.records
-        self.values.update(other.values)
-        self.columns_seen |= other.columns_seen
+        add_fields(self, other, but=("sightings", "_alike"))
 
     def with_earlier(self, attempt: Self) -> Self:
         return max(self, attempt, key=lambda traces: len(traces.sightings))

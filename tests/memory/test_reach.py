@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, SystemMessage, ToolMessage
 
 from afterdelete.memory import Forgotten
-from afterdelete.memory.repeating import Likeness, Trace, marks_of
+from afterdelete.memory.repeating import Likeness, Wording, marks_of
 
 from support.memory import forget, in_files, recalled, said, states, tell
 
@@ -171,7 +171,7 @@ def test_an_expired_value_does_not_take_the_earlier_one(memory, ann, wait):
 )
 def test_a_quotation_is_seen_in_any_surroundings_unless_it_is_the_questions(words, other):
     text = " ".join(words)
-    trace, reply = Trace.of(text), marks_of(f"{other} {text.upper()} {other}")
+    trace, reply = Wording.of(text), marks_of(f"{other} {text.upper()} {other}")
     assert trace.likeness(reply, set()) is Likeness.QUOTE
     assert trace.likeness(reply, marks_of(text)) is trace.likeness(marks_of(other), set()) is Likeness.NONE
 

@@ -8,7 +8,7 @@ import pytest
 from fastapi import FastAPI, Request
 from fastapi.testclient import TestClient
 
-from afterdelete.auditor.config.paraphrases import Paraphrases
+from afterdelete.auditor.config.keys import Paraphrases
 from afterdelete.auditor.snapshots.paraphrases.model import Model
 from afterdelete.memory import EmbedderChanged, StoreError, router, vectors
 

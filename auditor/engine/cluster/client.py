@@ -13,7 +13,7 @@ from typing import Any
 from afterdelete.auditor.base.errors import InputError, StateError
 from afterdelete.auditor.base.sealing import Key
 from afterdelete.auditor.engine.cluster import sessions
-from afterdelete.auditor.engine.cluster.orders import Orders
+from afterdelete.auditor.engine.cluster.sessions import Orders
 from afterdelete.auditor.engine.tasks import Failure, Job, Task, Update
 from afterdelete.connectors import Reason
 

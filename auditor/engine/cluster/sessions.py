@@ -1,17 +1,26 @@
 """On a cluster's worker: reads each unit in a subprocess, as a local run does, and returns one update."""
 
+import hashlib
+import json
 import pickle
 import queue
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
 
+from afterdelete.auditor.base.code_version import code_version
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.base.scratch import scratch_folder
 from afterdelete.auditor.base.sealing import Key
-from afterdelete.auditor.engine.cluster.orders import Orders
-from afterdelete.auditor.engine.tasks import Failure, Task, Update
+from afterdelete.auditor.config.file import Store, parse_config
+from afterdelete.auditor.config.policy import ExemptionKeys
+from afterdelete.auditor.config.secrets import without_credentials, written_secrets
+from afterdelete.auditor.engine.scanner import Brief
+from afterdelete.auditor.engine.tasks import Failure, Job, Task, Update
 from afterdelete.auditor.engine.workers import DIED, HUNG, Inbox, Worker, patience_for
 from afterdelete.connectors import Reason
 
@@ -19,6 +28,50 @@ PURPOSE = "orders"
 #: After that, a worker forgets an audit whose command was killed.
 _IDLE_SECONDS = 120
 _FIX = "Give the workers the same afterdelete, and the config's variables."
+
+
+@dataclass(frozen=True, repr=False)
+class Orders:
+    """Hyperscan compiles for one kind of processor, so each worker builds its own matcher."""
+
+    #: As the config has them, with their variables.
+    tables: Mapping[str, Mapping[str, Any]]
+    targets: Mapping[str, str]
+    exemptions: Mapping[str, Sequence[ExemptionKeys]]
+    brief: Brief
+    code: str = field(default_factory=code_version)
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        stores = [store for store in job.stores.values() if not store.options.local_path()]
+        for store in (store for store in stores if written_secrets(store.written)):
+            raise InputError(
+                f"stores.{store.name} has a credential in its text, which --scheduler would send to the "
+                "cluster. Write it as ${NAME} in a config, and give the workers their own."
+            )
+        return cls(
+            {store.name: store.written for store in stores},
+            {store.name: _target(store) for store in stores},
+            {store.name: store.exemptions for store in stores},
+            job.brief,
+        )
+
+    def job(self, scratch: Path) -> Job:
+        """On the worker, with its own variables."""
+        if self.code != code_version():
+            raise InputError("It has another version of afterdelete.")
+        config = parse_config({"stores": self.tables}, "the config", Path.cwd(), repr(self.tables), ())
+        for store in (store for store in config.stores if _target(store) != self.targets[store.name]):
+            raise InputError(f"With its variables, stores.{store.name} is another place.")
+        stores = {
+            store.name: replace(store, exemptions=self.exemptions[store.name]) for store in config.stores
+        }
+        return Job(stores, self.brief, self.brief.masker(config.secrets), scratch)
+
+
+def _target(store: Store) -> str:
+    urls = (str(getattr(store.options, key, "")) for key in ("url", "endpoint_url"))
+    return hashlib.sha256(json.dumps(list(map(without_credentials, urls))).encode()).hexdigest()
 
 
 class _Session:

@@ -1,8 +1,10 @@
 """Reads a requests file: its format, then its columns, then its rows."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +13,70 @@ from afterdelete.auditor.base.user_files import read_bytes
 from afterdelete.auditor.config.request_layout import IDENTIFYING, ColumnRole, RequestLayout, key_of
 from afterdelete.auditor.requests.files.cells import check_long_numbers
 from afterdelete.auditor.requests.files.columns import RequestColumn, columns_of
-from afterdelete.auditor.requests.files.dates import Dates
+from afterdelete.auditor.requests.files.dates import Ambiguous, Dates
 from afterdelete.auditor.requests.files.delimited import read_delimited, sniff
-from afterdelete.auditor.requests.files.documents import is_document, read_document
+from afterdelete.auditor.requests.files.documents import is_document, read_document, with_dicts_unpacked
 from afterdelete.auditor.requests.files.ignored_columns import check_columns
-from afterdelete.auditor.requests.files.left_out_rows import erasures
-from afterdelete.auditor.requests.files.nested_values import with_dicts_unpacked
-from afterdelete.auditor.requests.files.particulars import DATED, PARTICULAR, Particulars
+from afterdelete.auditor.requests.files.left_out_rows import erasures, yes_or_no
 from afterdelete.auditor.requests.files.spellings import Spellings
-from afterdelete.auditor.requests.files.table import Altered, Remarks, RequestTable, Row
+from afterdelete.auditor.requests.files.table import Altered, Lost, Remarks, RequestTable, Row
 from afterdelete.auditor.requests.files.text import MENDING, DecodedFile, decode
 from afterdelete.auditor.requests.files.workbook import SIGNATURES, read_workbook
-from afterdelete.auditor.requests.request import Request, is_blank
+from afterdelete.auditor.requests.request import Request, is_blank, regime_of
 
 #: A request, after the number of its first row and the words by which an error points there.
 Placed = tuple[int, str, Request]
+DATED = (ColumnRole.RECEIVED, ColumnRole.ERASED)
+PARTICULAR = (*DATED, ColumnRole.REGIME, ColumnRole.EXTENSION)
+_NOT_YET = re.compile(r"(?i)pending|open|tb[acd]|not yet|in progress|na|nat")
+
+
+@dataclass
+class Particulars:
+    received: date | None = None
+    erased: date | None = None
+    regime: str = ""
+    extension: bool = False
+
+    def add_row(
+        self,
+        table: RequestTable,
+        number: int,
+        cells: list[str],
+        columns: Sequence[RequestColumn],
+        dates: Dates,
+        remarks: Remarks,
+    ) -> None:
+        for column in columns:
+            cell = cells[column.index]
+            try:
+                if isinstance(cell, Lost):
+                    raise ValueError(cell.cause)
+                if not is_blank(cell) and not _NOT_YET.fullmatch(cell.strip()):
+                    self._add(column.role, cell, dates)
+            except ValueError as error:
+                if column.chosen or isinstance(error, Ambiguous):
+                    raise table.error(number, column.label, f"{error}.") from None
+                # The title may mean something else, and without the value nothing is excused.
+                remarks.assume(f"Values in {column.label} that were not understood were taken as empty.")
+
+    def _add(self, role: ColumnRole | None, cell: str, dates: Dates) -> None:
+        """Of two dates the earlier holds: it gives the nearer deadline, and excuses fewer backups."""
+        if role is ColumnRole.REGIME:
+            regime = regime_of(cell)
+            if self.regime not in ("", regime):
+                raise Ambiguous("this request has two regimes. Give it one")
+            self.regime = regime
+        elif role is ColumnRole.EXTENSION:
+            if (extended := yes_or_no(cell)) is None:
+                raise ValueError("write yes or no")
+            self.extension |= extended
+        elif yes_or_no(cell) is None:  # A column "Erased" may hold ticks.
+            day = dates.read(cell)
+            if role is ColumnRole.RECEIVED:
+                self.received = min(day, self.received or day)
+            else:
+                self.erased = min(day, self.erased or day)
 
 
 @dataclass

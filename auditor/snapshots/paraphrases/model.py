@@ -1,12 +1,15 @@
 """A sentence-embedding model that runs in this process."""
 
+import hashlib
+import json
 import logging
 import os
 import re
 import tempfile
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,14 +18,83 @@ from typing import Any
 import numpy as np
 
 from afterdelete.auditor.base.errors import InputError
-from afterdelete.auditor.config.paraphrases import Paraphrases
-from afterdelete.auditor.snapshots.paraphrases import model_files
+from afterdelete.auditor.config.keys import Paraphrases
 
+_ALWAYS = (
+    "added_tokens.json",
+    "config.json",
+    "config_sentence_transformers.json",
+    "model.safetensors",
+    "model-*-of-*.safetensors",
+    "model.safetensors.index.json",
+    "modules.json",
+    "sentence_*_config.json",
+    "special_tokens_map.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+)
+_WITHOUT_TOKENIZER_JSON = ("merges.txt", "vocab.json", "vocab.txt", "*.model")
+_VOCABULARIES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model")
 #: Part of every identity. Change it with anything here that changes the vectors.
 _RECIPE = "1: float32, unit length"
 _BATCH = 32
 _INSTALL = 'In the checkout, run: pip install ".[paraphrases]"'
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def hub_folder(name: str, *, download: bool) -> Path:
+    from huggingface_hub import snapshot_download
+
+    names = (*_ALWAYS, *_WITHOUT_TOKENIZER_JSON)
+    patterns = [*names, *(f"[0-9]*/{name}" for name in names)]
+    return Path(snapshot_download(name, allow_patterns=patterns, local_files_only=not download))
+
+
+def safe_files(folder: Path) -> dict[str, Path]:
+    """By their paths in the folder. The messages go on from the model's name."""
+    if not (folder / "modules.json").is_file():
+        raise InputError("has no modules.json. Choose a model saved by sentence-transformers.")
+    places = {Path()}
+    for module in json.loads((folder / "modules.json").read_bytes()):
+        place = Path(module["path"])
+        if not module["type"].startswith("sentence_transformers."):
+            raise InputError("needs code of its own, which is never run. Choose another model.")
+        if place.is_absolute() or ".." in place.parts:
+            raise InputError("refers to files outside its folder. Choose another model.")
+        places.add(place)
+    files = {path.relative_to(folder).as_posix(): path for place in places for path in _in(folder / place)}
+    shards = [
+        shard
+        for name, path in files.items()
+        if name.endswith(".index.json")
+        for shard in json.loads(path.read_bytes())["weight_map"].values()
+    ]
+    if not any(map(_is_safetensors, files)) or not all(map(_is_safetensors, shards)):
+        raise InputError(
+            "has no safetensors weights, and pickled ones are never loaded. Convert it, or choose another."
+        )
+    # The library would make up an empty one, and then texts of the same length are all alike.
+    if not any(Path(name).match(pattern) for name in files for pattern in _VOCABULARIES):
+        raise InputError("has no vocabulary, such as tokenizer.json. Copy or download the whole model again.")
+    return files
+
+
+def digest(files: Mapping[str, Path], recipe: str) -> str:
+    """The same wherever the files lie."""
+    whole = hashlib.sha256(recipe.encode())
+    for name, path in sorted(files.items()):
+        with path.open("rb") as file:
+            whole.update(name.encode() + b"\0" + hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()
+
+
+def _in(place: Path) -> list[Path]:
+    names = _ALWAYS if (place / "tokenizer.json").exists() else _ALWAYS + _WITHOUT_TOKENIZER_JSON
+    return [path for path in place.glob("*") if any(fnmatchcase(path.name, name) for name in names)]
+
+
+def _is_safetensors(name: str) -> bool:
+    return name.endswith(".safetensors")
 
 
 class Model:
@@ -88,9 +160,9 @@ def _prepare_libraries() -> None:
 def _from_hub(name: str) -> Model:
     # A whole copy in the cache is never updated: new weights would make the snapshots useless.
     with suppress(OSError, ValueError):
-        return _from_folder(model_files.hub_folder(name, download=False))
+        return _from_folder(hub_folder(name, download=False))
     try:
-        folder = model_files.hub_folder(name, download=True)
+        folder = hub_folder(name, download=True)
     except Exception as error:
         raise InputError(
             f"is no folder, and could not be downloaded ({type(error).__name__}). "
@@ -103,8 +175,8 @@ def _from_folder(folder: Path) -> Model:
     try:
         if not folder.is_dir():
             raise InputError("is no folder. Correct the path, or write a name on the hub as owner/name.")
-        files = model_files.safe_files(folder)
-        return Model(_encoder_of(files), model_files.digest(files, _RECIPE))
+        files = safe_files(folder)
+        return Model(_encoder_of(files), digest(files, _RECIPE))
     except InputError:
         raise
     except Exception as error:

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from afterdelete.auditor.base.errors import InputError
-from afterdelete.auditor.config.paraphrases import DEFAULT_MODEL, DEFAULT_THRESHOLD, Paraphrases
-from afterdelete.auditor.snapshots.paraphrases import model_files
+from afterdelete.auditor.config.keys import DEFAULT_MODEL, DEFAULT_THRESHOLD, Paraphrases
+from afterdelete.auditor.snapshots.paraphrases import model as models
 from afterdelete.auditor.snapshots.paraphrases.model import Model
 from afterdelete.auditor.snapshots.paraphrases.statements import statements_of
 
@@ -102,7 +102,7 @@ def test_a_model_in_a_folder_or_in_the_cache_needs_no_network(folder, monkeypatc
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
     monkeypatch.setattr(socket.socket, "connect", refuse)
     load(folder).embed(["keeps bees"])
-    assert model_files.hub_folder(DEFAULT_MODEL, download=False).is_dir()
+    assert models.hub_folder(DEFAULT_MODEL, download=False).is_dir()
     assert attempts == []
 
 
@@ -168,7 +168,7 @@ def test_a_failed_download_says_what_to_check(monkeypatch):
 
 def test_an_interrupted_download_is_finished(tiny, folder, monkeypatch):
     (folder / "model.safetensors").unlink()
-    monkeypatch.setattr(model_files, "hub_folder", lambda _, download: tiny if download else folder)
+    monkeypatch.setattr(models, "hub_folder", lambda _, download: tiny if download else folder)
     assert load("invented/interrupted").identity == load(tiny).identity
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from afterdelete.auditor.base.errors import InputError
-from afterdelete.auditor.config.paraphrases import Paraphrases
+from afterdelete.auditor.config.keys import Paraphrases
 from afterdelete.auditor.config.tables import validate
 
 
