@@ -85,7 +85,7 @@ class DrillRun:
 
         _tell("Checking that both can be seen.")
         for planted in self._until_settled(people):
-            if not (unseen(planted.readout) or awaited(planted.readout)):
+            if not (any(unseen(planted.readout)) or awaited(planted.readout)):
                 break
         _tell("Taking a snapshot of the subject.")
         digester = Digester(secrets.token_bytes(32))

@@ -148,16 +148,17 @@ def test_half_a_name_in_a_row_that_seems_someone_elses_is_still_the_subject(app)
 
 @pytest.mark.parametrize(("settle", "verdict"), [(0, "fail"), (120, "pass")])
 def test_a_deletion_in_the_background_is_waited_for(app, monkeypatch, settle, verdict):
-    pending, read = [], stages.DrillRun._read
+    pending, readings, read = [], [], stages.DrillRun._read
 
     def read_then_work(*arguments):
-        evidence = read(*arguments)
+        readings.append(evidence := read(*arguments))
         while pending:
             app.erase(pending.pop())
         return evidence
 
     monkeypatch.setattr(stages.DrillRun, "_read", read_then_work)
     assert run_drill(app, erase=pending.append, settle=settle).verdict == verdict
+    assert len(readings) == 3 + bool(settle)
 
 
 def test_a_deletion_that_never_comes_fails_when_the_time_is_up(app):
