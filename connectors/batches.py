@@ -192,6 +192,18 @@ class Name:
     #: When a file or object was last written, with its time zone.
     modified: datetime | None = None
 
+    @property
+    def texts(self) -> dict[str, str]:
+        """All that is searched, by field. No attribute takes the place of the name itself."""
+        texts = {"name": self.location.place}
+        if self.attributes:
+            texts["attribute names"] = " / ".join(self.attributes)
+        for key, value in self.attributes.items():
+            while key in texts:
+                key = f"attribute {key}"
+            texts[key] = value
+        return texts
+
 
 @dataclass(frozen=True)
 class Gap:

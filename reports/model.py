@@ -106,6 +106,7 @@ class GapReason(StrEnum):
     COMMAND_FAILED = "command_failed"
     SNAPSHOT = "snapshot"
     NO_VALUE = "no_value"
+    CONTROL = "control"
 
 
 def series_of(location: str) -> str:
@@ -328,6 +329,8 @@ class StoreResult(_Part):
     """As the config declares. It is not checked."""
     unaudited_replicas: list[str] = []
     config_line: int | None = None
+    control_found: bool | None = None
+    """Whether every value that the config says it holds was found. Null if none was looked for."""
 
 
 class Snapshot(_Part):

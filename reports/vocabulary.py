@@ -113,6 +113,7 @@ GAPS = {
     GapReason.TIME_LIMIT: "Out of time",
     GapReason.INTERRUPTED: "Interrupted",
     GapReason.NOT_SEEN: "Not planted",
+    GapReason.CONTROL: "Control not found",
     GapReason.COMMAND_FAILED: "Command failed",
     GapReason.SNAPSHOT: "Snapshot incomplete",
     GapReason.NO_VALUE: "Value missing or unreadable",

@@ -150,7 +150,7 @@ def chain_in_words(finding: Finding) -> str:
 
 
 def scope_notes(report: Report) -> list[str]:
-    """What was outside the audit, whichever request one looks at."""
+    """How far the audit reached, whichever request one looks at."""
     notes = []
     if report.stores_left_out:
         notes.append(f"Stores left out of this run: {', '.join(report.stores_left_out)}.")
@@ -174,6 +174,10 @@ def scope_notes(report: Report) -> list[str]:
             notes.append(
                 f"Replicas of {store.name} that were not audited: {', '.join(store.unaudited_replicas)}."
             )
+    if controlled := [store.name for store in report.stores if store.control_found]:
+        notes.append(
+            f"The search found the control, a value that is known to be stored, in: {', '.join(controlled)}."
+        )
     if untested := report.drill and report.drill.untested:
         notes.append(f"Not tested, since the subject was never there: {', '.join(untested)}.")
     if report.drill and report.drill.unplaced_id:

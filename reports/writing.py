@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -14,7 +14,9 @@ from afterdelete.reports.model import Report
 from afterdelete.reports.problems import problems_of
 
 _FOR_CI = {"report.md": markdown.render, "report.sarif": sarif.render, "report.junit.xml": junit.render}
-_TOP_FILES = {"report.json", "report.html", "tracker.csv", *_FOR_CI, signing.ENVELOPE}
+#: Carries a check's trend over the time in which the folder has no report.
+TREND = ".trend.json"
+_TOP_FILES = {"report.json", "report.html", "tracker.csv", *_FOR_CI, signing.ENVELOPE, TREND}
 _DRAFT = re.compile(r"\.([^/]+)\.[0-9a-f]{8}\Z")
 
 
@@ -32,21 +34,26 @@ def write_report(
         write_atomically(folder / name, data, sync=sync)
 
     front = pages.front()
-    (folder / signing.ENVELOPE).unlink(missing_ok=True)
+    remove_report(folder, but=["report.json", TREND])
     write("report.json", stored or report.model_dump_json(indent=1) + "\n")
+    (folder / TREND).unlink(missing_ok=True)
     write("report.html", front)
     problems = problems_of(report)
     for name, render in _FOR_CI.items():
         write(name, render(report, problems))
     if report.job == "scan":
         write("tracker.csv", tracker.render(report, pages.names))
-    # First, or a run that is killed would leave yesterday's pass beside today's fail.
-    for name in [name for name in _own_files(folder) if name not in digests]:
-        (folder / name).unlink(missing_ok=True)
     for name, page in pages.each_request():
         write(name, page, sync=False)  # There may be 10,000, and report.json can restore them.
     if key:
         write_atomically(folder / signing.ENVELOPE, signing.envelope(report, digests, key))
+
+
+def remove_report(folder: Path, but: Container[str] = ()) -> None:
+    """So that a run which fails or is killed leaves no earlier pass in its place. Other files stay."""
+    for name in sorted(_own_files(folder), key=lambda name: name != signing.ENVELOPE):
+        if name not in but:
+            (folder / name).unlink(missing_ok=True)
 
 
 def foreign_files(folder: Path) -> list[str]:

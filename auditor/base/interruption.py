@@ -1,4 +1,4 @@
-"""Lets Ctrl-C and SIGTERM end the work in hand, and makes them wait until the evidence is written."""
+"""Lets Ctrl-C, SIGTERM and SIGHUP end the work in hand, and makes them wait until the evidence is written."""
 
 import signal
 import threading
@@ -6,6 +6,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
+
+
+def ending_signals() -> list[signal.Signals]:
+    """Without SIGHUP under `nohup`, and where there is none."""
+    hangup = getattr(signal, "SIGHUP", None)
+    is_heard = hangup and signal.getsignal(hangup) is not signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if is_heard else [])]
 
 
 @dataclass
@@ -18,17 +25,15 @@ class Interruption:
         def note(number: int, _frame: object) -> None:
             self.signal = number
 
-        numbers = (
-            [signal.SIGINT, signal.SIGTERM] if threading.current_thread() is threading.main_thread() else []
-        )
+        numbers = ending_signals() if threading.current_thread() is threading.main_thread() else []
         self._previous = {n: handler for n in numbers if (handler := signal.getsignal(n)) is not None}
-        with _handled_by(dict.fromkeys(self._previous, note)):
+        with handled_by(dict.fromkeys(self._previous, note)):
             yield
 
     @contextmanager
     def immediate(self) -> Iterator[None]:
         """Inside `deferred`, for someone else's code, which would not look at `signal`."""
-        with _handled_by(self._previous):
+        with handled_by(self._previous):
             yield
 
     @contextmanager
@@ -42,7 +47,7 @@ class Interruption:
 
 
 @contextmanager
-def _handled_by(handlers: Mapping[signal.Signals, Any]) -> Iterator[None]:
+def handled_by(handlers: Mapping[signal.Signals, Any]) -> Iterator[None]:
     previous = {number: signal.signal(number, handler) for number, handler in handlers.items()}
     try:
         yield

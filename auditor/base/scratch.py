@@ -1,5 +1,6 @@
 """The one private folder in which a run keeps its copies."""
 
+import os
 import shutil
 import tempfile
 import time
@@ -24,6 +25,13 @@ def scratch_folder(parent: Path | None = None, prefix: str = _PREFIX) -> Iterato
             yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove_if_orphaned(folder: Path) -> None:
+    """For a subprocess that has lost its parent. The lock shows whether the run is really over."""
+    with suppress(OSError, Timeout), FileLock(folder / _LOCK, timeout=10):
+        # Under another name, so that no thread that is still reading can add a file.
+        shutil.rmtree(folder.rename(f"{folder}-{os.getpid()}"), ignore_errors=True)
 
 
 def _remove_abandoned(parent: Path, prefix: str) -> None:

@@ -26,7 +26,7 @@ def probed(
     audit = Audit(config, Engine(on_progress=on_progress), max_time=max_time)
     with audit.running():
         readout = audit.read(SearchBrief.of(subjects, config, reads_all=True, probing=True))
-        return readout, SearchEvidence(readout, subjects).report()
+        return readout, SearchEvidence(readout, subjects, was_probed=True).report()
 
 
 def print_diagnosis(console: Console, readout: Readout, report: Report) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from afterdelete.auditor.base.interruption import ending_signals, handled_by
 from afterdelete.auditor.cli import options as o
 
 
@@ -17,15 +18,13 @@ def scrub(
     from afterdelete.auditor.remedies.outcome import ScrubError
     from afterdelete.auditor.remedies.scrub import write_scrubbed
 
-    # By default SIGTERM would leave the private copy, with its deleted data, until the next run.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        lines = write_scrubbed(source, dest)
+        # By default a signal would leave the private copy, with its deleted data, until the next run.
+        with handled_by(dict.fromkeys(ending_signals(), signal.default_int_handler)):
+            lines = write_scrubbed(source, dest)
     except (ScrubError, KeyboardInterrupt) as error:
         o.complain(f"{str(error) or 'Interrupted.'} The scrub did not finish, and the source is untouched.")
         return o.INCOMPLETE
-    finally:
-        signal.signal(signal.SIGTERM, previous)
     print(*lines, sep="\n")
     print("The source still holds the deleted data. Swap the copy in, audit it, then delete the source.")
     return 0

@@ -20,6 +20,7 @@ from afterdelete.auditor.config.policy import (
 from afterdelete.auditor.config.request_layout import RequestLayout
 from afterdelete.auditor.config.secrets import expand, secrets_in, variables_in, without_credentials
 from afterdelete.auditor.config.tables import validate
+from afterdelete.auditor.matching.identifiers import Identifier
 from afterdelete.connectors import Connector, Depth, Options, registry
 
 _POLICY_KEYS = {
@@ -30,6 +31,7 @@ _POLICY_KEYS = {
     "decrypt",
     "decrypt_paths",
     "common",
+    "control",
     "skip_older_backups",
 }
 
@@ -75,6 +77,10 @@ class Config:
     text: str = field(repr=False)
     secrets: frozenset[str] = field(repr=False)
     path: Path | None = None
+
+    @property
+    def controls(self) -> list[Identifier]:
+        return list(dict.fromkeys(control for store in self.stores for control in store.keys.controls))
 
 
 @dataclass(frozen=True)

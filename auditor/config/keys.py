@@ -17,6 +17,7 @@ from afterdelete.auditor.config.policy import (
 )
 from afterdelete.auditor.config.request_layout import RequestLayout
 from afterdelete.auditor.config.tables import ConfigTable, Text
+from afterdelete.auditor.matching.identifiers import Identifier, as_control
 from afterdelete.connectors import Depth
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -71,10 +72,23 @@ class StoreKeys(ConfigTable):
     decrypt_paths: Texts = ("*",)
     #: Tables and paths whose content is nobody's, such as manuals that an agent quotes.
     common: Texts = ()
+    #: Values that the store is known to hold. Not finding one is a gap.
+    control: Texts = Field((), repr=False)
+
+    @property
+    def controls(self) -> list[Identifier]:
+        return list(map(as_control, self.control))
 
     @property
     def has_id_places(self) -> bool:
         return bool(self.id_fields or self.id_paths)
+
+    @field_validator("control")
+    @classmethod
+    def _cannot_be_a_coincidence(cls, values: tuple[str, ...]) -> tuple[str, ...]:
+        if any(as_control(value).weak or sum(map(str.isalnum, value)) < 3 for value in values):
+            raise ValueError("this could turn up by chance. Use an email address, a full name or a long id")
+        return values
 
     @field_validator("id_paths")
     @classmethod

@@ -11,8 +11,19 @@ from afterdelete.auditor.config.file import Store
 from afterdelete.auditor.engine.cached import Cached
 from afterdelete.auditor.engine.tally import Amount, Tally, grouped
 from afterdelete.auditor.matching.masker import Masker
-from afterdelete.connectors import Batch, Depth, Gap, Location, Name, Planned, Stream, Table, Unit, Unreadable
-from afterdelete.connectors.batches import Limit
+from afterdelete.connectors import (
+    Batch,
+    Depth,
+    Gap,
+    Limit,
+    Location,
+    Name,
+    Planned,
+    Stream,
+    Table,
+    Unit,
+    Unreadable,
+)
 from afterdelete.connectors.formats import limits, pg_dump
 from afterdelete.connectors.formats.containers import Part, parts_of_piece, parts_of_stream
 from afterdelete.connectors.formats.decrypt_command import decrypted

@@ -16,6 +16,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from afterdelete.auditor.base.scratch import remove_if_orphaned
 from afterdelete.auditor.config.file import Store
 from afterdelete.auditor.engine.processes import worker_process
 from afterdelete.auditor.engine.tasks import Failure, Performer, Task, Update
@@ -87,17 +88,27 @@ def serve() -> None:
     gc.set_threshold(20_000)
     gc.enable()
     tasks: queue.Queue[Task] = queue.Queue()
+    ending = threading.Lock()
+
+    def end_as_an_orphan() -> None:
+        """A pipe closes only if the parent is gone, which may have been killed."""
+        with ending:
+            remove_if_orphaned(job.scratch)
+            os._exit(0)
 
     def listen() -> None:
         try:
             while True:
                 tasks.put(pickle.load(sys.stdin.buffer))
         finally:
-            os._exit(0)  # The parent is gone, even if it was killed.
+            end_as_an_orphan()
 
     def send(update: Update) -> None:
-        replies.write(pickle.dumps(update))
-        replies.flush()
+        try:
+            replies.write(pickle.dumps(update))
+            replies.flush()
+        except BrokenPipeError:
+            end_as_an_orphan()
 
     threading.Thread(target=listen, daemon=True).start()
     performer = Performer(job, send)
@@ -105,4 +116,5 @@ def serve() -> None:
         while True:
             performer.perform(tasks.get())
     finally:
-        os._exit(1)
+        with ending:
+            os._exit(1)

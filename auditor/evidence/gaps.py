@@ -42,6 +42,8 @@ FIXES = {
     GapReason.NOT_SEEN: "Make `plant` write to this layer as the application does, allow it time with "
     "--settle, or leave the layer out of `layers` in the config's [drill] table.",
     GapReason.COMMAND_FAILED: "Run the command by hand, with a JSON object of email, name, phone and id.",
+    GapReason.CONTROL: "Check that this is the right store, and that the value is still in it. If it is "
+    "stored encrypted, a subject would not be found either: audit a decrypted copy.",
     GapReason.NO_VALUE: "Correct these records.",
     GapReason.SNAPSHOT: "Keep the stores' names. Take the snapshot again if the person is not deleted yet. "
     "Otherwise look for their nameless records by hand, and accept this gap.",
@@ -53,6 +55,7 @@ _NEVER_ACCEPTED = {
     GapReason.WEAK_IDENTIFIERS,
     GapReason.COMMAND_FAILED,
     GapReason.NOT_SEEN,
+    GapReason.CONTROL,
 }
 
 
@@ -69,6 +72,10 @@ def unmatched_id_fields(run: StoreRun) -> list[str]:
             for column in unit.columns
         )
     ]
+
+
+def missing_controls(run: StoreRun) -> int:
+    return len({*run.store.keys.controls}) - len(run.tally.of(Matched).controls)
 
 
 def add_config_gaps(run: StoreRun, masker: Masker) -> None:

@@ -12,7 +12,7 @@ from afterdelete.auditor.config.file import Config
 from afterdelete.auditor.config.output_paths import keep_out_of_stores, make_folder
 from afterdelete.auditor.search.results import Matches
 from afterdelete.reports.model import Finding, Report
-from afterdelete.reports.writing import foreign_files, write_atomically, write_report
+from afterdelete.reports.writing import TREND, foreign_files, remove_report, write_atomically, write_report
 
 _REVEAL_VERSION = 1
 
@@ -24,6 +24,7 @@ class Outputs:
     signing_key: Ed25519PrivateKey | None = field(default=None, repr=False)
 
     def prepare(self, config: Config) -> None:
+        """Once all is in order, it removes the folder's earlier report."""
         folder, reveal = self.folder, self.reveal
         if folder and reveal and reveal.resolve().is_relative_to(folder.resolve()):
             raise InputError(
@@ -42,6 +43,8 @@ class Outputs:
             raise InputError(
                 "--out holds other files, which `verify` would call added. Sign into a folder of its own."
             )
+        if folder:
+            remove_report(folder, but=[TREND])
 
     def write(self, report: Report, matches: Iterable[tuple[Finding, Matches]]) -> None:
         if self.folder:

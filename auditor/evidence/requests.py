@@ -9,7 +9,13 @@ from typing import Any
 from afterdelete.auditor.engine.store_run import StoreRun
 from afterdelete.auditor.engine.tally import Unread
 from afterdelete.auditor.evidence.findings import Findings
-from afterdelete.auditor.evidence.gaps import FIXES, add_config_gaps, gaps_of, unmatched_id_fields
+from afterdelete.auditor.evidence.gaps import (
+    FIXES,
+    add_config_gaps,
+    gaps_of,
+    missing_controls,
+    unmatched_id_fields,
+)
 from afterdelete.auditor.evidence.policy import StorePolicy
 from afterdelete.auditor.evidence.report import Evidence
 from afterdelete.auditor.matching.identifiers import Kind
@@ -21,6 +27,7 @@ from afterdelete.reports import model
 from afterdelete.reports.model import Finding, Gap, GapReason, Report
 
 UNCHECKED = "without an identifier were not checked: an orphaned order, a bare vector, a summary."
+_BLIND = "A value that the store is known to hold was not found in its live data."
 
 
 class NamelessRecords:
@@ -44,6 +51,8 @@ class NamelessRecords:
 class SearchEvidence(Evidence):
     subjects: Subjects
     nameless: NamelessRecords = field(default_factory=NamelessRecords)
+    #: Only the start of each unit was read, so a control that was not met says nothing.
+    was_probed: bool = False
 
     def __post_init__(self) -> None:
         self._config, self._masker, self._runs = self.readout.config, self.readout.masker, self.readout.runs
@@ -58,6 +67,12 @@ class SearchEvidence(Evidence):
                 model.LeftOut(where=row.where, reason=row.reason) for row in subjects.left_out
             ],
             "assumptions": list(subjects.assumptions),
+            "stores": [
+                store.model_copy(update={"control_found": not missing_controls(run)})
+                if run.store.keys.control and not self.was_probed
+                else store
+                for run, store in zip(self._runs, report.stores, strict=True)
+            ],
             "systems": list(self._systems()),
         }
         return report.model_copy(update=own)
@@ -91,6 +106,9 @@ class SearchEvidence(Evidence):
             add_config_gaps(run, self._masker)
             rest = run.store.name, name, self._config.accepted_gaps, self._masker, self.readout.today
             yield from gaps_of(run.tally.gaps, *rest)
+            if (missing := missing_controls(run)) and not self.was_probed:
+                unread = Unread(missing, {_BLIND})
+                yield from gaps_of({(spelled(Location()), GapReason.CONTROL): unread}, *rest)
             declared = (
                 {*self._config.left_out, *(other.store.name for other in self._runs)}
                 if run is self._runs[0]

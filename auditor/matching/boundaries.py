@@ -24,7 +24,7 @@ _EXTENSIONS = frozenset(
     xlsx xml xz yaml yml zip zst
     """.split()  # noqa: SIM905
 )
-_DOMAIN_ENDINGS = frozenset(["com", "org", "net", "edu", "gov", "info", "biz", "example", "test"])
+DOMAIN_ENDINGS = frozenset(["com", "org", "net", "edu", "gov", "info", "biz", "example", "test"])
 _DOMAIN_REST = re.compile(r"(?:[.-]+[a-z0-9]+)+")
 _WHOLE_PART = re.compile(r"(?<![\w.-])-?\d+\.\Z")
 _FRACTION = re.compile(r"\.0*[1-9]\d*(?:e[+-]?\d+)?(?![\w-]|\.\w)")
@@ -110,7 +110,7 @@ def _email_right(after: str) -> Edge:
     if labels[-1] in _EXTENSIONS or not labels[-1].isalpha():
         return Edge.CLEAR
     # Any other word may as well start the next sentence.
-    return Edge.TOUCHING if len(labels[-1]) == 2 or labels[-1] in _DOMAIN_ENDINGS else Edge.JOINED
+    return Edge.TOUCHING if len(labels[-1]) == 2 or labels[-1] in DOMAIN_ENDINGS else Edge.JOINED
 
 
 def _inside_number(before: str, span: str, after: str) -> bool:

@@ -20,9 +20,13 @@ _ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f" + "".join(_STROK
 _STRAY_BYTES = range(0xDC80, 0xDD00)
 
 
+def is_stray_byte(character: str) -> bool:
+    """Whether it stands for a byte that is not UTF-8."""
+    return ord(character) in _STRAY_BYTES
+
+
 def _fold_character(character: str) -> str:
-    if ord(character) in _STRAY_BYTES:
-        # A byte that is not UTF-8 is most often Windows-1252.
+    if is_stray_byte(character):  # Most often, that is Windows-1252.
         character = bytes([ord(character) & 0xFF]).decode("cp1252", "replace")
     category = unicodedata.category(character)
     if character in _APOSTROPHES:

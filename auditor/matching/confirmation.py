@@ -7,6 +7,7 @@ from afterdelete.auditor.matching.boundaries import Edge, dialling_prefix, edges
 from afterdelete.auditor.matching.characters import decode, fold, is_mark
 from afterdelete.auditor.matching.forms import Form
 from afterdelete.auditor.matching.identifiers import SHORTEST_STRONG_NUMBER, Identifier, Kind
+from afterdelete.auditor.matching.neighbours import Neighbour, has_own_length, on_the_left, on_the_right
 from afterdelete.auditor.matching.spelling import FIELD, Doubt, How, compare
 from afterdelete.connectors.batches import CELL_SEPARATOR
 
@@ -55,8 +56,8 @@ class Match:
 def confirm(
     identifier: Identifier, form: Form, text: bytes, start: int, end: int, undecoded: bool = False
 ) -> Match | None:
-    written, before, after = _window(text, start, end)
-    span = _folded(written).replace("\x1b", "")
+    written, ahead, behind = _window(text, start, end)
+    before, span, after = fold(ahead), fold(written).replace("\x1b", ""), fold(behind)
     while after and is_mark(after[0]):
         span, after = fold(span + after[0]), after[1:]
     spelling = compare(form, span)
@@ -75,25 +76,35 @@ def confirm(
         if prefix is None:
             return None
         before, span = before.removesuffix(prefix), prefix + span
+        kept = max(len(ahead) - len(prefix), 0)
+        ahead, written = ahead[:kept] or " ", ahead[kept:] + written
         weak = weak or sum(map(str.isdecimal, span)) < SHORTEST_STRONG_NUMBER
         how = How.EXACT if span.lstrip("(") == identifier.value.lstrip("(") else How.PHONE_FORMAT
-    elif how is How.NORMALISED and decode(written) in identifier.value:
+    elif how is How.NORMALISED and written in identifier.value:
         how = How.EXACT
 
     left, right = edges(form, before, span, after, weak)
     worst = max(left, right)
-    short = len(form.letters) < _SHORTEST_IN_BINARY
-    if worst is Edge.OTHER or (worst is Edge.TOUCHING and (weak or short or doubt)):
+    if worst is Edge.OTHER or (worst is Edge.TOUCHING and (weak or doubt)):
         return None
     if worst is Edge.TOUCHING:
         touch = Touch(
             _touching(r"[\w.'+-]{1,4}\Z", before) if left is Edge.TOUCHING else "",
             _touching(r"\A[\w.-]{1,4}", after) if right is Edge.TOUCHING else "",
         )
-        if not (undecoded or _in_binary(text, start, end)):
-            return Match(how, touch=touch)
+        neighbour = max(
+            on_the_left(form, ahead, written) if left is Edge.TOUCHING else Neighbour.LONGER_VALUE,
+            on_the_right(form, written, behind) if right is Edge.TOUCHING else Neighbour.LONGER_VALUE,
+        )
+        is_binary = undecoded or neighbour is Neighbour.BYTE or _in_binary(text, start, end)
+        if len(form.letters) < _SHORTEST_IN_BINARY:  # Noise spells these, but seldom just as they were typed.
+            is_plausible = how is How.EXACT and len(form.letters) >= 4 and neighbour > Neighbour.LONGER_VALUE
+            return Match(How.BINARY if is_binary else how, Doubt.JOINED) if is_plausible else None
+        if not is_binary:
+            return Match(how, Doubt.JOINED) if neighbour is Neighbour.UNKNOWN else Match(how, touch=touch)
         longer_number = span[-1].isdecimal() and after[:1].isdecimal()
-        return Match(How.BINARY, Doubt.JOINED if longer_number else None, touch=touch)
+        is_doubtful = longer_number or (not undecoded and has_own_length(ahead, written, behind))
+        return Match(How.BINARY, Doubt.JOINED if is_doubtful else None, touch=touch)
     if len(form.letters) < 4 and (undecoded or _in_binary(text, start, end)):
         return None  # Any few kilobytes of floats spell these by chance.
     return Match(how, doubt or (Doubt.JOINED if worst is Edge.JOINED else None), weak)
@@ -110,17 +121,17 @@ def _touching(pattern: str, text: str) -> str:
     return found[0] if found else ""
 
 
-def _folded(data: bytes) -> str:
-    return fold(decode(data.replace(CELL_SEPARATOR, FIELD.encode())))
+def _decoded(data: bytes) -> str:
+    return decode(data.replace(CELL_SEPARATOR, FIELD.encode()))
 
 
-def _window(text: bytes, start: int, end: int) -> tuple[bytes, str, str]:
+def _window(text: bytes, start: int, end: int) -> tuple[str, str, str]:
     written = text[start:end]
     before = text[max(start - _CONTEXT, 0) : start]
     after = text[end : end + _CONTEXT]
     while len(written) > 2 and not any(written[1::2]):  # Latin text in UTF-16 or -32, inside other bytes.
         written, before, after = written[::2], before[len(before) % 2 :: 2], after[1::2]
-    return written, _folded(before), _folded(after)
+    return _decoded(written), _decoded(before), _decoded(after)
 
 
 def _in_binary(text: bytes, start: int, end: int) -> bool:

@@ -19,6 +19,8 @@ class Kind(StrEnum):
 
 SHORTEST_STRONG_NUMBER = 8
 SHORTEST_STRONG_ID = 6
+#: In place of a request's position, for a value that a store is known to hold.
+CONTROL = -1
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Identifier:
     shared: bool = False
     #: Made up at random for a drill, so that any match of it is the person.
     unique: bool = False
-    #: It is no identifier of the request, but the key at this position of its lineage.
+    #: It is no identifier of the request, but the key at this position of its snapshot.
     key: int | None = None
 
     @cached_property
@@ -59,3 +61,10 @@ class Identifier:
                 return len(letters) <= 2
             return len(letters) <= 2 or not re.search(r"\w.*[\s,].*\w", folded, re.DOTALL)
         return False
+
+
+def as_control(value: str) -> Identifier:
+    """Its shape decides its kind, so that it is searched for just as a subject's would be."""
+    if re.fullmatch(r"\+[\d ()./-]+", value := value.strip()):
+        return Identifier(CONTROL, Kind.PHONE, value)
+    return Identifier(CONTROL, Kind.EMAIL if "@" in value else Kind.NAME if " " in value else Kind.ID, value)

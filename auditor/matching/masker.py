@@ -7,12 +7,14 @@ import base64
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 from afterdelete.auditor.matching.characters import decode, encode
 from afterdelete.auditor.matching.escapes import readings
 from afterdelete.auditor.matching.forms import UUID
 from afterdelete.auditor.matching.matcher import Matcher
+from afterdelete.auditor.matching.name_parts import NameParts
 from afterdelete.connectors import Advice, Location
 
 Span = tuple[int, int, str]
@@ -59,7 +61,7 @@ class Masker:
             if len(self._names) > 100_000:
                 self._names.clear()
             data = encode(text)
-            spans = [*self._named(data), *_shapes(data), *self._encoded(data)]
+            spans = [*self._named(data), *_shapes(data), *self._encoded(data), *self._parts(data)]
             spans += self._passages(data) if self._passages else ()
             self._names[text] = _shortened(
                 _replace(data, [*spans, *self._credentials(data, everywhere=False)])
@@ -74,19 +76,21 @@ class Masker:
             for span in self._identifiers(data)
             if not (span[1] - span[0] < 4 and re.fullmatch(rb"[ ,]\d+[ ,.]", data[span[0] - 1 : span[1] + 1]))
         ]
-        return _shortened(_replace(data, [*spans, *_shapes(data), *self._credentials(data, everywhere=True)]))
+        spans += [*_shapes(data), *self._parts(data, is_sentence=True)]
+        return _shortened(_replace(data, [*spans, *self._credentials(data, everywhere=True)]))
 
     def label(self, text: str, secrets: bool = False) -> str:
         """For the user's own words, such as a request id, where a short number is a coincidence."""
         data = encode(text)
         credentials = self._credentials(data, everywhere=True) if secrets else ()
-        return _replace(data, [*self._identifiers(data, weak=False), *_emails(data), *credentials])
+        hidden = [*self._identifiers(data, weak=False), *_emails(data), *self._parts(data, is_sentence=True)]
+        return _replace(data, [*hidden, *credentials])
 
     def remark(self, text: str) -> str:
         """For a reason that the user wrote, which may well say who a namesake is."""
         data = encode(" ".join(text.split()))
         hidden = [*self._identifiers(data, weak=False), *self._words(data), *_shapes(data)]
-        return _replace(data, [*hidden, *self._credentials(data, everywhere=False)])
+        return _replace(data, [*hidden, *self._parts(data), *self._credentials(data, everywhere=False)])
 
     def contact(self, text: str) -> str:
         """For the company and its staff, whose addresses the config gives in order to have them printed."""
@@ -122,6 +126,14 @@ class Masker:
             identifier = candidate.sought.identifier
             if weak or not identifier.weak:
                 yield candidate.start, candidate.end, identifier.kind
+
+    @cached_property
+    def _name_parts(self) -> NameParts:
+        return NameParts(self.matcher.identifiers)
+
+    def _parts(self, data: bytes, is_sentence: bool = False) -> Iterator[Span]:
+        """They come last, so that a whole identifier in the same place keeps its own placeholder."""
+        return ((start, end, "name") for start, end in self._name_parts.spans(data, is_sentence))
 
     def _words(self, data: bytes) -> Iterator[Span]:
         """Weak identifiers too, but for numbers: the 17 of "Art. 17" is nobody's id."""

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from afterdelete.auditor.base.errors import InputError
+from afterdelete.auditor.base.scratch import remove_if_orphaned
 from afterdelete.auditor.remedies.outcome import DISK_FULL, ScrubError
 
 
@@ -68,6 +69,7 @@ def serve() -> None:
 
     def end_with_the_parent() -> None:
         os.read(0, 1)  # Returns when the pipe closes, even if the parent was killed.
+        remove_if_orphaned(Path.cwd())
         os._exit(1)
 
     threading.Thread(target=end_with_the_parent, daemon=True).start()

@@ -12,6 +12,7 @@ from afterdelete.auditor.config.request_layout import RequestLayout
 from afterdelete.auditor.matching.characters import fold
 from afterdelete.auditor.matching.identifiers import Identifier
 from afterdelete.auditor.matching.masker import Masker
+from afterdelete.auditor.matching.name_parts import resembles
 from afterdelete.auditor.requests.files.table import LeftOutRow as LeftOutRow
 from afterdelete.auditor.requests.files.table import Remarks
 from afterdelete.auditor.requests.request import Request, identifiers_of, particulars_of
@@ -64,6 +65,7 @@ def _is_safe(subject: Subject, masker: Masker) -> bool:
     words = set(re.findall(r"\w+", fold(text)))
     return not (
         masker.label(text) != text
+        or resembles(text, subject.identifiers)
         or re.fullmatch(r"[+0(][\d ().-]{9,}|(\d[ .-])?\d{3}[ .-]\d{3}[ .-]\d{4}", text)
         or any(fold(i.value) == _PERSON_PREFIX.sub("", fold(text)) for i in subject.identifiers)
         or any(fold(i.value) == fold(text) for i in subject.identifiers)

@@ -23,10 +23,11 @@ from afterdelete.reports.model import GapReason, Report
 
 
 def check_rules(audit: Audit, book: Rulebook, state: str | None = None) -> Report:
+    if kept := None if state is None else open_state(state):
+        kept.keep_out_of(audit.config)
+    trend = Trend.load(kept, audit.outputs.folder)
     with audit.running():
-        if kept := None if state is None else open_state(state):
-            kept.keep_out_of(audit.config)
-        trend = Trend.load(kept, audit.outputs.folder)
+        trend.leave_in(audit.outputs.folder)
         report = audit.publish(_evidence(audit, book), lambda report, _: trend.added_to(report))
         trend.keep(report)
     return report
@@ -35,11 +36,12 @@ def check_rules(audit: Audit, book: Rulebook, state: str | None = None) -> Repor
 def _evidence(audit: Audit, book: Rulebook) -> RuleEvidence:
     config, drafts, origin = book.config, book.drafts, book.origin
     if mappings.needs_listing(drafts):
-        listed = audit.read(RuleBrief(), [s.name for s in config.stores if lists_tables(s)])
+        with_tables = [store.name for store in config.stores if lists_tables(store)]
+        listed = audit.read(RuleBrief(controls=config.controls), with_tables)
         drafts = mappings.completed(drafts, listed.runs, origin)
     rules = rules_of(drafts, config, origin)
     readings = list(readings_of(rules, {store.name: store for store in config.stores}))
-    brief = RuleBrief(readings, seconds())
+    brief = RuleBrief(readings, seconds(), controls=config.controls)
     readout = audit.read(brief, [reading.store for reading in readings])
     masker, seen = readout.masker, _observed(readings, readout)
     by_store = {run.store.name: run for run in readout.runs}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from afterdelete.auditor.config.file import Store
 from afterdelete.auditor.matching.edits import Array
+from afterdelete.auditor.matching.identifiers import Identifier
 from afterdelete.auditor.rules.kinds import FILE, Forbidden, Linked, Retention, Rule, SoftDelete
 from afterdelete.connectors import Depth, Location
 from afterdelete.connectors.scope import Scope, matches
@@ -123,6 +124,8 @@ class Checklist:
     secret: bytes = field(default_factory=lambda: os.urandom(16), repr=False)
     #: In a second reading, by rule: the digests that broke it in the first.
     suspects: Mapping[int, Array] | None = None
+    #: A check reads too little to look for them, and only hides them.
+    controls: Sequence[Identifier] = ()
 
     def of(self, store: str) -> list[Reading]:
         return [reading for reading in self.readings if reading.store == store]

@@ -16,8 +16,19 @@ from afterdelete.auditor.rules.forbidden import forbidden_in
 from afterdelete.auditor.rules.kinds import FILE, Forbidden
 from afterdelete.auditor.rules.notebook import Notebook
 from afterdelete.auditor.rules.readings import Checklist, Reading, RuleScope, lists_tables
-from afterdelete.connectors import Depth, Gap, Location, Name, Planned, Reach, Reason, Stream, Table, Unit
-from afterdelete.connectors.batches import Limit
+from afterdelete.connectors import (
+    Depth,
+    Gap,
+    Limit,
+    Location,
+    Name,
+    Planned,
+    Reach,
+    Reason,
+    Stream,
+    Table,
+    Unit,
+)
 from afterdelete.connectors.formats.containers import parts_of_table
 from afterdelete.connectors.scope import Scope
 
@@ -29,7 +40,7 @@ class RuleBrief(Checklist, Brief):
     rows_only: ClassVar[bool] = True
 
     def masker(self, secrets: Iterable[str]) -> Masker:
-        return Masker(Matcher([]), secrets, forbidden_in)
+        return Masker(Matcher(self.controls), secrets, forbidden_in)
 
     def scanner(self, store: Store, masker: Masker, pulse: Pulse, reveal: bool) -> Scanner:
         return RuleScanner(store, masker, pulse, reveal, self)
@@ -98,10 +109,8 @@ class RuleScanner(Scanner):
         if location.place.endswith("/"):  # A folder, or the empty object that stands for one.
             return
         own, inner = (self._about(location, name.depth, of_files) for of_files in (True, False))
-        fields = {
-            "path": location.place.removeprefix(own[0].prefix if own else "").lstrip("/"),
-            **name.attributes,
-        }
+        fields = {"path": location.place.removeprefix(own[0].prefix if own else "").lstrip("/")}
+        fields |= {f"attribute {k}" if k == "path" else k: text for k, text in name.attributes.items()}
         fields |= {"modified": name.modified.isoformat()} if name.modified else {}
         table = Table(location, [FILE + key for key in fields], [[encode(v)] for v in fields.values()])
         if own and name.modified:

@@ -12,6 +12,7 @@ from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.evidence.stored_reports import load_report
 from afterdelete.auditor.state.interface import State
 from afterdelete.reports.model import Point, Report, RuleResult
+from afterdelete.reports.writing import TREND, write_atomically
 
 FILE = "checks.json"
 MOST_POINTS = 365
@@ -52,7 +53,14 @@ class Trend:
         with suppress(InputError):  # Whatever else lies there is about to be replaced.
             last = load_report(out / "report.json")[0] if out else None
             return cls({r.definition: _with_this_run(r.trend, r, last) for r in last.rules} if last else {})
+        with suppress(InputError, OSError):
+            return cls(_parsed((out / TREND).read_bytes()).points if out else {})
         return cls({})
+
+    def leave_in(self, out: Path | None) -> None:
+        """The last report is gone while a check runs, and a check that is killed writes none."""
+        if out and self.earlier and not self.state:
+            write_atomically(out / TREND, _StoredTrend(points=dict(self.earlier)).model_dump_json())
 
     def added_to(self, report: Report) -> Report:
         rules = [r.model_copy(update={"trend": self.earlier.get(r.definition, [])}) for r in report.rules]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from afterdelete.auditor.matching.characters import fold
-from afterdelete.auditor.matching.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.identifiers import CONTROL, Identifier, Kind
 
 
 def covers(pattern: str, tables: Sequence[str], field: str) -> bool:
@@ -30,7 +30,7 @@ class IdPlaces:
         ]
         self._ids: dict[str, list[Identifier]] = defaultdict(list)
         for identifier in identifiers:
-            if identifier.kind is Kind.ID:
+            if identifier.kind is Kind.ID and identifier.request != CONTROL:
                 self._ids[fold(identifier.value)].append(identifier)
         self._lengths = {len(value) for value in self._ids}
         self.requests_with_id = {i.request for found in self._ids.values() for i in found}

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from afterdelete.auditor.engine.tally import Result, Revision
 from afterdelete.auditor.matching.confirmation import Touch
 from afterdelete.auditor.matching.identifiers import Kind
+from afterdelete.auditor.matching.spelling import Doubt
 from afterdelete.auditor.search.exemptions import Cover
 from afterdelete.connectors import Advice, Depth, Lifetime
 
@@ -79,6 +80,8 @@ class Matched(Result):
     lookalikes: set[tuple[int, Kind, Touch]] = field(default_factory=set)
     id_fields_seen: set[str] = field(default_factory=set)
     skipped_numbers: int = 0
+    #: By position, the store's controls that stand in its live data.
+    controls: set[int] = field(default_factory=set)
 
     @property
     def is_urgent(self) -> bool:
@@ -100,12 +103,14 @@ class Matched(Result):
         return new
 
     def settled(self) -> dict[FindingKey, Matches]:
-        """Without the matches in binary data that a look-alike explains."""
+        """A match in binary data only asks for review, if a look-alike in the store could explain it."""
         lookalikes: dict[tuple[int, str], list[Touch]] = defaultdict(list)
         for request, kind, touch in self.lookalikes:
             lookalikes[request, kind].append(touch)
         settled: dict[FindingKey, Matches] = defaultdict(Matches)
         for key, matches in self.findings.items():
-            if not (key.touch and any(t.explains(key.touch) for t in lookalikes[key.request, key.kind])):
-                settled[key._replace(touch=None)].add(matches)
+            if key.touch and any(t.explains(key.touch) for t in lookalikes[key.request, key.kind]):
+                doubtful, doubts = matches.failing + matches.doubtful, {*matches.doubts, Doubt.JOINED}
+                matches = replace(matches, failing=0, doubtful=doubtful, doubts=doubts)
+            settled[key._replace(touch=None)].add(matches)
         return settled

@@ -14,7 +14,7 @@ from afterdelete.auditor.engine.tally import Amount, add_gap, grouped
 from afterdelete.auditor.engine.windows import Window, windows
 from afterdelete.auditor.matching.characters import encode
 from afterdelete.auditor.matching.confirmation import Match, Touch
-from afterdelete.auditor.matching.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.identifiers import CONTROL, Identifier, Kind
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Blob, Hit, Matcher
 from afterdelete.auditor.matching.spelling import Doubt, How
@@ -35,8 +35,8 @@ from afterdelete.auditor.search.records import (
 )
 from afterdelete.auditor.search.results import FindingKey, Matched, Matches, Presumption
 from afterdelete.auditor.search.status import Outcome
-from afterdelete.connectors import Advice, Depth, Gap, Location, Name, Stream, Table, Unit
-from afterdelete.connectors.batches import CHUNK_BYTES, Limit, Salvage
+from afterdelete.connectors import Advice, Depth, Gap, Limit, Location, Name, Stream, Table, Unit
+from afterdelete.connectors.batches import CHUNK_BYTES, Salvage
 from afterdelete.connectors.formats.containers import Part, parts_of_blob, parts_of_table
 from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.parts import Label, Plain
@@ -69,7 +69,7 @@ class SearchBrief(Brief):
     def of(cls, subjects: Subjects, config: Config, reads_all: bool = False, **more: Any) -> Self:
         """`reads_all` overrides `skip_older_backups`."""
         return cls(
-            identifiers=subjects.identifiers,
+            identifiers=[*subjects.identifiers, *config.controls],
             phone_region=config.phone_region,
             returned={n: subject.returned for n, subject in enumerate(subjects.each) if subject.returned},
             erased=() if reads_all else [subject.erased for subject in subjects.each],
@@ -104,6 +104,7 @@ class IdentifierScanner(Scanner):
         self.matcher, self.places = self.masker.matcher, self.brief.places_in(self.store)
         self.recorder = Recorder(self.masker, self.store.exemptions, self.reveal)
         self.window_bytes, self._has_gap = CHUNK_BYTES, False
+        self._controls = list(dict.fromkeys(self.store.keys.controls))
         self._columns_seen: set[tuple[Location, str]] = set()
 
     def take_gap(self, gap: Gap) -> None:
@@ -116,10 +117,7 @@ class IdentifierScanner(Scanner):
         self.tally.deleted_vectors += limit.deleted_vectors
 
     def take_name(self, name: Name) -> None:
-        texts = {"name": name.location.place, **name.attributes}
-        if name.attributes:
-            texts["attribute names"] = " / ".join(name.attributes)
-        self._parts(name.location, iter([(Label(name.location, texts), self.frame(name.depth))]))
+        self._parts(name.location, iter([(Label(name.location, name.texts), self.frame(name.depth))]))
 
     def take_table(self, table: Table) -> None:
         size = table.size
@@ -245,7 +243,7 @@ class IdentifierScanner(Scanner):
 
     def _rows(self, table: Table, frame: Frame) -> None:
         data, cells, blobs = table.joined, defaultdict(list), list[Blob]()
-        hits, keys = self._search(data, table.location, blobs, salvage=table.salvage)
+        hits, keys = self._search(data, table.location, frame, blobs, salvage=table.salvage)
         if hits := without_live_copies(table, hits):
             for judged in judge_rows(table, data, hits, self.places):
                 if not is_in_live_cells(table, data, judged):
@@ -272,7 +270,7 @@ class IdentifierScanner(Scanner):
         for window in windows(plain.chunks, self.window_bytes, margin, *own):
             if window != last:  # A bomb is the same megabyte over and over.
                 last, blobs = window, []
-                hits, keys = self._search(window.data, location, blobs, window.low, window.high)
+                hits, keys = self._search(window.data, location, frame, blobs, window.low, window.high)
             first_line, found = lines.line, list(lines.judge(window, hits))
             for judged in found:
                 place = location.inside(judged.columns[0]) if judged.columns else location
@@ -302,6 +300,7 @@ class IdentifierScanner(Scanner):
         self,
         data: bytes,
         location: Location,
+        frame: Frame,
         blobs: list[Blob],
         low: int = 0,
         high: int | None = None,
@@ -314,6 +313,11 @@ class IdentifierScanner(Scanner):
         else:
             found = self.matcher.search(data, blobs, bool(salvage and salvage.undecoded))
         for hit in found:
+            if hit.identifier.request == CONTROL:
+                is_certain = not (salvage or hit.match.is_lookalike or hit.match.doubt)
+                if is_certain and frame.depth is Depth.LIVE and hit.identifier in self._controls:
+                    self.tally.of(Matched).controls.add(self._controls.index(hit.identifier))
+                continue
             if hit.identifier.key is not None or self._is_of_a_new_account(hit, location):
                 continue
             if not hit.match.is_lookalike or hit.identifier.unique:

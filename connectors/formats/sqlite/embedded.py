@@ -61,7 +61,7 @@ def read_file(opening: Opening, file: Path) -> Iterator[Found]:
 
     for item in _items(file, Context(file.parent, pulse=pulse)):
         if isinstance(item, Name):
-            yield Label(inside(item.location), {"name": item.location.place, **item.attributes}, item.depth)
+            yield Label(inside(item.location), item.texts, item.depth)
         elif isinstance(item, Table):
             yield replace(item, location=inside(item.location), aliases=[item.location.place, *item.aliases])
         elif isinstance(item, Limit):

@@ -1,5 +1,6 @@
 """Stores that hang, die or take too long, and runs that are cut short."""
 
+import errno
 import json
 import os
 import signal
@@ -8,7 +9,7 @@ import subprocess
 import psutil
 import pytest
 
-from afterdelete.auditor import scan
+from afterdelete.auditor import InputError, scan
 from afterdelete.auditor.config.file import read_config
 from afterdelete.auditor.engine import runner, store_run, tasks, workers
 from afterdelete.auditor.engine.store_run import StoreRun
@@ -16,6 +17,7 @@ from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.search.scanner import SearchBrief
 from afterdelete.connectors import Location, Unit
+from afterdelete.reports import writing
 
 from support.people import COMMAND, EMAIL, SUBJECT, audit, command, filler, gaps, leaked, write_config
 from support.servers import wait_until
@@ -97,7 +99,14 @@ def test_findings_do_not_depend_on_the_number_of_workers(tmp_path):
     )
     one, many = (audit(store, workers=n).model_dump(exclude={"started_at", "finished_at"}) for n in (1, 3))
     assert one == many
-    assert len(one["findings"]) == 20
+    assert len(one["findings"]) == 40
+
+
+@pytest.fixture
+def earlier_pass(tmp_path):
+    assert audit(files_store(tmp_path, {"a": "b"}), out=tmp_path / "out").verdict == "pass"
+    (tmp_path / "out/notes.txt").write_text("Filed on Monday.")
+    return tmp_path / "out"
 
 
 @pytest.fixture
@@ -111,7 +120,7 @@ def hanging(unruly, tmp_path, monkeypatch):
     )
     arguments = ["scan", "--config", config, "--email", EMAIL, "--out", tmp_path / "out"]
     with subprocess.Popen(
-        [*COMMAND, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        [*COMMAND, *arguments], cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     ) as process:
         try:
             assert b"store a: finished" in process.stderr.readline()
@@ -120,7 +129,7 @@ def hanging(unruly, tmp_path, monkeypatch):
             process.kill()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_writes_an_incomplete_report_and_leaves_no_copy(hanging, tmp_path, number):
     process, worker, _ = hanging
     (scratch,) = (tmp_path / "tmp").iterdir()
@@ -134,13 +143,47 @@ def test_an_interrupt_writes_an_incomplete_report_and_leaves_no_copy(hanging, tm
     assert (list((tmp_path / "tmp").iterdir()), worker.is_running()) == ([], False)
 
 
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGQUIT])
+def test_the_workers_of_a_killed_run_remove_its_copies_and_no_earlier_pass_is_left(
+    earlier_pass, hanging, tmp_path, number
+):
+    process, _, _ = hanging
+    assert list((tmp_path / "tmp").rglob("copy"))
+    process.send_signal(number)
+    process.wait()
+    wait_until(lambda: not list((tmp_path / "tmp").iterdir()))
+    assert [file.name for file in earlier_pass.rglob("*") if file.is_file()] == ["notes.txt"]
+
+
+def test_a_failed_write_leaves_no_page_of_an_earlier_pass(earlier_pass, tmp_path, monkeypatch):
+    def fills_the_disk(path, *arguments, **options):
+        if path.name != "report.json":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, *arguments, **options)
+
+    write = writing.write_atomically
+    monkeypatch.setattr(writing, "write_atomically", fills_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        audit(files_store(tmp_path, {"a": EMAIL}), out=earlier_pass)
+    assert {file.name for file in earlier_pass.rglob("*") if file.is_file()} == {"notes.txt", "report.json"}
+    assert json.loads((earlier_pass / "report.json").read_text())["verdict"] == "fail"
+
+
+def test_wrong_input_is_no_run_and_leaves_the_earlier_report(earlier_pass, tmp_path):
+    with pytest.raises(InputError):
+        audit(files_store(tmp_path, {"a": EMAIL}), out=earlier_pass, reveal=earlier_pass / "places")
+    assert (earlier_pass / "report.html").exists()
+
+
 def test_the_next_run_removes_what_a_killed_one_left_but_not_a_running_ones(hanging, tmp_path):
-    process, worker, arguments = hanging
+    process, _, arguments = hanging
     assert command(*arguments, "--only", "a").returncode == 0
     assert list((tmp_path / "tmp").rglob("copy"))
-    process.kill()
+    everyone = [*psutil.Process(process.pid).children(), psutil.Process(process.pid)]
+    for one in everyone:
+        one.kill()
     process.wait()
-    wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    assert list((tmp_path / "tmp").rglob("copy"))
     assert command(*arguments, "--only", "a").returncode == 0
     assert list((tmp_path / "tmp").iterdir()) == []
 

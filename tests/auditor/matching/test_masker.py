@@ -9,6 +9,7 @@ from afterdelete.auditor import Request
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.requests.request import identifiers_of
+from afterdelete.auditor.requests.subjects import load_subjects
 
 from support.people import CHINESE_NAME, EMAIL, ID, NAME, PHONE
 
@@ -70,3 +71,46 @@ def test_a_sentence_keeps_its_numbers_and_loses_even_a_short_password():
 )
 def test_only_integers_and_uuids_are_shown_as_row_keys(key, shown):
     assert MASKER.row_key(key) == shown
+
+
+def masker_of(**identifiers):
+    return Masker(Matcher(identifiers_of(Request(**identifiers), 0, "")))
+
+
+@pytest.mark.parametrize(
+    ("name", "masked"),
+    [
+        *((f"{word}.txt", "‹name›.txt") for word in ["Quillfeather", "mquillfeather", "QUILLFEATHER", "Zoe"]),
+        *((f"{word}.txt", "‹name›.txt") for word in ["oldquillfeathers", "M%C3%BCller", "mueller", "MÜLLER"]),
+        ("wenna.thistle/cv", "‹name›.‹name›/cv"),
+        ("home/wthistle2", "home/‹name›2"),
+        ("scanOfMuellerPassport.png", "scanOf‹name›Passport.png"),
+        ("给示例的信.txt", "‹name›.txt"),
+        *(
+            (name, name)
+            for name in ["orders.price", "pages/index", "quill.txt", "thistles", "DELETE FROM posts"]
+        ),
+    ],
+)
+def test_a_part_of_a_name_is_hidden_unless_it_is_an_ordinary_word(name, masked):
+    names = ["Marigold Quillfeather", "Zoë Müller", "Paige Price", "Page Post", CHINESE_NAME]
+    assert masker_of(name=names, email="wenna.thistle@example.org").name(name) == masked
+
+
+def test_a_part_of_a_name_is_hidden_in_sentences_and_in_the_users_own_words():
+    masker = masker_of(name="Will Quillfeather")
+    for mask in (masker.prose, masker.label, masker.remark):
+        assert mask("It will skip Quillfeather.") == "It will skip ‹name›."
+
+
+@pytest.mark.parametrize(
+    ("request_id", "shown"),
+    [
+        *((text, "row-1") for text in ["wenna.thistle", "Morwenna", "thistlewood-2", "mw.jones", "ann-7"]),
+        *((text, text) for text in ["REQ-7", "case-12", "DSAR 2030/4", "annual-3"]),
+    ],
+)
+def test_a_request_id_that_is_made_of_the_persons_name_is_not_shown(request_id, shown):
+    person = Request(request_id=request_id, name="Morwenna Ann Thistlewood", email="jones7@example.org")
+    subjects = load_subjects(person)
+    assert subjects.public_ids(Masker(Matcher(subjects.identifiers))) == [shown]

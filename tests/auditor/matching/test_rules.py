@@ -6,6 +6,8 @@ import uuid
 from urllib.parse import quote, quote_plus
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.matcher import Matcher
@@ -13,6 +15,7 @@ from afterdelete.auditor.matching.matcher import Matcher
 from support.people import EMAIL, NAME
 
 KEY = uuid.UUID(int=0x7B0E6C1E52F44A0C9D573F1B8A6E0001)
+NEIGHBOURS = ["pavel7@example.org", "Pavel Example", "Leeds", "1985", "2079460999", "user_7", "GB"]
 
 
 def outcome(kind, value, text, region=None):
@@ -29,6 +32,47 @@ def table(kind, value, **texts):
 
 
 CASES = [
+    *table(
+        "email",
+        "ann@a.org",
+        match=[
+            b"\xe9ann@a.org",
+            b"\xd9\xc4ann@a.org",
+            b"ann@a.org\xe9",
+            b"to \xf1ann@a.org",
+            b"\0Jann@a.org",
+        ],
+        review=[
+            *("b@b.organn@a.orgc@c.org", "b@b.organn@a.org", "ann@a.orgc@c.org", "b@b.com.ann@a.org"),
+            *("Novakann@a.orgLeeds", "ann@a.org1985", "ann@a.orgs", "почтаann@a.org", "x" * 70 + "ann@a.org"),
+            *(b"ren\xe9ann@a.org", b"\0\x0bjoann@a.org\0", b"\x81\xa2to\xabjoann@a.org\x01"),
+        ],
+        none=["@joann@a.org", "7ann@a.org", "b@b.org,joann@a.org", "joann@a.org.uk"],
+    ),
+    *table("email", "ann@a.co", none=["ann@a.com", "ann@a.com.csv", "ann@a.company.example"]),
+    *table(
+        "name",
+        "Lise Example",
+        match=[b"\xe9Lise Example", b"\xe9Lise Example\xe9"],
+        review=["Al NovakLise ExampleJo Doe", "Lise ExampleLeeds", "42Lise Example", b"Lise Example\xe9"],
+        none=["Élise Example", b"\xc9lise Example", "Lise Exampleson", b"Lise Example\xf1o", "ELISE EXAMPLE"],
+    ),
+    *table("name", "Li Na", review=[b"\0\x01Li NaLeeds"], none=[b"\0\x01Ali Nasser", "Li Nan"]),
+    *table(
+        "phone",
+        "+442079460123",
+        match=[b"\xe9+442079460123", b"+442079460123\xe9"],
+        review=["+442079460123Leeds", "442079460122442079460123442079460124"],
+        none=["+4420794601234", "a2079460123f"],
+    ),
+    *table(
+        "id",
+        "user_42",
+        match=[b"\xe9user_42"],
+        review=["user_41user_42user_43", "user_42user_43"],
+        none=["user_421", "superuser_42", "user_41,user_420"],
+    ),
+    *table("id", str(KEY), review=[f"{KEY}{KEY}", f"id{KEY}"]),
     *table(
         "email",
         "ann@a.org",
@@ -54,7 +98,7 @@ CASES = [
         ],
         review=["export_ann@a.org", "jo-ann@a.org", "ann@a.org.Thanks", "ann@a.org.See you"],
         none=[
-            *("joann@a.org", "jo.ann@a.org", "ann@a.org.uk", "ann@a.orgs", "ann@a.org.uk.csv", "o'ann@a.org"),
+            *("joann@a.org", "jo.ann@a.org", "ann@a.org.uk", "ann@a.org.uk.csv", "o'ann@a.org"),
             *(
                 "ann@a.org.example.com",
                 "ann@a.org-mail.com",
@@ -67,7 +111,7 @@ CASES = [
         ],
     ),
     *table(
-        "email", "tom@a.org", match=[r"C:\Users\tom@a.org", r"C:\\Users\\tom@a.org"], none=[r"\ntom@a.orgx"]
+        "email", "tom@a.org", match=[r"C:\Users\tom@a.org", r"C:\\Users\\tom@a.org"], review=[r"\ntom@a.orgx"]
     ),
     *table("email", "dana@a.org", match=["like '%dana@a.org%'"]),
     *table(
@@ -117,7 +161,13 @@ CASES = [
             f"Marie-{NAME}",
         ],
         none=[
-            *(f"{NAME}son", f"Se{NAME}", "Renée Smith", "Renèe D'Example", "met Renée. D'Example said"),
+            *(
+                f"{NAME}son",
+                f"Se{NAME[0].lower()}{NAME[1:]}",
+                "Renée Smith",
+                "Renèe D'Example",
+                "met Renée. D'Example said",
+            ),
             *("renee.dexample@example.com", "ask Renée,D'Example and Bo"),
         ],
     ),
@@ -271,3 +321,10 @@ def test_two_requests_may_share_an_identifier_and_a_matcher_survives_pickling():
     assert {(hit.identifier.request, hit.start, hit.end) for hit in hits} == {
         (n, 3, 3 + len(EMAIL)) for n in (0, 1)
     }
+
+
+@given(st.lists(st.sampled_from(NEIGHBOURS), min_size=2, max_size=6), st.data())
+def test_a_value_between_packed_ones_is_never_dropped(others, data):
+    kind, value = data.draw(st.sampled_from([("email", EMAIL), ("name", NAME), ("id", str(KEY))]))
+    at = data.draw(st.integers(1, len(others) - 1))
+    assert outcome(kind, value, "".join([*others[:at], value, *others[at:]])) != "none"

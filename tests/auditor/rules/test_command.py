@@ -63,6 +63,16 @@ def test_a_check_is_signed_shows_its_trend_and_can_be_rendered_again(run, config
     assert (code, "must be the report of a scan" in output) == (2, True)
 
 
+def test_a_check_that_writes_no_report_leaves_no_earlier_pass_and_loses_no_trend(store, tmp_path):
+    out = tmp_path / "out"
+    assert checked({"s": store}, {"r": RULE}, out=out).verdict == "pass"
+    with pytest.raises(InputError, match="no table"):
+        checked({"s": store}, {"r": RULE | {"table": "misspelt"}}, out=out)
+    assert [file.name for file in out.iterdir()] == [".trend.json"]
+    assert [point.figure for point in checked({"s": store}, {"r": RULE}, out=out).rules[0].trend] == [0]
+    assert not (out / ".trend.json").exists()
+
+
 def test_the_state_keeps_the_trend_of_rules_that_still_measure_the_same(store, tmp_path, root):
     def trend(**changes):
         report = checked({"s": store}, {"r": RULE | changes}, state=tmp_path / "state")

@@ -8,7 +8,7 @@ from afterdelete.auditor.requests.request import identifiers_of
 from afterdelete.connectors import Depth, Location, Name, Stream, Table
 
 from support.inspecting import findings_of, tally_of
-from support.people import EMAIL, NAME, PHONE
+from support.people import EMAIL, NAME, PHONE, SUBJECT
 
 PERSON = Request(email=EMAIL, name=[NAME, "Renny"], phone=PHONE, id="42", shared=PHONE)
 
@@ -152,15 +152,15 @@ def test_a_long_id_fails_in_its_path_even_where_a_letter_touches_it():
     assert judged(path, request=Request(id="12345678"), id_paths=["u{id}.*"]) == {("name", "id", "fail")}
 
 
-def test_a_lookalike_at_any_depth_explains_a_match_in_binary_data():
+def test_a_lookalike_at_any_depth_lowers_a_match_in_binary_data_to_review():
     def blob(text):
         return rows((1, 1, b"\x00\x03" + text.encode()))
 
     lookalike = (1, 1, f"jo{EMAIL}")
     assert judged(blob(f"freejo{EMAIL}Leeds")) == {("note", "email", "fail")}
-    assert judged(blob(f"freejo{EMAIL}Leeds"), rows(lookalike)) == set()
+    assert judged(blob(f"freejo{EMAIL}Leeds"), rows(lookalike)) == {("note", "email", "review")}
     assert judged(blob(f"free{EMAIL}Leeds"), rows(lookalike)) == {("note", "email", "fail")}
-    assert judged(blob(f"jo{EMAIL}"), rows(lookalike, depth=Depth.HISTORY)) == set()
+    assert judged(blob(f"jo{EMAIL}"), rows(lookalike, depth=Depth.HISTORY)) == {("note", "email", "review")}
 
 
 @pytest.mark.parametrize(
@@ -179,3 +179,13 @@ def test_id_paths(pattern, path, fails):
     assert judged(Name(Location(path, is_path=True)), id_paths=[pattern]) == (
         {("name", "id", "fail")} if fails else set()
     )
+
+
+@pytest.mark.parametrize("key", ["name", "attribute names"])
+def test_no_attribute_hides_a_places_own_name_or_another_attribute(key):
+    place = Name(Location(f"to/{EMAIL}", is_path=True), {key: NAME, "cust_8841307": "x"})
+    assert judged(place, request=SUBJECT) == {
+        ("name", "email", "fail"),
+        (f"attribute {key}", "name", "fail"),
+        ("attribute names", "id", "fail"),
+    }
