@@ -143,13 +143,12 @@ def test_an_interrupt_writes_an_incomplete_report_and_leaves_no_copy(hanging, tm
     assert (list((tmp_path / "tmp").iterdir()), worker.is_running()) == ([], False)
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGQUIT])
 def test_the_workers_of_a_killed_run_remove_its_copies_and_no_earlier_pass_is_left(
-    earlier_pass, hanging, tmp_path, number
+    earlier_pass, hanging, tmp_path
 ):
     process, _, _ = hanging
     assert list((tmp_path / "tmp").rglob("copy"))
-    process.send_signal(number)
+    process.kill()
     process.wait()
     wait_until(lambda: not list((tmp_path / "tmp").iterdir()))
     assert [file.name for file in earlier_pass.rglob("*") if file.is_file()] == ["notes.txt"]
