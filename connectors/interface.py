@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
-from afterdelete.connectors.batches import Batch, Depth, Gap, Limit, Location, Name
+from afterdelete.connectors.batches import Batch, Depth, Gap, Limit, Location, Name, Table
 from afterdelete.connectors.scope import Scope
 
 INTERFACE_VERSION = 1
@@ -107,7 +107,7 @@ class Reach:
     replicas: Sequence[str] = ()
 
 
-Planned = Unit | Name | Gap | Limit | Reach
+Planned = Unit | Name | Table | Gap | Limit | Reach
 OptionsT = TypeVar("OptionsT", bound=Options)
 
 

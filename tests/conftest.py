@@ -74,6 +74,28 @@ def postgres():
 
 
 @pytest.fixture(scope="session")
+def newest_postgres():
+    with servers.postgres_server(servers.programs_of("newest"), "autovacuum=off") as server:
+        yield server
+
+
+@pytest.fixture(params=["postgres", "newest_postgres"])
+def each_postgres(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["mariadb", "mysql"])
+def each_mysql(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    with servers.mysql_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
 def mariadb():
     with servers.mariadb_server() as server:
         yield server

@@ -21,8 +21,10 @@ jobs:
           python-version: "3.11"
       # The runner comes with MySQL, which MariaDB's packages refuse to replace.
       - run: sudo apt-get purge -y 'mysql-server*' 'mysql-client*' && sudo rm -rf /var/lib/mysql /etc/mysql
-      - run: go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
-      - run: PATH="$PATH:$HOME/go/bin" bash .ci/run
+      # For MySQL, the newest PostgreSQL and actionlint.
+      - run: |
+          "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/mamba" --override-channels --channel conda-forge micromamba
+      - run: PATH="$PATH:$RUNNER_TEMP/mamba/bin" bash .ci/run
 
   action:
     name: The Action on the example

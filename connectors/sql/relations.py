@@ -21,6 +21,8 @@ class Holds(Enum):
     UUID = auto()
     TEXT = auto()
     BYTES = auto()
+    #: MySQL's own type, which its drivers take for text.
+    VECTOR = auto()
     OTHER = auto()
 
 
@@ -97,11 +99,6 @@ class KeyRange:
 def in_text(sql: str) -> str:
     """SQLAlchemy's `text` would take a colon in a name for a parameter."""
     return sql.replace(":", "\\:")
-
-
-def comment_removal(step: str, warning: str = "") -> Advice:
-    remedy = "Remove the comment, or write it again without the person."
-    return Advice("A comment in the schema.", remedy, (step,), warning)
 
 
 def row_deletion(relation: Relation, table: str, quoted: Callable[[str], str]) -> Advice:

@@ -29,8 +29,8 @@ from afterdelete.connectors.sql.options import SqlOptions
 from afterdelete.connectors.sql.relations import KeyRange, Relation, SqlColumn, key_ranges
 
 Explain = Callable[[sa.exc.DBAPIError], Unreadable]
-DEFINITIONS_LIMIT = "Definitions of views, functions, defaults and constraints were not read."
 
+_DEFINITIONS = "Definitions of views, functions, defaults and constraints were not read."
 _SECONDS_PER_CAPPED_RANGE = 5
 _SYSTEM_SCHEMAS = {"information_schema", "pg_catalog", "sys"}
 
@@ -51,7 +51,7 @@ class Server:
 
     def catalogue(self, connection: sa.Connection) -> Iterator[Relation | Planned]:
         """All relations that `admits` lets through, and the gaps in that listing."""
-        yield Reach([Depth.LIVE], ["The database's logs and files were not examined.", DEFINITIONS_LIMIT])
+        yield Reach([Depth.LIVE], ["The database's logs and files were not examined.", _DEFINITIONS])
         yield from self.unproven_listing("This kind of database may hide the tables that a role cannot read.")
         inspector = sa.inspect(connection)
         for schema in inspector.get_schema_names():
@@ -87,6 +87,9 @@ class Server:
         values = [self.selected(column).label(f"c{i}") for i, column in enumerate(columns)]
         return part.restrict(sa.select(*values).select_from(part.relation.sql))
 
+    def check_warnings(self, connection: sa.Connection) -> None:
+        """After the last row: raise `Unreadable` if the server says that it left something out."""
+
     def explain(self, error: sa.exc.DBAPIError) -> Unreadable:
         if error.connection_invalidated or error.statement is None:
             return Unreadable(Reason.UNREACHABLE, summary(error.orig or error), retry=True)
@@ -95,10 +98,10 @@ class Server:
     def admits(self, relation: Relation) -> bool:
         return self.context.scope.admits(relation.location.place, relation.name)
 
-    def unproven_listing(self, detail: str, fix: str = "") -> Iterator[Gap]:
+    def unproven_listing(self, detail: str, fix: str = "", place: str = "") -> Iterator[Gap]:
         if not self.options.tables:
             declare = 'If you know all the tables, declare them on the store: tables = ["users", "orders"].'
-            yield Gap(Location(), Reason.UNLISTED, detail, f"{fix} {declare}".strip())
+            yield Gap(Location(place), Reason.UNLISTED, detail, f"{fix} {declare}".strip())
 
     @contextmanager
     def connection(self) -> Iterator[sa.Connection]:
@@ -195,3 +198,4 @@ class Server:
             except GeneratorExit:
                 connection.invalidate()  # Closing a streamed result politely would read it to its end.
                 raise
+            self.check_warnings(connection)

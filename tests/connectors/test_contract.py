@@ -12,7 +12,7 @@ from support.people import EMAIL, audit, digests, filler, gaps, leaked
 from support.servers import free_port, unique
 from support.stores import Bucket, chroma_client, files_store, notes_store, remember
 
-KINDS = ["files", "sqlite", "postgres", "mariadb", "chroma_folder", "chroma_server", "s3", "outside"]
+KINDS = ["files", "sqlite", "postgres", "mariadb", "mysql", "chroma_folder", "chroma_server", "s3", "outside"]
 
 
 class Builders:
@@ -40,6 +40,9 @@ class Builders:
 
     def mariadb(self, texts):
         return self._server(self.fixture("mariadb"), texts)
+
+    def mysql(self, texts):
+        return self._server(self.fixture("mysql"), texts)
 
     def chroma_folder(self, texts):
         remember(chroma_client(self.folder / "chroma"), "notes", texts)

@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-HEAVY_FIXTURES = {"chroma_port", "chromium", "cluster", "mariadb", "model", "postgres", "s3"}
+HEAVY_FIXTURES = {"chroma_port", "chromium", "cluster", "model", "s3"}
+HEAVY_FIXTURES |= {"each_mysql", "each_postgres", "mariadb", "mysql", "newest_postgres", "postgres"}
 HEAVY_MARKERS = {"server", "slow"}
 _is_quick = False
 

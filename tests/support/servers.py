@@ -20,7 +20,9 @@ from support.quick import skip_if_quick
 
 # Neither database runs as root.
 USER = "nobody" if os.geteuid() == 0 else None
+SYSTEM_PATH = os.environ["PATH"] + ":/usr/sbin"
 _numbers = itertools.count()
+POSTGRES_RELEASES = ["installed", "newest"]
 
 
 def unique(prefix):
@@ -67,10 +69,9 @@ def running(*arguments, stop_with=15, **options):
 
 
 def postgres_programs(with_pgvector=False):
-    places = [
-        os.environ.get("PGVECTOR_BIN") if with_pgvector else os.environ.get("POSTGRES_BIN"),
-        *glob.glob("/usr/lib/postgresql/*/bin"),
-    ]
+    places = [os.environ.get("POSTGRES_BIN"), *glob.glob("/usr/lib/postgresql/*/bin")]
+    if with_pgvector:
+        places.insert(0, os.environ.get("PGVECTOR_BIN"))
     if on_path := shutil.which("initdb"):
         places.append(Path(on_path).resolve().parent)
     for place in (Path(place) for place in places if place and Path(place, "initdb").exists()):
@@ -82,6 +83,13 @@ def postgres_programs(with_pgvector=False):
     pytest.skip(
         "PostgreSQL with pgvector is not installed" if with_pgvector else "PostgreSQL is not installed"
     )
+
+
+def programs_of(release):
+    """One of POSTGRES_RELEASES."""
+    if release == "installed":
+        return postgres_programs()
+    return Path(os.environ.get("PGVECTOR_BIN") or pytest.skip("PGVECTOR_BIN names no second PostgreSQL"))
 
 
 class Postgres:
@@ -163,9 +171,9 @@ def postgres_server(programs, *settings, segment_mb=16):
             yield server
 
 
-def still_postgres(*settings):
+def still_postgres(release, *settings):
     """Nothing cleans up behind a test's back, and short log files are soon recycled."""
-    return postgres_server(postgres_programs(), "autovacuum=off", *settings, segment_mb=1)
+    return postgres_server(programs_of(release), "autovacuum=off", *settings, segment_mb=1)
 
 
 @contextmanager
@@ -178,9 +186,26 @@ def replica_of(primary, *settings):
             yield replica
 
 
-class MariaDb:
-    def __init__(self):
-        self.port = free_port()
+@contextmanager
+def pgbouncer_for(server):
+    """In transaction mode, with one connection for each database and role, which all clients share."""
+    program = shutil.which("pgbouncer", path=SYSTEM_PATH) or pytest.skip("PgBouncer is not installed")
+    pooled = Postgres(server.programs, server.folder)
+    with data_folder() as folder:
+        (folder / "users").write_text('"postgres" ""\n')
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {pooled.port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {folder}/users\npool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        with running(program, folder / "pgbouncer.ini", user=USER, cwd="/", stop_with=9):
+            wait_until(pooled.connect).close()
+            yield pooled
+
+
+class MySqlServer:
+    def __init__(self, is_mariadb):
+        self.port, self.is_mariadb = free_port(), is_mariadb
 
     def connect(self, database=None):
         return pymysql.connect(
@@ -198,25 +223,58 @@ class MariaDb:
         self.execute(None, f"create database {name} character set utf8mb4", f"use {name}", *statements)
         return name
 
+    @contextmanager
+    def with_global(self, setting, value):
+        self.execute(None, f"set global {setting} = {value}")
+        try:
+            yield
+        finally:
+            self.execute(None, f"set global {setting} = default")
+
+    def as_user(self, *statements, **options):
+        """A store for a new database and a new user, for whom USER stands in the statements."""
+        account = f"{(user := unique('user'))}@'127.0.0.1'"
+        database = self.database(f"create user {account}", *(s.replace("USER", account) for s in statements))
+        return self.store(database, user, **options)
+
     def store(self, database, user="root", **options):
         return {"kind": "sql", "url": f"mysql+pymysql://{user}@127.0.0.1:{self.port}/{database}", **options}
 
 
 @contextmanager
 def mariadb_server():
-    path = os.environ["PATH"] + ":/usr/sbin"
-    install, daemon = shutil.which("mariadb-install-db", path=path), shutil.which("mariadbd", path=path)
+    install, daemon = (shutil.which(name, path=SYSTEM_PATH) for name in ("mariadb-install-db", "mariadbd"))
     if not (install and daemon):
         pytest.skip("MariaDB is not installed")
     with data_folder() as folder:
         common = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=16M"]
         setup = [install, *common, "--auth-root-authentication-method=normal", "--skip-test-db"]
         subprocess.run(setup, user=USER, cwd="/", check=True, capture_output=True)
-        server = MariaDb()
-        address = [f"--port={server.port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket"]
-        with running(daemon, *common, *address, user=USER, cwd="/", stop_with=9):
-            wait_until(server.connect).close()
+        with _serving_mysql(MySqlServer(is_mariadb=True), folder, daemon, *common) as server:
             yield server
+
+
+@contextmanager
+def mysql_server():
+    # Not from the PATH, where `mysqld` may be MariaDB.
+    daemon = Path(os.environ.get("MYSQL_BIN") or pytest.skip("MYSQL_BIN names no MySQL"), "mysqld")
+    with data_folder() as folder:
+        common = [daemon, "--no-defaults", f"--datadir={folder}/data", "--innodb-redo-log-capacity=16M"]
+        common += ["--innodb-flush-method=nosync", "--innodb-flush-log-at-trx-commit=0"]
+        subprocess.run(
+            [*common, "--initialize-insecure"], user=USER, cwd="/", check=True, capture_output=True
+        )
+        options = ["--mysqlx=OFF", "--skip-log-bin", "--performance-schema=OFF", "--partial-revokes=ON"]
+        with _serving_mysql(MySqlServer(is_mariadb=False), folder, *common, *options) as server:
+            yield server
+
+
+@contextmanager
+def _serving_mysql(server, folder, *command):
+    address = [f"--port={server.port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket"]
+    with running(*command, *address, user=USER, cwd="/", stop_with=9):
+        wait_until(server.connect).close()
+        yield server
 
 
 @contextmanager

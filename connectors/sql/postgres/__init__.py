@@ -12,7 +12,6 @@ from typing import Any, ClassVar
 import sqlalchemy as sa
 
 from afterdelete.connectors.batches import (
-    Advice,
     Batch,
     Depth,
     Gap,
@@ -27,14 +26,24 @@ from afterdelete.connectors.batches import (
 from afterdelete.connectors.interface import Planned, Reach, Unit
 from afterdelete.connectors.scope import Scope
 from afterdelete.connectors.sql.postgres import catalogue as queries
-from afterdelete.connectors.sql.postgres import copy_protocol, depths, remedies, scoped_tables, statements
+from afterdelete.connectors.sql.postgres import (
+    copy_protocol,
+    definitions,
+    depths,
+    objects,
+    remedies,
+    scoped_tables,
+    statements,
+)
 from afterdelete.connectors.sql.postgres.access import PageAccess, state_of
-from afterdelete.connectors.sql.relations import Holds, KeyRange, Relation, SqlColumn, comment_removal
-from afterdelete.connectors.sql.server import DEFINITIONS_LIMIT, Server
+from afterdelete.connectors.sql.relations import Holds, KeyRange, Relation, SqlColumn
+from afterdelete.connectors.sql.schema_texts import OWN_LOGIN_LIMIT, comment_removal
+from afterdelete.connectors.sql.server import Server
 
 _LARGE_OBJECTS = Location(scoped_tables.LARGE_OBJECTS, advice=remedies.LARGE_OBJECT)
 
 _READ_ALL = "GRANT pg_read_all_data TO {role};"
+_CORRUPTED = "XX001"
 
 
 class Postgres(Server):
@@ -43,7 +52,9 @@ class Postgres(Server):
 
     def connect_arguments(self, url: sa.URL) -> dict[str, Any]:
         wait = max(2, math.ceil(min(self.options.timeout, 10)))
-        return {"connect_timeout": wait, "application_name": "afterdelete", "client_encoding": "utf8"}
+        arguments = {"connect_timeout": wait, "client_encoding": "utf8"}
+        # A prepared statement would stay on a pooler's connection, and clash with the next client's.
+        return arguments | ({"prepare_threshold": None} if url.get_driver_name() == "psycopg" else {})
 
     def prepare(self, connection: sa.Connection) -> None:
         # Per transaction, so that nothing outlives it behind a connection pooler. READ COMMITTED,
@@ -52,7 +63,10 @@ class Postgres(Server):
             "SET TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY;"
             f"SET LOCAL lock_timeout = {math.ceil(self.options.lock_timeout * 1000)};"
             f"SET LOCAL statement_timeout = {math.ceil(self.options.statement_seconds * 1000)};"
-            "SET LOCAL search_path = pg_catalog; SET LOCAL bytea_output = hex; SET LOCAL datestyle = ISO;"
+            "SET LOCAL application_name = afterdelete;"
+            "SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL client_min_messages = warning;"
+            "SET LOCAL bytea_output = hex; SET LOCAL datestyle = ISO;"
+            "SET LOCAL extra_float_digits = 1; SET LOCAL quote_all_identifiers = off;"
             "SET LOCAL row_security = off"  # Hidden rows then raise an error.
         )
         sa.event.listen(
@@ -66,9 +80,19 @@ class Postgres(Server):
             lambda c, cursor, statement, values, *_: (statement + statements.TAG, values),
             retval=True,
         )
+        states = connection.info["warnings"] = set()
+        if listen := getattr(connection.connection.driver_connection, "add_notice_handler", None):
+            listen(lambda notice: states.add(notice.sqlstate))
+
+    def check_warnings(self, connection: sa.Connection) -> None:
+        if _CORRUPTED in connection.info["warnings"]:
+            connection.info["warnings"].clear()
+            detail = "The server warned of a damaged page, and went on without its rows."
+            fix = "Repair the table, and turn zero_damaged_pages and ignore_checksum_failure off."
+            raise Unreadable(Reason.DAMAGED, detail, fix)
 
     def catalogue(self, connection: sa.Connection) -> Iterator[Relation | Planned]:
-        limits = [DEFINITIONS_LIMIT]
+        limits = [definitions.LIMIT, OWN_LOGIN_LIMIT]
         role, other_databases, large_objects, may_read_them = connection.execute(queries.SESSION).one()
         if other_databases:
             limits.append("The server has other databases. Only the one in the URL was read.")
@@ -115,16 +139,31 @@ class Postgres(Server):
 
         if not self.context.rows_only:
             yield from self._below_the_rows(connection, read, rowless)
-        for owner, name, kind, text, target, identity, column in connection.execute(queries.DEFINITIONS):
-            if admitted.get(owner, True):
-                advice = comment_removal(f"COMMENT ON {target} {identity} IS NULL;") if target else Advice()
-                yield Name(Location(name, advice=advice), {f"{kind} on {column}" if column else kind: text})
+        yield from self._names(connection, admitted)
         if large_objects and self.context.scope.admits(_LARGE_OBJECTS.place):
             if may_read_them:
                 yield Unit(_LARGE_OBJECTS)
             else:
                 fix = "Run: " + _READ_ALL.format(role=role)
                 yield Gap(_LARGE_OBJECTS, Reason.DENIED, "The role may not read large objects.", fix)
+
+    def _names(self, connection: sa.Connection, admitted: dict[int, bool]) -> Iterator[Planned]:
+        for owner, name, kind, text, target, identity, column in connection.execute(queries.NAMES):
+            if admitted.get(owner, True):
+                if kind == "comment":
+                    advice = comment_removal(f"COMMENT ON {objects.keyword(target)} {identity} IS NULL;")
+                else:
+                    advice = remedies.new_name(kind, identity, text)
+                yield Name(Location(name, advice=advice), {f"{kind} on {column}" if column else kind: text})
+        if self.context.rows_only:
+            return
+
+        def admits(owner: int, *names: str) -> bool:
+            return admitted[owner] if owner in admitted else not self.context.scope.excludes(*names)
+
+        yield from objects.texts(connection, admits)
+        reader = definitions.Definitions(connection, self.explain, self.options.retries, self.context.pulse)
+        yield from reader.texts(admits)
 
     def _below_the_rows(
         self, connection: sa.Connection, read: dict[int, Relation], rowless: dict[int, Relation]
@@ -188,6 +227,10 @@ class Postgres(Server):
                 relation = replace(relation, size=connection.scalar(queries.SIZE, names) or relation.size)
             connection.rollback()
         yield from super()._units(connection, relation)
+        try:  # Only the first to read a damaged page is warned, and that may be the listing.
+            self.check_warnings(connection)
+        except Unreadable as problem:
+            yield problem.at(relation.location)
 
     def selected(self, column: SqlColumn) -> sa.ColumnElement[Any]:
         # As text, so that no driver trips over `infinity` or a type that it does not know.
@@ -210,6 +253,7 @@ class Postgres(Server):
             with self.connection() as connection:
                 whole = self.query(connection, KeyRange(unit.detail.relation), unit.detail.relation.columns)
                 yield from copy_protocol.read(connection, unit, whole)
+                self.check_warnings(connection)
         elif isinstance(unit.detail, KeyRange):
             yield from super().read(unit)
         elif isinstance(unit.detail, depths.Deep):
@@ -225,6 +269,7 @@ class Postgres(Server):
             pages = connection.execution_options(stream_results=True).execute(queries.LARGE_OBJECT_PAGES)
             for oid, group in groupby(pages, key=lambda page: page[0]):
                 yield Stream(_LARGE_OBJECTS, (bytes(page[1]) for page in group), key=oid)
+            self.check_warnings(connection)
 
     def explain(self, error: sa.exc.DBAPIError) -> Unreadable:
         state = state_of(error)

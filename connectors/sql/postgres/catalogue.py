@@ -50,20 +50,21 @@ FOREIGN_KEYS = sa.text(f"""
     JOIN pg_attribute target ON target.attrelid = k.confrelid AND target.attnum = pair.target
 """)
 
-DEFINITIONS = sa.text(f"""
+NAMES = sa.text(f"""
     SELECT c.oid, n.nspname || '.' || c.relname, 'comment', d.description,
-           CASE WHEN d.objsubid > 0 THEN 'COLUMN' ELSE upper(o.type) END, o.identity, a.attname
+           o.type, o.identity, a.attname
     FROM {_CLASSES} JOIN pg_description d ON d.objoid = c.oid AND d.classoid = 'pg_class'::regclass
     LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = d.objsubid,
     pg_identify_object(d.classoid, d.objoid, d.objsubid) o
     WHERE {_USER_SCHEMA}
     UNION ALL
-    SELECT c.oid, n.nspname || '.' || c.relname, 'view', '', NULL, NULL, NULL FROM {_CLASSES}
+    SELECT c.oid, n.nspname || '.' || c.relname, 'view', '', NULL, c.oid::regclass::text, NULL FROM {_CLASSES}
     WHERE c.relkind = 'v' AND {_USER_SCHEMA}
     UNION ALL
-    SELECT NULL, n.nspname, 'schema', '', NULL, NULL, NULL FROM pg_namespace n WHERE {_USER_SCHEMA}
+    SELECT NULL, n.nspname, 'schema', '', NULL, quote_ident(n.nspname), NULL
+    FROM pg_namespace n WHERE {_USER_SCHEMA}
     UNION ALL
-    SELECT NULL, t.typname, 'enum label', e.enumlabel, NULL, NULL, NULL
+    SELECT NULL, t.typname, 'enum label', e.enumlabel, NULL, t.oid::regtype::text, NULL
     FROM pg_enum e JOIN pg_type t ON t.oid = e.enumtypid
 """)
 

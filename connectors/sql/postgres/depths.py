@@ -33,7 +33,10 @@ from afterdelete.connectors.sql.postgres.wal import Log
 from afterdelete.connectors.sql.server import Explain
 
 _SAVED = "postgres-schema"
-_OTHER_CATALOGUES = "Of the catalogues' old rows, only statistics, comments and large objects were examined."
+_OTHER_CATALOGUES = (
+    "Of the catalogues' old rows, only statistics, large objects and comments within the database "
+    "were examined."
+)
 _FROM_FILES = (
     "Pages were read from the data files, as of the last checkpoint. Later changes are in the write-ahead "
     "log. With the pageinspect extension, the current pages are read."

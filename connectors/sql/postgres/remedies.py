@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from afterdelete.connectors.batches import ROW_KEYS, Advice
 from afterdelete.connectors.sql.relations import Relation, row_deletion
+from afterdelete.connectors.sql.schema_texts import NEW_NAME, renaming
 from afterdelete.connectors.sql_text import literal, quoted
 
 _LOCKS = "locks out readers and writers until it ends"
@@ -44,6 +45,13 @@ def live_rows(relation: Relation, is_view: bool) -> Advice:
         (f"REFRESH MATERIALIZED VIEW {name};",),
         f"The refresh {_LOCKS}.",
     )
+
+
+def new_name(kind: str, identity: str, label: str) -> Advice:
+    """For a view, a schema or an enum label."""
+    if kind == "enum label":
+        return renaming(kind, f"ALTER TYPE {identity} RENAME VALUE {literal(label)} TO '{NEW_NAME}';")
+    return renaming(kind, f"ALTER {kind.upper()} {identity} RENAME TO {NEW_NAME};")
 
 
 def rewrite(what: str, name: str) -> Advice:

@@ -26,9 +26,9 @@ def test_a_block_is_its_rows_whether_or_not_it_is_split(rows):
     assert (table.joined, list(map(list, table.columns))) == (expected.joined, expected.columns)
 
 
-def test_a_large_table_is_copied_whole_and_a_broken_copy_is_retried_or_a_gap(postgres):
+def test_a_large_table_is_copied_whole_and_a_broken_copy_is_retried_or_a_gap(each_postgres):
     wrapped, packed = NAME.replace("'", "''").replace(" ", "\n"), gzip.compress(EMAIL.encode()).hex()
-    database = postgres.database(
+    database = each_postgres.database(
         'create table "t%"(id int primary key, "no%te" text)',
         f'insert into "t%" select i, case when i % 3 = 0 then i::text end from generate_series(1, {ROWS}) i',
         f"""update "t%" set "no%te" = '{EMAIL}' where id in (1, 99999, 100000, 100001, 100002, {ROWS});
@@ -36,11 +36,11 @@ def test_a_large_table_is_copied_whole_and_a_broken_copy_is_retried_or_a_gap(pos
         update "t%" set "no%te" = '{packed}' where id = 6""",
         'analyze "t%"',
     )
-    store = postgres.reader(database, exclude=["*statistics*"])
+    store = each_postgres.reader(database, exclude=["*statistics*"])
 
     def through(fault):
-        with proxy_to(postgres.port, fault=fault) as proxy:
-            url = store["url"].replace(str(postgres.port), str(proxy.port))
+        with proxy_to(each_postgres.port, fault=fault) as proxy:
+            url = store["url"].replace(str(each_postgres.port), str(proxy.port))
             return audit(store | {"url": url + "?sslmode=disable", "retries": 1}), proxy.requests
 
     report, sent = through(once_after(500_000))

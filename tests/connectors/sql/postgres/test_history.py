@@ -12,9 +12,9 @@ REWRITE = "vacuum full users"
 IN_LOG = failing(f"users › {LOG} › email")
 
 
-@pytest.fixture(scope="module")
-def server():
-    with servers.still_postgres("wal_level=logical") as server:
+@pytest.fixture(scope="module", params=servers.POSTGRES_RELEASES)
+def server(request):
+    with servers.still_postgres(request.param, "wal_level=logical") as server:
         yield server
 
 
@@ -179,8 +179,9 @@ def test_a_parents_statistics_repeat_its_childs_live_rows(server):
     assert seen(audit(server.store(database))) == failing("child › who")
 
 
-def test_statements_are_read_for_this_database_only():
-    with servers.still_postgres("shared_preload_libraries=pg_stat_statements") as server:
+@pytest.mark.parametrize("release", servers.POSTGRES_RELEASES)
+def test_statements_are_read_for_this_database_only(release):
+    with servers.still_postgres(release, "shared_preload_libraries=pg_stat_statements") as server:
         extension = "create extension pg_stat_statements"
         database = server.database(extension, USERS, f"select count(*) /* for {EMAIL} */ from users")
         report = audit(server.reader(database, "pg_read_all_stats"))

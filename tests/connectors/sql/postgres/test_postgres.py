@@ -36,9 +36,9 @@ def through(proxy, postgres, store):
     return store | {"url": store["url"].replace(str(postgres.port), str(proxy.port))}
 
 
-def test_every_type_of_column_is_read(postgres):
+def test_every_type_of_column_is_read(each_postgres):
     packed = gzip.compress(EMAIL.encode()).hex()
-    database = postgres.database(
+    database = each_postgres.database(
         "create type card as (holder bytea); create domain blob as bytea; create schema archive",
         """create table archive."Odd ""x"" 50% :y"(at timestamp, old date, j jsonb, a text[], x xml,
            b bytea, z bytea, bs bytea[], c card, d blob, n numeric, big bigint, f float8, t tsvector,
@@ -49,7 +49,7 @@ def test_every_type_of_column_is_read(postgres):
            row('{EMAIL}'), '\\x{packed}',
            {PHONE}, {PHONE}, {PHONE}, to_tsvector('{EMAIL}'), '{EMAIL}')""",
     )
-    report = audit(postgres.store(database))
+    report = audit(each_postgres.store(database))
     columns = {"j", "a", "x", "b", "z", "bs › hex", "c", "d › hex", "n", "big", "f", "t", "%s"}
     assert found(report) == {f'archive.Odd "x" 50% :y › {column}' for column in columns}
     assert not report.gaps
@@ -70,9 +70,9 @@ def test_a_pgvector_column_is_read_and_its_floats_accuse_nobody():
     assert not report.gaps
 
 
-def test_views_partitions_and_children_are_each_read_once(postgres):
+def test_views_partitions_and_children_are_each_read_once(each_postgres):
     store = as_role(
-        postgres,
+        each_postgres,
         "create table events(day int, who text) partition by range (day)",
         "create table events_1 partition of events for values from (0) to (9)",
         "create table parent(who text); create table child() inherits (parent)",
@@ -88,13 +88,13 @@ def test_views_partitions_and_children_are_each_read_once(postgres):
     assert not report.gaps
 
 
-def test_names_comments_and_large_objects_are_content(postgres):
-    database = postgres.database(
+def test_names_comments_and_large_objects_are_content(each_postgres):
+    database = each_postgres.database(
         f'create table "export_{ID}"(); create table wide("{EMAIL}" int)',
         f"comment on table wide is '{PHONE}'",
         f"select lo_from_bytea(0, (repeat(' ', 2040) || '{EMAIL}')::bytea)",
     )
-    report = audit(postgres.store(database))
+    report = audit(each_postgres.store(database))
     assert found(report) == {
         "public.export_‹id› › name",
         "public.wide › column names",
@@ -104,9 +104,9 @@ def test_names_comments_and_large_objects_are_content(postgres):
     assert not leaked(report.model_dump_json())
 
 
-def test_what_the_role_cannot_see_is_a_gap_that_names_the_grant(postgres):
+def test_what_the_role_cannot_see_is_a_gap_that_names_the_grant(each_postgres):
     store = as_role(
-        postgres,
+        each_postgres,
         USERS,
         PLANT,
         PLANT,
@@ -122,20 +122,31 @@ def test_what_the_role_cannot_see_is_a_gap_that_names_the_grant(postgres):
     assert found(report) == {"public.users › email", "public.partly › a"}
 
     for fix in {gap.fix for gap in report.gaps}:
-        with postgres.connect() as connection:
+        with each_postgres.connect() as connection:
             connection.execute(fix.removeprefix("Run: ").partition(";")[0])
     report = audit(store)
     assert not report.gaps
     assert [f.count for f in report.findings if f.location == "public.users › email"] == [2]
 
 
-def test_a_foreign_table_is_a_gap(postgres):
-    database = postgres.database(
+def test_a_damaged_page_that_the_server_passes_over_with_a_warning_is_a_gap(each_postgres):
+    template = each_postgres.database(USERS, PLANT, "checkpoint")
+    # A copy of its files, so that the server holds none of its pages in memory.
+    database = each_postgres.database(options=f"template {template} strategy file_copy")
+    ((file,),) = each_postgres.execute(database, "select pg_relation_filepath('users')")
+    with (each_postgres.folder / file).open("r+b") as heap:
+        heap.write(b"\xff" * 24)
+    each_postgres.execute(database, f"alter database {database} set zero_damaged_pages = on")
+    assert gaps(audit(each_postgres.reader(database))) == {("public.users", "damaged")}
+
+
+def test_a_foreign_table_is_a_gap(each_postgres):
+    database = each_postgres.database(
         USERS,
         "create foreign data wrapper w; create server s foreign data wrapper w",
         "create foreign table remote(a text) server s",
     )
-    assert gaps(audit(postgres.store(database))) == {("public.remote", "unsupported")}
+    assert gaps(audit(each_postgres.store(database))) == {("public.remote", "unsupported")}
 
 
 def test_tables_and_columns_can_be_excluded(postgres):
@@ -146,15 +157,15 @@ def test_tables_and_columns_can_be_excluded(postgres):
 
 
 @pytest.mark.parametrize("key", ["i", "md5(i::text)::uuid", "md5(i::text) || '@example.com'"])
-def test_a_large_table_is_read_once_in_key_ranges_and_no_key_is_sent(postgres, key):
-    database = postgres.database(
+def test_a_large_table_is_read_once_in_key_ranges_and_no_key_is_sent(each_postgres, key):
+    database = each_postgres.database(
         f"create table t as select {key} as k, '{EMAIL}' as who from generate_series(1, 3000) i",
         "alter table t add primary key (k), set (autovacuum_enabled = off); analyze t",
     )
-    with proxy_to(postgres.port) as proxy:
-        store = through(proxy, postgres, postgres.reader(database, max_mb_per_second=0.5))
+    with proxy_to(each_postgres.port) as proxy:
+        store = through(proxy, each_postgres, each_postgres.reader(database, max_mb_per_second=0.5))
         store["url"] += "?sslmode=disable"
-        with postgres.connect(database) as connection:  # Rows that look wide make short ranges.
+        with each_postgres.connect(database) as connection:  # Rows that look wide make short ranges.
             connection.execute("update pg_class set relpages = 1500 where relname = 't'")
         report = audit(store)
     read = report.stores[0].read
@@ -164,8 +175,10 @@ def test_a_large_table_is_read_once_in_key_ranges_and_no_key_is_sent(postgres, k
     assert b"@example" not in proxy.requests
 
 
-def test_sessions_are_read_only_and_have_time_outs(postgres, tmp_path):
-    (store,) = read_config({"stores": {"s": postgres.store(postgres.database(USERS), lock_timeout=2)}}).stores
+def test_sessions_are_read_only_and_have_time_outs(each_postgres, tmp_path):
+    (store,) = read_config(
+        {"stores": {"s": each_postgres.store(each_postgres.database(USERS), lock_timeout=2)}}
+    ).stores
     with Postgres(store.options, Context(tmp_path)).connection() as connection:
         for _ in range(2):
             shown = [connection.exec_driver_sql(f"show {s}_timeout").scalar() for s in ("lock", "statement")]

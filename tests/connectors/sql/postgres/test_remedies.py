@@ -53,9 +53,9 @@ SCENES = {
 }
 
 
-@pytest.fixture(scope="module")
-def server():
-    with servers.still_postgres("shared_preload_libraries=pg_stat_statements") as server:
+@pytest.fixture(scope="module", params=servers.POSTGRES_RELEASES)
+def server(request):
+    with servers.still_postgres(request.param, "shared_preload_libraries=pg_stat_statements") as server:
         yield server
 
 

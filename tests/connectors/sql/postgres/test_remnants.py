@@ -27,9 +27,9 @@ from support.proxy import proxy_to
 QUOTED_NAME = NAME.replace("'", "''")
 
 
-@pytest.fixture(scope="module")
-def server():
-    with servers.still_postgres() as server:
+@pytest.fixture(scope="module", params=servers.POSTGRES_RELEASES)
+def server(request):
+    with servers.still_postgres(request.param) as server:
         yield server
 
 
