@@ -95,6 +95,17 @@ class Server:
             return Unreadable(Reason.UNREACHABLE, summary(error.orig or error), retry=True)
         return Unreadable(Reason.ERROR, summary(error.orig or error))
 
+    def or_gap(self, connection: sa.Connection, place: str, items: Iterator[Planned]) -> Iterator[Planned]:
+        """For a part of the catalogue without which the tables can still be read."""
+        try:
+            yield from items
+        except sa.exc.DBAPIError as error:
+            problem = self.explain(error)
+            if error.connection_invalidated or problem.retry:
+                raise
+            connection.rollback()
+            yield problem.at(Location(place))
+
     def admits(self, relation: Relation) -> bool:
         return self.context.scope.admits(relation.location.place, relation.name)
 

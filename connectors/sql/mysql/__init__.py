@@ -134,7 +134,8 @@ class MySql(Server):
         yield from self._tables(connection, reads_schema, admitted)
         self._sampled: set[tuple[str | None, str]] = set()
         if not self.context.rows_only:
-            yield from Objects(connection, self.context.scope, database, admitted).texts(held)
+            objects = Objects(connection, self.context.scope, database, admitted)
+            yield from self.or_gap(connection, "names, comments and definitions", objects.texts(held))
             if (sampled := statistics.sampled_tables(connection)) is None:
                 yield Limit(statistics.HIDDEN)
             self._sampled = sampled or set()
@@ -211,7 +212,7 @@ class MySql(Server):
             return
         with self.connection() as connection:
             self._limit_streaming(connection)
-            yield from statistics.read(connection, unit.detail.relation, self.explain, self.context.pulse)
+            yield from statistics.read(connection, unit.detail.relation, self)
 
     def _limit_streaming(self, connection: sa.Connection) -> None:
         """For a whole table, which may be large: the limit counts the time in which rows stream."""

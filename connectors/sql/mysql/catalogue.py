@@ -21,15 +21,17 @@ def rows_of(connection: sa.Connection, query: str, **values: str | None) -> list
 
 def listed(connection: sa.Connection, view: str, schema_column: str) -> list[SimpleNamespace]:
     query = f"SELECT * FROM information_schema.{view} WHERE {in_scope(schema_column)}"
-    return rows_if_granted(connection, query) or []
+    return rows_if_granted(connection, query, may_refuse=False) or []
 
 
-def rows_if_granted(connection: sa.Connection, query: str) -> list[SimpleNamespace] | None:
+def rows_if_granted(
+    connection: sa.Connection, query: str, may_refuse: bool = True
+) -> list[SimpleNamespace] | None:
     """None if the user may not ask, and nothing if this version keeps no such thing."""
     try:
         return rows_of(connection, query)
     except sa.exc.DBAPIError as error:
-        if number_of(error) in DENIED:
+        if may_refuse and number_of(error) in DENIED:
             return None
         if number_of(error) in (*NOT_THERE, _NO_SUCH_VIEW):
             return []

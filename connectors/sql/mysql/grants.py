@@ -14,6 +14,7 @@ NOT_THERE = {1049, 1146}
 SERVERS_OWN = ("information_schema", "mysql", "performance_schema", "sys")
 
 _ABSENT = "afterdelete_grant_probe"
+_SKIPS_GRANT_TABLES = 1290
 _ON_A_SCHEMA = re.compile(
     r'(GRANT|REVOKE) ([A-Z_, ]+) ON (`(?:[^`]|``)+`|"(?:[^"]|"")+"|[^ .]+)\.\* (?:TO|FROM) '
 )
@@ -59,7 +60,13 @@ class Grants:
     @classmethod
     def of(cls, connection: sa.Connection) -> "Grants":
         pairs: dict[str, set[tuple[str, str]]] = {"GRANT": set(), "REVOKE": set()}
-        for line in connection.exec_driver_sql("SHOW GRANTS").scalars().all():
+        try:
+            lines = connection.exec_driver_sql("SHOW GRANTS").scalars().all()
+        except sa.exc.DBAPIError as error:
+            if number_of(error) != _SKIPS_GRANT_TABLES:
+                raise
+            return cls(frozenset({("ALL PRIVILEGES", "*")}), frozenset())
+        for line in lines:
             if found := _ON_A_SCHEMA.match(line):
                 pairs[found[1]] |= {(privilege, unquoted(found[3])) for privilege in found[2].split(", ")}
         return cls(frozenset(pairs["GRANT"]), frozenset(pairs["REVOKE"]))

@@ -15,7 +15,7 @@ from afterdelete.connectors.batches import Advice, Depth, Location, Salvage, Tab
 from afterdelete.connectors.sql.mysql.catalogue import in_scope, rows_if_granted, rows_of
 from afterdelete.connectors.sql.mysql.grants import is_mariadb
 from afterdelete.connectors.sql.relations import Relation, SqlColumn
-from afterdelete.connectors.sql.server import Explain
+from afterdelete.connectors.sql.server import Explain, Server
 from afterdelete.connectors.sql_text import backquoted
 
 PART = "planner statistics"
@@ -51,26 +51,26 @@ def sampled_tables(connection: sa.Connection) -> set[tuple[str | None, str]] | N
     return None if rows is None else {(row.s, row.table_name) for row in rows}
 
 
-def read(
-    connection: sa.Connection, relation: Relation, explain: Explain, pulse: Callable[[int], None]
-) -> Iterator[Table]:
+def read(connection: sa.Connection, relation: Relation, server: Server) -> Iterator[Table]:
     view, schema, _ = _KEPT_IN[mariadb := is_mariadb(connection)]
     names = {"schema": relation.schema, "name": relation.name}
     charsets = {row.column_name: row.character_set_name for row in rows_of(connection, _CHARSETS, **names)}
     columns = {column.name.lower(): column for column in relation.columns}
     query = f"SELECT * FROM {view} WHERE {schema} = :schema AND table_name = :name"
-    for row in rows_of(connection, query, **names):
+    rows = rows_of(connection, query, **names)
+    server.check_warnings(connection)
+    for row in rows:
         if column := columns.get(row.column_name.lower()):
             values = _of_mariadb(row) if mariadb else _of_mysql(json.loads(row.histogram))
             samples = sorted({_in_utf8(value, charsets.get(column.name)) for value in values})
-            live = cache(partial(_still_live, connection, relation, column, samples, pulse))
+            live = cache(partial(_still_live, connection, relation, column, samples, server.context.pulse))
             yield Table(
                 Location(relation.location.place, (PART,), advice=_removal(relation, column, mariadb)),
                 [column.name],
                 [samples],
                 depth=Depth.REMNANT,
                 aliases=[relation.name],
-                salvage=Salvage(cell_repeats_live=partial(_is_among, live, explain)),
+                salvage=Salvage(cell_repeats_live=partial(_is_among, live, server.explain)),
             )
 
 

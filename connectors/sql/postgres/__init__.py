@@ -161,9 +161,9 @@ class Postgres(Server):
         def admits(owner: int, *names: str) -> bool:
             return admitted[owner] if owner in admitted else not self.context.scope.excludes(*names)
 
-        yield from objects.texts(connection, admits)
+        yield from self.or_gap(connection, "names and comments", objects.texts(connection, admits))
         reader = definitions.Definitions(connection, self.explain, self.options.retries, self.context.pulse)
-        yield from reader.texts(admits)
+        yield from self.or_gap(connection, "definitions", reader.texts(admits))
 
     def _below_the_rows(
         self, connection: sa.Connection, read: dict[int, Relation], rowless: dict[int, Relation]

@@ -15,7 +15,8 @@ PLACE = "pg_stat_statements"
 #: Ends the audit's own statements, whose page numbers and range bounds are nobody's id.
 TAG = " /* afterdelete */"
 _OWN = re.compile(
-    rf'(?s).*{re.escape(TAG)}|FETCH FORWARD \S+ FROM "\w+"|CLOSE "\w+"|SET LOCAL \w+_timeout = \S+'
+    rf'(?s).*{re.escape(TAG)}|FETCH FORWARD \S+ FROM "\w+"|CLOSE "\w+"'
+    r"|SET LOCAL (?:\w+_timeout|extra_float_digits) = \S+"
 )
 _PARAMETER = re.compile(r"(?<![\w'])\$\d{1,4}\b")
 

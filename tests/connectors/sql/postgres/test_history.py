@@ -189,7 +189,7 @@ def test_statements_are_read_for_this_database_only(release):
 
         other = server.database(extension, "create table t(a text)")
         for _ in range(2):  # The second audit sees the statements of the first.
-            assert seen(audit(server.store(other), Request(email=EMAIL, id=["5000", "16384"]))) == set()
+            assert seen(audit(server.store(other), Request(email=EMAIL, id=["1", "5000", "16384"]))) == set()
         assert "hides other roles' statements" in str(audit(server.reader(database)).stores[0].limits)
         unread = audit(server.store(server.database(USERS), depth="history"))
         assert gaps(unread) == {("(whole store)", "depth")}

@@ -3,7 +3,7 @@
 from afterdelete.auditor import Request
 
 from support.people import EMAIL, ID, audit, found, gaps, leaked
-from support.postgres_scenes import USERS
+from support.postgres_scenes import PLANT, USERS
 from support.servers import unique
 
 TRIGGERED = "create function fired() returns trigger language plpgsql as 'begin return new; end'"
@@ -113,6 +113,16 @@ def test_a_locked_table_holds_up_no_other_definition(each_postgres):
         report = audit(each_postgres.reader(database, lock_timeout=0.1, retries=0))
     assert gaps(report) == {("public.busy", "timeout"), ("public.waiting", "timeout")}
     assert found(report) == {"view public.v › definition"}
+
+
+def test_a_catalogue_that_is_closed_to_the_role_is_a_gap_and_the_rows_are_still_read(each_postgres):
+    database = each_postgres.database(USERS, PLANT, "revoke select on pg_policy from public")
+    each_postgres.execute(
+        database, f"create role {(role := unique('role'))} login", f"grant select on users to {role}"
+    )
+    report = audit(each_postgres.store(database, role))
+    assert gaps(report) == {("names and comments", "denied"), ("definitions", "denied")}
+    assert found(report) == {"public.users › email"}
 
 
 def test_numbers_in_a_schema_and_in_extensions_are_nobodys_id(each_postgres):
