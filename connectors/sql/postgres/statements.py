@@ -16,7 +16,7 @@ PLACE = "pg_stat_statements"
 TAG = " /* afterdelete */"
 _OWN = re.compile(
     rf'(?s).*{re.escape(TAG)}|FETCH FORWARD \S+ FROM "\w+"|CLOSE "\w+"'
-    r"|SET LOCAL (?:\w+_timeout|extra_float_digits) = \S+"
+    r"|SET LOCAL (?:\w+_timeout|extra_float_digits) = \S+|(?:SAVEPOINT|RELEASE) ._pg3_\d."
 )
 _PARAMETER = re.compile(r"(?<![\w'])\$\d{1,4}\b")
 

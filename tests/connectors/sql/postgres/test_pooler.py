@@ -15,6 +15,9 @@ SESSION = """select pg_backend_pid(), current_user,
 LARGE = """create table large as select i as id from generate_series(1, 110000) i;
     alter table large add primary key (id); analyze large"""
 
+#: So many relations that their statistics take more queries than psycopg sends before it prepares one.
+MANY = "create table many(a int); " + "create index on many using hash (a); " * 300
+
 
 @pytest.fixture
 def pooled(each_postgres):
@@ -29,6 +32,7 @@ def test_an_audit_leaves_the_shared_connection_as_it_was(each_postgres, pooled):
         PLANT,
         ERASE,
         LARGE,
+        MANY,
         f"select lo_from_bytea(0, '{EMAIL}')",
         options="template template0 encoding latin1",
     )
