@@ -54,6 +54,8 @@ class Lifetime:
     rule: str = ""
     locked_until: date | None = None
     legal_hold: bool = False
+    #: The store will not let it expire until someone acts, whatever retention the config declares.
+    expiry_suspended: bool = False
 
 
 #: In a step, this becomes the finding's row keys, each in single quotes, if the report shows them all.

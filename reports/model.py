@@ -76,6 +76,7 @@ class Refusal(StrEnum):
     BACKUP_DATE_UNKNOWN = "backup_date_unknown"
     EXPIRY_UNKNOWN = "expiry_unknown"
     LEGAL_HOLD = "legal_hold"
+    EXPIRY_SUSPENDED = "expiry_suspended"
     DISMISSAL_ENDED = "dismissal_ended"
     DISMISSAL_OUTGROWN = "dismissal_outgrown"
 

@@ -84,6 +84,8 @@ REFUSALS = {
     Refusal.ERASURE_DATE_UNKNOWN: "It cannot count as expiring, because the request has no `erased` date.",
     Refusal.BACKUP_DATE_UNKNOWN: "It cannot count as expiring, because the backup's date is unknown.",
     Refusal.EXPIRY_UNKNOWN: "Neither a declared `retention` nor a lifecycle rule says when it goes.",
+    Refusal.EXPIRY_SUSPENDED: "It will not expire: its replication is pending or has failed, or it is under "
+    "an event hold.",
     Refusal.LEGAL_HOLD: "It will not expire while the hold is on.",
     Refusal.DISMISSAL_ENDED: "Its dismissal has expired.",
     Refusal.DISMISSAL_OUTGROWN: "There is more here than was dismissed.",

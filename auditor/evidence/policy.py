@@ -94,6 +94,8 @@ def _end(exemption: ExemptionKeys) -> date:
 def _in_backup(lifetime: Lifetime, retention: int | None, erased: date | None, today: date) -> Waiting:
     if lifetime.made is None:
         return None, Refusal.BACKUP_DATE_UNKNOWN
+    if lifetime.expiry_suspended:
+        return None, Refusal.EXPIRY_SUSPENDED
     expiry = None
     if retention is not None:
         days = min(retention, (date.max - lifetime.made).days)

@@ -1,9 +1,8 @@
 """An S3 bucket or prefix: every version, with its key, tags and metadata."""
 
 import re
-import time
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from email.errors import HeaderParseError
@@ -14,7 +13,6 @@ from typing import Any, ClassVar, NamedTuple
 from pydantic import field_validator
 
 from afterdelete.connectors.batches import (
-    CHUNK_BYTES,
     Batch,
     Depth,
     Gap,
@@ -27,7 +25,8 @@ from afterdelete.connectors.batches import (
     in_batches,
 )
 from afterdelete.connectors.interface import Connector, Options, Planned, Reach, Unit
-from afterdelete.connectors.s3.errors import error_code, explain
+from afterdelete.connectors.s3.downloads import difference, downloaded
+from afterdelete.connectors.s3.errors import error_code, explained, wrong_answer
 from afterdelete.connectors.s3.lifecycle import Lifecycle, Version, versions_in
 from afterdelete.connectors.s3.prefetcher import Prefetcher, drained
 from afterdelete.connectors.s3.settings import BucketSettings
@@ -35,6 +34,8 @@ from afterdelete.connectors.s3.settings import BucketSettings
 _FREE_TEXT_HEADERS = ("ContentDisposition", "ContentType", "CacheControl", "WebsiteRedirectLocation")
 #: Up to this size, an object is fetched ahead of its turn.
 _SMALL_BYTES = 256 << 10
+_NO_ID = "An old version is listed without an id, as by Google's XML API, so it cannot be asked for."
+_NO_ID_FIX = "Copy the old versions to a folder with the provider's own tool and audit that, or delete them."
 
 
 class S3Options(Options):
@@ -45,6 +46,7 @@ class S3Options(Options):
     requester_pays: bool = False
     versions: bool = True
     tags: bool = True
+    md5_etags: bool = True
 
     @field_validator("url")
     @classmethod
@@ -158,9 +160,14 @@ class S3(Connector[S3Options]):
         yield Reach([Depth.LIVE])
 
     def _pages(self, operation: str, permission: str, **arguments: str) -> Iterator[dict[str, Any]]:
-        with _explained(permission):
+        with explained(permission):
             page: dict[str, Any] = {}
             for page in self._client.get_paginator(operation).paginate(**self._bucket, **arguments):
+                # boto3 takes an empty body, or any XML, for a last page without entries.
+                if "IsTruncated" not in page:
+                    raise wrong_answer("The server's answer was no listing.")
+                if page.get("KeyCount", 0) > len(page.get("Contents", [])):
+                    raise wrong_answer("A listing has fewer keys than it says.")
                 yield page
         if page.get("IsTruncated"):
             raise Unreadable(Reason.UNLISTED, "The server cut a listing short and gave no next page.")
@@ -173,7 +180,12 @@ class S3(Connector[S3Options]):
             versions = [version for version in page if self._admits(version.key)]
             for marker in (version for version in versions if version.is_marker):
                 yield Name(_location(marker, Lifetime(_day(marker.made))), depth=Depth.HISTORY)
-            for batch, size in in_batches(((v, v.size) for v in versions if not v.is_marker), most=32):
+            stored = [version for version in versions if not version.is_marker]
+            for old in (version for version in stored if not (version.id or version.is_current)):
+                location = _location(old, Lifetime(_day(old.made)))
+                yield Name(location, depth=Depth.HISTORY)
+                yield Gap(location, Reason.UNSUPPORTED, _NO_ID, _NO_ID_FIX)
+            for batch, size in in_batches(((v, v.size) for v in stored if v.id or v.is_current), most=32):
                 identities = list(filter(None, map(_identity, batch)))
                 yield Unit(
                     Location(batch[0].key, is_path=True), batch, size, is_portable=True, identities=identities
@@ -228,9 +240,9 @@ class S3(Connector[S3Options]):
         tag_gaps: list[Gap] = []
         # Asked for every object, since a response leaves out the tag count without the permission.
         if self.options.tags:
-            with _as_gaps(location.inside("tags")) as tag_gaps, _explained(f"s3:Get{of}Tagging"):
+            with _as_gaps(location.inside("tags")) as tag_gaps, explained(f"s3:Get{of}Tagging"):
                 tags = {t["Key"]: t["Value"] for t in self._client.get_object_tagging(**where)["TagSet"]}
-        with _as_gaps(location) as gaps, _explained(f"s3:Get{of}"):
+        with _as_gaps(location) as gaps, explained(f"s3:Get{of}"):
             try:
                 response = (self._client.head_object if is_spared else self._client.get_object)(**where)
             except Exception as error:
@@ -238,12 +250,29 @@ class S3(Connector[S3Options]):
                     response = self._client.head_object(**where)
                 raise
         gaps[:0] = (gap for gap in tag_gaps if gap.reason is not Reason.ARCHIVED)  # The body's gap says so.
-        chunks = self._fetched(where) if is_spared and response else None
+        if response and difference(item, response):
+            item = self._overwritten(item, response) or item
+        if response and "Body" not in response and (detail := difference(item, response)):
+            gaps.append(wrong_answer(detail).at(location))
+        if self.options.tags and not tag_gaps and response.get("TagCount", 0) > len(tags):
+            gaps.append(wrong_answer("It has more tags than the server listed.").at(location.inside("tags")))
+        chunks = self._fetched(where, item) if is_spared and response else None
         if "Body" in response:
-            chunks = self._chunks(response, where)
-            if is_early and response["ContentLength"] <= _SMALL_BYTES:  # Frees the connection.
-                chunks = drained(chunks)
+            chunks = self._chunks(response, where, item)
+            if is_early and response.get("ContentLength", _SMALL_BYTES + 1) <= _SMALL_BYTES:
+                chunks = drained(chunks)  # Frees the connection.
         return _Answer(item, tags, response, gaps, chunks)
+
+    def _overwritten(self, item: Version, response: dict[str, Any]) -> Version | None:
+        """What has taken the place of an object without versions, if a new listing bears the response out."""
+        if _identity(item) or not item.is_current:
+            return None
+        with suppress(Unreadable), explained("s3:ListBucket"):
+            page = self._client.list_objects_v2(**self._bucket, Prefix=item.key, MaxKeys=1)
+            for now in next(versions_in(iter([page]))):
+                if now.key == item.key and not difference(now, response):
+                    return replace(item, size=now.size, etag=now.etag)
+        return None
 
     def _read_object(self, answer: _Answer) -> Iterator[Batch | Gap]:
         item, tags, response, gaps, chunks = answer
@@ -267,53 +296,36 @@ class S3(Connector[S3Options]):
     def _beside(self, key: str, name: str) -> Iterator[bytes]:
         return self._fetched({**self._bucket, "Key": key[: key.rfind("/") + 1] + name})
 
-    def _fetched(self, where: dict[str, str]) -> Generator[bytes, None, None]:
-        with _explained("s3:GetObject"):
+    def _fetched(self, where: dict[str, str], item: Version | None = None) -> Generator[bytes, None, None]:
+        with explained("s3:GetObject"):
             response = self._client.get_object(**where)
-        yield from self._chunks(response, where)
+        if item and difference(item, response):
+            item = self._overwritten(item, response) or item
+        yield from self._chunks(response, where, item)
 
     def _lifetime(self, item: Version, tags: dict[str, str], response: dict[str, Any]) -> Lifetime:
         # An object without versions may have been overwritten since it was listed.
         item = replace(item, made=response.get("LastModified") or item.made)
         removal, rule = self._settings[0].removal(item, tags) or (None, "")
+        # By its header, since older releases of boto3 do not know it.
+        headers = response.get("ResponseMetadata", {}).get("HTTPHeaders", {})
+        is_suspended = headers.get("x-amz-object-lock-event-hold") == "ON" or bool(
+            removal and response.get("ReplicationStatus") in ("PENDING", "FAILED")
+        )
         return Lifetime(
             _day(item.made),
-            removal,
-            rule,
+            None if is_suspended else removal,
+            "" if is_suspended else rule,
             _day(response.get("ObjectLockRetainUntilDate")),
             response.get("ObjectLockLegalHoldStatus") == "ON",
+            is_suspended,
         )
 
-    def _chunks(self, response: dict[str, Any], where: dict[str, str]) -> Any:
-        """The body, resumed where it broke off."""
-        offset, failures, size, etag = 0, 0, response["ContentLength"], response["ETag"]
-        while True:
-            try:
-                with _explained("s3:GetObject"):
-                    if failures:
-                        response = self._client.get_object(**where, Range=f"bytes={offset}-", IfMatch=etag)
-                    if response["ContentLength"] != size - offset:
-                        raise Unreadable(Reason.ERROR, "The server ignored a request to resume a download.")
-                    with closing(response["Body"]) as body:
-                        while chunk := body.read(CHUNK_BYTES):
-                            offset += len(chunk)
-                            yield chunk
-                return
-            except Unreadable as error:
-                failures += 1
-                if error.reason is not Reason.UNREACHABLE or failures > self.options.retries:
-                    raise
-                time.sleep(0.2)
-
-
-@contextmanager
-def _explained(permission: str) -> Iterator[None]:
-    try:
-        yield
-    except Unreadable:
-        raise
-    except Exception as error:
-        raise explain(error, permission) from error
+    def _chunks(
+        self, response: dict[str, Any], where: dict[str, str], item: Version | None
+    ) -> Generator[bytes, None, None]:
+        again = partial(self._client.get_object, **where)
+        return downloaded(response, item, again, self.options.retries, self.options.md5_etags)
 
 
 @contextmanager

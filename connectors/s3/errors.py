@@ -1,5 +1,8 @@
 """Turns boto3's errors into gaps. Its messages quote keys and credentials, so only codes are kept."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from afterdelete.connectors.batches import Reason, Unreadable
 
 _CREDENTIALS_FIX = "Give the audit valid AWS credentials: a role, a profile or the AWS_* variables."
@@ -11,6 +14,23 @@ def error_code(error: Exception) -> str:
     return str(response.get("Error", {}).get("Code", "")) if isinstance(response, dict) else ""
 
 
+def wrong_answer(detail: str) -> Unreadable:
+    """For one that came with the status 200."""
+    return Unreadable(
+        Reason.DAMAGED, detail, "Check `endpoint_url` and any proxy in between, and scan again."
+    )
+
+
+@contextmanager
+def explained(permission: str) -> Iterator[None]:
+    try:
+        yield
+    except Unreadable:
+        raise
+    except Exception as error:
+        raise explain(error, permission) from error
+
+
 def explain(error: Exception, permission: str) -> Unreadable:
     from botocore import exceptions
     from urllib3.exceptions import HTTPError
@@ -18,6 +38,8 @@ def explain(error: Exception, permission: str) -> Unreadable:
     name, code = type(error).__name__, error_code(error)
     if isinstance(error, exceptions.ClientError):
         return _refusal(code, error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0), permission)
+    if isinstance(error, exceptions.FlexibleChecksumError):
+        return wrong_answer("The bytes that came do not match the object's checksum.")
     if any(word in name for word in ("Credential", "Profile", "Token")):
         return Unreadable(Reason.DENIED, f"No usable credentials ({name}).", _CREDENTIALS_FIX)
     network = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError)

@@ -20,6 +20,7 @@ class Version:
     replaced: datetime | None = None
     #: How many newer versions of the key are old versions too.
     newer: int = 0
+    etag: str = ""
 
 
 def versions_in(pages: Iterator[Mapping[str, Any]]) -> Iterator[list[Version]]:
@@ -37,9 +38,10 @@ def versions_in(pages: Iterator[Mapping[str, Any]]) -> Iterator[list[Version]]:
                 entry.get("Size", 0),
                 entry.get("LastModified"),
                 is_marker,
-                is_current=entry.get("IsLatest", True),
+                is_current=entry.get("IsLatest", above is None),
                 replaced=above.made if above else None,
                 newer=above.newer + (not above.is_current and not above.is_marker) if above else 0,
+                etag=entry.get("ETag", ""),
             )
             versions.append(last)
         yield versions

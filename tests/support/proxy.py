@@ -1,8 +1,11 @@
-"""A TCP proxy on loopback that stands between an audit and a test's own server, and misbehaves."""
+"""Proxies on loopback that stand between an audit and a test's own server, and misbehave."""
 
 import socket
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Proxy:
@@ -81,3 +84,50 @@ def proxy_to(port, **behaviour):
         yield proxy
     finally:
         proxy.close()
+
+
+@dataclass
+class Exchange:
+    """A request and its answer. The headers' names are in lower case."""
+
+    method: str
+    path: str
+    asked: bytes
+    status: int
+    headers: dict
+    body: bytes
+    #: The connection ends after so many bytes of the body.
+    cut_at: int | None = None
+
+
+@contextmanager
+def rewriting(port, rewrite):
+    """`rewrite(exchange)` may change each answer, which then goes out well-formed. Gives the port."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            with closing(HTTPConnection("127.0.0.1", port)) as server:
+                server.request(self.command, self.path, asked, dict(self.headers))
+                answer = server.getresponse()
+                headers = {name.lower(): value for name, value in answer.getheaders()}
+                exchange = Exchange(self.command, self.path, asked, answer.status, headers, answer.read())
+            rewrite(exchange)
+            exchange.headers.pop("transfer-encoding", None)
+            if self.command != "HEAD":
+                exchange.headers["content-length"] = len(exchange.body)
+            self.send_response_only(exchange.status)
+            for header in (exchange.headers | {"connection": "close"}).items():
+                self.send_header(*header)
+            self.end_headers()
+            with suppress(OSError):
+                self.wfile.write(exchange.body[: exchange.cut_at])
+
+        do_HEAD = do_POST = do_GET
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield proxy.server_port
+        finally:
+            proxy.shutdown()

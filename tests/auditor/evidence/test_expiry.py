@@ -9,6 +9,7 @@ from afterdelete.auditor import InputError
 from afterdelete.reports import wording
 
 from support.people import EMAIL, SUBJECT, audit, day
+from support.proxy import rewriting
 from support.stores import Bucket, chroma_client, files_store, notes_store, remember
 
 ERASED_TODAY = replace(SUBJECT, erased=day(0))
@@ -124,6 +125,25 @@ def test_a_lock_is_shown_and_moves_the_date_and_a_legal_hold_has_none(s3, travel
     travel(0)
     s3.put_object_legal_hold(Bucket=bucket.name, Key="a.sql", VersionId=version, LegalHold={"Status": "ON"})
     assert outcome(store) == ("fail", day(30), "legal_hold")
+
+
+@pytest.mark.parametrize(
+    ("header", "value", "keys", "expected"),
+    [
+        ("replication-status", "FAILED", {}, ("fail", None, "expiry_suspended")),
+        ("replication-status", "PENDING", {"retention": "40d"}, ("fail", None, "expiry_suspended")),
+        ("replication-status", "COMPLETED", {}, ("expiring", day(37))),
+        ("object-lock-event-hold", "ON", {"retention": "40d"}, ("fail", None, "expiry_suspended")),
+        ("object-lock-event-hold", "OFF", {}, ("expiring", day(37))),
+    ],
+)
+def test_a_version_that_the_lifecycle_passes_over_is_promised_no_expiry(
+    bucket, header, value, keys, expected
+):
+    bucket.put("a.sql", EMAIL)
+    set_rule(bucket, EXPIRE | REMOVE_OLD)
+    with rewriting(bucket.port, lambda exchange: exchange.headers.update({f"x-amz-{header}": value})) as port:
+        assert outcome(bucket.store(port=port, **keys)) == expected
 
 
 def test_a_replica_is_named_until_it_is_audited_too(s3):
