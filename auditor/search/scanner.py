@@ -34,6 +34,7 @@ from afterdelete.auditor.search.records import (
     without_live_copies,
 )
 from afterdelete.auditor.search.results import FindingKey, Matched, Matches, Presumption
+from afterdelete.auditor.search.screen import Screen
 from afterdelete.auditor.search.status import Outcome
 from afterdelete.connectors import Advice, Depth, Gap, Limit, Location, Name, Stream, Table, Unit
 from afterdelete.connectors.batches import CHUNK_BYTES, Salvage
@@ -106,6 +107,7 @@ class IdentifierScanner(Scanner):
         self.window_bytes, self._has_gap = CHUNK_BYTES, False
         self._controls = list(dict.fromkeys(self.store.keys.controls))
         self._columns_seen: set[tuple[Location, str]] = set()
+        self._screen = Screen(self.matcher)
 
     def take_gap(self, gap: Gap) -> None:
         add_gap(self.tally, self.masker, gap.location, gap.reason, gap.detail, gap.fix)
@@ -189,7 +191,7 @@ class IdentifierScanner(Scanner):
         self._rows(Table(location, ["column names"], [list(map(encode, names))]), self.frame(depth))
 
     def _parts(self, location: Location, parts: Iterator[Part]) -> None:
-        if gap := each_part(location, parts, self._part):
+        if gap := each_part(location, self._screen.passed(parts), self._part):
             self._gap(gap, None)
 
     def _part(self, unwrapped: Part) -> None:
@@ -307,6 +309,8 @@ class IdentifierScanner(Scanner):
         salvage: Salvage | None = None,
     ) -> tuple[list[Hit], list[Hit]]:
         """The matches of identifiers, and those of a snapshot's keys."""
+        if self._screen.cleared and not salvage and data in self._screen.cleared:
+            return [], []
         hits = []
         if salvage and salvage.tokenizer:
             found = self.matcher.search_tokens(data, salvage.tokenizer)
