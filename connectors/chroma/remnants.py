@@ -97,7 +97,7 @@ class Remnants:
             index = Index.of(FULL_TEXT, tables.definitions(db)[FULL_TEXT])
         location = Location(DATABASE, advice=remedies.for_files(remedies.FULL_TEXT, self.folder))
         columns = list(index.columns)
-        for table in remnants.indexed_texts(self.file, index, lambda age: location, columns, context.pulse):
+        for table in remnants.indexed_texts(self.file, index, lambda age: location, columns, context):
             yield replace(table, names=["full-text index"] * len(columns), keys=None)
 
     def vector_index(

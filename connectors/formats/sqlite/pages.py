@@ -80,6 +80,7 @@ class FilePages:
         self, file: BinaryIO, layout: PageLayout, trees: Sequence[Tree], pulse: Callable[[int], None]
     ) -> None:
         self._file, self.layout, self.trees, self._pulse = file, layout, trees, pulse
+        self._positions = {tree: position for position, tree in enumerate(trees)}
         self.count = -(-file.seek(0, 2) // layout.page_size)
         self._owners = np.full(self.count + 1, _NOBODY, np.int32)
         #: For an overflow page that is in use, where its data ends.
@@ -115,7 +116,7 @@ class FilePages:
         return 0 < page <= self.count and bool(self._owners[page] == _NOBODY)
 
     def of_tree(self, tree: Tree) -> Iterator[tuple[bytes, PageHeader]]:
-        own = (self._owners == self.trees.index(tree)) & (self.overflow_ends == 0)
+        own = (self._owners == self._positions[tree]) & (self.overflow_ends == 0)
         for page in np.flatnonzero(own).tolist():
             self._pulse(self.layout.page_size)
             if header := self.layout.header(data := self.page(page), page == 1):

@@ -14,6 +14,7 @@ from afterdelete.connectors.formats.sqlite.dead_space import DeadRow, DeadSpace,
 from afterdelete.connectors.formats.sqlite.full_text import Age, Index, IndexedText
 from afterdelete.connectors.formats.sqlite.live_cells import LiveCells
 from afterdelete.connectors.formats.sqlite.pages import FilePages, layout_of, trees_of
+from afterdelete.connectors.interface import Context
 from afterdelete.connectors.sql_text import quoted
 
 Pulse = Callable[[int], None]
@@ -84,11 +85,11 @@ def _damage_explained() -> Iterator[None]:
 
 
 def indexed_texts(
-    file: Path, index: Index, locate: Callable[[Age], Location], columns: list[str], pulse: Pulse
+    file: Path, index: Index, locate: Callable[[Age], Location], columns: list[str], context: Context
 ) -> Iterator[Table]:
-    with_current = index.content == "" or bool(index.content and not _matches_content(file, index, pulse))
-    with tables.connect(file, pulse) as db, _damage_explained():
-        documents = full_text.documents(db, index, with_current, pulse)
+    with tables.shared(file, context) as db, _damage_explained():
+        with_current = index.content == "" or bool(index.content and not _matches_content(db, index))
+        documents = full_text.documents(db, index, with_current, context.pulse)
         if index.has_tombstones:
             documents = (_by_docsize(db, index, document) for document in documents)
         while batch := _some(documents):
@@ -131,13 +132,15 @@ def _by_docsize(db: sqlite3.Connection, index: Index, document: IndexedText) -> 
     return document if db.execute(query, [document.rowid]).fetchone() else document._replace(age=Age.OLD)
 
 
-def _matches_content(file: Path, index: Index, pulse: Pulse) -> bool:
+def _matches_content(db: sqlite3.Connection, index: Index) -> bool:
     """SQLite's own check is much quicker than rebuilding every text. It is an INSERT that writes nothing."""
     name = quoted(index.name)
-    with tables.connect(file, pulse) as db:
-        try:
-            db.executescript("pragma query_only = off; begin")
-            db.execute(f"insert into {name}({name}, rank) values ('integrity-check', 1)")
-        except sqlite3.Error:
-            return False
+    try:
+        db.executescript("pragma query_only = off; begin")
+        db.execute(f"insert into {name}({name}, rank) values ('integrity-check', 1)")
+    except sqlite3.Error:
+        return False
+    finally:
+        db.rollback()
+        db.execute("pragma query_only = on")
     return sqlite3.sqlite_version_info >= (3, 34)  # Before that, the check ignores the content.

@@ -2,8 +2,9 @@
 
 import re
 import sqlite3
+import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,11 @@ FULL_TEXT_PARTS = {
 #: Its rows are index entries, which are read with the remnants.
 SAMPLES = "sqlite_stat4"
 _ROWID_NAMES = ("rowid", "_rowid_", "oid")
+#: From this many entries on, parsing a schema takes longer than reading a small table.
+_LARGE_SCHEMA = 100
+_STEPS_PER_PULSE = 1_000_000
+#: By the id of a context, and the file.
+_kept: dict[tuple[int, Path], sqlite3.Connection] = {}
 
 
 @dataclass(frozen=True)
@@ -47,14 +53,39 @@ class RowRange:
 
 @contextmanager
 def connect(file: Path, pulse: Callable[[int], None]) -> Iterator[sqlite3.Connection]:
-    try:
-        with closing(sqlite3.connect(file.as_uri() + "?mode=rw", uri=True, isolation_level=None)) as db:
-            db.text_factory = bytes  # As text, invalid UTF-8 would raise.
-            db.set_progress_handler(lambda: pulse(0), 1_000_000)
-            db.executescript(
-                "pragma trusted_schema = off; pragma query_only = on; pragma temp_store = memory"
-            )
+    uri = file.as_uri() + "?mode=rw"
+    with (
+        _explained(),
+        closing(sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)) as db,
+    ):
+        db.text_factory = bytes  # As text, invalid UTF-8 would raise.
+        db.set_progress_handler(lambda: pulse(0), _STEPS_PER_PULSE)
+        db.executescript("pragma trusted_schema = off; pragma query_only = on; pragma temp_store = memory")
+        yield db
+
+
+@contextmanager
+def shared(file: Path, context: Context) -> Iterator[sqlite3.Connection]:
+    """Each connection parses the whole schema. So one to a large schema lasts as long as the context."""
+    key = id(context), file
+    with _explained(), ExitStack() as stack:
+        if not (db := _kept.get(key)):
+            db = stack.enter_context(connect(file, lambda size: None))
+            if db.execute("select count(*) from sqlite_master").fetchone()[0] >= _LARGE_SCHEMA:
+                _kept[key] = db
+                stack.callback(_kept.pop, key)
+                weakref.finalize(context, stack.pop_all().close)
+        db.set_progress_handler(lambda: context.pulse(0), _STEPS_PER_PULSE)
+        try:
             yield db
+        finally:
+            db.set_progress_handler(None, 0)  # It would keep the context alive.
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
     except sqlite3.Error as error:
         raise _explain(error) from error
     except UnicodeDecodeError:  # SQLite's complaint quotes the schema.
@@ -216,7 +247,7 @@ def read(unit: Unit, context: Context) -> Iterator[Table]:
 
     # Qualified, because SQLite takes a quoted name that it does not know for a string.
     selected = ", ".join([*(f"t.{quoted(column)}" for column in unit.columns), rows.rowid or "null"])
-    with connect(rows.file, context.pulse) as db:
+    with shared(rows.file, context) as db, closing(db.cursor()) as cursor:
         where = between(rows.rowid, rows.low, rows.high)
-        cursor = db.execute(f"select {selected} from {quoted(rows.table)} t not indexed where {where}")
+        cursor.execute(f"select {selected} from {quoted(rows.table)} t not indexed where {where}")
         yield from fetched(cursor.fetchmany, as_table)

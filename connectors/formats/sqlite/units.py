@@ -81,7 +81,7 @@ def read(unit: Unit, context: Context) -> Iterator[Batch | Gap | Limit]:
             inner = "full-text index" if age is Age.CURRENT else "old index entries"
             return Location(part.index.name, (inner,), advice=remedies.for_index(part.index, age))
 
-        yield from remnants.indexed_texts(part.file, part.index, locate, part.columns, context.pulse)
+        yield from remnants.indexed_texts(part.file, part.index, locate, part.columns, context)
     else:
         yield from tables.read(unit, context)
 
