@@ -1,6 +1,8 @@
 """Reads a Chroma server through its client."""
 
-from collections.abc import Iterator, Sequence
+import re
+from array import array
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -19,6 +21,9 @@ _LISTING_PAGE = 100
 PAGE = 5000
 OVERLAP = 200
 _RECORD_BYTES = 512
+#: Chroma Cloud's usual quota, and how it words its refusal.
+_CLOUD_PAGE = 300
+_QUOTA = re.compile(r"exceeds limit of (\d+)")
 
 
 @contextmanager
@@ -59,10 +64,7 @@ def _explained() -> Iterator[None]:
         detail = f"The server did not answer, or broke off ({type(error).__name__})."
         raise Unreadable(Reason.UNREACHABLE, detail, retry=True) from error
     except Exception as error:
-        # The client's own message is the response's body, which may quote anything.
-        cause = error.__context__
-        code = getattr(error, "code", lambda: None)
-        status = cause.response.status_code if isinstance(cause, httpx.HTTPStatusError) else code()
+        status = _status(error)  # The client's own message is the response's body, which may quote anything.
         if status in (401, 403):
             raise Unreadable(
                 Reason.DENIED, "The server refused access.", "Check the store's `headers`."
@@ -74,11 +76,32 @@ def _explained() -> Iterator[None]:
         raise Unreadable(Reason.ERROR, f"The Chroma client raised {type(error).__name__}.") from error
 
 
+def _status(error: Exception) -> int | None:
+    import httpx
+
+    cause, code = error.__context__, getattr(error, "code", lambda: None)
+    return cause.response.status_code if isinstance(cause, httpx.HTTPStatusError) else code()
+
+
 def _listed(call: Any, **where: str) -> Iterator[Any]:
     offset = 0
     while page := call(limit=_LISTING_PAGE, offset=offset, **where):
         yield from page
         offset += len(page)
+
+
+def _compare(read: int, before: int, count: Callable[[], int], what: str) -> None:
+    """Writes meanwhile move the count, so only a number below both the earlier and the later is short."""
+    if read < before and read < (counted := min(before, count())):
+        detail = f"The server counts {counted:,} {what}, and gave {read:,}."
+        raise Unreadable(Reason.CHANGED, detail, "Check any proxy in between, and scan again.", retry=True)
+
+
+def _collections(api: Any, **where: str) -> list[Any]:
+    before = api.count_collections(**where)
+    models = {model.id: model for model in _listed(api.list_collections, **where)}
+    _compare(len(models), before, partial(api.count_collections, **where), "collections")
+    return list(models.values())
 
 
 def plan(options: ChromaOptions, context: Context) -> Iterator[Planned]:
@@ -105,7 +128,7 @@ def _tenant(api: Any, tenant: str, options: ChromaOptions, context: Context) -> 
     for database in databases:
         api.get_database(database, tenant=tenant)
         yield Name(Location(f"{tenant}/{database}"))
-        for model in _listed(api.list_collections, tenant=tenant, database=database):
+        for model in _collections(api, tenant=tenant, database=database):
             collection = Collection(tenant, database, model.name)
             if context.scope.admits(*collection.names):
                 yield Name(
@@ -116,30 +139,43 @@ def _tenant(api: Any, tenant: str, options: ChromaOptions, context: Context) -> 
                 yield Unit(location, (collection, model.id), count * _RECORD_BYTES, is_portable=True)
 
 
-def _vectors(api: Any, collection: Collection, identity: Any, records: Sequence[ChromaRecord]) -> list[bytes]:
-    ids = [record.id for record in records]
-    with _explained():
-        page = api._get(
-            identity, ids=ids, include=["embeddings"], tenant=collection.tenant, database=collection.database
-        )
-    known = dict(zip(page["ids"], page["embeddings"], strict=True))
-    return [np.asarray(known.get(record_id, ()), "<f4").tobytes() for record_id in ids]
+class _Pages:
+    """Asks for large pages, and for smaller ones once the server refuses those."""
+
+    def __init__(self, api: Any, collection: Collection, identity: Any) -> None:
+        where = {"tenant": collection.tenant, "database": collection.database}
+        self._get, self.count = (partial(call, identity, **where) for call in (api._get, api._count))
+        self._size = PAGE
+
+    def at(self, offset: int) -> Any:
+        while True:
+            try:
+                return self._get(limit=self._size, offset=offset, include=["documents", "metadatas", "uris"])
+            except Exception as error:
+                quota = _QUOTA.search(str(error))
+                if self._size <= 2 or not (quota or _status(error) in (400, 413, 422)):
+                    raise
+                is_told = quota and 0 < int(quota[1]) < self._size
+                self._size = int(quota[1]) if quota and is_told else min(self._size // 2, _CLOUD_PAGE)
+
+    def vectors_of(self, records: Sequence[ChromaRecord]) -> list[bytes]:
+        """For records of one page, which the quota therefore allows."""
+        ids = [record.id for record in records]
+        with _explained():
+            page = self._get(ids=ids, include=["embeddings"])
+        known = dict(zip(page["ids"], page["embeddings"], strict=True))
+        return [np.asarray(known.get(record_id, ()), "<f4").tobytes() for record_id in ids]
 
 
 def read(options: ChromaOptions, unit: Unit) -> Iterator[Table]:
     collection, identity = unit.detail
-    offset, previous = 0, set[str]()
+    # Hashes of the ids, since a server whose order is not stable may give one record twice for another.
+    offset, previous, seen = 0, set[str](), array("q")
     with _api(options) as api:
-        vectors_of = partial(_vectors, api, collection, identity)
+        pages = _Pages(api, collection, identity)
+        before = pages.count()
         while True:
-            page = api._get(
-                identity,
-                limit=PAGE,
-                offset=offset,
-                include=["documents", "metadatas", "uris"],
-                tenant=collection.tenant,
-                database=collection.database,
-            )
+            page = pages.at(offset)
             ids = page["ids"]
             # A delete moves later records forward. Pages overlap, so that none slips between two.
             if previous and previous.isdisjoint(ids):
@@ -151,11 +187,13 @@ def read(options: ChromaOptions, unit: Unit) -> Iterator[Table]:
                 if record_id not in previous
             ]
             if not records:
-                return
+                break
+            seen.extend(hash(record.id) for record in records)
             for start in range(0, len(records), 1000):
                 yield from as_tables(
-                    unit.location, collection.name, records[start : start + 1000], vectors_of=vectors_of
+                    unit.location, collection.name, records[start : start + 1000], vectors_of=pages.vectors_of
                 )
             previous = set(ids)
             # A short page is no proof of the end: a server may cap its pages.
-            offset += len(ids) - min(OVERLAP, (len(ids) + 1) // 2)
+            offset += len(ids) - min(OVERLAP, (len(ids) + 2) // 3)
+        _compare(len(np.unique(seen)), before, pages.count, "records")

@@ -1,3 +1,5 @@
+import json
+
 import chromadb
 import pytest
 
@@ -7,7 +9,7 @@ from afterdelete.connectors import Context, Unit, Unreadable
 from afterdelete.connectors.chroma import server
 
 from support.people import EMAIL, ID, NAME, PHONE, audit, filler, found, gaps, leaked
-from support.proxy import http, proxy_to
+from support.proxy import http, proxy_to, rewriting
 from support.servers import unique
 from support.stores import chroma_client, remember, sqlite_store
 
@@ -165,3 +167,53 @@ def test_deleting_between_pages_hides_no_record(served, tmp_path, monkeypatch):
     with pytest.raises(Unreadable) as raised:
         list(tables)
     assert (raised.value.reason, raised.value.retry) == ("changed", True)
+
+
+@pytest.mark.parametrize(
+    ("quota", "message", "sizes"),
+    [
+        (9999, "", [5000]),
+        (250, "Quota exceeded: 'Limit value' exceeded quota limit: 5000 exceeds limit of 250.", [5000, 250]),
+        (250, "Too many", [5000, 300, 150]),
+    ],
+)
+def test_pages_shrink_only_for_a_server_that_refuses_them(served, chroma_port, quota, message, sizes):
+    client, store = served
+    remember(client, "notes", [*filler(700), EMAIL])
+    asked = []
+
+    def refuse(exchange):
+        if exchange.path.endswith("/get"):
+            asked.append(json.loads(exchange.asked)["limit"])
+            if asked[-1] > quota:
+                exchange.status = 422
+                exchange.body = json.dumps({"error": "ChromaError", "message": message}).encode()
+
+    with rewriting(chroma_port, refuse) as port:
+        report = audit(store | {"url": f"http://127.0.0.1:{port}"})
+    assert (report.verdict, report.gaps, report.stores[0].read.rows) == ("fail", [], 701)
+    assert list(dict.fromkeys(asked)) == sizes
+
+
+@pytest.mark.parametrize("kept", [0, 1])
+@pytest.mark.parametrize("what", ["records", "collections"])
+def test_a_server_that_gives_less_than_it_counts_is_a_gap(served, chroma_port, what, kept):
+    client, store = served
+    for name in ("notes", "others"):
+        remember(client, name, ["plain", "words"])
+    first = {}
+
+    def withhold(exchange):
+        if what == "records" and exchange.path.endswith("/get"):
+            page = first.setdefault(exchange.path, json.loads(exchange.body))
+            exchange.body = json.dumps({k: v and v[:kept] for k, v in page.items()}).encode()
+        elif what == "collections" and "/collections?" in exchange.path:
+            exchange.body = json.dumps(
+                json.loads(exchange.body)[: kept * ("offset=0" in exchange.path)]
+            ).encode()
+
+    with rewriting(chroma_port, withhold) as port:
+        report = audit(store | {"url": f"http://127.0.0.1:{port}", "retries": 0})
+    assert {(gap.reason, gap.detail) for gap in report.gaps} == {
+        ("changed", f"The server counts 2 {what}, and gave {kept}.")
+    }
