@@ -30,3 +30,20 @@ def measure(*command, limit=None):
     timer.cancel()
     code = None if limit and code == -9 else code
     return time.perf_counter() - started, code, peak[0] / 1e6
+
+
+def measure_cpu(*command, limit, most_mb=4000):
+    """The CPU seconds and highest memory of all its processes, and whether it ended within the limits."""
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    seconds, peak = {}, 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            seconds |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
+            peak = max(peak, sum(each.memory_info().rss for each in family) / 1e6)
+        if sum(seconds.values()) > limit or peak > most_mb:
+            process.terminate()
+            process.wait()
+            return sum(seconds.values()), peak, False
+        time.sleep(0.05)
+    return sum(seconds.values()), peak, True

@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from afterdelete.connectors.batches import CHUNK_BYTES, Stream, Table, as_cells
+from afterdelete.connectors.batches import Reason, Stream, Table, Unreadable, as_cells
+from afterdelete.connectors.formats import arrow_arrays, orc_batches, parquet_batches
 from afterdelete.connectors.formats.parts import (
     Found,
     Label,
@@ -18,30 +19,24 @@ from afterdelete.connectors.formats.parts import (
 )
 from afterdelete.connectors.formats.values import Writer
 
-_MOST_ROWS = 8192
-
 
 def read_parquet(opening: Opening) -> Iterator[Found]:
     def read(file: Path) -> Iterator[Found]:
-        from pyarrow import parquet
-
-        options = {"buffer_size": CHUNK_BYTES, "pre_buffer": False, "page_checksum_verification": True}
-        with parquet.ParquetFile(file, **options) as stored:
+        with parquet_batches.opened(file) as stored:
             metadata = {k: v for k, v in (stored.metadata.metadata or {}).items() if k != b"ARROW:schema"}
             yield _schema(opening, stored.schema_arrow, metadata)
-            is_whole = True
+            groups, is_whole = parquet_batches.RowGroups(file, stored), True
             for number in range(stored.num_row_groups):
                 try:
-                    group = stored.metadata.row_group(number)
-                    rows = min(
-                        max(group.num_rows * CHUNK_BYTES // (group.total_byte_size + 1), 1), _MOST_ROWS
-                    )
-                    yield from _tables(opening, stored.iter_batches(rows, [number], use_threads=False))
+                    yield from _tables(opening, arrow_arrays.gathered(groups.batches(number)))
                 except Exception as error:  # The other groups may be sound.
                     yield as_gap(error, opening.location, "Parquet")
                     is_whole = False
             if not is_whole:
                 yield Plain(opening.location, chunks_of(file))
+                return
+            counts = (stored.metadata.row_group(n).num_rows for n in range(stored.num_row_groups))
+            _compare(sum(counts), stored.metadata.num_rows, "rows")
 
     return from_file(opening, "Parquet", read)
 
@@ -54,7 +49,7 @@ def read_orc(opening: Opening) -> Iterator[Found]:
         with pyarrow.OSFile(str(file)) as opened:
             stored = orc.ORCFile(opened)
             yield _schema(opening, stored.schema, stored.metadata.to_dict())
-            yield from _tables(opening, map(stored.read_stripe, range(stored.nstripes)))
+            yield from _tables(opening, orc_batches.batches(opened, stored))
 
     return from_file(opening, "ORC", read)
 
@@ -72,10 +67,16 @@ def read_arrow(opening: Opening) -> Iterator[Found]:
                 yield _schema(opening, stored.schema, stored.schema.metadata or {})
                 yield from _tables(opening, stored)
                 if is_file:
-                    pyarrow.ipc.open_file(opened)
+                    listed = pyarrow.ipc.open_file(opened).num_record_batches
+                    _compare(stored.stats.num_record_batches, listed, "batches")
                     return
 
     return from_file(opening, "Arrow", read)
+
+
+def _compare(read: int, stated: int, what: str) -> None:
+    if read < stated:
+        raise Unreadable(Reason.DAMAGED, f"It has fewer {what} than it says.")
 
 
 def _schema(opening: Opening, schema: Any, metadata: Mapping[bytes, bytes]) -> Label:
@@ -92,13 +93,11 @@ def _tables(opening: Opening, batches: Iterable[Any]) -> Iterator[Found]:
 
     location = opening.location
     for whole in batches:
-        whole.validate(full=True)  # Or a damaged offset would read outside its buffer.
         for name, column in zip(whole.schema.names, whole.columns, strict=True):
+            arrow_arrays.validate(column)
             if pyarrow.types.is_dictionary(column.type):
                 yield from _unused(opening, name, column)
-        step = min(max(whole.num_rows * CHUNK_BYTES // (whole.nbytes + 1), 1), _MOST_ROWS)
-        for start in range(0, whole.num_rows if whole.num_columns else 0, step):
-            batch = whole.slice(start, step)
+        for batch in arrow_arrays.slices(whole) if whole.num_rows and whole.num_columns else ():
             writers = [Writer() for _ in batch.columns]
             columns = [_cells(column, writer) for column, writer in zip(batch.columns, writers, strict=True)]
             exact = {
@@ -125,7 +124,7 @@ def _unused(opening: Opening, name: str, column: Any) -> Iterator[Table]:
 
 
 def _exact(column: Any) -> Sequence[bytes]:
-    return as_cells(column.to_pylist())
+    return as_cells(arrow_arrays.python_values(column))
 
 
 def _cells(column: Any, writer: Writer) -> Sequence[bytes]:
@@ -144,6 +143,6 @@ def _cells(column: Any, writer: Writer) -> Sequence[bytes]:
     elif types.is_floating(kind):
         return as_cells(column.cast(pyarrow.float64()).to_pylist())
     elif types.is_nested(kind) or types.is_null(kind):
-        return list(map(writer.cell, column.to_pylist()))
+        return list(map(writer.cell, arrow_arrays.python_values(column)))
     cells: list[bytes] = column.cast(pyarrow.large_binary()).fill_null(b"").to_pylist()
     return cells

@@ -233,6 +233,7 @@ class _Archive:
                 yield from parts_of_stream(opening.location, chunks_of(file), frame)
 
     def _keep(self, name: str, suffix: str, chunks: Iterable[bytes]) -> None:
+        self.frame.budget.add_copy(self.frame.level + 1)
         database = name.removesuffix(suffix)
         if database not in self._numbers or (self._numbers[database], suffix) in self._files:
             self._numbers[database] = len(self._files)  # An archive may hold a name twice.

@@ -9,6 +9,9 @@ from afterdelete.connectors.batches import Reason, Unreadable
 NESTING = 16
 RATIO, RATIO_COUNTS_FROM = 500, 10**9
 MEMBERS = 10_000_000
+#: Of the members of archives inside archives: so many, and one more for every so many stored bytes.
+#: A member counts once for each archive around its own.
+INNER_MEMBERS, BYTES_PER_INNER_MEMBER = 10_000, 16
 SPOOL_BYTES = 200 * 10**9
 #: Of one value, statement or mail, each of which is held in memory.
 VALUE_BYTES = 128 * 10**6
@@ -16,6 +19,8 @@ VALUE_BYTES = 128 * 10**6
 EMBEDDED_BYTES = 16 * 10**6
 
 _MEMBER_COUNTS_AS = 1024
+#: In members: opening a file that needs a temporary copy takes about as long as these.
+_COPY_COUNTS_AS = 5
 
 
 class Spent(Unreadable):
@@ -37,6 +42,8 @@ class Budget:
     spooled: int = 0
     #: By level, since a tar's bytes come by again as its members'.
     _produced: Counter[int] = field(default_factory=Counter)
+    #: Members and temporary copies, by level.
+    _opened: Counter[int] = field(default_factory=Counter)
 
     def produce(self, level: int, size: int) -> None:
         self.pulse()
@@ -56,3 +63,15 @@ class Budget:
         if self.members > MEMBERS:
             raise Spent(f"It has more members than the limit of {MEMBERS:,}.")
         self.produce(level, _MEMBER_COUNTS_AS)
+        self._open(level, 1)
+
+    def add_copy(self, level: int) -> None:
+        """It counts with its own members, a level further in."""
+        self._open(level + 1, _COPY_COUNTS_AS)
+
+    def _open(self, level: int, members: int) -> None:
+        """Nesting multiplies members long before their bytes add up to much."""
+        self._opened[level] += members
+        inner = sum(around * self._opened[own] for around, own in enumerate(sorted(self._opened)))
+        if inner > INNER_MEMBERS + self.stored // BYTES_PER_INNER_MEMBER:
+            raise Spent("Its nested archives have more members than the limit for its size.")

@@ -24,8 +24,11 @@ def tables() -> str:
         f"| Nesting | {limits.NESTING} deep |",
         f"| Expansion | {limits.RATIO} times its size, once past {limits.RATIO_COUNTS_FROM / 1e9:g} GB |",
         f"| Members | {limits.MEMBERS:,} |",
+        f"| Members of archives inside archives | {limits.INNER_MEMBERS:,}, and one more for every "
+        f"{limits.BYTES_PER_INNER_MEMBER} stored bytes. Each counts once per archive around its own. |",
         f"| Temporary copies | {limits.SPOOL_BYTES / 1e9:g} GB, or the room in `TMPDIR` |",
-        f"| One mail, pickled value or row of a dump | {limits.VALUE_BYTES / 1e6:g} MB |",
+        f"| One mail, pickled value, Avro block, or row of a dump or columnar file | "
+        f"{limits.VALUE_BYTES / 1e6:g} MB |",
         f"| base64 or hex that holds a container, inside other text | {limits.EMBEDDED_BYTES / 1e6:g} MB |",
     ]
     return "\n".join(lines) + "\n"

@@ -72,6 +72,7 @@ class Opening:
     @contextmanager
     def spooled(self) -> Iterator[Path]:
         """All of it in a private file, for a format that cannot be read from front to back."""
+        self.budget.add_copy(self.level)
         with Spool(self.budget) as spool:
             yield spool.add("file", self.source.rest())
 

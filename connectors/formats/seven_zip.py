@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from afterdelete.connectors.batches import Gap, Reason
+from afterdelete.connectors.batches import Gap, Reason, Unreadable
 from afterdelete.connectors.formats.parts import (
     Found,
     Label,
@@ -50,6 +50,8 @@ def _members(opening: Opening, file: Path) -> Iterator[Found]:
                 if archive.needs_password():
                     raise py7zr.PasswordRequired
                 archive.extractall(factory=Factory())
+                if output.tell() < sum(member.uncompressed for member in archive.list()):
+                    raise Unreadable(Reason.DAMAGED, "Its members are shorter than it lists.")
         except py7zr.PasswordRequired:
             yield Gap(opening.location, Reason.ENCRYPTED, "It is protected by a password.")
         except Exception as error:

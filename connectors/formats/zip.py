@@ -89,13 +89,11 @@ def _data_start(file: Path, offset: int) -> int:
 
 def _content(file: Path, archive: zipfile.ZipFile, info: zipfile.ZipInfo, start: int) -> Iterator[bytes]:
     """Not through `zipfile` if possible: it withholds what precedes damage, and has no cap on bzip2."""
-
-    checksum = 0
+    checksum, size, source = 0, 0, Source(chunks_of(file, start, start + info.compress_size))
     try:
-        for chunk in _decoded(
-            Source(chunks_of(file, start, start + info.compress_size)), info.compress_type
-        ) or _by_library(archive, info):
-            checksum = zlib.crc32(chunk, checksum)
+        decoded = _decoded(source, info.compress_type)
+        for chunk in decoded or _by_library(archive, info):
+            checksum, size = zlib.crc32(chunk, checksum), size + len(chunk)
             yield chunk
     except NotImplementedError:
         raise Unreadable(
@@ -105,6 +103,9 @@ def _content(file: Path, archive: zipfile.ZipFile, info: zipfile.ZipInfo, start:
         raise damage(error, "zip") from error
     if checksum != info.CRC:
         raise Unreadable(Reason.DAMAGED, "Its checksum is wrong.")
+    # Some writers let the size of a member of over 4 GB wrap around.
+    if (size - info.file_size) % (1 << 32) or (decoded and any(c.strip(b"\0") for c in source.rest())):
+        raise Unreadable(Reason.DAMAGED, "It has another size than the archive lists.")
 
 
 def _by_library(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Iterator[bytes]:
