@@ -8,6 +8,7 @@ from typing import ClassVar
 from afterdelete.connectors.batches import Batch, Depth, Gap, unreadable
 from afterdelete.connectors.folders import file_units, plan_folder, read_files
 from afterdelete.connectors.interface import ConfigPath, Connector, Options, Planned, Reach, Unit
+from afterdelete.connectors.listed_file import ListedFile
 
 
 class FilesOptions(Options):
@@ -37,7 +38,7 @@ class Files(Connector[FilesOptions]):
         if is_folder:
             yield from plan_folder(path, self.context, self.options.follow_symlinks)
         elif self.context.scope.admits(path.name):
-            yield from file_units("", [((str(path), path.name), path.stat().st_size)], self.context)
+            yield from file_units("", [ListedFile.at(str(path), path.name)], self.context)
 
     def read(self, unit: Unit) -> Iterator[Batch | Gap]:
         return read_files(unit.detail)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from afterdelete.connectors import pieces
 from afterdelete.connectors.batches import (
-    CHUNK_BYTES,
     Batch,
     Gap,
     Lifetime,
@@ -22,6 +21,7 @@ from afterdelete.connectors.batches import (
     unreadable,
 )
 from afterdelete.connectors.interface import Context, Planned, Unit
+from afterdelete.connectors.listed_file import ListedFile
 
 
 def plan_folder(
@@ -56,7 +56,7 @@ def plan_folder(
                         yield Gap(_location(name), Reason.UNLISTED, "A link leads out of the folder.", fix)
                         continue
                 if not is_folder:
-                    files.append(((entry.path, name), entry.stat().st_size))
+                    files.append(ListedFile.at(entry.path, name))
                 elif (real := os.path.realpath(entry.path)) not in seen:
                     seen.add(real)
                     pending.append((real, name + "/"))
@@ -66,41 +66,43 @@ def plan_folder(
         yield from file_units(prefix, files, context)
 
 
-def file_units(
-    prefix: str, files: Iterable[tuple[tuple[str, str], int]], context: Context
-) -> Iterator[Unit | Gap]:
+def file_units(prefix: str, files: Iterable[ListedFile], context: Context) -> Iterator[Unit | Gap]:
     whole = []
-    for file, size in files:
+    for file in files:
         stretch = None
         try:
             for stretch in (
-                pieces.stretches(*file, context.pulse)
-                if context.may_split and size > 2 * pieces.PIECE_BYTES
+                pieces.stretches(file, context.pulse)
+                if context.may_split and file.size > 2 * pieces.PIECE_BYTES
                 else ()
             ):
-                yield Unit(_location(stretch.name), stretch, stretch.piece.size or size - stretch.start)
+                yield Unit(_location(file.name), stretch, stretch.piece.size or file.size - stretch.start)
         except OSError as error:
-            yield unreadable(error).at(_location(file[1]))
+            yield unreadable(error).at(_location(file.name))
         else:
-            whole += [] if stretch else [(file, size)]
+            whole += [] if stretch else [(file, file.size)]
     for batch, size in in_batches(whole, most=256):
-        yield Unit(_location(batch[0][1] if len(batch) == 1 else prefix), batch, size)
+        yield Unit(_location(batch[0].name if len(batch) == 1 else prefix), batch, size)
 
 
-def read_files(files: Iterable[tuple[str, str]] | pieces.Stretch) -> Iterator[Batch | Gap]:
+def read_files(files: Iterable[ListedFile] | pieces.Stretch) -> Iterator[Batch | Gap]:
     if isinstance(files, pieces.Stretch):
-        location = Location(files.name, is_path=True, lifetime=_lifetime(_modified(files.path)))
-        yield from [] if files.start else [Name(location, _extended_attributes(files.path))]
+        file = files.file
+        location = Location(file.name, is_path=True, lifetime=_lifetime(_modified(file.path)))
+        yield from [] if files.start else [Name(location, _extended_attributes(file.path))]
         yield Stream(location, _explained(files.chunks()), piece=files.piece)
         return
-    for path, name in files:
-        location = Location(name, is_path=True, lifetime=_lifetime(modified := _modified(path)))
-        yield Name(location, _extended_attributes(path), modified=modified)
-        yield Stream(location, _explained(_content(path)), beside=partial(_beside, path))
+    for file in files:
+        location = Location(file.name, is_path=True, lifetime=_lifetime(modified := _modified(file.path)))
+        yield Name(location, _extended_attributes(file.path), modified=modified)
+        yield Stream(location, _explained(_content(file)), beside=partial(_beside, file.path))
 
 
 def _beside(path: str, name: str) -> Iterator[bytes]:
-    return _explained(_content(os.path.join(os.path.dirname(path), name)))
+    def chunks() -> Iterator[bytes]:
+        yield from _content(ListedFile.at(os.path.join(os.path.dirname(path), name), name))
+
+    return _explained(chunks())
 
 
 def _modified(path: str) -> datetime | None:
@@ -126,15 +128,13 @@ def _extended_attributes(path: str) -> dict[str, str]:
         return {}
 
 
-def _content(path: str) -> Iterator[bytes]:
-    mode = os.stat(path).st_mode
+def _content(file: ListedFile) -> Iterator[bytes]:
+    mode = os.stat(file.path).st_mode
     if stat.S_ISSOCK(mode):
         return
     if not stat.S_ISREG(mode):  # Reading a pipe would take its data away.
         raise Unreadable(Reason.UNSUPPORTED, "It is a pipe or a device.", "Exclude it.")
-    with open(path, "rb", buffering=0) as file:
-        while chunk := file.read(CHUNK_BYTES):
-            yield chunk
+    yield from file.chunks()
 
 
 def _explained(chunks: Iterator[bytes]) -> Iterator[bytes]:

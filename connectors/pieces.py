@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from afterdelete.connectors.batches import CHUNK_BYTES, Piece, Reason, Unreadable
+from afterdelete.connectors.batches import CHUNK_BYTES, Piece
 from afterdelete.connectors.formats import pg_dump, wide_text
 from afterdelete.connectors.formats.signatures import HEAD_BYTES, recognise
+from afterdelete.connectors.listed_file import ListedFile
 
 PIECE_BYTES = 64 << 20
 #: More than any match and its context can span.
@@ -20,43 +21,31 @@ _CUT = re.compile(rb"""(?:[",;|]|\w[ \t]\w)[^\n]{0,200}\n""")
 
 @dataclass(frozen=True)
 class Stretch:
-    path: str
-    name: str
-    inode: int
+    file: ListedFile
     start: int
     piece: Piece
 
     def chunks(self) -> Iterator[bytes]:
         size, lead = self.piece.size, self.piece.lead
-        left = None if size is None else lead + size + _OVERLAP
-        with open(self.path, "rb", buffering=0) as file:
-            status = os.fstat(file.fileno())
-            if status.st_ino != self.inode or status.st_size < self.start + (size or 0):
-                raise Unreadable(Reason.CHANGED, "It was replaced or cut short after it was listed.")
-            file.seek(self.start - lead)
-            while chunk := file.read(CHUNK_BYTES if left is None else min(left, CHUNK_BYTES)):
-                left = None if left is None else left - len(chunk)
-                yield chunk
+        return self.file.chunks(self.start - lead, None if size is None else lead + size + _OVERLAP)
 
 
-def stretches(path: str, name: str, pulse: Callable[[int], None]) -> Iterator[Stretch]:
+def stretches(listed: ListedFile, pulse: Callable[[int], None]) -> Iterator[Stretch]:
     """None for a file that has to be read from its start. The last runs to wherever the file then ends."""
-    with open(path, "rb", buffering=0) as file:
+    with open(listed.path, "rb", buffering=0) as file:
         head, status = file.read(HEAD_BYTES), os.fstat(file.fileno())
         if (
             recognise(head)
             or wide_text.wide_encoding(head)
             or b"\0" in head
-            or pg_dump.DATA_FILE.fullmatch(name)
+            or pg_dump.DATA_FILE.fullmatch(listed.name)
         ):
             return
         start = at = lines = lines_before = 0
         file.seek(0)
 
         def stretch(size: int | None) -> Stretch:
-            return Stretch(
-                path, name, status.st_ino, start, Piece(min(start, _OVERLAP), size, lines_before + 1, head)
-            )
+            return Stretch(listed, start, Piece(min(start, _OVERLAP), size, lines_before + 1, head))
 
         while status.st_size - start > 2 * PIECE_BYTES and (chunk := file.read(CHUNK_BYTES)):
             pulse(0)

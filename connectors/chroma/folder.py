@@ -32,6 +32,7 @@ from afterdelete.connectors.formats.sqlite.embedded import SqliteApplication
 from afterdelete.connectors.formats.sqlite.remnants import settle
 from afterdelete.connectors.formats.sqlite.tables import text
 from afterdelete.connectors.interface import Context, Planned, Unit
+from afterdelete.connectors.listed_file import ListedFile
 
 _OWN_FILES = [DATABASE + suffix for suffix in ("", *SIDE_FILES)]
 
@@ -180,7 +181,7 @@ def _vectors(
     except (Unreadable, OSError) as error:
         problem = unreadable(error) if isinstance(error, OSError) else error
         own = [
-            (str(file), f"{folder.name}/{file.name}")
+            ListedFile.at(str(file), f"{folder.name}/{file.name}")
             for file in map(folder.joinpath, vector_index.FILES)
             if file.exists()
         ]

@@ -1,0 +1,88 @@
+"""A file on this machine as it was listed, and its bytes, checked against that. It may grow meanwhile."""
+
+import os
+import stat
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from isal.isal_zlib import crc32
+
+from afterdelete.connectors.batches import CHUNK_BYTES, Reason, Unreadable
+
+_END_BYTES = 1024
+#: Only a file that was written this recently is opened when it is listed.
+_IN_USE_SECONDS = 7 * 86_400
+#: A write within the same tick of the file system's clock leaves the file's time as it was.
+_CLOCK_TICK_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class ListedFile:
+    path: str
+    name: str
+    size: int
+    inode: int
+    changed_ns: int
+    #: A checksum of the two ends of a text. It tells a log that has grown from one that has started again.
+    ends: int | None
+
+    @classmethod
+    def at(cls, path: str, name: str) -> Self:
+        status, ends = os.stat(path), None
+        if stat.S_ISREG(status.st_mode) and time.time() - status.st_mtime < _IN_USE_SECONDS:
+            try:
+                with open(path, "rb", buffering=0) as file:
+                    data = _ends(file.fileno(), status.st_size)
+                ends = None if b"\0" in data else crc32(data)
+            except PermissionError:  # It recurs on reading, after the name was searched.
+                pass
+        return cls(path, name, status.st_size, status.st_ino, status.st_ctime_ns, ends)
+
+    def chunks(self, start: int = 0, size: int | None = None) -> Iterator[bytes]:
+        """What is there now. Then it raises, if some of what was listed may have gone elsewhere unread."""
+        with open(self.path, "rb", buffering=0) as file:
+            before, at, checksum = os.fstat(file.fileno()), start, 0
+            is_recent = time.time() - before.st_ctime < _CLOCK_TICK_SECONDS
+            for chunk in _stretch(file.fileno(), start, size):
+                at, checksum = at + len(chunk), crc32(chunk, checksum)
+                yield chunk
+            after = os.fstat(file.fileno())
+            expected = max(self.size, before.st_size)
+            if after.st_size < expected or at < (expected if size is None else min(expected, start + size)):
+                raise _changed("cut short")
+            if self._is_another(os.stat(self.path)):
+                raise _changed("replaced")
+            if self.ends is not None and self.ends != crc32(_ends(file.fileno(), self.size)):
+                raise _changed("rewritten")
+            if is_recent or (before.st_ctime_ns, before.st_size) != (after.st_ctime_ns, after.st_size):
+                again = 0
+                for chunk in _stretch(file.fileno(), start, at - start):
+                    again = crc32(chunk, again)
+                    yield b""  # A sign of life.
+                if again != checksum:
+                    raise _changed("rewritten")
+
+    def _is_another(self, status: os.stat_result) -> bool:
+        """Some network file systems give an untouched file a new inode number."""
+        is_touched = (status.st_ctime_ns, status.st_size) != (self.changed_ns, self.size)
+        return status.st_ino != self.inode and is_touched
+
+
+def _ends(descriptor: int, size: int) -> bytes:
+    length = min(size, _END_BYTES)
+    return os.pread(descriptor, length, 0) + os.pread(descriptor, length, size - length)
+
+
+def _stretch(descriptor: int, start: int, size: int | None) -> Iterator[bytes]:
+    at = start
+    while chunk := os.pread(
+        descriptor, CHUNK_BYTES if size is None else min(CHUNK_BYTES, start + size - at), at
+    ):
+        at += len(chunk)
+        yield chunk
+
+
+def _changed(how: str) -> Unreadable:
+    return Unreadable(Reason.CHANGED, f"It was {how} during the scan, as when a log is rotated.")
