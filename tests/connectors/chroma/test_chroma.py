@@ -97,7 +97,8 @@ def test_a_folder_without_collections_is_a_gap(folder):
 def test_a_stray_file_in_the_folder_is_read_too(folder, tmp_path):
     remember(folder[0], "notes", ["plain"])
     (tmp_path / "export.json").write_text(EMAIL)
-    assert found(audit(folder[1])) == {"export.json"}
+    # Chroma fills an index's unused space from this process's memory, which may hold the subject.
+    assert found(audit(folder[1])) - {"notes › vector index › unused space"} == {"export.json"}
 
 
 def test_an_unknown_layout_is_read_as_sqlite_and_is_a_gap(tmp_path):
