@@ -25,6 +25,7 @@ def units_of(path, monkeypatch):
     return list(folders.plan_folder(path.parent, Context(path.parent / "none/none", may_split=True)))
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.lists(st.sampled_from(LINES), min_size=80, max_size=120))
 def test_pieces_give_the_findings_lines_and_size_of_the_whole(tmp_path_factory, lines):

@@ -160,6 +160,7 @@ class Machine:
                 assert (item.word in recalled(user, item.word)) == (item in memories and not item.successor)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_what_was_forgotten_is_gone_at_every_depth_and_nothing_else_is(folder, wait, seed):
     machine = Machine(folder, pick := random.Random(seed), wait)

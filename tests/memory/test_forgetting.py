@@ -36,6 +36,7 @@ def test_a_receipt_tells_of_remnants_until_they_are_compacted_and_spares_the_sam
     assert "数据" not in f"{receipt} {receipt!r}"
 
 
+@pytest.mark.slow
 def test_remnants_are_those_from_before_the_forgetting(memory, ann, wait):
     message = ann.history("c").add(HumanMessage("I have a cough"))
     ann.remember("Has a cough", derived_from=[message], sensitivity="medical")
@@ -49,6 +50,7 @@ def test_remnants_are_those_from_before_the_forgetting(memory, ann, wait):
     assert receipt.recheck().passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("accepted", [(), ["image"]])
 def test_an_image_is_a_gap_unless_the_policy_accepts_it(folder, root, accepted):
     picture = base64.b64encode((root / "docs/report.png").read_bytes()).decode()
@@ -243,6 +245,7 @@ ann.forget(ann.plan(conversation="gone"), compact=True, audit=False)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "step", ["forgetting._erase", "vectors.Vectors.delete", "vectors.Vectors._finish_swap"]
 )

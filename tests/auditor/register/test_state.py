@@ -33,6 +33,7 @@ def place(bucket, monkeypatch):
     return f"s3://{bucket.name}/state"
 
 
+@pytest.mark.slow
 def test_runs_at_once_lose_nothing(site):
     commands = [["register", "add", "--email", f"p{n}@example.org"] for n in range(4)] + [
         ["scan", "--register", "--out", f"out{n}"] for n in range(3)
@@ -43,6 +44,7 @@ def test_runs_at_once_lose_nothing(site):
     assert (len(report.requests), report.history.run) == (5, 4)
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_write_loses_neither_the_register_nor_a_return(site, tmp_path):
     site.scan()
     site.holds(EMAIL)

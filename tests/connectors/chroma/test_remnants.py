@@ -112,6 +112,7 @@ def in_unused_space(notes, folder):
     return "notes › vector index › unused space", "remnant"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "leave", [in_full_text, in_log, in_dead_space, in_id_map, in_dropped_folder, in_lists, in_unused_space]
 )

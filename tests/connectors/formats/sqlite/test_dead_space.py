@@ -218,6 +218,7 @@ def test_a_sample_that_analyze_took_is_a_remnant_once_its_row_is_gone(db, path):
     assert audit(store_of(path)).verdict == "pass"
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     seed=st.integers(0, 10**6),
