@@ -39,6 +39,7 @@ class Reason(StrEnum):
     IMAGE = "image"
     UNSUPPORTED = "unsupported"
     HIGH_ENTROPY = "high_entropy"
+    OPAQUE = "opaque"
     LIMIT = "limit"
     MISSING_EXTRA = "missing_extra"
     ERROR = "error"

@@ -15,7 +15,7 @@ _TTLS: dict[str, timedelta | None] = {
     "financial": timedelta(minutes=15),
 }
 _SORTS = ("card", "iban", "national_id", "credential")
-_ATTACHMENT_GAPS = ("image", "unsupported", "encrypted", "high_entropy")
+_ATTACHMENT_GAPS = ("image", "unsupported", "encrypted", "high_entropy", "opaque")
 
 
 @dataclass(frozen=True, kw_only=True)

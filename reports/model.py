@@ -96,6 +96,7 @@ class GapReason(StrEnum):
     IMAGE = "image"
     UNSUPPORTED = "unsupported"
     HIGH_ENTROPY = "high_entropy"
+    OPAQUE = "opaque"
     LIMIT = "limit"
     MISSING_EXTRA = "missing_extra"
     ERROR = "error"

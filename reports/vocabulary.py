@@ -107,6 +107,7 @@ GAPS = {
     GapReason.IMAGE: "Image",
     GapReason.UNSUPPORTED: "Not opened",
     GapReason.HIGH_ENTROPY: "Unreadable data",
+    GapReason.OPAQUE: "Not understood",
     GapReason.LIMIT: "Past a limit",
     GapReason.MISSING_EXTRA: "Library not installed",
     GapReason.ERROR: "Error",

@@ -31,6 +31,8 @@ FIXES = {
     GapReason.IMAGE: "Have a person look at the images, then accept this gap.",
     GapReason.UNSUPPORTED: "Unpack or restore it, and audit the result as its own store.",
     GapReason.HIGH_ENTROPY: "Find out what wrote it. Audit a decrypted or unpacked copy, or accept this gap.",
+    GapReason.OPAQUE: "Find out what wrote it. Audit an export as text, or accept this gap if it can hold "
+    "nobody.",
     GapReason.LIMIT: "Check that it is a real backup. If so, unpack it and audit the result.",
     GapReason.MISSING_EXTRA: "Install the library that this store needs.",
     GapReason.ERROR: "Run the audit again. If it recurs, `afterdelete doctor` shows where.",

@@ -1,5 +1,6 @@
 """Decodes the base64 and hex inside a buffer, at every alignment, with no Python call for each token."""
 
+import base64
 import binascii
 import re
 import string
@@ -13,13 +14,16 @@ import numpy as np
 from afterdelete.auditor.matching.edits import SPARSE, Array, Edits, Rewritten
 from afterdelete.auditor.matching.runs import Classes, classes_of, ends_of, in_a_row, repeated, runs
 from afterdelete.connectors.batches import CELL_SEPARATOR
-from afterdelete.connectors.formats import cells, entropy
+from afterdelete.connectors.formats import cells, control_bytes, entropy, headerless, number_arrays, opacity
 from afterdelete.connectors.formats.armour import URL_SAFE
 from afterdelete.connectors.formats.serialised import packed_object
 from afterdelete.connectors.formats.signatures import FIRST_BYTES, HEAD_BYTES, INNER_ARCHIVES, recognise
 
 _LINE_WIDTHS = range(60, 81)
 _LONGEST_KEY = 64
+#: Of the letters that may stand before a token, and be taken for its start.
+_LONGEST_PREFIX = 48
+_SHORTEST_COMPRESSED = 12
 _SHORTEST_CONTAINER = 17  # A UUID or an MD5 has 16 bytes.
 
 
@@ -42,10 +46,24 @@ class Alphabet:
     #: Six zero bytes.
     spacer: bytes
     decode: Callable[[bytes], bytes]
+    encode: Callable[[bytes], bytes]
+
+    def past_prefix(self, letters: bytes, shift: int) -> bytes:
+        rest = letters[_LONGEST_PREFIX + shift :]
+        return self.decode(rest[: len(rest) - len(rest) % self.letters])
 
 
-BASE64 = Alphabet("base64", attrgetter("base64_letters"), 4, 3, 8, b"A" * 8, binascii.a2b_base64)
-HEX = Alphabet("hex", attrgetter("hex_digits"), 2, 1, 12, b"0" * 12, binascii.a2b_hex)
+BASE64 = Alphabet(
+    "base64",
+    attrgetter("base64_letters"),
+    4,
+    3,
+    8,
+    b"A" * 8,
+    binascii.a2b_base64,
+    base64.b64encode,
+)
+HEX = Alphabet("hex", attrgetter("hex_digits"), 2, 1, 12, b"0" * 12, binascii.a2b_hex, binascii.b2a_hex)
 
 
 def _flags(data: bytes, table: bytes) -> Array:
@@ -203,7 +221,7 @@ class Decoded:
         )
 
     def blobs(self) -> Iterator[tuple[int, int]]:
-        """The spans of `data` that are containers, images or ciphertext."""
+        """The spans of `data` that are containers, images or ciphertext, or are not understood."""
         whole: set[int] = set()
         for token in self._worth_a_look():
             first, last = int(self.firsts[token]), int(self.lasts[token])
@@ -216,22 +234,39 @@ class Decoded:
             if cells.needs_opening(data) or (packed and packed[1]):
                 whole |= {token} if recognise(data[:HEAD_BYTES]) else set()
                 yield first, last
+            elif not packed and size == last - first and self._hides_something(token, data):
+                yield first, last
         for found in (found for pattern in INNER_ARCHIVES for found in pattern.finditer(self.data)):
             token = int(np.searchsorted(self.firsts, found.start(), "right")) - 1
             if token not in whole and token >= 0:
                 whole.add(token)
                 yield found.start(), int(self.lasts[token])
 
+    def _hides_something(self, token: int, data: bytes) -> bool:
+        if not control_bytes.of(data) or number_arrays.are_singles(data):
+            return False
+        if headerless.decompressed(data):
+            return True
+        if not (opacity.is_more_than_noise(data) and opacity.is_opaque(data)):
+            return False
+        # With a few letters before it, as in `v1_…`, it is at another alignment.
+        letters = self.tokens.alphabet.encode(data).rstrip(b"=")
+        others = (self.tokens.alphabet.past_prefix(letters, n) for n in range(self.tokens.alphabet.letters))
+        return self.tokens.is_one_value(token) and all(map(opacity.is_opaque, others))
+
     def _worth_a_look(self) -> list[int]:
         sizes, buffer = self.lasts - self.firsts, np.frombuffer(self.data, np.uint8)
-        tokens = np.flatnonzero(self.is_natural & (sizes >= _SHORTEST_CONTAINER))
+        tokens = np.flatnonzero(self.is_natural & (sizes >= _SHORTEST_COMPRESSED))
         first = self.firsts[tokens]
         starts = buffer[first].astype(np.int64) << 8 | buffer[first + 1]
         # One random token in 20 starts as MessagePack does. A short one must also start with a word.
         is_worded = _flags(buffer[first + 2].tobytes(), _IS_WORDY)
         is_packed = _PACKED[starts] & (is_worded & (starts & 0xE0 == 0xA0) | (sizes[tokens] > _LONGEST_KEY))
-        has_mark = _MARKS[starts] | is_packed
-        found: list[int] = tokens[has_mark | (sizes[tokens] >= 512)].tolist()
+        has_mark = (_MARKS[starts] | is_packed) & (sizes[tokens] >= _SHORTEST_CONTAINER)
+        heads = np.frombuffer(self.data + bytes(headerless.HEAD), np.uint8)
+        heads = np.lib.stride_tricks.sliding_window_view(heads, headerless.HEAD)[first]
+        is_unsure = headerless.may_be_compressed(heads, buffer[self.lasts[tokens] - 1], sizes[tokens])
+        found: list[int] = tokens[has_mark | is_unsure].tolist()
         return found
 
 

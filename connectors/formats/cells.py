@@ -5,7 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from afterdelete.connectors.batches import CELL_SEPARATOR, CHUNK_BYTES, Table, Unreadable
-from afterdelete.connectors.formats import entropy, wide_text
+from afterdelete.connectors.formats import (
+    control_bytes,
+    entropy,
+    headerless,
+    number_arrays,
+    opacity,
+    wide_text,
+)
 from afterdelete.connectors.formats.parts import pieces_of
 from afterdelete.connectors.formats.signatures import (
     HEAD_BYTES,
@@ -15,8 +22,7 @@ from afterdelete.connectors.formats.signatures import (
     recognise_end,
 )
 
-_CELL_HEAD = 16
-_IS_CONTROL = np.isin(np.arange(256), [*range(9), *range(14, 27), *range(28, 32)])
+_CELL_HEAD = headerless.HEAD
 #: No UTF-8 text starts with these. MessagePack's maps and arrays do, and so do pickles.
 _IS_NO_START = np.isin(np.arange(256), [*range(0x80, 0xA0), *range(0xC7, 0xCA), *range(0xDC, 0xE0)])
 _STARTS = np.array([int.from_bytes(start, "little") for start in TEXT_LIKE_STARTS])
@@ -28,7 +34,7 @@ def are_all_short_text(table: Table) -> bool:
     """A quick answer for a whole batch, where no cell is worth a look."""
     data = CELL_SEPARATOR + table.joined + bytes(4)
     buffer = np.frombuffer(data, np.uint8)[:-4]
-    is_control = (buffer < 32) & (buffer - np.uint8(9) > 4) & (buffer != 27)
+    is_control = control_bytes.flags(buffer)
     starts = np.flatnonzero(buffer == CELL_SEPARATOR[-1]) + 1
     cells = len(table) * len(table.columns)
     if len(starts) != cells or np.count_nonzero(is_control) != len(CELL_SEPARATOR) * cells:
@@ -43,19 +49,36 @@ def are_all_short_text(table: Table) -> bool:
     )
 
 
-def worth_a_look(column: Sequence[bytes]) -> list[int]:
-    """The cells that are long, start as binary data or as one of the formats, or hold compressed data."""
+def worth_a_look(column: Sequence[bytes]) -> tuple[list[int], set[int]]:
+    """The cells that may have to be opened, and those of them that `unpacked` is for.
+
+    The first are long, binary, start as one of the formats, or hold compressed data.
+    """
     lengths = np.fromiter(map(len, column), np.int64, len(column))
     heads = np.array(column, f"S{_CELL_HEAD}").view(np.uint8).reshape(-1, _CELL_HEAD)
-    is_binary = (_IS_CONTROL[heads] & (np.arange(_CELL_HEAD) < lengths[:, None])).any(axis=1)
+    joined = b"".join(column)
+    is_binary = is_unsure = np.zeros(len(column), bool)
+    buffer = np.frombuffer(joined + b" ", np.uint8)
+    if (is_control := control_bytes.flags(buffer)).any():
+        ends = np.cumsum(lengths)
+        is_binary = np.logical_or.reduceat(is_control, ends - lengths) & (lengths > 0)
+        may_be_compressed = headerless.may_be_compressed(heads, buffer[ends - 1], lengths)
+        is_unsure = is_binary & (may_be_compressed | np.logical_not(opacity.is_key_sized(lengths)))
     worth = is_binary | (lengths >= entropy.SMALLEST) | _IS_NO_START[heads[:, 0]]
     starts = heads.view("<u4")[:, 0]
     rows = np.flatnonzero(_PLAUSIBLE_START[starts & 0xFFFF])
     worth[rows] |= (starts[rows, None] & _MASKS == _STARTS).any(axis=1)
-    if has_inner_archive(b"".join(column)):
+    if has_inner_archive(joined):
         worth |= np.fromiter(map(has_inner_archive, column), bool, len(column))
-    found: list[int] = np.flatnonzero(worth).tolist()
-    return found
+    return np.flatnonzero(worth).tolist(), set(np.flatnonzero(is_unsure).tolist())
+
+
+def unpacked(value: bytes) -> tuple[bytes | None, bool]:
+    """Of one that no reader takes: what it decompresses to, and otherwise whether it is opaque."""
+    if not control_bytes.of(value) or number_arrays.are_singles(value):
+        return None, False
+    output = headerless.decompressed(value)
+    return output, not output and opacity.is_opaque(value)
 
 
 def is_plain(cell: bytes) -> bool:

@@ -1,7 +1,7 @@
 """Unwraps streams and tables, by their content and in any order, until plain bytes and cells are left."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import import_module
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from afterdelete.connectors import frameworks
 from afterdelete.connectors.batches import Gap, Limit, Location, Piece, Reason, Stream, Table
-from afterdelete.connectors.formats import cells, limits, pg_dump, raw_bytes, serialised, wide_text
+from afterdelete.connectors.formats import cells, limits, opacity, pg_dump, raw_bytes, serialised, wide_text
 from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.parts import (
     Found,
@@ -37,6 +37,8 @@ from afterdelete.connectors.formats.source import Source
 
 Part = tuple[Plain | Table | Label | Gap | Limit, Frame]
 
+_UUID_BYTES = 16
+
 
 def parts_of_stream(
     location: Location, chunks: Iterable[bytes], frame: Frame, head_only: bool = False
@@ -52,6 +54,7 @@ def parts_of_stream(
         return
     source = Source(frame.budget.counted(frame.level, chunks))
     opening, signature = Opening(location, source, frame.budget, frame.level, frame.aliases), None
+    is_broken = False
     try:
         head = source.peek(HEAD_BYTES)
         signature = recognise(head)
@@ -59,17 +62,23 @@ def parts_of_stream(
             yield from ((gap, frame) for gap in raw_bytes.probe(opening, signature))
         else:
             reader = _reader(signature, head, frame)
-            yield from _followed(reader(opening), opening, frame)
+            with ended(_followed(reader(opening), opening, frame)) as parts:
+                for part in parts:
+                    is_broken |= isinstance(gap := part[0], Gap) and gap.reason is Reason.DAMAGED
+                    yield part
     except Exception as error:
+        is_broken = True
         yield as_gap(error, location, signature.name if signature else "text"), frame
     if not head_only and source.peek(1):
-        yield from _followed(raw_bytes.read_rest(opening), opening, frame)
+        around = replace(frame, is_excused=frame.is_excused or is_broken)
+        yield from _followed(raw_bytes.read_rest(opening), opening, around)
     if source.failure:
         yield source.failure.at(location), frame
 
 
 def parts_of_piece(location: Location, chunks: Iterable[bytes], piece: Piece, frame: Frame) -> Iterator[Part]:
-    source = Source(raw_bytes.watched(frame.budget.counted(frame.level, chunks)))
+    chunks = raw_bytes.watched(frame.budget.counted(frame.level, chunks), piece.head, location)
+    source = Source(raw_bytes.judged(chunks, location))
     yield Plain(location, source.rest(), has_lines=True, piece=piece), frame
     for _ in source.rest():  # The context after it, which the last window may not have needed.
         pass
@@ -86,18 +95,22 @@ def parts_of_table(table: Table, frame: Frame) -> Iterator[Part]:
     if cells.are_all_short_text(table):
         yield table, frame
         return
-    columns, blobs = list(table.columns), []
+    columns, blobs = list(table.columns), list[tuple[Cell, Frame, bytes | None]]()
     for index, (name, column) in enumerate(zip(table.names, table.columns, strict=False)):
-        if rows := cells.worth_a_look(column):
-            columns[index] = kept = list(column)
-            for row in rows:
-                kept[row], inner = _opened_in_place(column[row])
+        rows, unsure = cells.worth_a_look(column)
+        columns[index] = kept = list(column)
+        for row in rows:
+            kept[row], inner = _opened_in_place(column[row], row in unsure)
+            if inner:
                 key = table.keys[row] if table.keys else None
                 cell = Cell(table.location.inside(name), key, table.aliases, (table, row))
                 blobs += [(cell, frame.in_row(table, row, 0, 0, name), blob) for blob in inner]
     yield replace(table, columns=columns), frame
     for cell, around, blob in blobs:
-        yield from parts_of_blob(cell.location, blob, around, cell)
+        if blob is not None:
+            yield from parts_of_blob(cell.location, blob, around, cell)
+        elif not around.is_excused:
+            yield Gap(cell.location, Reason.OPAQUE, opacity.DETAIL), around.deeper(cell=frame.cell or cell)
 
 
 def _parts_of_scraps(table: Table, frame: Frame) -> Iterator[Part]:
@@ -126,11 +139,16 @@ def parts_of_blob(location: Location, blob: bytes, frame: Frame, cell: Cell | No
         yield error.at(location), inner
 
 
-def _opened_in_place(cell: bytes) -> tuple[bytes, list[bytes]]:
-    """What stays in its row, and what is opened apart from it."""
+def _opened_in_place(cell: bytes, is_unsure: bool) -> tuple[bytes, Sequence[bytes | None]]:
+    """What stays in its row, and what is opened apart from it. None stands for what is opaque."""
     if (packed := serialised.packed_object(cell)) and packed[2] == len(cell):
         return packed[:2]
-    return (cell, []) if cells.is_plain(cell) else (b"", [cell])
+    if not cells.is_plain(cell):
+        return b"", [cell]
+    output, is_opaque = cells.unpacked(cell) if is_unsure else (None, False)
+    if output:  # A UUID may decompress by chance, and must still be found.
+        return cell if len(cell) == _UUID_BYTES else b"", [output]
+    return cell, [None] if is_opaque else []
 
 
 def _reader(signature: Signature | None, head: bytes, frame: Frame) -> Reader:
@@ -154,12 +172,17 @@ def _loaded(name: str) -> Reader:
 
 def _followed(found: Iterator[Found], opening: Opening, frame: Frame) -> Iterator[Part]:
     with Spool(frame.budget) as spool, ended(found):
-        archive = _Archive(opening, frame, spool)
+        archive, own = _Archive(opening, frame, spool), frame
         try:
             for item in found:
-                yield from (
-                    archive.parts_of(item) if isinstance(item, Member) else _parts_of(item, opening, frame)
-                )
+                if isinstance(item, Member):
+                    yield from archive.parts_of(item)
+                    continue
+                # A reader that has failed hands on the file's bytes, which need no second gap.
+                is_whole_file = isinstance(item, Plain | Stream) and item.location == opening.location
+                yield from _parts_of(item, opening, own if is_whole_file else frame)
+                if isinstance(item, Gap):
+                    own = replace(frame, is_excused=True)
         except Exception as error:
             as_gap(error, opening.location, "")  # Raises what ends the whole file.
             yield from archive.databases()
@@ -178,7 +201,10 @@ def _parts_of(
         frame.budget.produce(inner.level, sum(sum(map(len, column)) + len(column) for column in item.columns))
         yield from parts_of_table(item, inner)
     elif isinstance(item, Plain):
-        source, inner = Source(frame.budget.counted(frame.level + 1, item.chunks)), frame.deeper(item.depth)
+        inner = frame.deeper(item.depth, is_excused=frame.is_excused or item.is_excused)
+        chunks = frame.budget.counted(inner.level, item.chunks)
+        is_settled = inner.is_excused or item.is_understood
+        source = Source(chunks if is_settled else raw_bytes.judged(chunks, item.location))
         yield replace(item, chunks=source.rest()), inner
         if source.failure:
             yield source.failure.at(item.location), frame

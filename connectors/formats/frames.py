@@ -39,6 +39,8 @@ class Frame:
     may_be_foreign: bool = False
     #: It is a scrap of dead space, which need not be whole.
     is_scrap: bool = False
+    #: Nothing in it is `opaque`: it was recovered from dead space, is a program, or is a gap already.
+    is_excused: bool = False
 
     @property
     def aliases(self) -> list[str]:
@@ -71,4 +73,5 @@ class Frame:
             ),
             may_be_foreign=self.may_be_foreign or salvage.may_be_foreign,
             is_scrap=self.is_scrap or salvage.undecoded,
+            is_excused=True,
         )

@@ -37,6 +37,10 @@ class Plain:
     #: Whether its lines are those that an editor would show.
     has_lines: bool = False
     piece: Piece | None = None
+    #: A reader has made sense of them. Otherwise they are the gap `opaque`, unless they are text or numbers.
+    is_understood: bool = False
+    #: Nothing in them is `opaque`, not even in base64: they are a program, or a gap already.
+    is_excused: bool = False
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ def _revisions(opening: Opening, file: Path) -> Iterator[Found]:
         if "password" in str(error).lower() or "security" in str(error).lower():
             raise Unreadable(Reason.ENCRYPTED, "It is protected by a password.") from None
         with mapped(file) as data:  # The pages' own operators may still spell the text.
-            yield Plain(opening.location, _strings(data, all_streams=True))
+            yield Plain(opening.location, _strings(data, all_streams=True), is_excused=True)
         raise
     if not ends or tail > 1024:
         raise Unreadable(Reason.DAMAGED, "The PDF ends early, or other data follows it.")
@@ -85,7 +85,7 @@ def _document(
                 text, place = _text_of(page), location.inside(f"page {number + 1}")
                 kinds = {item.type for item in page.get_objects()}
             if is_new(content := text.encode("utf-8", "replace")):
-                yield Plain(place, [content], depth)
+                yield Plain(place, [content], depth, is_understood=True)
             if raw.FPDF_PAGEOBJ_IMAGE in kinds or (kinds and not text.strip()):
                 yield Gap(place, Reason.IMAGE, "The page has an image, or drawings and no text.")
             elif len(_UNMAPPED.findall(text)) > max(len(text) / 10, 3):
@@ -94,11 +94,13 @@ def _document(
             if is_new(content := bytes(attachment.get_data())):
                 yield Member(attachment.get_name(), pieces_of(content))
         if is_new(content := "\n".join(document.get_metadata_dict().values()).encode("utf-8", "replace")):
-            yield Plain(location.inside("notes and metadata"), [content], depth)
+            yield Plain(location.inside("notes and metadata"), [content], depth, is_understood=True)
         # A saved copy has its notes, links, form fields and metadata unpacked and unencrypted.
         document.save(copy := spool.add("copy", []), flags=raw.FPDF_REMOVE_SECURITY)
         with mapped(copy) as data:
-            yield Plain(location.inside("notes and metadata"), filter(is_new, _strings(data)), depth)
+            yield Plain(
+                location.inside("notes and metadata"), filter(is_new, _strings(data)), depth, is_excused=True
+            )
             if _has_corrupt_stream(data):  # The library then gives a part of the page, and no error.
                 yield Gap(location, Reason.DAMAGED, "Some of the PDF's compressed content is corrupt.")
             if len(re.findall(rb"/EF\s*<<", data)) > document.count_attachments():

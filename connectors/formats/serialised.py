@@ -81,14 +81,14 @@ def read_msgpack(opening: Opening) -> Iterator[Found]:
 def read_pickle(opening: Opening) -> Iterator[Found]:
     def records(source: Source) -> Iterator[tuple[bytes, list[bytes]]]:
         while _PICKLE.match(source.peek(4)):
-            writer, values = Writer(), []
+            writer, values, arrays = Writer(), [], _Arrays()
             for opcode, value in _opcodes(source):
+                write = writer.array if arrays.has_memory_in(opcode.name, value) else writer.written
                 if value is not None and not _PLUMBING.fullmatch(opcode.name):
-                    values.append(writer.written(value))
+                    is_bytes = isinstance(value, bytes | bytearray)
+                    values.append(write(bytes(value)) if is_bytes else writer.written(value))
                     if isinstance(value, str) and re.search("[\x80-\x9f\0]", value) and max(value) <= "\xff":
-                        values.append(
-                            writer.written(value.encode("latin-1"))
-                        )  # Protocols up to 2 write bytes so.
+                        values.append(write(value.encode("latin-1")))  # Protocols up to 2 write bytes so.
                 if values and (
                     opcode.name in _ENDS_A_RECORD
                     or len(values) > 1000
@@ -99,6 +99,21 @@ def read_pickle(opening: Opening) -> Iterator[Found]:
                     writer, values = Writer(), []
 
     return _with_blobs(opening, records(opening.source))
+
+
+class _Arrays:
+    """Tells the memory of a NumPy array from other bytes, by what comes before it."""
+
+    def __init__(self) -> None:
+        self._has_numpy, self._last = False, ""
+
+    def has_memory_in(self, opcode: str, value: Any) -> bool:
+        self._has_numpy |= isinstance(value, str) and value.startswith("numpy.")
+        # It follows the flag for Fortran's order. Protocol 5 writes it as a bytearray.
+        is_memory = self._has_numpy and (self._last in ("NEWFALSE", "NEWTRUE") or opcode == "BYTEARRAY8")
+        if not _PLUMBING.fullmatch(opcode) and value != "_codecs encode":
+            self._last = opcode
+        return is_memory
 
 
 def _opcodes(source: Source) -> Iterator[tuple[Any, Any]]:
@@ -129,8 +144,8 @@ def _with_blobs(opening: Opening, records: Iterator[tuple[bytes, list[bytes]]]) 
             lines.append(text)
             yield from (Stream(opening.location, pieces_of(blob)) for blob in blobs)
             if (size := size + len(text)) > CHUNK_BYTES:
-                yield Plain(opening.location, pieces_of(b"\n".join(lines)))
+                yield Plain(opening.location, pieces_of(b"\n".join(lines)), is_understood=True)
                 lines, size = [], 0
     except Exception as error:
         yield as_gap(error, opening.location, "a pickle")
-    yield Plain(opening.location, pieces_of(b"\n".join(lines)))
+    yield Plain(opening.location, pieces_of(b"\n".join(lines)), is_understood=True)

@@ -40,10 +40,15 @@ class Writer:
             return value.encode("utf-8", "surrogatepass")
         return value if isinstance(value, bytes) else b"" if value is None else self.written(value)
 
-    def _bytes(self, data: bytes) -> bytes:
+    def array(self, data: bytes) -> bytes:
+        """The memory of one whose numbers may be of any type."""
+        return b'"%s"' % self._bytes(data, is_array=True)
+
+    def _bytes(self, data: bytes, is_array: bool = False) -> bytes:
         if _UTF_32.fullmatch(data) and data.strip(b"\0"):  # NumPy's strings.
             return data + b"\n" + re.sub("\0+", "\n", data.decode("utf-32-le", "replace")).encode()
-        if cells.is_plain(data) and not recognise(data[:HEAD_BYTES]):
+        is_closed = not cells.is_plain(data) or recognise(data[:HEAD_BYTES])
+        if not is_closed and (is_array or not any(cells.unpacked(data))):
             return data
         self.blobs.append(data)
         return b""

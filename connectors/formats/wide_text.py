@@ -13,6 +13,9 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _NARROW = re.compile(rb"(?:[ -~]|[\xc2-\xef][\x80-\xbf]{1,2}){5,}")
+#: Binary data falls into these by chance. Text has a few at most, as icons.
+_PRIVATE = re.compile("[\ue000-\uf8ff]")
+_MOST_ICONS = 16
 _CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
 
 
@@ -39,9 +42,11 @@ def transcode(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     """
     decoder = codecs.getincrementaldecoder(encoding)("replace")
     held, narrow, damaged = b"", bytearray(), False
+    icons = set[str]()
     for chunk in chunks:
         text = decoder.decode(chunk)
         damaged |= "\ufffd" in text
+        icons.update(_PRIVATE.findall(text))
         closed, zero, held = (held + chunk).rpartition(b"\0")
         if len(held) > CHUNK_BYTES:
             closed, held = closed + zero + held, held[-1024:]
@@ -55,3 +60,5 @@ def transcode(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     yield bytes(narrow) + b"".join(b" | " + run for run in _NARROW.findall(held))
     if damaged:
         raise Unreadable(Reason.DAMAGED, f"Part of it is not valid {encoding.upper()} text.")
+    if len(icons) > _MOST_ICONS:
+        raise Unreadable(Reason.OPAQUE, f"It starts as {encoding.upper()} text, and goes on as binary data.")

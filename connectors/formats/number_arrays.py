@@ -1,0 +1,68 @@
+"""Recognises arrays of numbers, such as embeddings, by the byte of each that holds its magnitude."""
+
+from collections.abc import Iterable
+
+from afterdelete.connectors.formats import control_bytes
+
+#: Bytes of a block that may be something else, such as a header or a NaN.
+_STRAY_BYTES = 64
+_FEWEST = 4
+_FEWEST_HALVES = 32
+
+
+def _signed(magnitudes: Iterable[int]) -> bytes:
+    return bytes(byte | sign for byte in magnitudes for sign in (0, 0x80))
+
+
+_SINGLES, _DOUBLES, _HALVES = _signed(range(0x30, 0x50)), _signed(range(0x3D, 0x43)), _signed(range(0x50))
+#: A serialiser may put a tag before each float.
+_FLOATS = [
+    (slice(offset, None, stride), width, usual)
+    for stride, width, usual in ((4, 4, _SINGLES), (8, 8, _DOUBLES), (9, 8, _DOUBLES), (5, 4, _SINGLES))
+    for offset in reversed(range(stride))
+]
+_POSITIVE = bytes(range(0x80))
+
+
+def are_singles(value: bytes) -> bool:
+    """A quick answer for the usual embedding."""
+    return len(value) >= 64 and not value[3::4].translate(None, _SINGLES) and _has_mantissas(value)
+
+
+def _has_mantissas(block: bytes) -> bool:
+    """Digits and capitals would pass for floats."""
+    return control_bytes.printable_share(block) < 0.75
+
+
+def are_numbers(block: bytes) -> bool:
+    """Of either byte order, and wherever the first one starts."""
+    if _are_integers(block):
+        return True
+    are_floats = any(_are_floats(block, *layout) for layout in _FLOATS) or _are_halves(block)
+    return are_floats and _has_mantissas(block)
+
+
+def _are_floats(block: bytes, lane: slice, width: int, usual: bytes) -> bool:
+    tops = block[lane]
+    odd = tops.translate(None, usual)
+    if (floats := len(tops) - len(odd)) < _FEWEST:
+        return False
+    zeros = odd.count(0) if odd else 0
+    strays = len(odd) - (min(zeros, block.count(bytes(width))) if zeros else 0)
+    # In a short block, chance would explain a few good ones among strays.
+    return strays * width <= _STRAY_BYTES and floats >= 16 * strays and (floats >= 8 or not strays)
+
+
+def _are_halves(block: bytes) -> bool:
+    """They fill so much of a byte's range that there must be many, and of both signs."""
+    return any(
+        len(tops) >= _FEWEST_HALVES
+        and not tops.translate(None, _HALVES)
+        and 0.2 < len(tops.translate(None, _POSITIVE)) / len(tops) < 0.8
+        for tops in (block[1::2], block[::2])
+    )
+
+
+def _are_integers(block: bytes) -> bool:
+    """Those that leave the highest of each four bytes unused."""
+    return not (block[3::4].strip(b"\0\xff") and block[::4].strip(b"\0\xff"))
