@@ -16,13 +16,14 @@ from afterdelete.auditor.matching.runs import Classes, classes_of, ends_of, in_a
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats import cells, control_bytes, entropy, headerless, number_arrays, opacity
 from afterdelete.connectors.formats.armour import URL_SAFE
+from afterdelete.connectors.formats.clear_formats import recognise_clear
 from afterdelete.connectors.formats.serialised import packed_object
 from afterdelete.connectors.formats.signatures import FIRST_BYTES, HEAD_BYTES, INNER_ARCHIVES, recognise
 
 _LINE_WIDTHS = range(60, 81)
 _LONGEST_KEY = 64
-#: Of the letters that may stand before a token, and be taken for its start.
-_LONGEST_PREFIX = 48
+#: Of the letters that may stand beside a token, and be taken for part of it.
+_LONGEST_AFFIX = 48
 _SHORTEST_COMPRESSED = 12
 _SHORTEST_CONTAINER = 17  # A UUID or an MD5 has 16 bytes.
 
@@ -48,9 +49,18 @@ class Alphabet:
     decode: Callable[[bytes], bytes]
     encode: Callable[[bytes], bytes]
 
-    def past_prefix(self, letters: bytes, shift: int) -> bytes:
-        rest = letters[_LONGEST_PREFIX + shift :]
-        return self.decode(rest[: len(rest) - len(rest) % self.letters])
+    def is_opaque_from_any_start(self, data: bytes) -> bool:
+        """A token takes in the letters before it, as in `v1_…` and after the first line of a PEM file."""
+        letters = self.encode(data).rstrip(b"=")
+
+        def decoded(start: int, end: int | None = None) -> bytes:
+            part = letters[start:end]
+            return self.decode(part[: len(part) - len(part) % self.letters])
+
+        if any(recognise_clear(decoded(start, start + 256)) for start in range(_LONGEST_AFFIX)):
+            return False
+        middles = (decoded(_LONGEST_AFFIX + shift, -_LONGEST_AFFIX) for shift in range(self.letters))
+        return not any(len(middle) > _LONGEST_KEY and opacity.is_plain(middle) for middle in middles)
 
 
 BASE64 = Alphabet(
@@ -249,10 +259,7 @@ class Decoded:
             return True
         if not (opacity.is_more_than_noise(data) and opacity.is_opaque(data)):
             return False
-        # With a few letters before it, as in `v1_…`, it is at another alignment.
-        letters = self.tokens.alphabet.encode(data).rstrip(b"=")
-        others = (self.tokens.alphabet.past_prefix(letters, n) for n in range(self.tokens.alphabet.letters))
-        return self.tokens.is_one_value(token) and all(map(opacity.is_opaque, others))
+        return self.tokens.is_one_value(token) and self.tokens.alphabet.is_opaque_from_any_start(data)
 
     def _worth_a_look(self) -> list[int]:
         sizes, buffer = self.lasts - self.firsts, np.frombuffer(self.data, np.uint8)

@@ -31,6 +31,8 @@ _SHORTEST_IN_LETTERS = 6
 _MOST_LAYERS = 4
 _LONGEST_NUMBER = 19
 _NEEDS_HEX_LETTERS = re.compile(b"[j-oz]")
+#: Source code quotes a format's first bytes. It holds no data, unless another literal is joined to it.
+_SHORT_LITERAL = re.compile(rb"""(["'])(?:\\x\w\w|\\[0-7]{1,3}|\\.|[^\\\n]){1,18}?\1(?![\s+\\]*b?\1)""")
 _END_OF_RECORD = re.compile(rb"\n|" + CELL_SEPARATOR)
 
 
@@ -267,7 +269,8 @@ def _escaped_containers(data: bytes, unescaped: Rewritten) -> Iterator[Blob]:
     done = 0
     for first, last in marks:
         start, end = unescaped.span(first, last)
-        if start >= done and end - start > last - first:
+        is_quoted = _SHORT_LITERAL.match(data, max(start - 1, 0))
+        if start >= done and end - start > last - first and not is_quoted:
             done = found.start() if (found := _END_OF_RECORD.search(data, end)) else len(data)
             yield Blob(start, done, "escaped bytes", readings(data[start:done])[0].data)
 

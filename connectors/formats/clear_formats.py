@@ -72,6 +72,12 @@ CLEAR_FORMATS = [
     ClearFormat("safetensors", rb'.{3}\0{5}\{"(?:__metadata__|[^"]+":\{"dtype)"'),
     ClearFormat("FAISS index", rb"I(?:xF[2Il]|xM[p2]|xP[QqT]|xSQ|HN[fps]|w(?:Fl|PQ|Sq))..\0\0.{5}\0{3}"),
     ClearFormat("WKB geometry", rb"(?:..\0\0)?\x01[\x02-\x07]\0\0(?:\0|\x20..\0\0)..\0\0|GP\0[\0-\x1f].{4}"),
+    ClearFormat(
+        "DER key, certificate or signature",
+        rb"\x30(?:\x82[\0-\x20].|\x81.|[\x40-\x7f])(?:\x30(?:\x82..|\x81.)(?:\xa0\x03\x02\x01|\x02[\x01-\x14])"
+        rb"|\x02\x01[\0\x01](?:\x02[\x41\x81\x82]|\x04[\x20\x30\x42]|\x30.\x06)|\x30.\x06[\x07-\x09]\x2a\x86\x48"
+        rb"|\x02(?:\x82[\x01\x02]\x01|\x81\x81)\0)|\x30[\x43-\x46]\x02(?:\x20.{32}|\x21.{33})\x02",
+    ),
     ClearFormat("SSH key", rb"\0\0\0[\x07-\x28](?:ssh|ecdsa)-|openssh-key-v1\0"),
     ClearFormat(
         "OpenPGP key or signature",

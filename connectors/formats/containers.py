@@ -206,7 +206,8 @@ def _parts_of(
         is_settled = inner.is_excused or item.is_understood
         source = Source(chunks if is_settled else raw_bytes.judged(chunks, item.location))
         yield replace(item, chunks=source.rest()), inner
-        if source.failure:
+        # What is cut short is not understood for that reason.
+        if source.failure and not (source.failure.reason is Reason.OPAQUE and opening.source.failure):
             yield source.failure.at(item.location), frame
     else:
         yield item, frame if isinstance(item, Gap | Limit) else frame.deeper(item.depth)

@@ -25,7 +25,7 @@ def is_key_sized(size: int | np.ndarray) -> bool | np.ndarray:
 def is_opaque(value: bytes) -> bool:
     return not (
         is_key_sized(len(value))
-        or _is_plain(value)
+        or is_plain(value)
         or recognise_clear(value[:HEAD_BYTES])
         or is_wire_format(value)
     )
@@ -33,7 +33,7 @@ def is_opaque(value: bytes) -> bool:
 
 def is_more_than_noise(token: bytes) -> bool:
     """Of decoded base64 or hex. Any word decodes to something, and session ids and signatures abound."""
-    if len(token) > _LONGEST_SIGNATURE and len(set(token)) > 128:
+    if len(token) > _LONGEST_SIGNATURE and len(set(token)) > 200:
         return True
     # Of random bytes, 39% are printable. This is over six standard deviations more.
     return control_bytes.printable_share(token) > max(0.39 + 3.2 / len(token) ** 0.5, 0.55)
@@ -56,17 +56,17 @@ def _is_clear_field(field: bytes, depth: int) -> bool:
         return True
     if is_key_sized(len(field)):
         return not headerless.decompressed(field)
-    return is_wire_format(field, depth) or _is_plain(field)
+    return is_wire_format(field, depth) or is_plain(field)
 
 
-def _is_plain(data: bytes) -> bool:
+def is_plain(data: bytes) -> bool:
     """Text or numbers, block by block. The last takes the remainder, which alone would say too little."""
     if len(data) < 2 * _BLOCK:
         return control_bytes.is_text(data) or number_arrays.are_numbers(data)
     if not control_bytes.flags(np.frombuffer(data, np.uint8)).any():
         return True
     last = (len(data) // _BLOCK - 1) * _BLOCK
-    return all(_is_plain(data[at : at + _BLOCK if at < last else None]) for at in range(0, last + 1, _BLOCK))
+    return all(is_plain(data[at : at + _BLOCK if at < last else None]) for at in range(0, last + 1, _BLOCK))
 
 
 class Blocks:
@@ -81,7 +81,7 @@ class Blocks:
             return
         self._held += chunk
         if (ready := (len(self._held) // _BLOCK - 1) * _BLOCK) > 0:
-            self._are_plain, self._held = _is_plain(self._held[:ready]), self._held[ready:]
+            self._are_plain, self._held = is_plain(self._held[:ready]), self._held[ready:]
 
     def are_opaque(self) -> bool:
-        return not (is_key_sized(self._size) or (self._are_plain and _is_plain(self._held)))
+        return not (is_key_sized(self._size) or (self._are_plain and is_plain(self._held)))

@@ -1,5 +1,6 @@
 """Passes on bytes that no reader takes, and says if they hide something."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
@@ -12,6 +13,7 @@ from afterdelete.connectors.formats.parts import Found, Opening, Plain, as_gap, 
 from afterdelete.connectors.formats.signatures import HEAD_BYTES, Signature, has_inner_archive, recognise_end
 from afterdelete.connectors.formats.source import Source
 
+_HAS_ARCHIVE = "It has compressed data in its middle, which was not opened."
 #: Icons, Windows metafiles and Photoshop's. Their marks are too weak to overrule any other verdict.
 _PICTURE = re.compile(
     rb"\0\0[\x01\x02]\0[\x01-\x20]\0...[\0\xff]|icns\0|\x01\0\0\0.{36} EMF|\xd7\xcd\xc6\x9a|8BPS\0\x01",
@@ -52,9 +54,14 @@ def read_rest(opening: Opening, has_lines: bool = False) -> Iterator[Found]:
 
 
 def _code(source: Source, size: float) -> Iterator[bytes]:
-    end = source.tell() + size
+    """Where its header does not say where it ends, an archive in it may have been appended."""
+    end, tail, has_archive = source.tell() + size, b"", False
     while chunk := source.read(int(min(CHUNK_BYTES, end - source.tell()))):
         yield chunk
+        has_archive = has_archive or (size == math.inf and has_inner_archive(tail + chunk))
+        tail = (tail + chunk[-16:])[-16:]
+    if has_archive:
+        raise Unreadable(Reason.UNSUPPORTED, _HAS_ARCHIVE)
 
 
 def probe(opening: Opening, signature: Signature | None) -> Iterator[Gap]:
@@ -86,9 +93,7 @@ def watched(chunks: Iterable[bytes], head: bytes, location: Location) -> Iterato
     if signature := recognise_end(tail):
         raise Unreadable(signature.reason, signature.detail)
     if has_archive and not problem:
-        problem = Unreadable(
-            Reason.UNSUPPORTED, "It has compressed data in its middle, which was not opened."
-        )
+        problem = Unreadable(Reason.UNSUPPORTED, _HAS_ARCHIVE)
     if problem:
         raise _named(problem, head, location)
 

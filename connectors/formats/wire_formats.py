@@ -12,9 +12,6 @@ _HIGHEST_FIELD = 2047
 _FIXED_SIZES = {1: 8, 6: 0, 7: 12, 8: 1, 9: 8, 10: 0, 16: 4, 17: 8, 18: 8, 19: 16, 127: 0, 255: 0}
 #: By the type too, how many bytes a value has beyond the length that it starts with.
 _BEYOND_LENGTH = {2: 4, 3: 0, 4: 0, 5: 5, 13: 4, 14: 4}
-_INTEGER, _BIT_STRING, _OBJECT_ID, _SEQUENCE = 2, 3, 6, 0x30
-#: The object id of a certificate's signed timestamps.
-_TIMESTAMPS = bytes.fromhex("2b06010401d679020402")
 
 
 def _taken(data: bytes, start: int, size: int) -> bytes:
@@ -81,33 +78,4 @@ def message_pack(data: bytes) -> Iterator[bytes]:
             yield value.encode() if isinstance(value, str) else value
 
 
-def der(data: bytes) -> Iterator[bytes]:
-    """A key, a signature or a certificate, whose long numbers are no text. An envelope's content is."""
-    if data[0] != _SEQUENCE or len(elements := list(_elements(data))) != 1:
-        raise ValueError
-    before = b""
-    while elements:
-        tag, content = elements.pop()
-        if tag & 0x20:
-            elements += reversed(list(_elements(content)))
-        elif tag not in (_INTEGER, _BIT_STRING, _OBJECT_ID) and before != _TIMESTAMPS:
-            yield content
-        before = content
-
-
-def _elements(data: bytes) -> Iterator[tuple[int, bytes]]:
-    at = 0
-    while at < len(data):
-        tag, size, at = data[at], data[at + 1], at + 2
-        if size > 0x80:
-            size, at = int.from_bytes(_taken(data, at, size - 0x80)), at + size - 0x80
-        yield tag, _taken(data, at, size)
-        at += size
-
-
-WALKS: dict[str, Walk] = {
-    "Protocol Buffers": protobuf,
-    "BSON": bson,
-    "MessagePack": message_pack,
-    "DER keys and certificates": der,
-}
+WALKS: dict[str, Walk] = {"Protocol Buffers": protobuf, "BSON": bson, "MessagePack": message_pack}

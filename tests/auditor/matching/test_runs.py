@@ -66,5 +66,5 @@ CELLS = st.sampled_from(
 @given(st.lists(st.tuples(CELLS, CELLS | st.binary(max_size=6)), min_size=1, max_size=3))
 def test_a_batch_is_waved_through_only_if_no_cell_is_worth_a_look(rows):
     table = Table.from_rows(Location("t"), ["a", "b"], rows)
-    assert not (cells.are_all_short_text(table) and any(map(cells.worth_a_look, table.columns)))
+    assert not (cells.are_all_short_text(table) and any(cells.worth_a_look(c)[0] for c in table.columns))
     assert cells.are_all_short_text(Table.from_rows(Location("t"), ["a", "b"], [("é\n", None)]))

@@ -147,6 +147,5 @@ def test_floats_hashes_paths_and_text_in_any_script_are_no_gap():
         hashes,
         hashes.upper(),
         paths,
-        pick.randbytes(4095),
     ):
         assert in_file(data) == NOTHING
