@@ -233,18 +233,16 @@ class Decoded:
     def blobs(self) -> Iterator[tuple[int, int]]:
         """The spans of `data` that are containers, images or ciphertext, or are not understood."""
         whole: set[int] = set()
-        for token in self._worth_a_look():
+        marked, unsure = self._worth_a_look()
+        for token in sorted(marked | unsure):
             first, last = int(self.firsts[token]), int(self.lasts[token])
-            size = (
-                last - first
-                if last - first < entropy.SMALLEST or self.tokens.is_one_value(token)
-                else entropy.SMALLEST - 1
-            )
-            packed = packed_object(data := self.data[first : first + size])
-            if cells.needs_opening(data) or (packed and packed[1]):
+            is_list = last - first >= entropy.SMALLEST and not self.tokens.is_one_value(token)
+            data = self.data[first : first + entropy.SMALLEST - 1 if is_list else last]
+            packed = packed_object(data) if token in marked else None
+            if token in marked and (cells.needs_opening(data) or (packed and cells.has_container(packed[1]))):
                 whole |= {token} if recognise(data[:HEAD_BYTES]) else set()
                 yield first, last
-            elif not packed and size == last - first and self._hides_something(token, data):
+            elif token in unsure and not is_list and self._hides_something(token, data):
                 yield first, last
         for found in (found for pattern in INNER_ARCHIVES for found in pattern.finditer(self.data)):
             token = int(np.searchsorted(self.firsts, found.start(), "right")) - 1
@@ -253,7 +251,7 @@ class Decoded:
                 yield found.start(), int(self.lasts[token])
 
     def _hides_something(self, token: int, data: bytes) -> bool:
-        if not control_bytes.of(data) or number_arrays.are_singles(data):
+        if number_arrays.are_singles(data):
             return False
         if headerless.decompressed(data):
             return True
@@ -261,7 +259,8 @@ class Decoded:
             return False
         return self.tokens.is_one_value(token) and self.tokens.alphabet.is_opaque_from_any_start(data)
 
-    def _worth_a_look(self) -> list[int]:
+    def _worth_a_look(self) -> tuple[set[int], set[int]]:
+        """The tokens that may be of a format with a mark, and the binary ones that may be of another."""
         sizes, buffer = self.lasts - self.firsts, np.frombuffer(self.data, np.uint8)
         tokens = np.flatnonzero(self.is_natural & (sizes >= _SHORTEST_COMPRESSED))
         first = self.firsts[tokens]
@@ -270,11 +269,14 @@ class Decoded:
         is_worded = _flags(buffer[first + 2].tobytes(), _IS_WORDY)
         is_packed = _PACKED[starts] & (is_worded & (starts & 0xE0 == 0xA0) | (sizes[tokens] > _LONGEST_KEY))
         has_mark = (_MARKS[starts] | is_packed) & (sizes[tokens] >= _SHORTEST_CONTAINER)
-        heads = np.frombuffer(self.data + bytes(headerless.HEAD), np.uint8)
-        heads = np.lib.stride_tricks.sliding_window_view(heads, headerless.HEAD)[first]
-        is_unsure = headerless.may_be_compressed(heads, buffer[self.lasts[tokens] - 1], sizes[tokens])
-        found: list[int] = tokens[has_mark | is_unsure].tolist()
-        return found
+        marked = set(tokens[has_mark | (sizes[tokens] >= 512)].tolist())
+        if not len(tokens):
+            return marked, set()
+        padded, last = np.frombuffer(self.data + bytes(headerless.HEAD), np.uint8), self.lasts[tokens]
+        heads = np.lib.stride_tricks.sliding_window_view(padded, headerless.HEAD)[first]
+        tokens = tokens[headerless.may_be_compressed(heads, buffer[last - 1], sizes[tokens])]
+        spans = zip(tokens.tolist(), self.firsts[tokens].tolist(), self.lasts[tokens].tolist(), strict=True)
+        return marked, {token for token, start, end in spans if control_bytes.of(self.data[start:end])}
 
 
 _MARKS = np.isin(np.arange(1 << 16), [int.from_bytes(start) for start in FIRST_BYTES])

@@ -1,5 +1,6 @@
 """Picks out the cells of a table that have to be opened."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -28,6 +29,13 @@ _IS_NO_START = np.isin(np.arange(256), [*range(0x80, 0xA0), *range(0xC7, 0xCA), 
 _STARTS = np.array([int.from_bytes(start, "little") for start in TEXT_LIKE_STARTS])
 _MASKS = np.array([256 ** len(start) - 1 for start in TEXT_LIKE_STARTS])
 _PLAUSIBLE_START = np.isin(np.arange(1 << 16), _STARTS & 0xFFFF)
+_DIGEST_SIZES, _SIGNATURE_SIZES = (16, 20, 24, 28, 32, 48, 64), (96, 128, 256, 384, 512)
+#: Unix compress, JPEG, ORC and OpenPGP.
+_NEVER_SO_SHORT = re.compile(rb"\x1f\x9d|\xff\xd8|ORC|[\x84\x85\xc1]")
+#: Than gzip's header, and than a pickle, which ends in a full stop.
+_GOES_ON_OTHERWISE = re.compile(
+    rb"\x1f\x8b\x08(?![\0-\x1f].{4}[\0\2\4])|(?:\x80[\2\3]|[}\]]q).*[^.]\Z", re.DOTALL
+)
 
 
 def are_all_short_text(table: Table) -> bool:
@@ -91,8 +99,27 @@ def is_plain(cell: bytes) -> bool:
     )
 
 
+def is_closed(value: bytes) -> bool:
+    """Of bytes inside a record, where a format that is text has to be opened too."""
+    return not is_plain(value) or bool(recognise(value[:HEAD_BYTES]) and not _has_mark_by_chance(value))
+
+
+def has_container(blobs: Sequence[bytes]) -> bool:
+    """Noise may parse as MessagePack with opaque bytes inside, but hardly with these."""
+    return any(is_closed(blob) or headerless.decompressed(blob) for blob in blobs)
+
+
+def _has_mark_by_chance(data: bytes) -> bool:
+    """Among a million digests or signatures, a few start as a format with a short mark does."""
+    if len(data) in _DIGEST_SIZES and _NEVER_SO_SHORT.match(data):
+        return True
+    return len(data) in _DIGEST_SIZES + _SIGNATURE_SIZES and bool(_GOES_ON_OTHERWISE.match(data))
+
+
 def needs_opening(data: bytes) -> bool:
     head = data[:HEAD_BYTES]
+    if _has_mark_by_chance(data):
+        return False
     if ((signature := recognise(head)) and not signature.is_text) or wide_text.wide_encoding(head):
         return True
     try:

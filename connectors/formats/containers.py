@@ -142,7 +142,9 @@ def parts_of_blob(location: Location, blob: bytes, frame: Frame, cell: Cell | No
 def _opened_in_place(cell: bytes, is_unsure: bool) -> tuple[bytes, Sequence[bytes | None]]:
     """What stays in its row, and what is opened apart from it. None stands for what is opaque."""
     if (packed := serialised.packed_object(cell)) and packed[2] == len(cell):
-        return packed[:2]
+        text, blobs, _ = packed
+        if not (blobs and opacity.is_key_sized(len(cell))) or cells.has_container(blobs):
+            return text, blobs
     if not cells.is_plain(cell):
         return b"", [cell]
     output, is_opaque = cells.unpacked(cell) if is_unsure else (None, False)

@@ -76,7 +76,7 @@ def decompressed(data: bytes) -> bytes | None:
 def _is_convincing(data: bytes, output: bytes) -> bool:
     if len(output) < len(data) * 0.8 - HEAD:  # Brotli can skip any bytes as metadata.
         return False
-    if len(data) > LONGEST_KEY:
+    if len(output) > len(data) > LONGEST_KEY:
         return True
     try:
         return not control_bytes.of(output.decode().encode())

@@ -8,11 +8,13 @@ from typing import Any, cast
 
 from afterdelete.connectors.batches import CHUNK_BYTES, Stream
 from afterdelete.connectors.formats.parts import Found, Opening, Plain, as_gap, pieces_of
+from afterdelete.connectors.formats.signatures import HEAD_BYTES
 from afterdelete.connectors.formats.source import Source
 from afterdelete.connectors.formats.values import Writer
 
 _CONTAINER = re.compile(rb"[\x81-\x8f\x91-\x9f\xc7-\xc9\xdc-\xdf]")
 _PICKLE = re.compile(rb"\x80[\2-\5]|\([dl]p|ccop|[}\]]q")
+_NUMPY_HEADER = re.compile(rb"\x93NUMPY.{4,6}\{[^\n]*\n", re.DOTALL)
 _LARGEST_OBJECT = 16 * 10**6
 #: Other binary data can parse too, with its letters taken for small numbers.
 _LETTERS_AS_NUMBERS = re.compile(rb"(?:\b(?:3[2-9]|[4-9]\d|1[0-2]\d)[,:] ){4}")
@@ -80,6 +82,8 @@ def read_msgpack(opening: Opening) -> Iterator[Found]:
 
 def read_pickle(opening: Opening) -> Iterator[Found]:
     def records(source: Source) -> Iterator[tuple[bytes, list[bytes]]]:
+        if header := _NUMPY_HEADER.match(source.peek(HEAD_BYTES)):
+            source.skip(header.end())
         while _PICKLE.match(source.peek(4)):
             writer, values, arrays = Writer(), [], _Arrays()
             for opcode, value in _opcodes(source):

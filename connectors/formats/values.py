@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from afterdelete.connectors.formats import cells
-from afterdelete.connectors.formats.signatures import HEAD_BYTES, recognise
 
 _UTF_32 = re.compile(rb"(?:..[\0-\2]\0)+", re.DOTALL)
 
@@ -47,8 +46,7 @@ class Writer:
     def _bytes(self, data: bytes, is_array: bool = False) -> bytes:
         if _UTF_32.fullmatch(data) and data.strip(b"\0"):  # NumPy's strings.
             return data + b"\n" + re.sub("\0+", "\n", data.decode("utf-32-le", "replace")).encode()
-        is_closed = not cells.is_plain(data) or recognise(data[:HEAD_BYTES])
-        if not is_closed and (is_array or not any(cells.unpacked(data))):
+        if not cells.is_closed(data) and (is_array or not any(cells.unpacked(data))):
             return data
         self.blobs.append(data)
         return b""
