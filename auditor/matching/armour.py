@@ -239,7 +239,10 @@ class Decoded:
             is_list = last - first >= entropy.SMALLEST and not self.tokens.is_one_value(token)
             data = self.data[first : first + entropy.SMALLEST - 1 if is_list else last]
             packed = packed_object(data) if token in marked else None
-            if token in marked and (cells.needs_opening(data) or (packed and cells.has_container(packed[1]))):
+            if token in marked and (
+                cells.needs_opening(data)
+                or (packed and cells.has_container(packed[1], packed[2] == len(data)))
+            ):
                 whole |= {token} if recognise(data[:HEAD_BYTES]) else set()
                 yield first, last
             elif token in unsure and not is_list and self._hides_something(token, data):
@@ -276,7 +279,9 @@ class Decoded:
         heads = np.lib.stride_tricks.sliding_window_view(padded, headerless.HEAD)[first]
         tokens = tokens[headerless.may_be_compressed(heads, buffer[last - 1], sizes[tokens])]
         spans = zip(tokens.tolist(), self.firsts[tokens].tolist(), self.lasts[tokens].tolist(), strict=True)
-        return marked, {token for token, start, end in spans if control_bytes.of(self.data[start:end])}
+        return marked, {
+            token for token, start, end in spans if control_bytes.may_be_binary(self.data[start:end])
+        }
 
 
 _MARKS = np.isin(np.arange(1 << 16), [int.from_bytes(start) for start in FIRST_BYTES])

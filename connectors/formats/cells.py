@@ -49,8 +49,10 @@ def are_all_short_text(table: Table) -> bool:
         return False
     heads = np.ndarray(len(data) - 3, "<u4", data, strides=[1]).take(starts)
     plausible = heads[_PLAUSIBLE_START.take(heads & 0xFFFF)]
+    sizes = np.diff(starts, append=len(buffer) + len(CELL_SEPARATOR)) - len(CELL_SEPARATOR)
     return not (
-        np.diff(starts, append=len(buffer)).max() >= entropy.SMALLEST
+        sizes.max() >= entropy.SMALLEST
+        or (not control_bytes.is_utf8(data) and headerless.may_be_snappy(heads, sizes).any())
         or _IS_NO_START.take(heads & 0xFF).any()
         or (plausible[:, None] & _MASKS == _STARTS).any()
         or (not data.isascii() and has_inner_archive(data))
@@ -72,8 +74,10 @@ def worth_a_look(column: Sequence[bytes]) -> tuple[list[int], set[int]]:
         is_binary = np.logical_or.reduceat(is_control, ends - lengths) & (lengths > 0)
         may_be_compressed = headerless.may_be_compressed(heads, buffer[ends - 1], lengths)
         is_unsure = is_binary & (may_be_compressed | np.logical_not(opacity.is_key_sized(lengths)))
-    worth = is_binary | (lengths >= entropy.SMALLEST) | _IS_NO_START[heads[:, 0]]
     starts = heads.view("<u4")[:, 0]
+    if not control_bytes.is_utf8(joined + b" "):
+        is_unsure = is_unsure | headerless.may_be_snappy(starts, lengths) & (lengths >= headerless.SHORTEST)
+    worth = is_binary | is_unsure | (lengths >= entropy.SMALLEST) | _IS_NO_START[heads[:, 0]]
     rows = np.flatnonzero(_PLAUSIBLE_START[starts & 0xFFFF])
     worth[rows] |= (starts[rows, None] & _MASKS == _STARTS).any(axis=1)
     if has_inner_archive(joined):
@@ -83,7 +87,7 @@ def worth_a_look(column: Sequence[bytes]) -> tuple[list[int], set[int]]:
 
 def unpacked(value: bytes) -> tuple[bytes | None, bool]:
     """Of one that no reader takes: what it decompresses to, and otherwise whether it is opaque."""
-    if not control_bytes.of(value) or number_arrays.are_singles(value):
+    if not control_bytes.may_be_binary(value) or number_arrays.are_singles(value):
         return None, False
     output = headerless.decompressed(value)
     return output, not output and opacity.is_opaque(value)
@@ -104,9 +108,15 @@ def is_closed(value: bytes) -> bool:
     return not is_plain(value) or bool(recognise(value[:HEAD_BYTES]) and not _has_mark_by_chance(value))
 
 
-def has_container(blobs: Sequence[bytes]) -> bool:
-    """Noise may parse as MessagePack with opaque bytes inside, but hardly with these."""
-    return any(is_closed(blob) or headerless.decompressed(blob) for blob in blobs)
+def has_container(blobs: Sequence[bytes], is_whole: bool) -> bool:
+    """Noise may parse as MessagePack with opaque bytes inside, but hardly with these.
+
+    MessagePack again counts only if the outer object has taken all the bytes.
+    """
+    return any(
+        (is_closed(blob) if is_whole else not is_plain(blob)) or headerless.decompressed(blob)
+        for blob in blobs
+    )
 
 
 def _has_mark_by_chance(data: bytes) -> bool:

@@ -143,7 +143,7 @@ def _opened_in_place(cell: bytes, is_unsure: bool) -> tuple[bytes, Sequence[byte
     """What stays in its row, and what is opened apart from it. None stands for what is opaque."""
     if (packed := serialised.packed_object(cell)) and packed[2] == len(cell):
         text, blobs, _ = packed
-        if not (blobs and opacity.is_key_sized(len(cell))) or cells.has_container(blobs):
+        if not (blobs and opacity.is_key_sized(len(cell))) or cells.has_container(blobs, is_whole=True):
             return text, blobs
     if not cells.is_plain(cell):
         return b"", [cell]

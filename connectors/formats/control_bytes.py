@@ -14,8 +14,10 @@ _CONTINUATIONS = bytes(range(0x80, 0xC0))
 _MOST_SEPARATORS = 3
 #: What a crash or a rotation leaves in a log.
 _HOLE = re.compile(bytes(16) + rb"\0*")
-_CONTROL = f"[{re.escape(CONTROLS.decode())}]"
-_BESIDE_NO_LETTER = re.compile(f"{_CONTROL}.{{0,8}}[\udc80-\udcff]|[\udc80-\udcff].{{0,8}}{_CONTROL}", re.S)
+#: A bell, a backspace and DOS's end of file.
+_OF_TERMINALS = b"\a\b\x1a"
+#: Text from a PDF has control bytes for its symbols. No compressor writes so much without breaking UTF-8.
+_LONG, _SPARSE = 256, 50
 
 
 def flags(buffer: np.ndarray) -> np.ndarray:
@@ -31,14 +33,29 @@ def printable_share(data: bytes) -> float:
     return len(data.translate(None, _UNPRINTABLE)) / max(len(data), 1)
 
 
+def is_utf8(block: bytes) -> bool:
+    """It may end inside a letter."""
+    try:
+        return block.isascii() or bool(codecs.utf_8_decode(block, "strict", False))
+    except UnicodeDecodeError:
+        return False
+
+
+def may_be_binary(value: bytes) -> bool:
+    return bool(of(value)) or not is_utf8(value)
+
+
 def is_text(block: bytes) -> bool:
-    """In any code page. It may have a few kinds of control bytes, but none beside what is not UTF-8."""
+    """UTF-8 may have a few control bytes, and another code page only those of a terminal."""
     if not (controls := of(block)):
+        return True
+    if bytes(16) in block or block.endswith(b"\0"):
+        controls = of(block := _HOLE.sub(b"\n", block.rstrip(b"\0")))
+    # A block of a longer text may start inside a letter.
+    if not is_utf8(block if len(block) < _LONG else block[:3].lstrip(_CONTINUATIONS) + block[3:]):
+        return not controls.strip(_OF_TERMINALS)
+    if len(block) >= max(_LONG, len(controls) * _SPARSE):
         return True
     for _ in range(_MOST_SEPARATORS):
         controls = controls.replace(controls[:1], b"")
-    if controls or block.isascii():
-        return not controls
-    whole = block[:3].lstrip(_CONTINUATIONS) + block[3:]  # A block may start and end inside a letter.
-    text, _ = codecs.utf_8_decode(_HOLE.sub(b"\n", whole), "surrogateescape", False)
-    return not _BESIDE_NO_LETTER.search(text)
+    return not controls

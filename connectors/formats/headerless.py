@@ -84,6 +84,15 @@ def _is_convincing(data: bytes, output: bytes) -> bool:
         return control_bytes.printable_share(output) > 0.6 and bool(recognise(output[:HEAD_BYTES]))
 
 
+def may_be_snappy(words: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """By their first four bytes. It alone can refer back without a control byte, and then saves little."""
+    is_long = words & 0x80 != 0
+    declared = np.where(is_long, words & 0x7F | (words & 0xFF00) >> 1, words & 0x7F)
+    starts_with_letters = np.where(is_long, words >> 16, words >> 8) & 3 == 0
+    may_be: np.ndarray = starts_with_letters & (declared + HEAD >= sizes) & (declared <= sizes * 1.25 + HEAD)
+    return may_be
+
+
 def may_be_compressed(heads: np.ndarray, lasts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """By each value's first `HEAD` bytes, last byte and size. It spares nearly all keys a trial."""
     word, first = heads.view("<u4")[:, 0], heads[:, 0]

@@ -6,7 +6,7 @@ from afterdelete.connectors.formats import control_bytes
 
 #: Bytes of a block that may be something else, such as a header or a NaN.
 _STRAY_BYTES = 64
-_FEWEST = 4
+_FEWEST = 5
 _FEWEST_HALVES = 32
 
 
@@ -36,10 +36,8 @@ def _has_mantissas(block: bytes) -> bool:
 
 def are_numbers(block: bytes) -> bool:
     """Of either byte order, and wherever the first one starts."""
-    if _are_integers(block):
-        return True
-    are_floats = any(_are_floats(block, *layout) for layout in _FLOATS) or _are_halves(block)
-    return are_floats and _has_mantissas(block)
+    fits = _are_words(block) or any(_are_floats(block, *layout) for layout in _FLOATS) or _are_halves(block)
+    return fits and _has_mantissas(block)
 
 
 def _are_floats(block: bytes, lane: slice, width: int, usual: bytes) -> bool:
@@ -49,8 +47,7 @@ def _are_floats(block: bytes, lane: slice, width: int, usual: bytes) -> bool:
         return False
     zeros = odd.count(0) if odd else 0
     strays = len(odd) - (min(zeros, block.count(bytes(width))) if zeros else 0)
-    # In a short block, chance would explain a few good ones among strays.
-    return strays * width <= _STRAY_BYTES and floats >= 16 * strays and (floats >= 8 or not strays)
+    return strays * width <= _STRAY_BYTES and floats >= 16 * strays
 
 
 def _are_halves(block: bytes) -> bool:
@@ -63,6 +60,6 @@ def _are_halves(block: bytes) -> bool:
     )
 
 
-def _are_integers(block: bytes) -> bool:
-    """Those that leave the highest of each four bytes unused."""
-    return not (block[3::4].strip(b"\0\xff") and block[::4].strip(b"\0\xff"))
+def _are_words(block: bytes) -> bool:
+    """Of four bytes, each a float or an integer that leaves its highest unused, as in a spatial index."""
+    return any(not tops.translate(None, _SINGLES + b"\0\xff") for tops in (block[3::4], block[::4]))

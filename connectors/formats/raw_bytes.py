@@ -42,7 +42,7 @@ def read_rest(opening: Opening, has_lines: bool = False) -> Iterator[Found]:
         yield Plain(location, watched(source.rest(), head, location))
         return
     is_understood = bool(clear)
-    if not clear and control_bytes.of(head):
+    if not clear and control_bytes.may_be_binary(head):
         whole = source.peek(limits.EMBEDDED_BYTES + 1)
         if output := headerless.decompressed(whole):
             source.skip(len(whole))

@@ -109,14 +109,14 @@ class _Arrays:
     """Tells the memory of a NumPy array from other bytes, by what comes before it."""
 
     def __init__(self) -> None:
-        self._has_numpy, self._last = False, ""
+        self._has_numpy = self._follows_flag = False
 
     def has_memory_in(self, opcode: str, value: Any) -> bool:
         self._has_numpy |= isinstance(value, str) and value.startswith("numpy.")
         # It follows the flag for Fortran's order. Protocol 5 writes it as a bytearray.
-        is_memory = self._has_numpy and (self._last in ("NEWFALSE", "NEWTRUE") or opcode == "BYTEARRAY8")
-        if not _PLUMBING.fullmatch(opcode) and value != "_codecs encode":
-            self._last = opcode
+        is_memory = self._has_numpy and (self._follows_flag or opcode == "BYTEARRAY8")
+        if not (_PLUMBING.fullmatch(opcode) or opcode == "MARK" or value == "_codecs encode"):
+            self._follows_flag = opcode in ("NEWFALSE", "NEWTRUE") or isinstance(value, bool)
         return is_memory
 
 

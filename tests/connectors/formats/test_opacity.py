@@ -142,6 +142,14 @@ def test_compressed_data_that_is_mostly_text_is_a_gap_wherever_it_stands(codec, 
     assert found or reasons == {"opaque"}
 
 
+@pytest.mark.parametrize("codec", ["Snappy", "LZ4 block"])
+def test_one_reference_in_a_short_record_is_enough_to_hide_an_address_and_is_noticed(codec):
+    for size in range(0, 200, 3):
+        record = json.dumps({"from": "help@example.org", "body": json.__doc__[:size], "to": EMAIL})
+        assert in_cell(CODECS[codec](record.encode()))[0]
+        assert codec == "Snappy" or in_cell(b"v1" + CODECS[codec](record.encode())) != NOTHING
+
+
 def test_an_opaque_value_is_still_searched_and_its_gap_can_be_accepted(tmp_path):
     assert in_file(UNKNOWN + f" {EMAIL} ".encode()) == ({"f"}, {"opaque"})
     store = notes_store(tmp_path, UNKNOWN, "plain", some(50))
@@ -189,8 +197,9 @@ def test_a_format_that_keeps_text_in_clear_is_read_unless_it_holds_opaque_bytes(
         b"\x1b[31mcaf\xe9\x1b[0m and then a long while later\a" + TEXT + b"50%\b\b\b",
         "\0".join(["./résumé"] * 900).encode(),
         "示例，物流。".encode("gbk") * 900,
+        TEXT[:400] + "é \2 \3 \x0e \x10 \x14".encode() + TEXT[:400],
     ],
-    ids=["hole", "Hive", "terminal", "NUL-separated", "GBK"],
+    ids=["hole", "Hive", "terminal", "NUL-separated", "GBK", "from a PDF"],
 )
 def test_text_may_have_a_few_kinds_of_control_bytes(text):
     assert in_file(text, 777) == in_cell(text) == NOTHING
@@ -252,7 +261,7 @@ def test_arrays_of_numbers_are_no_gap(kind, size):
     assert in_file(vectors.astype(kind).tobytes(), 999) == NOTHING
 
 
-@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+@pytest.mark.parametrize("protocol", [0, 2, 3, 4, 5])
 def test_a_pickled_frame_is_no_gap_whatever_its_numbers(protocol):
     frame = pd.DataFrame(
         {
