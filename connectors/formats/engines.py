@@ -54,7 +54,7 @@ ENGINES = [
     Engine("DuckDB", _export("EXPORT DATABASE"), rb".{8}DUCK..\0\0", r"\.duckdb\.wal"),
     Engine("Kuzu", _export("EXPORT DATABASE"), rb"KUZU.\0\0\0", r"\.kz|\.kuzu\.wal"),
     Engine(
-        "a git pack",
+        "git (a pack)",
         "Audit the output of `git cat-file --batch-all-objects --batch`, which is the whole history.",
         rb"PACK\0\0\0[\x02\x03]",
     ),

@@ -15,7 +15,7 @@ INNER_MEMBERS, BYTES_PER_INNER_MEMBER = 10_000, 16
 SPOOL_BYTES = 200 * 10**9
 #: Of one value, statement or mail, each of which is held in memory.
 VALUE_BYTES = 128 * 10**6
-#: Of base64 or hex inside other text, if it holds a container.
+#: Of base64 or hex inside other text, if it holds a container, and of compression without a header.
 EMBEDDED_BYTES = 16 * 10**6
 
 _MEMBER_COUNTS_AS = 1024

@@ -1,8 +1,17 @@
 """The tables of docs/formats.md. `python -m afterdelete.connectors.formats.manual` prints them."""
 
+from collections.abc import Iterable
+
 from afterdelete.connectors.batches import Reason
-from afterdelete.connectors.formats import limits
+from afterdelete.connectors.formats import headerless, limits, wire_formats
+from afterdelete.connectors.formats.clear_formats import BY_PATH, CLEAR_FORMATS, ClearFormat
+from afterdelete.connectors.formats.engines import ENGINES
+from afterdelete.connectors.formats.opacity import LARGEST_WALKED
 from afterdelete.connectors.formats.signatures import SIGNATURES
+
+
+def _names(formats: Iterable[ClearFormat]) -> str:
+    return "; ".join(each.name for each in formats)
 
 
 def tables() -> str:
@@ -11,6 +20,10 @@ def tables() -> str:
         lines.append(
             f"| {signature.name}{' (extra `formats`)' * bool(signature.library)} | {signature.scope} |"
         )
+    codecs = "; ".join(headerless.CODECS)
+    programs = _names(each for each in CLEAR_FORMATS if each.code_size)
+    others = _names(each for each in CLEAR_FORMATS if not each.code_size)
+    lines.append(f"| Without a header: {codecs} | A whole file, cell, or token in base64 or hex |")
     lines += ["", "| Gap | Formats that are recognised, and not opened |", "|---|---|"]
     for reason in (Reason.UNSUPPORTED, Reason.IMAGE, Reason.ENCRYPTED):
         names = (
@@ -18,6 +31,18 @@ def tables() -> str:
         )
         lines.append(f"| `{reason}` | {'; '.join(names)} |")
     lines += [
+        "",
+        "| Binary, and searched as it is | Formats |",
+        "|---|---|",
+        f"| Programs and fonts | {programs} |",
+        f"| With their text in clear, or with none | {others} |",
+        f"| The same, but known only by their paths | {_names(BY_PATH.values())} |",
+        f"| If they parse, up to {LARGEST_WALKED / 1e6:g} MB, and the bytes in them are understood | "
+        f"{'; '.join(wire_formats.WALKS)} |",
+        "",
+        "| Engine that a gap names | What to do |",
+        "|---|---|",
+        *(f"| {engine.name} | {engine.fix} |" for engine in ENGINES),
         "",
         "| Limit, for one file, object or cell | Value |",
         "|---|---|",
@@ -30,6 +55,7 @@ def tables() -> str:
         f"| One mail, pickled value, Avro block, or row of a dump or columnar file | "
         f"{limits.VALUE_BYTES / 1e6:g} MB |",
         f"| base64 or hex that holds a container, inside other text | {limits.EMBEDDED_BYTES / 1e6:g} MB |",
+        f"| Compression without a header, unpacked | {limits.EMBEDDED_BYTES / 1e6:g} MB, or it stays closed |",
     ]
     return "\n".join(lines) + "\n"
 

@@ -46,8 +46,7 @@ def is_wire_format(value: bytes, depth: int = 0) -> bool:
             fields = list(walk(value))
         except (ValueError, LookupError):
             continue
-        if all(_is_clear_field(field, depth + 1) for field in fields):
-            return True
+        return all(_is_clear_field(field, depth + 1) for field in fields)
     return False
 
 

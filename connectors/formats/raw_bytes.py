@@ -68,8 +68,9 @@ def probe(opening: Opening, signature: Signature | None) -> Iterator[Gap]:
     if signature is None:
         head = opening.source.peek(HEAD_BYTES)
         clear = recognise_clear(head, _path(opening.location))
-        try:
-            list(() if clear else watched([head], head, opening.location))
+        chunks = iter(()) if clear and clear.code_size else watched([head], head, opening.location)
+        try:  # The start of another binary file may be that of one which is understood as a whole.
+            list(judged(chunks, opening.location) if engine_by_mark(head) else chunks)
         except Unreadable as error:
             yield error.at(opening.location)
     elif not signature.reader:
