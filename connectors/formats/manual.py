@@ -55,7 +55,7 @@ def tables() -> str:
         f"| One mail, pickled value, Avro block, or row of a dump or columnar file | "
         f"{limits.VALUE_BYTES / 1e6:g} MB |",
         f"| base64 or hex that holds a container, inside other text | {limits.EMBEDDED_BYTES / 1e6:g} MB |",
-        f"| Compression without a header, unpacked | {limits.EMBEDDED_BYTES / 1e6:g} MB, or it stays closed |",
+        f"| Compression without a header | {limits.EMBEDDED_BYTES / 1e6:g} MB unpacked, or it stays closed |",
     ]
     return "\n".join(lines) + "\n"
 

@@ -111,7 +111,7 @@ _BY_START = [
         "pickle",
         rb"\x80[\2\3][(\]})cXCK]|\x80[\4\5]\x95"
         rb"|\([dl]p[01]\n|ccopy_?reg\n_reconstructor\n|[}\]]q[\0\1][(X}\]Uc]"
-        rb"|\x93NUMPY.{4,6}\{'descr': '\|O'",
+        rb"|\x93NUMPY.{4,6}\{'descr': '\|O",
         "serialised.read_pickle",
         "Strings, numbers and bytes, also in NumPy's arrays of objects. Nothing is run.",
     ),
