@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from afterdelete.connectors.formats import control_bytes
 
-#: Bytes of a block that may be something else, such as a header or a NaN.
+#: Of a block, these bytes or one in 64 may be something else: a header, a NaN, a model's dead dimensions.
 _STRAY_BYTES = 64
 _FEWEST = 5
 _FEWEST_HALVES = 32
@@ -47,7 +47,7 @@ def _are_floats(block: bytes, lane: slice, width: int, usual: bytes) -> bool:
         return False
     zeros = odd.count(0) if odd else 0
     strays = len(odd) - (min(zeros, block.count(bytes(width))) if zeros else 0)
-    return strays * width <= _STRAY_BYTES and floats >= 16 * strays
+    return strays * width <= max(_STRAY_BYTES, len(block) // 64) and floats >= 16 * strays
 
 
 def _are_halves(block: bytes) -> bool:

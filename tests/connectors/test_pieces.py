@@ -51,3 +51,11 @@ def test_a_container_is_not_split_and_a_replaced_file_is_a_gap(tmp_path, monkeyp
     os.truncate(path, 0)
     with pytest.raises(Unreadable):
         [list(stream.chunks) for stream in folders.read_files(second.detail)]
+
+
+def test_binary_data_in_any_piece_is_a_gap(tmp_path, monkeypatch):
+    lines = b"1,plain words here\n" * 300
+    (path := tmp_path / "f").write_bytes(lines + bytes(range(0, 250, 3)) + lines)
+    units = units_of(path, monkeypatch)
+    tally = tally_of(*(batch for unit in units for batch in folders.read_files(unit.detail)))
+    assert (len(units) > 2, [*tally.gaps]) == (True, [("*", "opaque")])

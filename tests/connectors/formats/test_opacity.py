@@ -37,7 +37,7 @@ from afterdelete.connectors.formats import headerless, limits
 from support.containers import CONTAINERS, tarred, zipped
 from support.inspecting import in_cell, in_file, tally_of
 from support.people import EMAIL, audit, filler, gaps
-from support.stores import notes_store
+from support.stores import chroma_client, notes_store, remember
 
 TEXT = "\n".join(filler(400)).encode()
 NOTHING, OPAQUE = (set(), set()), (set(), {"opaque"})
@@ -257,6 +257,7 @@ def test_keys_and_digests_are_no_gap():
 def test_arrays_of_numbers_are_no_gap(kind, size):
     vectors = np.random.default_rng(0).normal(size=(20, size)) * (500 if "i" in kind else 0.05)
     vectors[::2, ::7] = 0
+    vectors[:, 127::128] = 1e-33
     assert not tally_of(Table(Location("t"), ["c"], [[v.astype(kind).tobytes() for v in vectors]])).gaps
     assert in_file(vectors.astype(kind).tobytes(), 999) == NOTHING
 
@@ -289,6 +290,18 @@ def test_a_pickled_frame_is_no_gap_whatever_its_numbers(protocol):
 )
 def test_a_gap_of_another_reason_does_not_get_a_second(data, reason):
     assert in_file(data)[1] == {reason}
+
+
+@pytest.mark.parametrize("start", [b"\x1f\x8b\x08\xff", b"\x80\2(", b"\x1f\x9d\x90", b"\x92\xa1a\xc4\x3b"])
+def test_a_digest_that_starts_as_a_format_does_is_no_gap(start):
+    digest = (start + some(64))[:64]
+    assert in_cell(digest) == in_file(b"id=" + digest.hex().encode()) == NOTHING
+
+
+def test_a_chroma_folder_that_is_read_as_files_is_no_gap(tmp_path):
+    remember(chroma_client(tmp_path), "notes", filler(1100))
+    assert [*tmp_path.glob("*/data_level0.bin")]
+    assert "opaque" not in {reason for _, reason in gaps(audit({"kind": "files", "path": str(tmp_path)}))}
 
 
 def test_an_engine_is_named_by_its_mark_or_its_path():
