@@ -258,6 +258,8 @@ class Decoded:
             return False
         if headerless.decompressed(data):
             return True
+        if data.hex().isdigit():  # A long decimal number, most of whose pairs of digits decode to letters.
+            return False
         if not (opacity.is_more_than_noise(data) and opacity.is_opaque(data)):
             return False
         return self.tokens.is_one_value(token) and self.tokens.alphabet.is_opaque_from_any_start(data)

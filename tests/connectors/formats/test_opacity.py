@@ -175,6 +175,7 @@ def test_a_token_is_a_gap_if_it_shows_text_or_is_longer_than_a_signature(encode)
         assert in_file(b'{"a": "%s"}' % encode(data)) == OPAQUE
     for data in (some(96), some(256), some(512), TEXT[:900]):
         assert in_file(b'{"a": "%s"}' % encode(data)) == NOTHING
+    assert in_file(b"n = %d;" % 7**2001) == NOTHING
     assert in_file(b"v1_" + base64.b64encode(TEXT[:900])) == NOTHING
 
 
