@@ -126,6 +126,8 @@ class Table:
     exact: Mapping[str, Callable[[], Sequence[bytes]]] = field(default_factory=dict)
     #: Its cells are values that the store holds, and its rows are no records.
     is_loose: bool = False
+    #: What its columns seem to be called, if `names` only numbers them. These are never shown.
+    labels: Sequence[str] = ()
 
     @classmethod
     def from_rows(

@@ -75,6 +75,7 @@ DOUBTS = {
     "part_of_longer_value": "It may be part of a longer value.",
     "database_unknown": "These bytes may belong to another database on the same server.",
     "key_may_be_reused": "The key that it refers to may have been given to someone else since.",
+    "bare_digits": "The phone number's digits stand alone, and may be a serial number or a time.",
     "similar_meaning": "It says something similar to a fact about the person, which may be a coincidence.",
 }
 REFUSALS = {

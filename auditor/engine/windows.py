@@ -23,6 +23,8 @@ class Window:
     offset: int = field(default=0, compare=False)
     #: The base64 or hex that goes on past its end.
     rest_of_token: Callable[[], bytes] = field(default=bytes, compare=False)
+    #: Up to so many of the bytes after its end. Like the token, only until the next window is asked for.
+    following: Callable[[int], bytes] = field(default=lambda size: b"", compare=False)
 
 
 def windows(
@@ -32,12 +34,17 @@ def windows(
     source, end = Source(chunks), math.inf if total is None else low + total
     while len(data := source.peek(low + size + margin)) == low + size + margin:
         high = int(min(low + size, end - source.tell()))
-        yield Window(data, low, high, source.tell(), partial(_token_from, source, len(data)))
+        rest, following = (partial(ahead, source, len(data)) for ahead in (_token_from, _bytes_from))
+        yield Window(data, low, high, source.tell(), rest, following)
         if source.tell() + high == end:
             return
         source.skip(passed := max(low + size - margin, 0))
         low += size - passed
     yield Window(data, low, int(min(len(data), end - source.tell())), source.tell())
+
+
+def _bytes_from(source: Source, start: int, size: int) -> bytes:
+    return source.peek(start + size)[start:]
 
 
 def _token_from(source: Source, start: int) -> bytes:

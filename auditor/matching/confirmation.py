@@ -14,6 +14,7 @@ from afterdelete.connectors.batches import CELL_SEPARATOR
 _CONTEXT = 64
 _BINARY_CONTEXT = 256
 _SHORTEST_IN_BINARY = 6
+_LONGEST_BARE_NUMBER = 10
 # Control characters, and stray bytes that Windows-1252 text has no use for.
 _NOT_TEXT = re.compile(
     "[\0-\x06\x0e-\x1a\x1c-\x1f\x7f\udc81-\udc83\udc86-\udc89\udc8b\udc8d\udc8f\udc90\udc98\udc9b\udc9d"
@@ -47,6 +48,8 @@ class Match:
     doubt: Doubt | None = None
     weak: bool = False
     touch: Touch | None = None
+    #: A phone's national digits and nothing else, which could as well be a serial or a time.
+    is_bare: bool = False
 
     @property
     def is_lookalike(self) -> bool:
@@ -107,7 +110,8 @@ def confirm(
         return Match(How.BINARY, Doubt.JOINED if is_doubtful else None, touch=touch)
     if len(form.letters) < 4 and (undecoded or _in_binary(text, start, end)):
         return None  # Any few kilobytes of floats spell these by chance.
-    return Match(how, doubt or (Doubt.JOINED if worst is Edge.JOINED else None), weak)
+    is_bare = form.kind is Kind.PHONE and span == form.core and len(span) <= _LONGEST_BARE_NUMBER
+    return Match(how, doubt or (Doubt.JOINED if worst is Edge.JOINED else None), weak, is_bare=is_bare)
 
 
 def _between_capitalised_words(text: bytes, start: int, end: int) -> bool:

@@ -50,13 +50,21 @@ def forms_of(identifier: Identifier, phone_region: str | None) -> set[Form]:
     if identifier.kind is Kind.NAME:
         return {
             replace(ordered, core=core)
-            for ordered in _name_orders(_TITLES.sub("", form.core))
-            for core in (ordered.core, _UMLAUTS.sub(r"\1e", ordered.core))
+            for ordered in _name_orders(without_titles(form.core))
+            for core in (ordered.core, with_umlauts_spelled(ordered.core))
         }
     if identifier.kind is Kind.ID and re.fullmatch("[0-9a-f]{32}", digits := form.core.replace("-", "")):
         dashed = "-".join([digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]])
         return {form, replace(form, core=digits), replace(form, core=dashed)}
     return {form}
+
+
+def without_titles(folded: str) -> str:
+    return _TITLES.sub("", folded)
+
+
+def with_umlauts_spelled(folded: str) -> str:
+    return _UMLAUTS.sub(r"\1e", folded)
 
 
 def _trimmed(kind: Kind, text: str) -> Form:

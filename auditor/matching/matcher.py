@@ -60,17 +60,26 @@ class Candidate:
     at: tuple[int, int]
 
 
+class _SkeletonsMade(dict[int, Skeleton]):
+    """By the text's identity, since hashing a megabyte costs more than the lookup saves."""
+
+    def __call__(self, text: bytes) -> Skeleton:
+        return self.get(id(text)) or self.setdefault(id(text), Skeleton(text))
+
+
 class _Readings(NamedTuple):
     """A buffer with every escape undone, with only the certain ones undone, and without what breaks words."""
 
     full: Rewritten
     cautious: Rewritten
     uninterrupted: list[Rewritten]
+    skeleton: Callable[[bytes], Skeleton]
 
     @classmethod
     def of(cls, data: bytes) -> "_Readings":
         each = readings(data)
-        return cls(each[0], each[-1], [readings(text)[0] for text in without_interruptions(each[0])])
+        uninterrupted = [readings(text)[0] for text in without_interruptions(each[0])]
+        return cls(each[0], each[-1], uninterrupted, _SkeletonsMade())
 
 
 class Blob(NamedTuple):
@@ -117,6 +126,7 @@ class Matcher:
             Literals((literal, anchor, identifier) for (literal, identifier), anchor in each.items())
             for each in (letters, words)
         )
+        self._latest: tuple[bytes, _Readings] | None = None
         self._by_tokenizer: dict[str, TokenSequences] = {}
         #: The most bytes that one match may cover, escapes and runs of white space included.
         self.longest = max([4096, *(24 * len(identifier.value) for identifier in identifiers)])
@@ -143,6 +153,11 @@ class Matcher:
                 best[hit.identifier, hit.start] = hit
         return sorted(best.values(), key=lambda hit: (hit.start, hit.end))
 
+    def skeletons_of(self, data: bytes) -> list[tuple[Rewritten, Skeleton]]:
+        """For another search of the same buffer. They cost nothing if it was searched last."""
+        each = self._latest[1] if self._latest and self._latest[0] is data else _Readings.of(data)
+        return [(reading, each.skeleton(reading.data)) for reading in (each.full, *each.uninterrupted)]
+
     def blobs_in(self, data: bytes) -> list[Blob]:
         blobs: list[Blob] = []
         each = _Readings.of(data)
@@ -153,15 +168,17 @@ class Matcher:
         return self._in_readings(_Readings.of(data))
 
     def _in_readings(self, each: _Readings) -> Iterator[Candidate]:
-        yield from self._candidates(each.full, with_words=True)
+        yield from self._candidates(each, each.full, with_words=True)
         if each.cautious is not each.full:  # It adds only what begins inside a doubtful escape.
-            found = self._candidates(each.cautious)
+            found = self._candidates(each, each.cautious)
             yield from (c for c in found if c.text[c.at[0] - 1 : c.at[0]] in (b"\\", b"%"))
         for reading in each.uninterrupted:
-            yield from (c for c in self._candidates(reading) if c.end - c.start != c.at[1] - c.at[0])
+            yield from (c for c in self._candidates(each, reading) if c.end - c.start != c.at[1] - c.at[0])
 
-    def _candidates(self, reading: Rewritten, with_words: bool = False) -> Iterator[Candidate]:
-        skeleton = Skeleton(reading.data)
+    def _candidates(
+        self, each: _Readings, reading: Rewritten, with_words: bool = False
+    ) -> Iterator[Candidate]:
+        skeleton = each.skeleton(reading.data)
         views = [(self._letters, skeleton.letters, skeleton.spans_of_letters)] if self._letters else []
         if self._words and with_words:
             views.append((self._words, skeleton.words, skeleton.spans_of_words))
@@ -185,6 +202,7 @@ class Matcher:
 
     def _hits(self, data: bytes, blobs: list[Blob], layer: int = 0, undecoded: bool = False) -> Iterator[Hit]:
         each = _Readings.of(data)
+        self._latest = self._latest if layer else (data, each)
         yield from self._in_text(each, undecoded)
         classes = classes_of(each.cautious.data)
         yield from self._in_bytes(data, None if each.cautious.steps else classes)

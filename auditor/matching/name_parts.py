@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from afterdelete.auditor.matching.characters import decode, fold, is_unspaced
 from afterdelete.auditor.matching.escapes import readings
-from afterdelete.auditor.matching.forms import forms_of
+from afterdelete.auditor.matching.forms import with_umlauts_spelled, without_titles
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.skeleton import letters_of
 
@@ -85,8 +85,10 @@ def words_of(identifier: Identifier) -> list[str]:
         return re.findall(r"[^\W\d_]+", re.split("[+@]", fold(identifier.value))[0])
     if identifier.kind is not Kind.NAME:
         return []
-    spellings = sorted({f.core for f in forms_of(identifier, None) if not (f.inverted or "," in f.core)})
-    return [word for core in spellings for word in re.split(r"[\s.·・-]+", core) if letters_of(word)]
+    family, _, given = fold(identifier.value).partition(",")
+    name = without_titles(f"{given} {family}".strip())
+    spellings = dict.fromkeys([name, with_umlauts_spelled(name)])
+    return [word for one in spellings for word in re.split(r"[\s.·・-]+", one) if letters_of(word)]
 
 
 def resembles(text: str, identifiers: Sequence[Identifier]) -> bool:

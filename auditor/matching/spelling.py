@@ -39,6 +39,7 @@ class Doubt(StrEnum):
     OTHER_OWNER = "record_of_someone_else"
     VARIANT = "similar_spelling"
     JOINED = "part_of_longer_value"
+    BARE = "bare_digits"
     FOREIGN = "database_unknown"
     REUSED = "key_may_be_reused"
     SIMILAR = "similar_meaning"
@@ -67,7 +68,7 @@ def _take_apart(text: str) -> tuple[str, dict[int, str], dict[int, str]]:
         letters += plain
         if plain != character:
             accents[len(letters)] = accents.get(len(letters), "") + character
-    tidy = {at: re.sub("'+", "'", re.sub("[ \t\r\n]+", " ", gap)) for at, gap in gaps.items()}
+    tidy = {at: re.sub(r"""(['"])\1+""", r"\1", re.sub("[ \t\r\n]+", " ", gap)) for at, gap in gaps.items()}
     return letters, accents, tidy
 
 

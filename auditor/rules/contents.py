@@ -14,6 +14,7 @@ from afterdelete.connectors import Depth, Gap, Location, Reason, Table
 from afterdelete.connectors.formats.containers import Part
 from afterdelete.connectors.formats.frames import Frame
 from afterdelete.connectors.formats.parts import Plain
+from afterdelete.connectors.formats.records.exports import layout_of
 
 #: Rows that the dump's reader has passed on as text, since it does not know their columns.
 _INSERT = re.compile(rb"(?im)^(?:INSERT|REPLACE)[A-Z ]{1,30}INTO ([^\s(]{1,300})[^;]{0,2000}?VALUES\s*\(")
@@ -89,14 +90,14 @@ class BatchContents:
 
     def _text(self, plain: Plain, frame: Frame, readings: Sequence[Reading]) -> None:
         chunks, judging = self._watching_for_rows(plain.chunks), _are_searching(readings, False)
-        form, chunks = text_records.form_of(chunks) if plain.has_lines and readings else (None, chunks)
-        if form is None:
+        layout, chunks = layout_of(chunks) if plain.has_lines and readings else (None, chunks)
+        if layout is None:
             self._unanswered.setdefault(frame.path, judging)
             forbidden_records.text(
                 self.book, Plain(plain.location, chunks), frame, _are_searching(readings), ""
             )
             return
-        for item in text_records.tables_in(plain.location, form, chunks):
+        for item in text_records.tables_in(plain.location, layout, chunks):
             self._table(item, frame, readings)
             if item.is_loose and item.keys:
                 self._gap(Gap(plain.location, Reason.DAMAGED, "A record is not valid JSON or CSV."), judging)

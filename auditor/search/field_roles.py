@@ -4,11 +4,17 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
+from afterdelete.auditor.search.labels import simplified
+
 _PEOPLE = (
     "user|customer|client|member|account|person|patient|subscriber|employee|profile|contact|buyer|student"
+    "|kunden?|(?:be)?nutzer|mitglied(?:er|s)?|mitarbeiter|utilisateur|membre|abonne|cliente|usuario|socio|miembro"
+    "|utente|utenti|clienti|utilizador|klant|gebruiker|klient|uzytkownik|kund|anvandare|bruger|用户|客户|会员"
 )
-_PEOPLE_TABLE = re.compile(rf"(?:\w+_)?(?:(?:{_PEOPLE})s?|people)")
-_ID = "_?(?:id|uuid)"
+_PEOPLE_TABLE = re.compile(rf"(?:\w+_)?(?:(?:{_PEOPLE})(?:s|en|表)?|people)")
+_ID = "_?(?:id|uuid|nr|nummer|编号)"
+#: As in `id_client` and `numero_de_cliente`.
+_ID_FIRST = rf"(?:id|numero|num|codigo|codice)_(?:d[eiou]l?_)?(?:{_PEOPLE})"
 _DISTINCTIVE = re.compile(
     rb"(?=(?:\D*\d){2})(?=(?:[^a-z]*[a-z]){2})[\w.:/@+=-]{10,128}|\d{15,40}", re.IGNORECASE
 )
@@ -38,6 +44,7 @@ _ROLES = {
     r"emergency|friend|partner|spouse|guardian|recipient|follow\w*|mention\w*|"
     r"cc|bcc|(?:updated|modified|edited|deleted)_by)(?:_.*)?|to(?:_.*)?",
     FieldRole.OWNER: rf"(?:(?:{_PEOPLE}|owner|author|sender|creator|from_user)(?:{_ID}|_?email)|"
+    rf"{_ID_FIRST}|courriel|correo(?:_electronico)?|e_?mail_?adresse|benutzername|邮箱|用户名|"
     rf"owner|created_by(?:{_ID})?|user|uid|username|e_?mail(?:_?address)?)",
     FieldRole.THREAD: rf"(?:thread|session|conversation|chat|run){_ID}|\w+_thread(?:{_ID})?",
     FieldRole.OBJECT: f"(?:memory|message|msg|(?:ref_|source_|parent_)?doc(?:ument)?|chunk|public|external)"
@@ -55,6 +62,10 @@ def plain(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[ -]", "_", name.rpartition(".")[2]).lower()
 
 
+def _unaccented(name: str) -> str:
+    return plain(name) if name.isascii() else simplified(plain(name))
+
+
 @lru_cache(maxsize=10_000)
 def role_of(field: str) -> FieldRole:
     *outer, name = field.split(".")
@@ -63,7 +74,7 @@ def role_of(field: str) -> FieldRole:
         if inner is not FieldRole.NONE or plain(name) != "email":
             return inner
     role = next(
-        (role for role, pattern in _PATTERNS.items() if pattern.fullmatch(plain(name))), FieldRole.NONE
+        (role for role, pattern in _PATTERNS.items() if pattern.fullmatch(_unaccented(name))), FieldRole.NONE
     )
     if outer and role_of(outer[-1]) is FieldRole.THIRD_PARTY:
         return FieldRole.THIRD_PARTY
@@ -71,7 +82,7 @@ def role_of(field: str) -> FieldRole:
 
 
 def is_people_table(table: str) -> bool:
-    return bool(_PEOPLE_TABLE.fullmatch(plain(table)))
+    return bool(_PEOPLE_TABLE.fullmatch(_unaccented(table)))
 
 
 class TableSort(Enum):

@@ -8,6 +8,8 @@ from functools import cache
 
 from afterdelete.auditor.matching.characters import fold
 from afterdelete.auditor.matching.identifiers import CONTROL, Identifier, Kind
+from afterdelete.auditor.search.labels import simplified
+from afterdelete.connectors.formats.records.tree import is_value_name
 
 
 def covers(pattern: str, tables: Sequence[str], field: str) -> bool:
@@ -41,6 +43,35 @@ class IdPlaces:
     def field_test(self, tables: Sequence[str]) -> Callable[[str], bool]:
         """Whether a field of this table holds ids, remembered by its name."""
         return cache(lambda field: bool(self.patterns_for(tables, field)))
+
+    def path_test(self, tables: Sequence[str]) -> Callable[[tuple[str, ...]], bool]:
+        """The same for a field inside others, by the names that lead to it."""
+        holds_ids = self.field_test(tables)
+
+        def by_path(path: tuple[str, ...]) -> bool:
+            # As in {"user_id": {"old": 7}}, and in a column `value` beside the key "anything".
+            if len(path) > 1 and any(map(is_value_name, path[-2:])) and by_path(path[:-1]):
+                return True
+            if len(path) > 1 and simplified(path[-1]) == "id":  # That of a part, and not the table's own.
+                names = [".".join(path[n:]) for n in range(len(path) - 1)]
+                spelt = [*names, *(f"{table}.{name}" for table in tables for name in names), ".id"]
+                is_declared = any(
+                    fnmatch.fnmatchcase(s.lower(), p.lower()) for s in spelt for p in self._fields
+                )
+                return is_declared or "id" in self._fields or holds_ids(simplified(f"{path[-2]} id"))
+            names = [".".join(path[n:]) for n in range(len(path))]
+            return (
+                any(map(holds_ids, [*names, f"{path[0]}.{path[-1]}", simplified(path[-1])]))
+                if path
+                else False
+            )
+
+        return cache(by_path) if self._fields else lambda path: False
+
+    def names_table(self, name: str) -> bool:
+        """Whether a pattern is about the table of this very name."""
+        own = name.rpartition(".")[2].lower()
+        return any(own in pattern.lower().split(".")[:-1] for pattern in self._fields)
 
     def ids_in_path(self, path: str) -> Iterator[Identifier]:
         """A pattern may start at any folder, and one that ends at a folder takes all that is in it."""

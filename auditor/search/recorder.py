@@ -1,7 +1,7 @@
 """Notes the matches that count. This is where their locations are masked."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
@@ -52,7 +52,9 @@ class Recorder:
                 continue
             if spot.frame.may_be_foreign:
                 outcome = Doubt.FOREIGN
-            cover = self._cover(judged.hit, judged.columns, spot)
+            cover = self._cover(
+                judged.hit, judged.columns, replace(spot, aliases=[*spot.aliases, *judged.tables])
+            )
             key = self._key(identifier.request, identifier.kind, spot, cover, match.touch)
             matches, fails = matched.findings[key], outcome is Outcome.FAIL
             matches.hows.add(match.how)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from typing import Any, ClassVar, Self
 
 from afterdelete.auditor.config.file import Config, Store
@@ -19,23 +20,22 @@ from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Blob, Hit, Matcher
 from afterdelete.auditor.matching.spelling import Doubt, How
 from afterdelete.auditor.requests.subjects import Subjects
-from afterdelete.auditor.search.fields import CsvHeader
 from afterdelete.auditor.search.id_places import IdPlaces
 from afterdelete.auditor.search.recorder import Recorder, Reported, Spot
-from afterdelete.auditor.search.records import (
-    LINE_REACH,
-    Judged,
-    Lines,
+from afterdelete.auditor.search.records import LINE_REACH, Judged, RecordJudge, names_of
+from afterdelete.auditor.search.results import FindingKey, Matched, Matches, Presumption
+from afterdelete.auditor.search.rows import (
+    PartsSoFar,
+    Rows,
     cells_at,
     is_in_live_cells,
-    judge_rows,
-    names_of,
     with_names_together,
     without_live_copies,
 )
-from afterdelete.auditor.search.results import FindingKey, Matched, Matches, Presumption
 from afterdelete.auditor.search.screen import Screen
+from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.auditor.search.status import Outcome
+from afterdelete.auditor.search.texts import Text
 from afterdelete.connectors import Advice, Depth, Gap, Limit, Location, Name, Stream, Table, Unit
 from afterdelete.connectors.batches import CHUNK_BYTES, Salvage
 from afterdelete.connectors.formats.containers import Part, parts_of_blob, parts_of_table
@@ -63,6 +63,7 @@ class SearchBrief(Brief):
     erased: Sequence[date | None] = ()
     probing: bool = False
     _places: dict[str, IdPlaces] = field(default_factory=dict, init=False)
+    _split_names: SplitNames | None = field(default=None, init=False)
 
     result_parts: ClassVar[Sequence[type]] = (Matched, FindingKey, Matches, Touch, Kind, How, Doubt)
 
@@ -89,6 +90,12 @@ class SearchBrief(Brief):
             self._places[store.name] = IdPlaces(store.keys.id_fields, store.keys.id_paths, self.identifiers)
         return self._places[store.name]
 
+    def split_names(self, matcher: Matcher) -> SplitNames:
+        """Made in a worker, only once it meets a labelled name, and kept between tasks."""
+        if self._split_names is None:
+            self._split_names = SplitNames(matcher)
+        return self._split_names
+
     def sought(self) -> Sequence[str]:
         own = defaultdict(list)
         for identifier in self.identifiers:
@@ -106,6 +113,7 @@ class IdentifierScanner(Scanner):
         self.recorder = Recorder(self.masker, self.store.exemptions, self.reveal)
         self.window_bytes, self._has_gap = CHUNK_BYTES, False
         self._controls = list(dict.fromkeys(self.store.keys.controls))
+        self._names, self._parts_so_far = partial(self.brief.split_names, self.matcher), PartsSoFar()
         self._columns_seen: set[tuple[Location, str]] = set()
         self._screen = Screen(self.matcher)
 
@@ -177,10 +185,9 @@ class IdentifierScanner(Scanner):
         frame: Frame,
         keys: Sequence[Hit],
         judged: Sequence[Judged],
-        header: CsvHeader | None,
-        line: int,
+        text: Text,
     ) -> None:
-        """The same for text. `line` is the number of the one in which the window's own part starts."""
+        """The same for text."""
 
     def _columns(
         self, location: Location, aliases: Sequence[str], names: Sequence[str], depth: Depth
@@ -246,10 +253,11 @@ class IdentifierScanner(Scanner):
     def _rows(self, table: Table, frame: Frame) -> None:
         data, cells, blobs = table.joined, defaultdict(list), list[Blob]()
         hits, keys = self._search(data, table.location, frame, blobs, salvage=table.salvage)
-        if hits := without_live_copies(table, hits):
-            for judged in judge_rows(table, data, hits, self.places):
-                if not is_in_live_cells(table, data, judged):
-                    cells[judged.record, judged.columns[0]].append(judged)
+        rows = Rows(table, self._judge(table.location, table.aliases), self._names, self._parts_so_far)
+        counts = partial(self._counts, location=table.location, frame=frame, salvage=table.salvage)
+        for judged in rows.judged(without_live_copies(table, hits), counts) if len(table) else ():
+            if not is_in_live_cells(table, data, judged):
+                cells[judged.record, judged.columns[0]].append(judged)
         own = replace(frame, may_be_foreign=True) if table.salvage and table.salvage.may_be_foreign else frame
         for (row, column), found in cells.items():
             key = table.keys[row] if table.keys else None
@@ -264,7 +272,8 @@ class IdentifierScanner(Scanner):
             self._blob(cell.location.inside(blob.encoding), blob.data, around, cell)
 
     def _plain(self, plain: Plain, frame: Frame) -> None:
-        location, lines = plain.location, Lines(plain.location, frame.aliases, self.places, plain.piece)
+        location = plain.location
+        text = Text(self._judge(location, frame.aliases), self._names, plain.piece)
         own = (plain.piece.lead, plain.piece.size) if plain.piece else ()
         margin = self.longest + LINE_REACH + _CONTEXT
         reported: Reported = {}
@@ -273,14 +282,15 @@ class IdentifierScanner(Scanner):
             if window != last:  # A bomb is the same megabyte over and over.
                 last, blobs = window, []
                 hits, keys = self._search(window.data, location, frame, blobs, window.low, window.high)
-            first_line, found = lines.line, list(lines.judge(window, hits))
+            text.move_to(window)
+            found = list(text.judged(hits, partial(self._counts, location=location, frame=frame)))
             for judged in found:
-                place = location.inside(judged.columns[0]) if judged.columns else location
+                place = location.inside(column) if (column := text.shown_column(judged)) else location
                 # A blob is one record, however many lines it has.
                 line = None if frame.cell else judged.record
                 spot = Spot(place, frame, frame.aliases, line=line, shows_line=plain.has_lines)
                 self.recorder.record(self.tally.of(Matched), [judged], spot, reported)
-            self.after_window(plain, window, frame, keys, found, lines.header, first_line)
+            self.after_window(plain, window, frame, keys, found, text)
             for blob in sorted(blobs):
                 if max(window.low, opened - window.offset) <= blob.start < window.high:
                     whole = self._completed(blob, window)
@@ -317,12 +327,7 @@ class IdentifierScanner(Scanner):
         else:
             found = self.matcher.search(data, blobs, bool(salvage and salvage.undecoded))
         for hit in found:
-            if hit.identifier.request == CONTROL:
-                is_certain = not (salvage or hit.match.is_lookalike or hit.match.doubt)
-                if is_certain and frame.depth is Depth.LIVE and hit.identifier in self._controls:
-                    self.tally.of(Matched).controls.add(self._controls.index(hit.identifier))
-                continue
-            if hit.identifier.key is not None or self._is_of_a_new_account(hit, location):
+            if not self._counts(hit, location, frame, salvage):
                 continue
             if not hit.match.is_lookalike or hit.identifier.unique:
                 hits.append(hit)
@@ -331,6 +336,18 @@ class IdentifierScanner(Scanner):
                     (hit.identifier.request, hit.identifier.kind, hit.match.touch)
                 )
         return hits, [hit for hit in found if hit.identifier.key is not None]
+
+    def _counts(self, hit: Hit, location: Location, frame: Frame, salvage: Salvage | None = None) -> bool:
+        """Whether it can be a finding. A control is noted here."""
+        if hit.identifier.request == CONTROL:
+            is_certain = not (salvage or hit.match.is_lookalike or hit.match.doubt)
+            if is_certain and frame.depth is Depth.LIVE and hit.identifier in self._controls:
+                self.tally.of(Matched).controls.add(self._controls.index(hit.identifier))
+            return False
+        return hit.identifier.key is None and not self._is_of_a_new_account(hit, location)
+
+    def _judge(self, location: Location, aliases: Sequence[str]) -> RecordJudge:
+        return RecordJudge(self.places, names_of(location, aliases))
 
     def _is_of_a_new_account(self, hit: Hit, location: Location) -> bool:
         """Of someone who has returned, only the old id and files from before that day are residue."""

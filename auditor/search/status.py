@@ -28,6 +28,7 @@ class Outcome(Enum):
 class PlacedHit:
     hit: Hit
     in_id_field: InIdField = InIdField.NO
+    is_called_a_phone: bool = False
 
     @property
     def is_subjects_id(self) -> bool:
@@ -59,7 +60,8 @@ def judge(
 
     if is_someone_elses(sighting):
         return Doubt.OTHER_OWNER
-    if not hit.match.weak:
+    is_bare = hit.match.is_bare and not (sighting.is_called_a_phone or hit.match.doubt or hit.match.weak)
+    if not (hit.match.weak or is_bare):
         return hit.match.doubt or Outcome.FAIL
     support = [
         other
@@ -71,7 +73,7 @@ def judge(
     ]
     if is_stray_number(sighting):
         return Outcome.FAIL if any(not other.hit.match.weak for other in support) else Outcome.SKIPPED
-    return Outcome.FAIL if support else Doubt.WEAK
+    return Outcome.FAIL if support else Doubt.BARE if is_bare else Doubt.WEAK
 
 
 def _is_inside(inner: Hit, outer: Hit) -> bool:

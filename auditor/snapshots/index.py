@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.sieve import Sieve
 from afterdelete.auditor.search.field_roles import plain
 from afterdelete.auditor.snapshots.contents import Columns, KnownRow, RequestSnapshot, Vector
@@ -109,6 +110,17 @@ class SnapshotIndex:
         for (store, table, names), values in groups.items():
             by_table[plain(table)].append((Columns(store=store, table=table, names=names), values))
         return dict(by_table)
+
+    def values_in(self, table: str) -> Literals[None]:
+        """Of the watched columns of this table, the first one's values."""
+        if table not in self._values:
+            values = {value[0] for _, own in self.columns.get(table, ()) for value in own if value[0]}
+            self._values[table] = Literals((value, len(value), None) for value in values)
+        return self._values[table]
+
+    @cached_property
+    def _values(self) -> dict[str, Literals[None]]:
+        return {}
 
     @cached_property
     def _rows(self) -> dict[tuple[int, bytes], list[KnownRow]]:

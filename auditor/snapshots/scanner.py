@@ -14,11 +14,12 @@ from afterdelete.auditor.matching.identifiers import Identifier
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Hit, Matcher
 from afterdelete.auditor.search.field_roles import plain
-from afterdelete.auditor.search.fields import CsvHeader
 from afterdelete.auditor.search.recorder import Spot
-from afterdelete.auditor.search.records import Judged, cells_at, names_of
+from afterdelete.auditor.search.records import Judged, names_of
+from afterdelete.auditor.search.rows import cells_at
 from afterdelete.auditor.search.scanner import IdentifierScanner, SearchBrief
 from afterdelete.auditor.search.status import Outcome
+from afterdelete.auditor.search.texts import Text
 from afterdelete.auditor.snapshots import fields
 from afterdelete.auditor.snapshots.index import FRAMEWORK, SnapshotIndex, Use
 from afterdelete.auditor.snapshots.leads import Lead, Leads, Place
@@ -29,9 +30,15 @@ from afterdelete.connectors import Depth, Table, frameworks
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats.frames import Frame
 from afterdelete.connectors.formats.parts import Plain
+from afterdelete.connectors.formats.records.delimited import line_start
+from afterdelete.connectors.formats.records.places import Record
+from afterdelete.connectors.formats.records.stretches import line_end
 
 Span = tuple[int, int, list[Item]]
 _PARTS_OF_TRACES = (Traces, Sighting, Clue, Item, Tie, Owner)
+#: Of a line, or of an object in it.
+_FIRST_WORD = re.compile(rb"(?:^|\{)[^\w\x80-\xff\n{]*+([\w\x80-\xff]+)", re.MULTILINE)
+_LONGEST_LINE = 1 << 16
 _BREAK = re.compile(rb"\n|" + CELL_SEPARATOR)
 
 
@@ -125,30 +132,30 @@ class Tracer(IdentifierScanner):
         frame: Frame,
         keys: Sequence[Hit],
         judged: Sequence[Judged],
-        header: CsvHeader | None,
-        line: int,
+        text: Text,
     ) -> None:
         traces, data, location = Traces(), window.data, plain_bytes.location
         place = Place(
             location, names_of(location, frame.aliases), plain(frame.aliases[0]) if frame.aliases else ""
         )
-        marks: list[tuple[int, Item | Identifier]] = [
-            *((start, item) for start, _, items in self._spans(data, keys) for item in items),
-            *((j.hit.start, j.hit.identifier) for j in judged if _is_certain(j)),
-            *self._resembling_lines(window, header, place),
+        marks: list[tuple[int, int, Item | Identifier | None]] = [
+            *((start, end, item) for start, end, items in self._spans(data, keys) for item in items),
+            *((j.hit.start, j.hit.end, j.hit.identifier) for j in judged if _is_certain(j)),
+            *self._resembling_records(window, text, place),
+            *((start, end, None) for start, end in self._watched_values(data, place)),
         ]
-        records: list[tuple[int, fields.Fields, Lead]] = []
-        end = -1
-        for at, mark in sorted((m for m in marks if window.low <= m[0] < window.high), key=lambda m: m[0]):
-            if at >= end:
-                _, end, own = fields.around(data, at, header)
-                records.append((at, own, Lead()))
+        marks = sorted((mark for mark in marks if window.low <= mark[0] < window.high), key=lambda m: m[:2])
+        records: dict[Record, tuple[int, fields.Fields, Lead]] = {}
+        for (at, _, mark), found in zip(marks, text.places([mark[:2] for mark in marks]), strict=True):
+            if (row := found.record.row) not in records:
+                own = fields.of_place(found, _line_at(data, at))
+                records[row] = at, own, Lead(uses=list(self._uses_in(own, place)))
             if isinstance(mark, Item):
-                records[-1][2].items[""].append(mark)
-            else:
-                records[-1][2].identifiers.add(mark)
-        counted = window.low
-        for at, own, lead in records:
+                records[row][2].items[""].append(mark)
+            elif mark:
+                records[row][2].identifiers.add(mark)
+        line, counted = text.line, window.low
+        for at, own, lead in records.values():
             line, counted = line + data.count(b"\n", counted, at), at
             spot = Spot(location, frame, frame.aliases, line=line, shows_line=plain_bytes.has_lines)
             self.leads.follow(traces, lead, place, spot, lambda own=own: own)  # type: ignore[misc]
@@ -212,14 +219,34 @@ class Tracer(IdentifierScanner):
             rows = ((row, fields.of_row(table, row)) for row in range(len(table)))
             yield from self.index.resemblance.among(self.leads.unclaimed(rows, place), self._beat)
 
-    def _resembling_lines(
-        self, window: Window, header: CsvHeader | None, place: Place
-    ) -> Iterator[tuple[int, Item]]:
-        if self.index.resemblance:
-            records = self.leads.unclaimed(
-                fields.records_in(window.data, window.low, window.high, header), place
-            )
-            yield from ((at, item) for at, _, item in self.index.resemblance.among(records, self._beat))
+    def _resembling_records(
+        self, window: Window, text: Text, place: Place
+    ) -> Iterator[tuple[int, int, Item]]:
+        if not self.index.resemblance:
+            return
+        spans = [
+            word.span(1)
+            for word in _FIRST_WORD.finditer(window.data)
+            if window.low <= word.start(1) < window.high
+        ]
+        firsts = {
+            found.record.row: (at, found) for (at, _), found in zip(spans, text.places(spans), strict=True)
+        }
+        records = ((at, fields.of_place(found, _line_at(window.data, at))) for at, found in firsts.values())
+        among = self.index.resemblance.among(self.leads.unclaimed(records, place), self._beat)
+        yield from ((at, at + 1, item) for at, _, item in among)
+
+    def _watched_values(self, data: bytes, place: Place) -> Iterator[tuple[int, int]]:
+        """In the export of a table that the snapshot knows: where a row may have one of its keys."""
+        if values := place.table in self.index.columns and place.table and self.index.values_in(place.table):
+            for start, end, _ in values.find(data):
+                if not (data[start - 1 : start].isalnum() or data[end : end + 1].isalnum()):
+                    yield start, end
+
+    def _uses_in(self, own: fields.Fields, place: Place) -> Iterator[tuple[str, Use, bool]]:
+        row = Table(place.location, [name for name, _ in own.own], [[cell] for _, cell in own.own])
+        for _, column, use, _ in self._uses(row, place) if place.table and not own.is_loose else ():
+            yield column, use, False
 
     def _beat(self) -> None:
         self.pulse(0)
@@ -232,6 +259,10 @@ class Tracer(IdentifierScanner):
             traces.columns_seen.add((table.location.place, name))
             if wanted := asked.get(name):
                 traces.values.update((table.location.place, name, cell) for cell in cells if cell in wanted)
+
+
+def _line_at(data: bytes, at: int) -> bytes:
+    return data[max(line_start(data, at), at - _LONGEST_LINE) : min(line_end(data, at), at + _LONGEST_LINE)]
 
 
 def _at(vectors: Callable[[], Sequence[bytes]], row: int) -> bytes:

@@ -5,11 +5,13 @@ import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
 from afterdelete.connectors.batches import Gap, Location, Reason, Table
 from afterdelete.connectors.formats.parts import Found, Opening, pieces_of
+from afterdelete.connectors.formats.records.delimited import sections
 from afterdelete.connectors.formats.titles import are_titles
 
 #: A picture of the first page, whose text is read.
@@ -98,11 +100,20 @@ def _tables(location: Location, aliases: Sequence[str], rows: list[list[Any]]) -
     titles = [str(cell).strip() for cell in rows[0]] if rows else []
     first = int(are_titles(titles))
     names = titles if first else [f"column {number}" for number in range(1, len(titles) + 1)]
-    for start in range(first, max(len(rows), first + bool(rows)), _ROWS_AT_ONCE):
-        batch = [
-            [int(c) if isinstance(c, float) and c.is_integer() else c for c in row]
-            for row in rows[start : start + _ROWS_AT_ONCE]
-        ]
-        yield Table.from_rows(
-            location, names, batch, keys=range(start + 1, start + len(batch) + 1), aliases=aliases
-        )
+    titled = zip(sections(([str(cell) for cell in row] for row in rows), _is_in_code), rows, strict=True)
+    number = first + 1
+    for labels, group in groupby(islice(titled, first, None), key=lambda pair: pair[0][0]):
+        while some := [row for _, row in islice(group, _ROWS_AT_ONCE)]:
+            batch = [[int(c) if isinstance(c, float) and c.is_integer() else c for c in row] for row in some]
+            keys, own = range(number, number + len(batch)), () if labels == names else labels
+            yield Table.from_rows(location, names, batch, keys=keys, aliases=aliases, labels=own)
+            number += len(batch)
+    if first == len(rows) == 1:
+        yield Table.from_rows(location, names, [], keys=[], aliases=aliases)
+
+
+def _is_in_code(title: str) -> bool:
+    """As `user_id`, `userId` and `First name`."""
+    return bool(
+        re.fullmatch(r"(?i:(?:[a-z]+[_ ])*(?:[a-z]*name|id))|[a-z]+(?:Id|Name)|[a-z]+(?:_[a-z]+)+", title)
+    )

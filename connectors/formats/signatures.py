@@ -171,7 +171,8 @@ _BY_START = [
     ),
     Signature(
         "MessagePack",
-        rb"[\x81-\x8f\x91-\x9f][\0-\x08\x80-\xdf]|[\x91-\x9f][\x09-\x7f][\xa0-\xdf]|[\xdc-\xdf]\0|[\xc7-\xc9][\0-\xff][\0-\x09]",
+        rb"[\x81-\x8f\x91-\x9f][\0-\x08\x80-\xdf]|[\x91-\x9f][\x09-\x7f][\xa0-\xdf]|[\xdc-\xdf]\0"
+        rb"|\xdc[\0-\xff]{2}[\x80-\xbf\xdc-\xdf]|\xde[\0-\xff]{2}[\xa1-\xbf]|[\xc7-\xc9][\0-\xff][\0-\x09]",
         "serialised.read_msgpack",
         "Also LangGraph's checkpoints",
         is_text=True,

@@ -9,26 +9,23 @@ _TABLE = rb"(?P<table>%s(?:\.%s){0,2})" % (_PART, _PART)
 _COLUMNS = rb"\s*+(?:\(\s*+(?P<columns>%s(?:\s*+,\s*+%s)*+)\s*+\)\s*+)?" % (_PART, _PART)
 COPY = re.compile(rb"COPY " + _TABLE + _COLUMNS + rb"FROM stdin;\r?\n", re.IGNORECASE)
 INSERT = re.compile(
-    rb"(?:INSERT|REPLACE) (?:\w+ ){0,2}INTO "
+    rb"(?:INSERT|REPLACE)\s++(?:(?:\w++\s++){0,3}?INTO\s++|(?=[\[`]))"
     + _TABLE
     + _COLUMNS
-    + rb"(?:OVERRIDING SYSTEM VALUE )?VALUES\s*+(?=\()",
+    + rb"(?:OVERRIDING SYSTEM VALUE\s++)?VALUES?\s*+(?=\()",
     re.IGNORECASE,
 )
-_CREATE = re.compile(rb"CREATE (?:\w+ )?TABLE (?:IF NOT EXISTS )?" + _TABLE + rb"\s*\(", re.IGNORECASE)
+_CREATE = re.compile(
+    rb"CREATE\s+(?:\w+\s+){0,3}?TABLE\s+(?:IF NOT EXISTS\s+)?" + _TABLE + rb"\s*\(", re.IGNORECASE
+)
 _TOKEN = re.compile(rb"""'(?:[^'\\]|\\.)*+'|--[^\n]*+|%s|[(),]""" % _PART, re.DOTALL)
-_NO_COLUMN = {
-    b"primary",
-    b"unique",
-    b"key",
-    b"index",
-    b"constraint",
-    b"foreign",
-    b"check",
-    b"fulltext",
-    b"spatial",
-    b"period",
-}
+_NO_CONSTRAINT = rb"(?!(?i:check|references|default|as)\b)" + _PART
+#: `key text` and `index numeric(5, 2)` are columns, and `key name (a, b)` is none.
+_NO_COLUMN = re.compile(
+    rb"(?:primary|foreign)\s+key\b|(?:unique|constraint)\b|period\s+for\b|(?:check|exclude)\s*(?:\(|using\b)"
+    rb"|(?:key|index|fulltext|spatial)\b(?:\s*%s){0,3}\s*\(\s*(?!\d|max\b)" % _NO_CONSTRAINT,
+    re.IGNORECASE,
+)
 _MYSQL_ESCAPES = {b"0": b"\0", b"b": b"\b", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"Z": b"\x1a"}
 _ESCAPED_BYTEA = re.compile(rb"(?:[^\\]++|\\\\[0-3][0-7]{2}|\\{4})++")
 _HEX = re.compile(rb"(?:0x|[xX]'|'\\x)((?:[0-9a-fA-F]{2})++)(?:'(?:::bytea)?)?")
@@ -58,7 +55,7 @@ def created_table(text: bytes) -> tuple[str, list[str]] | None:
         if not level:
             return name_of(create["table"]), columns
         if not token.startswith(b"--"):
-            if is_first and token.lower() not in _NO_COLUMN:
+            if is_first and not _NO_COLUMN.match(text, found.start()):
                 columns.append(_unquoted(token))
             is_first = token == b"," and level == 1
     return None
@@ -111,7 +108,7 @@ class Dialect:
     def _cell(self, value: bytes) -> bytes:
         if digits := _HEX.fullmatch(value):
             return bytes.fromhex(digits[1].decode())
-        value = value.removeprefix(b"_binary ")
+        value = re.sub(rb"\A(?:_\w+ ?|[NnEe])(?=')|(?<=')::[\w ]+\Z", b"", value)
         if not (value.startswith(b"'") and value.endswith(b"'")):
             return b"" if value == b"NULL" else value
         if self.has_backslashes and b"\\" in value:

@@ -12,10 +12,15 @@ _TELLING = re.compile(
 )
 
 
+def is_title(cell: str) -> bool:
+    """By its shape alone."""
+    return bool(_TITLE.fullmatch(cell))
+
+
 def are_titles(cells: Sequence[str]) -> bool:
     return (
         len(set(cells)) == len(cells) > 1
-        and all(_TITLE.fullmatch(cell) for cell in cells)
+        and all(map(is_title, cells))
         and (telling := sum(bool(_TELLING.search(cell)) for cell in cells)) > 0
         and (2 * telling > len(cells) or all(_IN_CODE.fullmatch(cell) for cell in cells))
     )

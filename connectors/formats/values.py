@@ -8,6 +8,22 @@ from typing import Any
 from afterdelete.connectors.formats import cells
 
 _UTF_32 = re.compile(rb"(?:..[\0-\2]\0)+", re.DOTALL)
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
+
+
+class Pairs(dict[Any, Any]):
+    """A map that keeps repeated and unhashable keys."""
+
+    def __init__(self, pairs: Any) -> None:
+        super().__init__()
+        self._pairs = list(pairs)
+
+    def items(self) -> Any:
+        return self._pairs
+
+
+class ArrayMemory(bytes):
+    """The memory of an array whose numbers may be of any type."""
 
 
 @dataclass
@@ -19,9 +35,9 @@ class Writer:
     def written(self, value: Any) -> bytes:
         value = self.unwrap(value)
         if isinstance(value, str):
-            return b'"%s"' % value.encode("utf-8", "surrogatepass")
+            return b'"%s"' % value.translate(_ESCAPES).encode("utf-8", "surrogatepass")
         if isinstance(value, bytes | bytearray):
-            return b'"%s"' % self._bytes(bytes(value))
+            return b'"%s"' % self._bytes(bytes(value), isinstance(value, ArrayMemory))
         if isinstance(value, Mapping):
             return b"{%s}" % b", ".join(
                 b"%s: %s" % (self.written(k), self.written(v)) for k, v in value.items()
@@ -39,11 +55,7 @@ class Writer:
             return value.encode("utf-8", "surrogatepass")
         return value if isinstance(value, bytes) else b"" if value is None else self.written(value)
 
-    def array(self, data: bytes) -> bytes:
-        """The memory of one whose numbers may be of any type."""
-        return b'"%s"' % self._bytes(data, is_array=True)
-
-    def _bytes(self, data: bytes, is_array: bool = False) -> bytes:
+    def _bytes(self, data: bytes, is_array: bool) -> bytes:
         if _UTF_32.fullmatch(data) and data.strip(b"\0"):  # NumPy's strings.
             return data + b"\n" + re.sub("\0+", "\n", data.decode("utf-32-le", "replace")).encode()
         if not cells.is_closed(data) and (is_array or not any(cells.unpacked(data))):

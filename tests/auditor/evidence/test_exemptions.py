@@ -1,4 +1,5 @@
 import hashlib
+import json
 from dataclasses import replace
 
 import pytest
@@ -8,6 +9,7 @@ from afterdelete.reports import wording
 
 from support.people import EMAIL, NAME, PHONE, SUBJECT, audit, day, found, leaked
 from support.stores import chroma_client, files_store, remember, sqlite_store
+from support.writers import TEXT_WRITERS
 
 GROUND = {"store": "s", "basis": "17(3)(b)", "approver": "Head of Finance", "until": day(10)}
 INVOICES = GROUND | {"table": "invoices", "columns": ["billed_to"]}
@@ -32,6 +34,22 @@ def test_a_match_in_an_exempt_column_is_retained_and_never_called_erased(tmp_pat
     assert finding.exemption.basis == "GDPR Art. 17(3)(b): a legal obligation or a public task"
     assert wording.headline(report).startswith("Some data is kept under an exemption")
     assert (under(store).verdict, under(store, INVOICES, strict=True).verdict) == ("fail", "fail")
+
+
+@pytest.mark.parametrize(
+    "writer", ["CSV under a title", "JSON lines", "JSON, indented", "XML", "YAML", "HTML"]
+)
+def test_an_exemption_covers_its_column_in_an_export_and_no_other(tmp_path, writer):
+    rows = [{"id": 1, "billed_to": NAME, "email": "a"}, {"id": 2, "billed_to": "b", "email": EMAIL}]
+    text = TEXT_WRITERS[writer](rows)
+    report = under(files_store(tmp_path, {"invoices.txt": text, "leads.txt": text}), INVOICES)
+    assert {(f.location, f.kind) for f in report.findings if f.status != "fail"} == {("invoices.txt", "name")}
+    assert len(report.findings) == 4
+
+
+def test_an_exemption_does_not_reach_a_member_of_the_same_name_further_in(tmp_path):
+    text = json.dumps({"id": 1, "notes": [{"billed_to": NAME}]})
+    assert under(files_store(tmp_path, {"invoices.json": text}), INVOICES).verdict == "fail"
 
 
 def test_the_next_column_fails(tmp_path):

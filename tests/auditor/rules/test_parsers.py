@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from afterdelete.auditor.rules import text_records, times, values
 from afterdelete.connectors import Location
+from afterdelete.connectors.formats.records.exports import layout_of
 
 MOMENTS = st.datetimes(datetime(1999, 1, 1), datetime(2030, 1, 1), timezones=st.just(UTC))  # noqa: DTZ001
 ROWS = st.lists(
@@ -58,7 +59,7 @@ def test_lists_of_json_and_of_postgresql_are_split(cell, items):
 
 
 def read(data, size):
-    form, chunks = text_records.form_of(data[at : at + size] for at in range(0, len(data), size))
+    form, chunks = layout_of(data[at : at + size] for at in range(0, len(data), size))
     items = list(text_records.tables_in(Location("f"), form, chunks))
     tables = [item for item in items if not item.is_loose]
     rows = [

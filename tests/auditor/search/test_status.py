@@ -88,14 +88,13 @@ def test_id_fields_hold_in_json_logs_and_csv(template):
     assert judged(file(template.format(7, 42)), id_fields=["*.user_id"]) == set()
 
 
-def test_a_value_whose_column_is_unknown_is_for_review_and_a_number_in_a_sentence_is_skipped():
-    for text in (
-        "42\tpro\n43\tpro",
-        "insert into users values (42,'a');",
-        "[\n 42\n]",
-    ):
-        assert judged(file(text), id_fields=["users.id"]) == {("f", "id", "review")}
-    assert judged(file("sent 42 parcels"), id_fields=["users.id"]) == set()
+def test_a_value_whose_column_is_unknown_is_for_review_only_where_its_table_is_declared():
+    for text in ("42\tpro\n43\tpro", "[\n 42\n]"):
+        assert judged(file(text, "users.txt"), id_fields=["users.id"]) == {("users.txt", "id", "review")}
+        assert judged(file(text), id_fields=["users.id"]) == set()
+    insert = file("insert into users values (42,'a');")
+    assert judged(insert, id_fields=["users.id"]) == {("f", "id", "review")}
+    assert judged(file("sent 42 parcels", "users.txt"), id_fields=["users.id"]) == set()
 
 
 def test_each_element_of_a_json_array_is_a_record():

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterdelete.auditor.matching.sieve import Sieve
-from afterdelete.auditor.snapshots import fields, passages, vectors
+from afterdelete.auditor.snapshots import passages, vectors
 from afterdelete.auditor.snapshots.digests import Digester
 
 from support.snapshots import SECRET, vector
@@ -39,8 +39,6 @@ def test_any_bytes_can_be_searched_and_taken_for_a_record(data):
         [],
         [],
     )
-    offsets = [at for at, _ in fields.records_in(data, 0, len(data), None)]
-    assert offsets == sorted(set(offsets))
 
 
 def test_numbers_binary_data_and_the_keys_of_json_are_no_passage():

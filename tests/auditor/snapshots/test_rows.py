@@ -1,11 +1,13 @@
 import pytest
 
 from afterdelete.auditor import Request
+from afterdelete.auditor.search.field_roles import FieldRole, role_of
 from afterdelete.auditor.snapshots import passes, walk
 
 from support.people import EMAIL, ID, NAME, day
 from support.snapshots import OTHER, SECRET, UUIDS, Scene, execute
 from support.stores import files_store, sqlite_store
+from support.writers import TEXT_WRITERS
 
 SHOP = f"""
     create table plans(id integer primary key, title);
@@ -287,3 +289,34 @@ def test_chunks_and_other_systems_ids_are_followed_and_masked_in_paths(tmp_path)
         "‹id›/ › name",
         "‹id›/‹text›.txt › name",
     }
+
+
+@pytest.mark.parametrize(
+    "writer", ["CSV", "CSV under a title", "JSON lines", "JSON, indented", "XML", "YAML"]
+)
+def test_a_linked_row_is_known_in_an_export_of_its_table(tmp_path, writer):
+    theirs = {"id": 900, "kunden_id": 7, "reference": "ZK-2030-77120-A", "placed": "2030-01-02 10:11:12"}
+    others = {"id": 901, "kunden_id": 8, "reference": "ZK-2030-55341-B", "placed": "2030-03-04 09:08:07"}
+    shop = sqlite_store(
+        tmp_path / "shop.db",
+        "create table kunden(id integer primary key, email);"
+        "create table orders(id integer primary key, kunden_id references kunden, reference, placed)",
+        ("insert into kunden values (?, ?)", [(7, EMAIL), (8, "other@example.org")]),
+        ("insert into orders values (?, ?, ?, ?)", [[*theirs.values()], [*others.values()]]),
+    )
+    exports = files_store(tmp_path, {"readme": "Exports"})
+    scene = Scene(tmp_path, {"shop": shop, "exports": exports})
+    execute(shop, "delete from orders where id = 900; delete from kunden where id = 7")
+    files_store(tmp_path, {"orders.txt": TEXT_WRITERS[writer]([others])})
+    assert scene.left() == set()
+    files_store(tmp_path, {"orders.txt": TEXT_WRITERS[writer]([others, theirs])})
+    assert [(location.split(" › ")[0], *rest) for location, *rest in scene.left()] == [
+        ("orders.txt", "linked_row", 1)
+    ]
+
+
+@pytest.mark.parametrize(
+    "field", ["Kundennummer", "id_client", "id_utilisateur", "用户ID", "klant_id", "id_usuário"]
+)
+def test_an_owner_is_known_in_other_languages(field):
+    assert (role_of(field), role_of("bestellnummer")) == (FieldRole.OWNER, FieldRole.NONE)

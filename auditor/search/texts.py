@@ -1,0 +1,91 @@
+"""The hits of one stream, window by window: their lines, their records and their outcomes."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+
+import numpy as np
+
+from afterdelete.auditor.engine.windows import Window
+from afterdelete.auditor.matching.matcher import Hit
+from afterdelete.auditor.search.labels import may_label_a_name
+from afterdelete.auditor.search.records import LINE_REACH, Judged, RecordJudge
+from afterdelete.auditor.search.split_names import SplitNames
+from afterdelete.connectors.batches import Piece
+from afterdelete.connectors.formats.records.places import Place
+from afterdelete.connectors.formats.records.reader import Span, TextReader
+from afterdelete.connectors.formats.records.stretches import FAR, LONGEST_LINE
+from afterdelete.connectors.formats.titles import are_titles
+
+
+class Text:
+    def __init__(self, judge: RecordJudge, names: Callable[[], SplitNames], piece: Piece | None) -> None:
+        self._judge, self._names, self._piece = judge, names, piece
+        #: That in which the own part of the current window starts.
+        self.line = piece.line if piece else 1
+        self._windows: deque[Window] = deque()
+        self._has_labels = bool(piece and may_label_a_name(piece.head))
+
+    def move_to(self, window: Window) -> None:
+        if self._windows:
+            last = self._windows[-1]
+            self.line += int(np.count_nonzero(np.frombuffer(last.data, np.uint8)[last.low : last.high] == 10))
+        else:
+            self._reader = TextReader(self._piece.head if self._piece else window.data, self._judge.knows)
+        self._windows.append(window)
+        while self._windows[0].offset + len(self._windows[0].data) < window.offset - FAR:
+            self._windows.popleft()
+        self._context = cache(self._with_context)
+
+    def _with_context(self) -> tuple[bytes, int]:
+        """The window with the text around it, and where the window starts in that."""
+        *earlier, window = self._windows
+        parts = [
+            one.data[: later.offset - one.offset]
+            for one, later in zip(earlier, [*earlier, window][1:], strict=True)
+        ]
+        return b"".join([*parts, window.data, window.following(LONGEST_LINE)]), sum(map(len, parts))
+
+    def places(self, spans: Sequence[Span]) -> list[Place]:
+        """For spans of the current window, in order."""
+        data, shift = self._context() if spans else (b"", 0)
+        return self._reader.places(data, [(start + shift, end + shift) for start, end in spans])
+
+    def bounds(self, at: int) -> Span:
+        data, shift = self._context()
+        start, end = self._reader.bounds(data, at + shift)
+        return start - shift, end - shift
+
+    def judged(self, hits: Sequence[Hit], counts: Callable[[Hit], bool]) -> Iterator[Judged]:
+        """`counts` decides on the names that are put together here."""
+        window, given = self._windows[-1], set(hits)
+        self._has_labels = self._has_labels or may_label_a_name(window.data)
+        suspects = (
+            self._names().suspects(window.data, self.bounds) if self._has_labels and self._names() else []
+        )
+        if not any(
+            window.low <= at < window.high for at in [*(h.start for h in hits), *(s[0] for s in suspects)]
+        ):
+            return
+        placed = self._judge.placed(hits, suspects, self.places, self._names)
+        placed = [(hit, place) for hit, place in placed if hit in given or counts(hit)]
+        line, counted = self.line, window.low
+        for (hit, place), (outcome, owner) in zip(
+            placed, self._judge.judged(placed, LINE_REACH), strict=True
+        ):
+            if window.low <= hit.start < window.high:
+                line, counted = line + window.data.count(b"\n", counted, hit.start), hit.start
+                yield Judged(hit, outcome, line, place.columns, owner, place.record.row.path)
+
+    def shown_column(self, judged: Judged) -> str | None:
+        """Only a CSV file's first line can be trusted to hold titles, and no one's data."""
+        heading = self._reader.heading
+        if (
+            heading
+            and not heading.line
+            and heading.separator in ",;\t|"
+            and judged.record > 1
+            and are_titles([*filter(None, heading.titles)])
+        ):
+            return next((column for column in judged.columns[:1] if column in heading.titles), None)
+        return None

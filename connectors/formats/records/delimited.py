@@ -1,0 +1,140 @@
+"""CSV and its relatives as people save them: with a title above the table, and perhaps a second one below."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any, Self
+
+from afterdelete.connectors.formats.records.tree import Knows, Members, Node, is_heading
+
+LONGEST_ROW = 32 << 20
+#: A table that is printed with its columns aligned has two spaces or more between them.
+_ALIGNED = "  "
+_SEPARATORS = (*",;\t|│", _ALIGNED)
+_LINES_ABOVE = 12
+_QUOTED_FIELDS = 200
+_LONGEST_FIELD = 1 << 18
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
+
+csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
+
+
+def rows_in(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
+    if separator == _ALIGNED:
+        return (re.split(r" {2,}", line.strip()) for line in lines)
+    return csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=not strict)
+
+
+def first_row(text: str, separator: str) -> list[str]:
+    with suppress(csv.Error):
+        return next(rows_in(io.StringIO(text.replace("\0", " "), newline=""), separator), [])
+    return []
+
+
+@dataclass(frozen=True)
+class Heading:
+    separator: str
+    titles: Sequence[str]
+    #: The lines above it.
+    line: int = 0
+
+    @classmethod
+    def of(cls, text: str, knows: Knows, lines_above: int = _LINES_ABOVE) -> Self | None:
+        """Above it may only stand lines that are narrower, such as a title or `sep=;`."""
+        text, widest = text.lstrip("\ufeff"), 0
+        if text.lstrip().startswith(("{", "[", "<")):
+            return None
+        for number, line in enumerate(islice(_LINE.finditer(text), lines_above + 1)):
+            rows = {separator: first_row(line[0], separator) for separator in _SEPARATORS}
+            separator = max(rows, key=lambda one: min(len(rows[one]), 1.5 if one == _ALIGNED else math.inf))
+            cells = [cell.strip().strip("'") for cell in rows[separator]]
+            width = sum(map(bool, cells))
+            if (
+                width > max(widest, 1) or (width and not number and " " not in line[0].strip())
+            ) and is_heading(cells, knows):
+                return cls(separator, cells, number)
+            widest = max(widest, width * (not line[0].startswith(("#", "sep="))))
+        return None
+
+    @cached_property
+    def _row(self) -> re.Pattern[bytes]:
+        """A row of this width, with every quote in its place."""
+        separator = re.escape(self.separator.encode())
+        cell = rb'(?: *+"(?:[^"]++|"")*+" *+|[^"\r\n%s]*+)' % separator
+        width = len(self.titles) - (not self.titles[-1])
+        return re.compile(rb"%s(?:%s%s){%d}%s*+(?=[\r\n]|\Z)" % (cell, separator, cell, width - 1, separator))
+
+    def row_at(self, data: bytes, at: int) -> tuple[int, int] | None:
+        """The span of the well-formed row that holds this offset. It may have begun some lines before."""
+        if len(self.separator.encode()) > 1:  # It was printed, and so nothing is quoted.
+            return None
+        start = line_start(data, at)
+        for _ in range(_QUOTED_FIELDS):
+            if (opened := self.open_quote(data, start)) is None:
+                break
+            start = line_start(data, opened)
+        row = self._row.match(data, start)
+        return row.span() if row and row.end() > at else None
+
+    def open_quote(self, data: bytes, at: int) -> int | None:
+        """Where the quoted field begins that this offset is in, if it is in one."""
+        edges, unclear, low = (self.separator + " \r\n").encode(), [], max(at - _LONGEST_FIELD, 0)
+        while (last := data.rfind(b'"', low, at)) >= 0:
+            at = last
+            while data[at - 1 : at] == b'"':
+                at -= 1
+            if (last - at) % 2:
+                continue
+            may_open, may_close = data[at - 1 : at] in edges, data[last + 1 : last + 2] in edges
+            if may_open and may_close:  # The next clear one decides, since they alternate.
+                unclear.append(at)
+            else:
+                return [*unclear, at][0] if may_open != bool(len(unclear) % 2) else None
+        return unclear[0] if len(unclear) % 2 else None
+
+    def all_named(self, text: str) -> Node:
+        with suppress(csv.Error):
+            rows = [self.named(row) for row in rows_in(io.StringIO(text, newline=""), self.separator) if row]
+            return [row for row in rows if len(row) > 1]
+        return text
+
+    def named(self, cells: Sequence[str]) -> Node:
+        """A row that is too wide has shifted somewhere, so none of its cells has a sure title."""
+        lacks_a_cell = self.separator == _ALIGNED and len(cells) < len(self.titles)
+        if lacks_a_cell or any(map(str.strip, cells[len(self.titles) :])):
+            return Members([("", list(cells))])
+        return Members(zip(self.titles, cells, strict=False))
+
+
+def line_start(data: bytes, at: int) -> int:
+    start = data.rfind(b"\n", 0, at) + 1
+    return data.rfind(b"\r", start, max(at - 1, start)) + 1 or start
+
+
+def sections(rows: Iterable[Sequence[str]], knows: Knows) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
+    """Each row with the titles that hold for it. New ones may follow an empty row, or a title."""
+    titles: Sequence[str] = ()
+    may_start = True
+    for row in rows:
+        width = sum(bool(cell.strip()) for cell in row)
+        if may_start and width > 1 and is_heading(row, knows):
+            yield (), row
+            titles = [cell.strip() for cell in row]
+        else:
+            yield titles, row
+        may_start = width <= 1 or not titles
+
+
+def parsed(text: str, knows: Knows) -> Node | None:
+    if "\n" not in text.strip() or not (heading := Heading.of(text, knows)) or len(heading.titles) < 2:
+        return None
+    with suppress(csv.Error):
+        rows = sections(rows_in(io.StringIO(text, newline=""), heading.separator), knows)
+        return [Heading(heading.separator, titles).named(row) for titles, row in rows]
+    return None
