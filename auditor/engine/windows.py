@@ -25,26 +25,34 @@ class Window:
     rest_of_token: Callable[[], bytes] = field(default=bytes, compare=False)
     #: Up to so many of the bytes after its end. Like the token, only until the next window is asked for.
     following: Callable[[int], bytes] = field(default=lambda size: b"", compare=False)
+    #: More of what comes before and after `data`, for the few readers that need it.
+    around: tuple[bytes, bytes] = (b"", b"")
 
 
 def windows(
-    chunks: Iterable[bytes], size: int, margin: int, low: int = 0, total: int | None = None
+    chunks: Iterable[bytes], size: int, margin: int, low: int = 0, total: int | None = None, around: int = 0
 ) -> Iterator[Window]:
     """They answer for `total` bytes from `low` on, or for all."""
+    before = b""
     source, end = Source(chunks), math.inf if total is None else low + total
-    while len(data := source.peek(low + size + margin)) == low + size + margin:
+    while True:
+        stop = low + size + margin
+        sides = before, source.peek(stop + around, stop)
+        if len(data := source.peek(stop)) < stop:
+            break
         high = int(min(low + size, end - source.tell()))
         rest, following = (partial(ahead, source, len(data)) for ahead in (_token_from, _bytes_from))
-        yield Window(data, low, high, source.tell(), rest, following)
+        yield Window(data, low, high, source.tell(), rest, following, sides)
         if source.tell() + high == end:
             return
         source.skip(passed := max(low + size - margin, 0))
+        before = (before + data[max(passed - around, 0) : passed])[-around:]
         low += size - passed
-    yield Window(data, low, int(min(len(data), end - source.tell())), source.tell())
+    yield Window(data, low, int(min(len(data), end - source.tell())), source.tell(), around=sides)
 
 
 def _bytes_from(source: Source, start: int, size: int) -> bytes:
-    return source.peek(start + size)[start:]
+    return source.peek(start + size, start)
 
 
 def _token_from(source: Source, start: int) -> bytes:

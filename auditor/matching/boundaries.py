@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from itertools import accumulate
 
 from afterdelete.auditor.matching.characters import is_letter_or_digit, is_mark, is_unspaced
 from afterdelete.auditor.matching.forms import UUID, Form
@@ -28,6 +29,8 @@ DOMAIN_ENDINGS = frozenset(["com", "org", "net", "edu", "gov", "info", "biz", "e
 _DOMAIN_REST = re.compile(r"(?:[.-]+[a-z0-9]+)+")
 _WHOLE_PART = re.compile(r"(?<![\w.-])-?\d+\.\Z")
 _FRACTION = re.compile(r"\.0*[1-9]\d*(?:e[+-]?\d+)?(?![\w-]|\.\w)")
+PHONE_WORDS = "tel|phone|mob|cell|fax|call|sms|whatsapp|voice|contact|msisdn"
+_PHONE_WORD = re.compile(PHONE_WORDS)
 _DIALLED = r"[ ./()\[\]-]{0,3}"
 
 
@@ -50,7 +53,31 @@ def edges(form: Form, before: str, span: str, after: str, weak: bool) -> tuple[E
             signs = "-.:/" if weak else "-."  # Dates and times are full of short numbers.
             left = left or _joined(re.search(rf"\d[{signs}]\Z", before) and span[0] != "+")
             right = right or _joined(re.match(rf"(?!\.0+\b)[{signs}]\d", after))
+        if form.kind is Kind.PHONE and _is_in_a_machine_name(form, before, span, after):
+            left = left or Edge.JOINED
     return left, right
+
+
+def _is_in_a_machine_name(form: Form, before: str, span: str, after: str) -> bool:
+    """As in `runner-west-20794600-00`: tied to a word, and not grouped as its country writes phones."""
+    import phonenumbers
+
+    groups = re.findall(r"\d+", span)
+    word = re.search(r"[a-z][a-z\d]*[_.-]\Z", before) or re.match(r"[_-][a-z]\w*", after)
+    if not word or _PHONE_WORD.search(word[0]) or not re.fullmatch(r"\d+(?:[_.-]\d+)+", span):
+        return False
+    if not form.country_code:
+        return len(groups[0]) > 5
+    if "".join(groups).lstrip("0").startswith(form.country_code + form.core[:1]):
+        return False
+    number = phonenumbers.parse(f"+{form.country_code}{form.core}")
+    usual = re.findall(r"\d+", phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL))
+    return not any(_cuts(own) <= _cuts(other) for own, other in ((groups, usual), (usual, groups)))
+
+
+def _cuts(groups: list[str]) -> set[int]:
+    """Counted from the end, where no prefix moves them."""
+    return set(accumulate(map(len, reversed(groups[1:]))))
 
 
 def dialling_prefix(form: Form, before: str) -> str | None:

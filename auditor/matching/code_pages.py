@@ -3,59 +3,165 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
-from afterdelete.auditor.matching.characters import is_unspaced
+from afterdelete.auditor.matching.characters import is_mark, is_unspaced
 from afterdelete.auditor.matching.identifiers import Identifier
 from afterdelete.auditor.matching.literals import Literals
+from afterdelete.connectors.batches import CELL_SEPARATOR
 
 _REACH = 400
-#: No byte below the digits is ever part of a longer character.
-_BETWEEN_CHARACTERS = re.compile(rb"[\0-/]")
-_ENCODINGS = ("gb18030", "cp932", "utf-16-le", "utf-16-be", "utf-32-le")
+_SHORT = 4
+_LONGEST_PASSAGE = 1 << 15
+#: Such a byte is a character, or the end of one.
+_LAST_BYTE = re.compile(rb"[\0-/:-\x7f]")
+_WIDE = ("utf-16-le", "utf-16-be", "utf-32-le")
+_EAST_ASIAN = ("gb18030", "cp932", "euc_jp", "cp950", "big5hkscs", "cp949")
+_SINGLE_BYTE = (
+    *(
+        f"cp{number}"
+        for number in (1252, 1250, 1251, *range(1253, 1259), 874, 437, 737, 775, 850, 852, 857, 862, 866)
+    ),
+    *(f"iso8859-{number}" for number in (*range(2, 11), *range(13, 17))),
+    *("koi8-r", "koi8-u", "mac-roman", "mac-latin2", "mac-cyrillic"),
+)
+_VIETNAMESE_TONES = re.compile("([\u0300\u0301\u0303\u0309\u0323])([\u0302\u0306\u031b]?)")
+#: The code pages have only these look-alikes of Romanian and Persian letters.
+_STAND_INS = str.maketrans("șțȘȚی", "şţŞŢي")
+#: Greek capitals lose their accents, and Russian is often written without the dots on ё.
+_OFTEN_LEFT_OUT = re.compile("(?<=[Α-ω])\u0301|(?<=[Ее])\u0308")
+_CONTROLS = re.compile(rb"[\0-\x08\x0e-\x1a]")
+
+
+@dataclass
+class Passage:
+    """`low:high` of a buffer, in which these identifiers have anchors at these offsets."""
+
+    encoding: str
+    low: int
+    high: int
+    anchors: dict[Identifier, list[int]] = field(default_factory=dict)
+    text: bytes = field(default=b"", repr=False)
+
+    def origin(self, start: int, end: int) -> tuple[int, int]:
+        """From a span of `text`, which is UTF-8."""
+        before, own = self._size(self.text[:start]), self._size(self.text[start:end])
+        return self.low + before, self.low + before + own
+
+    def span(self, identifier: Identifier, start: int, end: int) -> tuple[int, int] | None:
+        """The same, if it holds an anchor of the identifier. Any other match may be cut off."""
+        if not (anchors := self.anchors.get(identifier)):
+            return None
+        start, end = self.origin(start, end)
+        return (start, end) if any(start <= anchor < end for anchor in anchors) else None
+
+    def _size(self, text: bytes) -> int:
+        return len(text.decode(errors="ignore").replace("\ufffd", "?").encode(self.encoding, "replace"))
 
 
 class Legacy:
     def __init__(self, identifiers: Sequence[Identifier]) -> None:
-        anchors = {
-            (anchor, encoding, identifier)
+        anchors = [
+            (anchor, len(anchor), (encoding, identifier))
             for identifier in identifiers
             if not identifier.value.isascii()
-            for text in _anchor_texts(unicodedata.normalize("NFC", identifier.value))
-            for encoding in _ENCODINGS
-            if (anchor := text.encode(encoding, "ignore")).decode(encoding, "ignore") == text
-            and anchor != text.encode()
-        }
-        self._anchors = Literals(
-            (anchor, len(anchor), (encoding, identifier)) for anchor, encoding, identifier in anchors
-        )
+            for anchor, encoding in _anchors(unicodedata.normalize("NFC", identifier.value))
+        ]
+        self._anchors = Literals(anchors)
+        self._in_ascii = Literals(entry for entry in anchors if entry[0].isascii())
 
-    def passages(self, data: bytes) -> Iterator[tuple[int, int, Identifier, bytes, int]]:
-        """For each anchor its span, whose it is, the text around it as UTF-8, and its offset in that."""
-        for start, end, (encoding, identifier) in self._anchors.find(data):
-            low = max(start - _REACH, 0)
-            if encoding.startswith("utf"):
-                low += (start - low) % 4
-            elif low and (sync := _BETWEEN_CHARACTERS.search(data, low, start)):
-                low = sync.start()
-            else:
-                low += (start - low) % 2 * bool(low)
-            before = data[low:start].decode(encoding, "replace")
-            text = data[low : end + _REACH].decode(encoding, "replace")
-            if text.startswith(
-                before + data[start:end].decode(encoding)
-            ):  # Else it starts inside a character.
-                yield start, end, identifier, text.encode(), len(before.encode())
+    def passages(self, data: bytes) -> list[Passage]:
+        passages, latest = list[Passage](), dict[tuple[str, int], Passage]()
+        anchors = self._in_ascii if not self._anchors or data.isascii() else self._anchors
+        for start, end, (encoding, identifier) in sorted(anchors.find(data), key=lambda found: found[0]):
+            if end - start <= _SHORT and encoding not in _WIDE and _is_noise(data, start, end, identifier):
+                continue
+            low, phase = _start_of_passage(data, start, encoding)
+            own = latest.get((encoding, phase))
+            if not (own and own.low <= low <= own.high and end - own.low < _LONGEST_PASSAGE):
+                passages.append(own := Passage(encoding, low, end))
+                latest[encoding, phase] = own
+            own.high = max(own.high, end + _REACH)
+            own.anchors.setdefault(identifier, []).append(start)
+        for own in passages:
+            own.text = data[own.low : own.high].decode(own.encoding, "replace").encode()
+        return passages
+
+
+def _is_noise(data: bytes, start: int, end: int, identifier: Identifier) -> bool:
+    """Binary data spells a few bytes in one of so many code pages, but not the rest of a name beside them."""
+    before, after = data[max(start - _REACH, 0) : start], data[end : end + _REACH]
+    if identifier.weak:
+        own = before.rpartition(CELL_SEPARATOR)[2] + after.partition(CELL_SEPARATOR)[0]
+        return end - start < _SHORT and bool(_CONTROLS.search(own))
+    words, near = re.findall(r"\b[a-z]{2,}\b", identifier.value.lower()), (before + data[start:end] + after).lower()
+    return bool(words) and not any(word.encode() in near for word in words)
+
+
+def _start_of_passage(data: bytes, anchor: int, encoding: str) -> tuple[int, int]:
+    """Where a character starts, and a number that passages share if they agree on where the others do."""
+    low = max(anchor - _REACH, 0)
+    if encoding in _WIDE:
+        return low + (anchor - low) % 4, anchor % 4
+    if not low or encoding in _SINGLE_BYTE:
+        return low, 0
+    known = found.start() if (found := _LAST_BYTE.search(data, low, anchor)) else anchor
+    return (known + 1, 0) if known < anchor - _REACH // 2 else (low + (known - low) % 2, anchor)
+
+
+def _anchors(value: str) -> Iterator[tuple[bytes, str]]:
+    """Of code pages that write the value alike, one stands for all. Any text is read as Windows-1252."""
+    letters, texts = "".join(c for c in value if c.isalpha() or is_mark(c)), _anchor_texts(value)
+    pages: dict[tuple[bytes, bytes | None], str] = {}
+    for encoding in _SINGLE_BYTE:
+        if own := _encoded(letters, encoding):
+            pages.setdefault((own, _encoded(letters.upper(), encoding)), encoding)
+    for encoding in (*_WIDE, *_EAST_ASIAN, *(page for page in pages.values() if page != "cp1252")):
+        anchors = {anchor for text in texts if (anchor := _encoded(text, encoding)) != text.encode()}
+        yield from ((anchor, encoding) for anchor in anchors if anchor)
+    if (tonal := _with_tones_apart(letters)) != letters and _encoded(tonal, "cp1258"):
+        spellings = {_encoded(own, "cp1258") for text in texts for own in _vietnamese_spellings(text)}
+        yield from ((anchor, "cp1258") for anchor in spellings if anchor)
+
+
+def _encoded(text: str, encoding: str) -> bytes | None:
+    for spelling in (text, text.translate(_STAND_INS)) if encoding in _SINGLE_BYTE else (text,):
+        try:
+            return spelling.encode(encoding)
+        except UnicodeEncodeError:
+            continue
+    return None
+
+
+def _with_tones_apart(text: str) -> str:
+    """Windows-1258 writes a tone as a character of its own, after the vowel."""
+    parts = _VIETNAMESE_TONES.sub(r"\2|\1", unicodedata.normalize("NFD", text))
+    return unicodedata.normalize("NFC", parts).replace("|", "")
+
+
+def _vietnamese_spellings(text: str) -> set[str]:
+    """iconv keeps the few vowels whole for which the code page has a byte."""
+    return {
+        _with_tones_apart(text),
+        "".join(c if _encoded(c, "cp1258") else _with_tones_apart(c) for c in text),
+    }
 
 
 def _anchor_texts(value: str) -> set[str]:
-    """Two or three characters around the last one that is not ASCII, in the likely cases and spacings."""
+    """The longest word that is not ASCII, in the likely cases; or two characters, in the likely spacings."""
     letters = [at for at, character in enumerate(value) if not character.isascii() and character.isalpha()]
     if not letters:
         return set()
-    last = letters[-1]
-    if is_unspaced(value[last]):
+    if is_unspaced(value[last := letters[-1]]) and not _encoded(value[last], "cp874"):
         pair = value[: last + 1].replace(" ", "").replace("\u3000", "")[-2:]
         return {space.join(pair) for space in ("", " ", "\u3000")} if len(pair) == 2 else set()
-    word = next(found for found in re.finditer(r"\w+", value) if found.end() > last)
-    around = value[max(min(last - 1, word.end() - 3), word.start()) :][:3]
-    return {around, around.lower(), around.upper(), around.capitalize()}
+    words = [word for word in re.finditer(r"(?:[^\W\d_]|[\u0e31-\u0e4e])+", value) if not word[0].isascii()]
+    found = max(reversed(words), key=lambda word: len(word[0]))
+    texts = {word := found[0]}
+    if len(word) < 3 and word != value:  # Any noise spells an initial, so what stands beside it is added.
+        texts = {value[max(found.start() - 3, 0) : found.end() + 3], f", {word}", f"{word}, "}
+    for text in list(texts):
+        texts.add(unicodedata.normalize("NFC", _OFTEN_LEFT_OUT.sub("", unicodedata.normalize("NFD", text))))
+        if set(value) & set("İıĞğŞş"):
+            texts.add(text.replace("i", "İ").upper())
+    return {case(text) for text in texts for case in (str, str.lower, str.upper, str.title)}

@@ -1,8 +1,9 @@
 """Accepts or rejects one candidate, from a window of unescaped text around it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from afterdelete.auditor.matching import mailboxes
 from afterdelete.auditor.matching.boundaries import Edge, dialling_prefix, edges
 from afterdelete.auditor.matching.characters import decode, fold, is_mark
 from afterdelete.auditor.matching.forms import Form
@@ -55,6 +56,14 @@ class Match:
     def is_lookalike(self) -> bool:
         return self.touch is not None and self.how not in (How.BINARY, How.TOKENS)
 
+    def decoded(self, how: How) -> "Match":
+        """The same, once it is known that its text was got in this way."""
+        return self if self.touch or self.how is How.HASH else replace(self, how=how)
+
+    def by_chance(self) -> "Match | None":
+        """The same, if its pieces may be unrelated. With a second doubt it is not worth a review."""
+        return None if self.weak or self.doubt or self.touch else Match(How.PIECES, Doubt.UNRELATED)
+
 
 def confirm(
     identifier: Identifier, form: Form, text: bytes, start: int, end: int, undecoded: bool = False
@@ -67,6 +76,11 @@ def confirm(
     if spelling is None or not before.endswith(form.lead) or not after.startswith(form.trail):
         return None
     how, doubt, weak = spelling.how, spelling.doubt, identifier.weak
+    if spelling.at_sign:
+        if (is_folded := mailboxes.is_folded(spelling.at_sign, after)) is False:
+            return None
+        doubt = None if is_folded else Doubt.VARIANT
+        before, after = "" if mailboxes.follows_a_bounce_prefix(before) else before, ""
     if how is How.SPLIT and not (_FIELD_START.search(before) and _FIELD_END.match(after)):
         return None
     if how is How.INVERTED and _between_capitalised_words(text, start, end):
@@ -87,6 +101,12 @@ def confirm(
         how = How.EXACT
 
     left, right = edges(form, before, span, after, weak)
+    if form.kind is Kind.EMAIL:
+        doubt = Doubt.OTHER_TAG if form.lacks_tag else doubt
+        if mailboxes.has_marked_front(before):
+            left, how = Edge.CLEAR, How.MAILBOX
+        if mailboxes.has_marked_end(after):
+            right, how = Edge.CLEAR, How.MAILBOX
     worst = max(left, right)
     if worst is Edge.OTHER or (worst is Edge.TOUCHING and (weak or doubt)):
         return None

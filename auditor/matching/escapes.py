@@ -36,6 +36,10 @@ def readings(data: bytes | Rewritten) -> list[Rewritten]:
     return [full, _unescape(text, doubtful=False)[0]] if doubted else [full]
 
 
+def without_percents(data: bytes) -> Rewritten:
+    return Rewritten(data).edited(_percents(data))
+
+
 def _unescape(text: Rewritten, doubtful: bool) -> tuple[Rewritten, bool]:
     doubted = False
     for _ in range(_ROUNDS):

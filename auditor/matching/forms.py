@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from afterdelete.auditor.matching.characters import bare, decode, encode, fold, is_mark, is_unspaced
 from afterdelete.auditor.matching.escapes import readings
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.mailboxes import GMAIL, untagged
+from afterdelete.auditor.matching.mojibake import damaged
 from afterdelete.auditor.matching.skeleton import letters_of
 
 if TYPE_CHECKING:
@@ -30,6 +32,8 @@ class Form:
     inverted: bool = False
     country_code: str = ""
     trunk_prefix: str = ""
+    #: An address without the `+tag` that the request gives it. A family may share a mailbox by tags.
+    lacks_tag: bool = False
 
     @property
     def letters(self) -> bytes:
@@ -47,6 +51,8 @@ def forms_of(identifier: Identifier, phone_region: str | None) -> set[Form]:
     if identifier.kind is Kind.PHONE:
         return set(_phone_forms(text, phone_region))
     form = _trimmed(identifier.kind, text)
+    if identifier.kind is Kind.EMAIL:
+        return set(_email_forms(form))
     if identifier.kind is Kind.NAME:
         return {
             replace(ordered, core=core)
@@ -67,6 +73,14 @@ def with_umlauts_spelled(folded: str) -> str:
     return _UMLAUTS.sub(r"\1e", folded)
 
 
+def sought_forms(identifier: Identifier, phone_region: str | None) -> set[Form]:
+    """Also what is left of a name or a text in mojibake that lost bytes."""
+    forms = forms_of(identifier, phone_region)
+    if identifier.kind in (Kind.NAME, Kind.TEXT) and not (identifier.value.isascii() or identifier.weak):
+        forms |= {_trimmed(identifier.kind, fold(text)) for text in damaged(identifier.value)}
+    return forms
+
+
 def _trimmed(kind: Kind, text: str) -> Form:
     if text.isascii() and text[:1].isalnum() and text[-1].isalnum():
         return Form(kind, text)
@@ -77,6 +91,14 @@ def _trimmed(kind: Kind, text: str) -> Form:
     while end < len(text) and is_mark(text[end]):
         end += 1
     return Form(kind, text[start:end], text[:start].lstrip(_INCIDENTAL), text[end:].rstrip(_INCIDENTAL))
+
+
+def _email_forms(form: Form) -> Iterator[Form]:
+    local, at, domain = form.core.rpartition("@")
+    for own in GMAIL if domain in GMAIL else (domain,):
+        yield replace(form, core=(address := local + at + own))
+        if untagged(address) != address:
+            yield replace(form, core=untagged(address), lacks_tag=True)
 
 
 def _name_orders(name: str) -> Iterator[Form]:

@@ -11,18 +11,30 @@ from afterdelete.auditor.matching.characters import encode
 from afterdelete.auditor.matching.edits import Array
 from afterdelete.auditor.matching.forms import Form
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.mailboxes import canonical, untagged
 from afterdelete.auditor.matching.runs import Classes, hex_digits, runs
 from afterdelete.auditor.matching.sieve import Sieve
+from afterdelete.auditor.matching.spelling import Doubt
+
+_Found = tuple[int, int, Identifier, Doubt | None]
 
 _LENGTHS = {"md5": 32, "sha1": 40, "sha256": 64}
 _LOWER_CASE = np.uint64(0x2020202020202020)
 
 
 class Digests:
-    """Not literals for Hyperscan: there are up to 15 for each subject, and each would need compiling."""
+    """Not literals for Hyperscan: there are dozens for each subject, and each would need compiling."""
 
     def __init__(self, forms: Sequence[tuple[Identifier, set[Form]]]) -> None:
         texts = [(encode(text), i) for i, own in forms for text in _hashed_spellings(i, own)]
+        #: From this position on, the texts are addresses without their tags.
+        self._first_untagged = len(texts)
+        texts += [
+            (encode(text), identifier)
+            for identifier, own in forms
+            if any(form.lacks_tag for form in own)
+            for text in canonical(untagged(identifier.value))
+        ]
         self._owners = [identifier for _, identifier in texts]
         #: By size: the digests in order, and the positions of their owners.
         self._sorted: dict[int, tuple[Array, Array]] = {}
@@ -37,29 +49,32 @@ class Digests:
         self._starts = Sieve(_halved(np.frombuffer(heads.hex().encode(), np.uint64)))
         self._raw_starts = Sieve(np.frombuffer(heads, np.uint32))
 
-    def _owners_of(self, digest: bytes) -> list[Identifier]:
+    def _owners_of(self, digest: bytes) -> list[tuple[Identifier, Doubt | None]]:
         if len(digest) not in self._sorted:
             return []
         digests, owners = self._sorted[len(digest)]
         sought = np.frombuffer(digest, digests.dtype)
         (low,), (high,) = digests.searchsorted(sought, "left"), digests.searchsorted(sought, "right")
-        return [self._owners[position] for position in owners[low:high]]
+        return [
+            (self._owners[position], Doubt.OTHER_TAG if position >= self._first_untagged else None)
+            for position in owners[low:high]
+        ]
 
-    def find(self, data: bytes, classes: Classes | None) -> Iterator[tuple[int, int, Identifier]]:
+    def find(self, data: bytes, classes: Classes | None) -> Iterator[_Found]:
         if self._owners and len(data) >= 16:
             yield from self._in_hex(data, classes.hex_digits if classes else hex_digits(data))
             yield from self._raw(data) if not data.isascii() else ()
 
-    def _raw(self, data: bytes) -> Iterator[tuple[int, int, Identifier]]:
+    def _raw(self, data: bytes) -> Iterator[_Found]:
         buffer = np.frombuffer(data, np.uint8)[:-16]
         starts = np.concatenate([[0], np.flatnonzero((buffer == 0x1F) | (buffer == 0x0A)) + 1])
         heads = np.ndarray(len(data) - 3, np.uint32, data, strides=[1])[starts]
         for start in starts[self._raw_starts.positions(heads)].tolist():
             for size in (length // 2 for length in _LENGTHS.values()):
-                for identifier in self._owners_of(data[start : start + size]):
-                    yield start, start + size, identifier
+                for owner in self._owners_of(data[start : start + size]):
+                    yield start, start + size, *owner
 
-    def _in_hex(self, data: bytes, digits: int) -> Iterator[tuple[int, int, Identifier]]:
+    def _in_hex(self, data: bytes, digits: int) -> Iterator[_Found]:
         edges = np.stack(runs(digits, min(_LENGTHS.values())), axis=1)
         if not len(edges):
             return
@@ -69,8 +84,8 @@ class Digests:
             # At either end of a run: `%3D` before a digest, or a length byte after it, is hex too.
             starts = np.concatenate([long[:, 0], long[long[:, 1] - long[:, 0] > length, 1] - length])
             for start in starts[self._starts.positions(_halved(words[starts]))].tolist():
-                for identifier in self._owners_of(binascii.a2b_hex(data[start : start + length])):
-                    yield start, start + length, identifier
+                for owner in self._owners_of(binascii.a2b_hex(data[start : start + length])):
+                    yield start, start + length, *owner
 
 
 def _halved(words: Array) -> Array:
@@ -84,7 +99,7 @@ def _hashed_spellings(identifier: Identifier, forms: set[Form]) -> set[str]:
     """What an application would have hashed: the value as given, or in its usual normal forms."""
     value = identifier.value
     if identifier.kind is Kind.EMAIL:
-        return {value, value.lower()}
+        return {value, value.upper(), *canonical(value)}
     if identifier.kind is not Kind.PHONE:
         return set()
     spellings = {value, re.sub(r"\D", "", value)}

@@ -26,7 +26,8 @@ class TokenSequences:
             (identifier, encode(unicodedata.normalize("NFC", text)))
             for identifier in identifiers
             if not identifier.weak and identifier.kind is not Kind.PHONE  # A phone may have any separators.
-            for text in {identifier.value, *(f.core for f in forms_of(identifier, None) if not f.inverted)}
+            for text in {identifier.value}
+            | {form.core for form in forms_of(identifier, None) if not (form.inverted or form.lacks_tag)}
         ]
         tokens = groupby(tokens_of(tokenizer, [text for _, text in spellings]), itemgetter(0))
         sequences = {(b" ".join(token for _, _, token in own), spellings[n][0]) for n, own in tokens}

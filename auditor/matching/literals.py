@@ -13,7 +13,22 @@ T = TypeVar("T")
 _LONGEST_ANCHOR = 32
 
 
-class Literals(Generic[T]):
+class Patterns:
+    """A compiled Hyperscan database that can be pickled."""
+
+    _database: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_database": hyperscan.dumpb(self._database) if self._database else None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._database:
+            self._database = hyperscan.loadb(self._database, hyperscan.HS_MODE_BLOCK)
+            self._database.scratch = hyperscan.Scratch(self._database)
+
+
+class Literals(Patterns, Generic[T]):
     """Built from (literal, anchor length, value). Hyperscan finds the anchor, a literal's first bytes.
 
     Its prefilter looks at an anchor's end, so an anchor should stop before a common ending.
@@ -31,7 +46,6 @@ class Literals(Generic[T]):
         # Not `literal=True`, with which the binding cuts a pattern at its first NUL byte.
         patterns = [("\\x" + anchor.hex(" ").replace(" ", "\\x")).encode() for anchor in by_anchor]
         del by_anchor, literals
-        self._database: Any = None
         if patterns:
             self._database = hyperscan.Database()
             self._database.compile(patterns, ids=list(range(len(patterns))))
@@ -52,15 +66,6 @@ class Literals(Generic[T]):
         if self._database is not None:
             self._database.scan(data, match_event_handler=on_anchor)
         return found
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_database": hyperscan.dumpb(self._database) if self else None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if self._database:
-            self._database = hyperscan.loadb(self._database, hyperscan.HS_MODE_BLOCK)
-            self._database.scratch = hyperscan.Scratch(self._database)
 
 
 def _offsets(sizes: Iterable[int]) -> "array[int]":

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
+from afterdelete.auditor.matching.boundaries import PHONE_WORDS
 from afterdelete.auditor.matching.characters import decode, encode
 from afterdelete.auditor.matching.escapes import readings
 from afterdelete.auditor.matching.forms import UUID
@@ -33,6 +34,24 @@ _DATE_OR_ADDRESS = re.compile(
     UUID.pattern.encode() + rb"|(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?![\d.])"
     rb"|(?<![\d+])20[0-3]\d([._-]?)(?:0[1-9]|1[0-2])\1(?:[0-2]\d|3[01])"
     rb"(?:[ ._T-]?[0-2]\d(?:[._-]?[0-5]\d){1,2})?(?!\d)",
+    re.IGNORECASE,
+)
+#: A time to the millisecond or finer, from its date on.
+_FRACTION = re.compile(
+    rb"(?<![\d+])20[0-3]\d([._-]?)(?:0[1-9]|1[0-2])\1(?:[0-2]\d|3[01])[ ._T-]?[0-2]\d(?:[._:-]?[0-5]\d){2}"
+    rb"[._-]?(?:\d{3}){1,3}(?![._-]?\d)"
+)
+#: A Unix time from 2008 to 2033, to the second or finer, or a number that is padded with zeros.
+_TIME_OR_COUNTER = re.compile(rb"1[2-9]\d{8}(?:\d{3}){0,3}|000\d*|00\d{3}")
+_COUNTED = re.compile(
+    rb"(?<![a-z])(?:part|chunk|shard|segment|batch|block|page|seq|offset|build|run|job|task|attempt|step|epoch"
+    rb"|checkpoint|snapshot|backup|dump|v)[._=-]?\Z",
+    re.IGNORECASE,
+)
+_PHONE_LABEL = re.compile(rb"(?:%s)[a-z]*\W?_?\Z" % PHONE_WORDS.encode(), re.IGNORECASE)
+#: In a return path, and in a guest's login.
+_FOLDED_EMAIL = re.compile(
+    rb"SRS[01][=+-][\w=+.-]{1,200}@|(?<![\w.+-])[\w.+-]{1,128}(?:=[\w-]+(?:\.[\w-]+)+@|(?:#|%23)EXT(?:#|%23))",
     re.IGNORECASE,
 )
 _HASH = re.compile(rb"[0-9a-f]{32,}", re.IGNORECASE)
@@ -177,7 +196,7 @@ def spelled(location: Location) -> str:
 
 def _without_dates(data: bytes) -> bytes:
     """Blanks dates, IP addresses and UUIDs, whose digits are no phone number and no id."""
-    return _DATE_OR_ADDRESS.sub(lambda found: b"x" * len(found[0]), data)
+    return _DATE_OR_ADDRESS.sub(_blank, data)
 
 
 def _emails(data: bytes) -> Iterator[Span]:
@@ -188,10 +207,27 @@ def _shapes(data: bytes) -> Iterator[Span]:
     """Other people's emails and phones, and hashes, which may be of either."""
     yield from _emails(data)
     yield from ((m.start(), m.end(), "hash") for m in _HASH.finditer(data))
-    for number in _DIGITS.finditer(_without_dates(data)):
+    yield from ((m.start(), m.end(), "email") for m in _FOLDED_EMAIL.finditer(data))
+    for number in _DIGITS.finditer(rest := _without_dates(_FRACTION.sub(_blank, data))):
         digits = len(re.sub(rb"%2[0bB]|\D", b"", number[0]))
-        if digits >= 9 or not number[0].isdigit():
+        if (digits >= 9 or not number[0].isdigit()) and not _is_generated(number[0], rest[: number.start()]):
             yield number.start(), number.end(), "phone"
+
+
+def _is_generated(number: bytes, before: bytes) -> bool:
+    """Whether these digits are times and counters. A subject's own phone is masked before anyone asks."""
+    if not re.fullmatch(rb"\d+(?:[._-]\d+)*", number) or _PHONE_LABEL.search(before):
+        return False
+    groups = re.findall(rb"\d+", number)
+    rest = [group for group in groups if not _TIME_OR_COUNTER.fullmatch(group)]
+    size = sum(map(len, rest))
+    if _TIME_OR_COUNTER.fullmatch(groups[0]) or any(len(group) > 9 and group not in rest for group in groups):
+        return size < 9
+    return bool(_COUNTED.search(before)) and len(groups) <= 2 and not rest[0].startswith(b"0") and size < 10
+
+
+def _blank(found: re.Match[bytes]) -> bytes:
+    return b"x" * len(found[0])
 
 
 def _replace(data: bytes, spans: list[Span]) -> str:

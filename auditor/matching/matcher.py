@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
 from typing import NamedTuple
@@ -10,20 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from afterdelete.auditor.matching.armour import BASE64, HEX, Decoded, Tokens
+from afterdelete.auditor.matching.byte_lists import containers_in
 from afterdelete.auditor.matching.characters import decode
 from afterdelete.auditor.matching.code_pages import Legacy
 from afterdelete.auditor.matching.confirmation import Match, confirm
 from afterdelete.auditor.matching.edits import Rewritten
 from afterdelete.auditor.matching.escapes import readings
-from afterdelete.auditor.matching.forms import UUID, Form, forms_of
+from afterdelete.auditor.matching.forms import UUID, Form, sought_forms
 from afterdelete.auditor.matching.hashes import Digests
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.index_tokens import TokenSequences
 from afterdelete.auditor.matching.literals import Literals
+from afterdelete.auditor.matching.rewritings import JOININGS, REWRITINGS, Rewrite, Rewriting, Signs
 from afterdelete.auditor.matching.runs import Classes, classes_of
 from afterdelete.auditor.matching.skeleton import Skeleton
 from afterdelete.auditor.matching.spelling import How
-from afterdelete.auditor.matching.word_breaks import without_interruptions
+from afterdelete.auditor.matching.text_readings import Readings
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats.signatures import INNER_ARCHIVES, has_inner_archive
 
@@ -33,6 +35,7 @@ _LONGEST_NUMBER = 19
 _NEEDS_HEX_LETTERS = re.compile(b"[j-oz]")
 #: Source code quotes a format's first bytes. It holds no data, unless another literal is joined to it.
 _SHORT_LITERAL = re.compile(rb"""(["'])(?:\\x\w\w|\\[0-7]{1,3}|\\.|[^\\\n]){1,18}?\1(?![\s+\\]*b?\1)""")
+_END_OF_PIECE = re.compile(rb'[\n"]')
 _END_OF_RECORD = re.compile(rb"\n|" + CELL_SEPARATOR)
 
 
@@ -47,6 +50,8 @@ class Hit:
     start: int
     end: int
     match: Match
+    #: Its pieces lie in several records.
+    is_spread: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,28 +63,6 @@ class Candidate:
     end: int
     text: bytes
     at: tuple[int, int]
-
-
-class _SkeletonsMade(dict[int, Skeleton]):
-    """By the text's identity, since hashing a megabyte costs more than the lookup saves."""
-
-    def __call__(self, text: bytes) -> Skeleton:
-        return self.get(id(text)) or self.setdefault(id(text), Skeleton(text))
-
-
-class _Readings(NamedTuple):
-    """A buffer with every escape undone, with only the certain ones undone, and without what breaks words."""
-
-    full: Rewritten
-    cautious: Rewritten
-    uninterrupted: list[Rewritten]
-    skeleton: Callable[[bytes], Skeleton]
-
-    @classmethod
-    def of(cls, data: bytes) -> "_Readings":
-        each = readings(data)
-        uninterrupted = [readings(text)[0] for text in without_interruptions(each[0])]
-        return cls(each[0], each[-1], uninterrupted, _SkeletonsMade())
 
 
 class Blob(NamedTuple):
@@ -104,7 +87,7 @@ class Matcher:
         letters, words, packed = {}, {}, []
         #: The fewest decimal digits that could be an identifier in hex. Most numbers are shorter.
         self._shortest_number = _LONGEST_NUMBER + 1
-        forms = [(identifier, forms_of(identifier, phone_region)) for identifier in (*identifiers, *keys)]
+        forms = [(identifier, sought_forms(identifier, phone_region)) for identifier in (*identifiers, *keys)]
         for identifier, own in forms:
             for form in _in_order(own):
                 literal = form.letters
@@ -126,22 +109,35 @@ class Matcher:
             Literals((literal, anchor, identifier) for (literal, identifier), anchor in each.items())
             for each in (letters, words)
         )
-        self._latest: tuple[bytes, _Readings] | None = None
+        self._latest: tuple[bytes, Readings] | None = None
         self._by_tokenizer: dict[str, TokenSequences] = {}
+        self._signs = Signs()
         #: The most bytes that one match may cover, escapes and runs of white space included.
         self.longest = max([4096, *(24 * len(identifier.value) for identifier in identifiers)])
+        #: How much of the text around a rewritten stretch a match, and the look at its sides, may need.
+        self._context = 320 + 4 * max((len(identifier.value) for identifier in identifiers), default=0)
 
-    def search(self, data: bytes, blobs: list[Blob] | None = None, undecoded: bool = False) -> list[Hit]:
+    def search(
+        self,
+        data: bytes,
+        blobs: list[Blob] | None = None,
+        undecoded: bool = False,
+        around: tuple[bytes, bytes] = (b"", b""),
+    ) -> list[Hit]:
         """Matches and look-alikes, in order of position. `blobs` gets the containers in base64 or hex.
 
-        `undecoded` says that it is all binary data, even where it reads as text.
+        `undecoded` says that it is all binary data, even where it reads as text. `around` is what comes
+        before and after it, where a text in pieces may go on. A match in pieces ends with its first.
         """
-        best: dict[tuple[Identifier, int], Hit] = {}
-        for hit in self._hits(data, [] if blobs is None else blobs, undecoded=undecoded):
-            rival = best.setdefault((hit.identifier, hit.end), hit)
-            if _rank(hit) < _rank(rival):
-                best[hit.identifier, hit.end] = hit
-        return sorted(best.values(), key=lambda hit: (hit.start, hit.end))
+        hits = self._hits(data, [] if blobs is None else blobs, undecoded=undecoded, around=around)
+        return best_of(_in_first_piece(hit, data) if hit.is_spread else hit for hit in hits)
+
+    def whole_hits(self, data: bytes) -> Iterator[Hit]:
+        """As `search`, but in no order, and a match in pieces ends with its last."""
+        return self._hits(data, [])
+
+    def may_have_pieces(self, data: bytes) -> bool:
+        return (b"{" in data or b"=" in data) and any(own in JOININGS for own in self._signs.find(data))
 
     def search_tokens(self, data: bytes, tokenizer: str) -> list[Hit]:
         if tokenizer not in self._by_tokenizer:
@@ -155,19 +151,29 @@ class Matcher:
 
     def skeletons_of(self, data: bytes) -> list[tuple[Rewritten, Skeleton]]:
         """For another search of the same buffer. They cost nothing if it was searched last."""
-        each = self._latest[1] if self._latest and self._latest[0] is data else _Readings.of(data)
+        each = self._latest[1] if self._latest and self._latest[0] is data else Readings.of(data)
         return [(reading, each.skeleton(reading.data)) for reading in (each.full, *each.uninterrupted)]
 
     def blobs_in(self, data: bytes) -> list[Blob]:
         blobs: list[Blob] = []
-        each = _Readings.of(data)
+        each = Readings.of(data)
         list(self._in_armour(each, classes_of(each.cautious.data), blobs, 0))
         return blobs
 
-    def candidates(self, data: bytes) -> Iterator[Candidate]:
-        return self._in_readings(_Readings.of(data))
+    def candidates(self, data: bytes, layer: int = 0) -> Iterator[Candidate]:
+        """Wherever an identifier's letters can be read, whether or not they match."""
+        yield from self._in_readings(each := Readings.of(data))
+        for reading in (Rewritten(data), *each.as_bytes(data)):
+            for passage in self._legacy.passages(reading.data):
+                for found in self._in_readings(Readings.of(passage.text)):
+                    start, end = reading.span(*passage.origin(found.start, found.end))
+                    yield replace(found, start=start, end=end)
+        for own in self._signs.rewritten(data, each.searched, self._context) if layer < _MOST_LAYERS else ():
+            for found in self.candidates(own.assembly.data, layer + 1):
+                if (placed := own.assembly.place(found.start, found.end)) and (span := own.span(placed)):
+                    yield replace(found, start=span[0], end=span[1])
 
-    def _in_readings(self, each: _Readings) -> Iterator[Candidate]:
+    def _in_readings(self, each: Readings) -> Iterator[Candidate]:
         yield from self._candidates(each, each.full, with_words=True)
         if each.cautious is not each.full:  # It adds only what begins inside a doubtful escape.
             found = self._candidates(each, each.cautious)
@@ -176,7 +182,7 @@ class Matcher:
             yield from (c for c in self._candidates(each, reading) if c.end - c.start != c.at[1] - c.at[0])
 
     def _candidates(
-        self, each: _Readings, reading: Rewritten, with_words: bool = False
+        self, each: Readings, reading: Rewritten, with_words: bool = False
     ) -> Iterator[Candidate]:
         skeleton = each.skeleton(reading.data)
         views = [(self._letters, skeleton.letters, skeleton.spans_of_letters)] if self._letters else []
@@ -195,26 +201,48 @@ class Matcher:
         """By the literal that stands for them."""
         if identifier not in self._forms:
             own = self._forms.setdefault(identifier, {})
-            for form in _in_order(forms_of(identifier, self.phone_region)):
+            for form in _in_order(sought_forms(identifier, self.phone_region)):
                 is_word = _is_short_word(identifier, form, literal := form.letters)
                 own.setdefault(b" %s " % literal if is_word else literal, []).append(form)
         return self._forms[identifier]
 
-    def _hits(self, data: bytes, blobs: list[Blob], layer: int = 0, undecoded: bool = False) -> Iterator[Hit]:
-        each = _Readings.of(data)
+    def _hits(
+        self,
+        data: bytes,
+        blobs: list[Blob],
+        layer: int = 0,
+        undecoded: bool = False,
+        around: tuple[bytes, bytes] = (b"", b""),
+        rewritings: Sequence[Rewriting] = REWRITINGS,
+    ) -> Iterator[Hit]:
+        each = Readings.of(data)
         self._latest = self._latest if layer else (data, each)
         yield from self._in_text(each, undecoded)
+        if layer < _MOST_LAYERS:
+            for own in self._signs.rewritten(data, each.searched, self._context, around, rewritings):
+                yield from self._in_rewritten(own, blobs, layer, undecoded)
         classes = classes_of(each.cautious.data)
         yield from self._in_bytes(data, None if each.cautious.steps else classes)
-        for reading in (each.full, *each.uninterrupted):
-            # Escapes that are certain stand for characters, and not for the bytes of another encoding.
-            has_bytes = reading is not each.cautious or not data.isascii()
-            if reading.steps and has_bytes and not reading.data.isascii():  # As in `%D5%C5` and `=D5=C5`.
-                yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
+        for reading in each.as_bytes(data):
+            yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
         blobs += _escaped_containers(data, each.full)
         yield from self._in_armour(each, classes, blobs, layer)
 
-    def _in_armour(self, each: _Readings, classes: Classes, blobs: list[Blob], layer: int) -> Iterator[Hit]:
+    def _in_rewritten(self, own: Rewrite, blobs: list[Blob], layer: int, undecoded: bool) -> Iterator[Hit]:
+        how, assembly = own.rewriting.how, own.assembly
+        if how is How.NUMBERS:
+            blobs += (Blob(*own.origin(*span), "byte values", data) for span, data in containers_in(assembly))
+        for hit in self._hits(assembly.data, [], layer + 1, undecoded, rewritings=own.rewriting.further):
+            # Any list of numbers spells something short, and one that counts upwards spells digits.
+            is_noise = how is How.NUMBERS and (hit.match.weak or (hit.match.touch and hit.match.doubt))
+            if is_noise or (how is How.MAILBOX and "@" not in hit.identifier.value):
+                continue
+            if (placed := assembly.place(hit.start, hit.end)) and (span := own.span(placed)):
+                match = hit.match.decoded(how) if placed.is_certain else hit.match.by_chance()
+                if match:
+                    yield Hit(hit.identifier, *span, match, hit.is_spread or how is How.PIECES)
+
+    def _in_armour(self, each: Readings, classes: Classes, blobs: list[Blob], layer: int) -> Iterator[Hit]:
         """`classes` are those of the cautious reading."""
         # Hex meets `\x5a6f`, which is no escape, and base64 `%2B` and `\n`, which are.
         for reading, alphabet in ((each.cautious, HEX), (each.full, BASE64)) if layer < _MOST_LAYERS else ():
@@ -242,20 +270,19 @@ class Matcher:
         for hit in hits:
             match = hit.match
             if not match.weak:  # Most of what is decoded is noise, in which something short turns up.
-                stays = match.touch or match.how is How.HASH
-                yield hit if stays else replace(hit, match=replace(match, how=How.ARMOURED))
+                yield replace(hit, match=match.decoded(How.ARMOURED))
 
     def _in_bytes(self, data: bytes, classes: Classes | None = None) -> Iterator[Hit]:
         for start, end, identifier in self._packed.find(data):
             yield Hit(identifier, start, end, Match(How.BINARY, weak=identifier.weak))
-        for start, end, identifier in self._digests.find(data, classes):
-            yield Hit(identifier, start, end, Match(How.HASH, weak=identifier.weak))
-        for start, end, identifier, text, at in self._legacy.passages(data):
-            for hit in self._in_text(_Readings.of(text)):
-                if hit.identifier == identifier and hit.start <= at < hit.end and not hit.match.is_lookalike:
-                    yield Hit(identifier, start, end, replace(hit.match, how=How.LEGACY, touch=None))
+        for start, end, identifier, doubt in self._digests.find(data, classes):
+            yield Hit(identifier, start, end, Match(How.HASH, doubt, identifier.weak))
+        for passage in self._legacy.passages(data):
+            for hit in self._in_text(Readings.of(passage.text)):
+                if not hit.match.is_lookalike and (span := passage.span(hit.identifier, hit.start, hit.end)):
+                    yield Hit(hit.identifier, *span, replace(hit.match, how=How.LEGACY, touch=None))
 
-    def _in_text(self, each: _Readings, undecoded: bool = False) -> Iterator[Hit]:
+    def _in_text(self, each: Readings, undecoded: bool = False) -> Iterator[Hit]:
         for candidate in self._in_readings(each):
             length = candidate.end - candidate.start
             if length <= self.longest and (
@@ -294,7 +321,22 @@ def _escaped_containers(data: bytes, unescaped: Rewritten) -> Iterator[Blob]:
 
 
 def _moved(hit: Hit, origin: Callable[[int, int], tuple[int, int]]) -> Hit:
-    return Hit(hit.identifier, *origin(hit.start, hit.end), hit.match)
+    return Hit(hit.identifier, *origin(hit.start, hit.end), hit.match, hit.is_spread)
+
+
+def _in_first_piece(hit: Hit, data: bytes) -> Hit:
+    stop = _END_OF_PIECE.search(data, hit.start + 1, hit.end)
+    return Hit(hit.identifier, hit.start, stop.start() if stop else min(hit.end, len(data)), hit.match)
+
+
+def best_of(hits: Iterable[Hit]) -> list[Hit]:
+    """One for each identifier and end, in order of position."""
+    best: dict[tuple[Identifier, int], Hit] = {}
+    for hit in hits:
+        rival = best.setdefault((hit.identifier, hit.end), hit)
+        if _rank(hit) < _rank(rival):
+            best[hit.identifier, hit.end] = hit
+    return sorted(best.values(), key=lambda hit: (hit.start, hit.end))
 
 
 def _rank(hit: Hit) -> tuple[bool, bool, bool, bool, int, str]:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from afterdelete.auditor.matching.characters import bare, is_unspaced, only_accents
 from afterdelete.auditor.matching.forms import Form
 from afterdelete.auditor.matching.identifiers import Kind
+from afterdelete.auditor.matching.mailboxes import GMAIL
 
 FIELD = "\x1f"
 
@@ -25,6 +26,11 @@ class How(StrEnum):
     HASH = "hashed"
     ARMOURED = "base64_or_hex"
     LEGACY = "other_encoding"
+    MAILBOX = "same_mailbox"
+    PIECES = "in_pieces"
+    MOJIBAKE = "mojibake"
+    HEADER = "mail_header_encoding"
+    NUMBERS = "bytes_as_numbers"
     TOKENS = "index_tokens"
     LINK = "by_link"
     KEY = "by_key"
@@ -40,6 +46,8 @@ class Doubt(StrEnum):
     VARIANT = "similar_spelling"
     JOINED = "part_of_longer_value"
     BARE = "bare_digits"
+    OTHER_TAG = "address_without_its_tag"
+    UNRELATED = "pieces_may_be_unrelated"
     FOREIGN = "database_unknown"
     REUSED = "key_may_be_reused"
     SIMILAR = "similar_meaning"
@@ -49,9 +57,12 @@ class Doubt(StrEnum):
 class Spelling:
     how: How = How.NORMALISED
     doubt: Doubt | None = None
+    #: What stands for an address's @, as the = does in a return path.
+    at_sign: str = ""
 
 
 _BETWEEN_FIELDS = re.compile(rf"""(?:["']?[,;|{FIELD}]["']?)+|["'], ["']| ?{FIELD}+ ?| \| """)
+_AT_SIGNS = frozenset("=%_+#.-")
 _PHONE_SEPARATOR = re.compile(r"(?:[ ./()_·•\[\]+~*-]|(?<=-)\r?\n)*")
 
 
@@ -97,12 +108,13 @@ def compare(form: Form, span: str) -> Spelling | None:
     if len(spellings) < len(differences):
         return None
     hows = {spelling.how for spelling in spellings}
-    how = next((h for h in (How.SPLIT, How.INVERTED, How.ACCENTS) if h in hows), How.NORMALISED)
-    return Spelling(how, next((spelling.doubt for spelling in spellings if spelling.doubt), None))
+    how = next((h for h in (How.MAILBOX, How.SPLIT, How.INVERTED, How.ACCENTS) if h in hows), How.NORMALISED)
+    doubt = next((spelling.doubt for spelling in spellings if spelling.doubt), None)
+    return Spelling(how, doubt, "".join(spelling.at_sign for spelling in spellings))
 
 
 def _compare_accents(kind: Kind, wanted: str, found: str) -> Spelling | None:
-    if wanted == found:
+    if wanted.replace("\u0326", "\u0327") == found.replace("\u0326", "\u0327"):  # Romanian ș is often ş.
         return Spelling()
     # Either side may lack an accent. Two different ones make another name: Hùng is not Hưng.
     fewer = set(wanted) <= set(found) or set(found) <= set(wanted)
@@ -113,6 +125,11 @@ def _compare_accents(kind: Kind, wanted: str, found: str) -> Spelling | None:
 
 def _compare_gap(form: Form, letters: str, at: int, gaps: dict[int, str], found: str) -> Spelling | None:
     wanted = gaps.get(at, "")
+    if form.kind is Kind.EMAIL and found != wanted:
+        in_local_part = all("@" not in gap for position, gap in gaps.items() if position <= at)
+        if in_local_part and {wanted, found} == {"", "."} and form.core.rpartition("@")[2] in GMAIL:
+            return Spelling(How.MAILBOX)
+        return Spelling(How.MAILBOX, at_sign=found) if wanted == "@" and found in _AT_SIGNS else None
     if form.kind in (Kind.EMAIL, Kind.ID):
         return Spelling() if found == wanted else None
 

@@ -18,6 +18,8 @@ from afterdelete.auditor.matching.confirmation import Match, Touch
 from afterdelete.auditor.matching.identifiers import CONTROL, Identifier, Kind
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Blob, Hit, Matcher
+from afterdelete.auditor.matching.rewritings import SURROUNDINGS
+from afterdelete.auditor.matching.row_search import RowSearch
 from afterdelete.auditor.matching.spelling import Doubt, How
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.search.id_places import IdPlaces
@@ -114,6 +116,7 @@ class IdentifierScanner(Scanner):
         self.window_bytes, self._has_gap = CHUNK_BYTES, False
         self._controls = list(dict.fromkeys(self.store.keys.controls))
         self._names, self._parts_so_far = partial(self.brief.split_names, self.matcher), PartsSoFar()
+        self._over_rows = RowSearch(self.matcher)
         self._columns_seen: set[tuple[Location, str]] = set()
         self._screen = Screen(self.matcher)
 
@@ -248,11 +251,12 @@ class IdentifierScanner(Scanner):
         if new := [name for name in table.names if (table.location, name) not in self._columns_seen]:
             self._columns_seen.update((table.location, name) for name in new)
             self._columns(table.location, table.aliases, new, frame.depth)
-        self._rows(with_names_together(table), frame)
+        table = with_names_together(table)
+        self._rows(table, frame, (RowSearch(self.matcher) if frame.cell else self._over_rows).hits(table))
 
-    def _rows(self, table: Table, frame: Frame) -> None:
+    def _rows(self, table: Table, frame: Frame, over_rows: Sequence[Hit] = ()) -> None:
         data, cells, blobs = table.joined, defaultdict(list), list[Blob]()
-        hits, keys = self._search(data, table.location, frame, blobs, salvage=table.salvage)
+        hits, keys = self._search(data, table.location, frame, blobs, None, table.salvage, over_rows)
         rows = Rows(table, self._judge(table.location, table.aliases), self._names, self._parts_so_far)
         counts = partial(self._counts, location=table.location, frame=frame, salvage=table.salvage)
         for judged in rows.judged(without_live_copies(table, hits), counts) if len(table) else ():
@@ -274,14 +278,14 @@ class IdentifierScanner(Scanner):
     def _plain(self, plain: Plain, frame: Frame) -> None:
         location = plain.location
         text = Text(self._judge(location, frame.aliases), self._names, plain.piece)
-        own = (plain.piece.lead, plain.piece.size) if plain.piece else ()
+        own = (plain.piece.lead, plain.piece.size) if plain.piece else (0, None)
         margin = self.longest + LINE_REACH + _CONTEXT
         reported: Reported = {}
         last, hits, keys, blobs, opened = None, list[Hit](), list[Hit](), list[Blob](), 0
-        for window in windows(plain.chunks, self.window_bytes, margin, *own):
+        for window in windows(plain.chunks, self.window_bytes, margin, *own, around=SURROUNDINGS):
             if window != last:  # A bomb is the same megabyte over and over.
                 last, blobs = window, []
-                hits, keys = self._search(window.data, location, frame, blobs, window.low, window.high)
+                hits, keys = self._search(window.data, location, frame, blobs, window)
             text.move_to(window)
             found = list(text.judged(hits, partial(self._counts, location=location, frame=frame)))
             for judged in found:
@@ -314,24 +318,25 @@ class IdentifierScanner(Scanner):
         location: Location,
         frame: Frame,
         blobs: list[Blob],
-        low: int = 0,
-        high: int | None = None,
+        window: Window | None = None,
         salvage: Salvage | None = None,
+        more: Sequence[Hit] = (),
     ) -> tuple[list[Hit], list[Hit]]:
         """The matches of identifiers, and those of a snapshot's keys."""
-        if self._screen.cleared and not salvage and data in self._screen.cleared:
+        if self._screen.cleared and not (salvage or more) and data in self._screen.cleared:
             return [], []
-        hits = []
+        hits, window = [], window or Window(data, 0, len(data))
         if salvage and salvage.tokenizer:
             found = self.matcher.search_tokens(data, salvage.tokenizer)
         else:
-            found = self.matcher.search(data, blobs, bool(salvage and salvage.undecoded))
+            found = self.matcher.search(data, blobs, bool(salvage and salvage.undecoded), window.around)
+            found = sorted([*found, *more], key=lambda hit: (hit.start, hit.end))
         for hit in found:
             if not self._counts(hit, location, frame, salvage):
                 continue
             if not hit.match.is_lookalike or hit.identifier.unique:
                 hits.append(hit)
-            elif hit.match.touch and low <= hit.start < (high or len(data)):
+            elif hit.match.touch and window.low <= hit.start < window.high:
                 self.tally.of(Matched).lookalikes.add(
                     (hit.identifier.request, hit.identifier.kind, hit.match.touch)
                 )

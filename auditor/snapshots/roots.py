@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.matcher import Matcher
+from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.search.field_roles import FieldRole, role_of
 from afterdelete.auditor.snapshots.ownership import EMAIL
 from afterdelete.auditor.snapshots.sightings import ReachedRecord
@@ -19,6 +20,7 @@ _LONGEST_FIELD = 320
 _BEFORE = {Kind.PHONE: re.compile(rb"(?:tel:)?[+\d ().-]*"), Kind.NAME: re.compile(rb"\s*(?:\w{2,4}\. )?")}
 _NOTHING = re.compile(rb"[\s+(]*")
 _AFTER = re.compile(rb"\s*|\.0+|\.")
+_ONE_ADDRESS = re.compile(rb"[\w.+=#:-]+@[\w.+#:-]+")
 _BATCH = 2000
 
 
@@ -60,7 +62,8 @@ def identified_fields(pool: Sequence[Found], matcher: Matcher) -> dict[Found, li
                 is_whole = _BEFORE.get(hit.identifier.kind, _NOTHING).fullmatch(before) and _AFTER.fullmatch(
                     after
                 )
-                fields[found].append(Filled(hit.identifier, name, value, bool(is_whole)))
+                is_renamed = hit.match.how is How.MAILBOX and _ONE_ADDRESS.fullmatch(value)
+                fields[found].append(Filled(hit.identifier, name, value, bool(is_whole or is_renamed)))
     return fields
 
 

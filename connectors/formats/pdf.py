@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from afterdelete.connectors.batches import Depth, Gap, Location, Reason, Unreadable
 from afterdelete.connectors.formats import compression, limits
+from afterdelete.connectors.formats.page_text import text_of
 from afterdelete.connectors.formats.parts import (
     Found,
     Member,
@@ -82,7 +82,7 @@ def _document(
     with closing(pypdfium2.PdfDocument(file)) as document, Spool(opening.budget) as spool:
         for number in range(len(document)):
             with closing(document[number]) as page:
-                text, place = _text_of(page), location.inside(f"page {number + 1}")
+                text, place = text_of(page), location.inside(f"page {number + 1}")
                 kinds = {item.type for item in page.get_objects()}
             if is_new(content := text.encode("utf-8", "replace")):
                 yield Plain(place, [content], depth, is_understood=True)
@@ -105,14 +105,6 @@ def _document(
                 yield Gap(location, Reason.DAMAGED, "Some of the PDF's compressed content is corrupt.")
             if len(re.findall(rb"/EF\s*<<", data)) > document.count_attachments():
                 yield Gap(location, Reason.UNSUPPORTED, "A file that is pinned to a page was not opened.")
-
-
-def _text_of(page: Any) -> str:
-    with closing(page.get_textpage()) as text:
-        content = str(text.get_text_range()).replace("\r\n", "\n")
-    # U+FFFE is a hyphen at a line's end, which may or may not belong to the word.
-    joined = (line.replace("\ufffe", "") for line in content.split("\n") if "\ufffe" in line)
-    return "\n".join([content.replace("\ufffe", "-"), *joined])
 
 
 def _strings(data: mmap.mmap, all_streams: bool = False) -> Iterator[bytes]:

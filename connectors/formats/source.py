@@ -14,10 +14,10 @@ class Source:
         self._buffer, self._at, self._passed = b"", 0, 0
         self.failure: Unreadable | None = None
 
-    def peek(self, size: int) -> bytes:
+    def peek(self, size: int, start: int = 0) -> bytes:
         if len(self._buffer) - self._at < size:
             self._fill(size)
-        return self._buffer[self._at : self._at + size]
+        return self._buffer[self._at + start : self._at + size]
 
     def read(self, size: int) -> bytes:
         data = self.peek(size)

@@ -34,6 +34,11 @@ MASKER = Masker(Matcher(identifiers_of(PERSON, 0, "")), ["invented-secret", "pw1
         ("calls/+1 (202) 555-0143", "calls/‹phone›"),
         ("to/someone_at_example.org.txt", "to/‹email›.txt"),
         ("calls/2025550143", "calls/‹phone›"),
+        ("calls/1772366400-2025550143", "calls/‹phone›"),
+        ("backup-2025550143", "backup-‹phone›"),
+        ("tel_1772366400", "tel_‹phone›"),
+        ("0044-20-7946-0000", "‹phone›"),
+        ("part-00000-2079460123", "part-‹phone›"),
         (f"{hashlib.md5(EMAIL.encode()).hexdigest()}.png", "‹hash›.png"),
         (f"u.{base64.urlsafe_b64encode(b'x' + ID.encode()).decode()}.json", "u.‹encoded›.json"),
         (f"u.{ID.encode().hex()}", "u.‹encoded›"),
@@ -51,6 +56,16 @@ def test_names_are_masked(name, masked):
         "db/2026-03-01/dump-20260301T120000.gz",
         "2026-03-01-12-00-59.log",
         "part-00001",
+        "part-00000-1772366400123.parquet",
+        "events-1772366400.log",
+        "1772366400123456789_3.json",
+        "00000000000000368769.log",
+        "000000010000000000000042",
+        "shard-123456789",
+        "run_17_1772366400",
+        "IMG_20260301_120000123.jpg",
+        "app-2026-03-01T12-00-00.123.log",
+        "0001_0002_0003.bin",
         "created_at_utc.csv",
         "127.0.0.1:5432",
         "public.customers",
@@ -75,6 +90,11 @@ def test_only_integers_and_uuids_are_shown_as_row_keys(key, shown):
 
 def masker_of(**identifiers):
     return Masker(Matcher(identifiers_of(Request(**identifiers), 0, "")))
+
+
+def test_a_subjects_phone_is_masked_even_where_it_looks_like_a_time():
+    masker = masker_of(phone="+49 177 2366400")
+    assert masker.name("part-00000-1772366400123") == "part-00000-‹phone›123"
 
 
 @pytest.mark.parametrize(

@@ -12,24 +12,11 @@ from hypothesis import strategies as st
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.matcher import Matcher
 
+from support.matching import outcome, table
 from support.people import EMAIL, NAME
 
 KEY = uuid.UUID(int=0x7B0E6C1E52F44A0C9D573F1B8A6E0001)
 NEIGHBOURS = ["pavel7@example.org", "Pavel Example", "Leeds", "1985", "2079460999", "user_7", "GB"]
-
-
-def outcome(kind, value, text, region=None):
-    matcher = Matcher([Identifier(0, Kind(kind), value)], region)
-    hits = matcher.search(text.encode() if isinstance(text, str) else text)
-    matches = [hit.match for hit in hits if not hit.match.is_lookalike]
-    if not matches:
-        return "none"
-    return "match" if any(not (match.doubt or match.weak) for match in matches) else "review"
-
-
-def table(kind, value, **texts):
-    return [(kind, value, text, expected) for expected, each in texts.items() for text in each]
-
 
 CASES = [
     *table(
@@ -267,6 +254,12 @@ CASES = [
         "phone",
         "+1 202 555 0143",
         match=["(202) 555-0143", "1-202-555-0143", "2025550143x12", "202-555-\n0143", "12025550143"],
+    ),
+    *table(
+        "phone",
+        "+44 20 7946 0123",
+        match=["voicemail-20794601-23", "ann-020-7946-0123.wav", "ann_0207946_0123", "to-44-20794601-23"],
+        review=["runner-west-20794601-23", "build_2079460_123", "20794-60123-worker"],
     ),
     *table("phone", "+39 06 5555 0143", match=["06 5555 0143", "+390655550143", "655550143"]),
     *table("phone", "+54 9 11 5555 0143", match=["011 15-5555-0143"]),

@@ -1,0 +1,165 @@
+"""The rewritings that few buffers need, and the one quick pass that says which of them this one does."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import hyperscan
+import numpy as np
+
+from afterdelete.auditor.matching import (
+    byte_lists,
+    cut_lines,
+    mail_headers,
+    mailboxes,
+    mojibake,
+    replies,
+    transcripts,
+)
+from afterdelete.auditor.matching.assembly import Assembly, Chain, Placed
+from afterdelete.auditor.matching.edits import Rewritten
+from afterdelete.auditor.matching.escapes import readings
+from afterdelete.auditor.matching.literals import Patterns
+from afterdelete.auditor.matching.spelling import How
+from afterdelete.connectors.batches import CELL_SEPARATOR
+
+#: The most bytes over which the pieces of one match may be spread, and how far to look for them.
+WIDEST_MATCH, SURROUNDINGS = 1 << 16, 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Rewriting:
+    how: How
+    #: Patterns in the unescaped text, in any letter case. Without one of them there is nothing to do.
+    #: Each needs a literal in it, or the pass that looks for them all takes several times as long.
+    signs: Sequence[bytes]
+    #: Takes a buffer, the ends of the signs in it, and how much context a match needs.
+    chains: Callable[[bytes, Sequence[int], int], Iterator[Chain]]
+    #: It reads the whole buffer, so one sign is enough.
+    reads_all: bool = False
+
+    @property
+    def further(self) -> Sequence["Rewriting"]:
+        """Those that its result may need in turn. An excerpt holds other signs, which have had their turn."""
+        if self.how in (How.PIECES, How.NUMBERS):
+            return REWRITINGS
+        return DECODINGS[DECODINGS.index(self) + (self.how is not How.MOJIBAKE) :]
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """What one rewriting made of a buffer of `size` bytes."""
+
+    rewriting: Rewriting
+    assembly: Assembly
+    #: From a span of what the rewriting read to one of the buffer.
+    origin: Callable[[int, int], tuple[int, int]]
+    size: int
+
+    def span(self, placed: Placed) -> tuple[int, int] | None:
+        start, end = self.origin(placed.start, placed.end)
+        return (start, end) if 0 <= start < self.size and end - start <= WIDEST_MATCH else None
+
+
+def _joining(chains: Callable[[bytes, Sequence[int]], Iterator[Chain]], *signs: bytes) -> Rewriting:
+    return Rewriting(How.PIECES, signs, lambda data, ends, _: chains(data, ends))
+
+
+def _of_lines(chains: Callable[[bytes], Iterator[Chain]], *signs: bytes) -> Rewriting:
+    return Rewriting(How.PIECES, signs, lambda data, *_: chains(data), reads_all=True)
+
+
+_LONGEST_LINE = 1 << 15
+_CRI = _of_lines(cut_lines.in_cri, rb" std(?:out|err) P")
+#: These read the buffer as it is stored, since only its escapes say where a piece ends.
+JOININGS = (
+    _joining(replies.in_records, *replies.SIGNS),
+    _joining(replies.in_arrays, *replies.ARRAY_SIGNS),
+    _joining(replies.in_events, *replies.EVENT_SIGNS),
+    _joining(transcripts.in_records, *transcripts.SIGNS),
+    _joining(transcripts.in_subtitles, rb"\d --> \d"),
+    _CRI,
+    _of_lines(cut_lines.in_json, *cut_lines.JSON_SIGNS),
+)
+#: From the outermost encoding to the innermost.
+DECODINGS = (
+    Rewriting(How.NUMBERS, byte_lists.DECIMAL_SIGNS, byte_lists.in_decimal, reads_all=True),
+    Rewriting(How.NUMBERS, byte_lists.HEX_SIGNS, byte_lists.in_hex, reads_all=True),
+    Rewriting(How.NUMBERS, byte_lists.DUMP_SIGNS, byte_lists.in_dumps),
+    Rewriting(How.HEADER, [rb"\*[1-9]\d?\*?="], mail_headers.continued),
+    Rewriting(How.HEADER, [rb"=\?[\w.:*-]+\?[qb]\?", rb"\x1b\$[B@]"], mail_headers.decoded),
+    Rewriting(How.MOJIBAKE, mojibake.SIGNS, mojibake.repaired),
+    Rewriting(How.MAILBOX, mailboxes.RENAMED_SIGNS, mailboxes.restored),
+    Rewriting(How.MAILBOX, mailboxes.TAG_SIGNS, mailboxes.without_tags),
+)
+REWRITINGS = (*JOININGS, *DECODINGS)
+_SIGNS = [(sign, rewriting) for rewriting in REWRITINGS for sign in rewriting.signs]
+
+
+@cache
+def _compiled() -> bytes:
+    database: Any = hyperscan.Database()
+    flags = [hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH * own.reads_all for _, own in _SIGNS]
+    database.compile([sign for sign, _ in _SIGNS], ids=list(range(len(_SIGNS))), flags=flags)
+    return bytes(hyperscan.dumpb(database))
+
+
+class Signs(Patterns):
+    def __init__(self) -> None:
+        self.__setstate__({"_database": _compiled()})
+
+    def find(self, text: bytes) -> dict[Rewriting, list[int]]:
+        """Where each rewriting's signs end."""
+        found: dict[Rewriting, list[int]] = {}
+
+        def on_sign(index: int, _start: int, end: int, _flags: int, _context: object) -> None:
+            found.setdefault(_SIGNS[index][1], []).append(end)
+
+        self._database.scan(text, match_event_handler=on_sign)
+        return {rewriting: sorted(ends) for rewriting, ends in found.items()}
+
+    def rewritten(
+        self,
+        data: bytes,
+        texts: Sequence[Rewritten],
+        context: int,
+        around: tuple[bytes, bytes] = (b"", b""),
+        wanted: Sequence[Rewriting] = REWRITINGS,
+    ) -> Iterator[Rewrite]:
+        """`texts` are readings of the data, the first with nothing but its escapes undone."""
+        for text in texts if wanted else ():
+            found = {own: ends for own, ends in self.find(text.data).items() if own in wanted}
+            if text is texts[0] and around[0] and _CRI in self.find(around[0][-_LONGEST_LINE:]):
+                found.setdefault(_CRI, [])  # Its sign is at the start of a long line.
+            if text is texts[0] and not found.keys().isdisjoint(JOININGS):
+                yield from self._joined(data, text, found, around)
+            for own in (own for own in DECODINGS if own in found):
+                if (assembly := Assembly(own.chains(text.data, found[own], context))).data:
+                    yield Rewrite(own, assembly, text.span, len(data))
+
+    def _joined(
+        self, data: bytes, text: Rewritten, found: dict[Rewriting, list[int]], around: tuple[bytes, bytes]
+    ) -> Iterator[Rewrite]:
+        whole, shift = data.join(around), len(around[0])
+        sides = [(0, readings(around[0])[0]), (shift + len(data), readings(around[1])[0])]
+        before, after = ((offset, side, self.find(side.data)) for offset, side in sides)
+        for own in (own for own in JOININGS if own in found):
+            ends: list[int] = []
+            for offset, reading, signs in (before, (shift, text, found), after):
+                at = np.array(signs.get(own, ()), np.int64)
+                ends += (reading.origin(at - 1, at)[1] + offset).tolist()
+            if (assembly := Assembly(_cell_by_cell(own, whole, ends))).data:
+                yield Rewrite(own, assembly, lambda start, end: (start - shift, end - shift), len(data))
+
+
+def _cell_by_cell(rewriting: Rewriting, data: bytes, ends: list[int]) -> Iterator[Chain]:
+    """Only a table's other columns can say whether two cells belong together."""
+    start = 0
+    for cell in data.split(CELL_SEPARATOR) if CELL_SEPARATOR[:1] in data else [data]:
+        own = ends[bisect_right(ends, start) : bisect_right(ends, start + len(cell))]
+        if own or (rewriting.reads_all and b"\n" in cell):
+            for chain in rewriting.chains(cell, [end - start for end in own], 0):
+                yield chain.moved(start) if start else chain
+        start += len(cell) + len(CELL_SEPARATOR)
