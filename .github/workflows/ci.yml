@@ -11,7 +11,7 @@ permissions:
 jobs:
   checks:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:
@@ -21,7 +21,7 @@ jobs:
           python-version: "3.11"
       # The runner comes with MySQL, which MariaDB's packages refuse to replace.
       - run: sudo apt-get purge -y 'mysql-server*' 'mysql-client*' && sudo rm -rf /var/lib/mysql /etc/mysql
-      # For MySQL, the newest PostgreSQL and actionlint.
+      # For the servers that Ubuntu lacks, and actionlint.
       - run: |
           "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/mamba" --override-channels --channel conda-forge micromamba
       - run: PATH="$PATH:$RUNNER_TEMP/mamba/bin" bash .ci/run

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import shutil
 import subprocess
 import urllib.request
@@ -27,11 +26,6 @@ PEOPLE = [
 ROWS = [(number, person["email"], person["name"]) for number, person in enumerate(PEOPLE)]
 #: One long value, which engines compress even where they keep short ones in clear.
 MAILING = json.dumps(PEOPLE)
-
-
-def _installed(prefix, program):
-    path = Path(f"/var/tmp/afterdelete-{prefix}/bin/{program}")
-    return path if path.exists() else pytest.skip(f"{program} is not installed: see .ci/run")
 
 
 @contextmanager
@@ -63,7 +57,7 @@ def pg_basebackup():
 @contextmanager
 def mysql():
     with data_folder() as folder:
-        daemon, port = _installed("mysql", "mysqld"), free_port()
+        daemon, port = servers.program_in("MYSQL_BIN", "mysqld"), free_port()
         common = [daemon, "--no-defaults", f"--datadir={folder}/data", "--innodb-redo-log-capacity=8M"]
         subprocess.run(
             [*common, "--initialize-insecure"], user=USER, cwd="/", check=True, capture_output=True
@@ -88,7 +82,7 @@ def mongodb():
     import pymongo
 
     with data_folder() as folder:
-        daemon, port = _installed("mongodb", "mongod"), free_port()
+        daemon, port = servers.program_in("MONGODB_BIN", "mongod"), free_port()
         address = ["--bind_ip=127.0.0.1", f"--port={port}", "--nounixsocket"]
         with (
             running(daemon, f"--dbpath={folder}", *address, user=USER, cwd="/"),
@@ -101,7 +95,7 @@ def mongodb():
 
 @contextmanager
 def opensearch():
-    prefix, port = _installed("opensearch", "opensearch").parent.parent, free_port()
+    prefix, port = servers.program_in("OPENSEARCH_BIN", "opensearch").parent.parent, free_port()
     home = prefix / "libexec/opensearch"
 
     def call(path, body=b""):

@@ -254,10 +254,14 @@ def mariadb_server():
             yield server
 
 
+def program_in(variable, name):
+    return Path(os.environ.get(variable) or pytest.skip(f"{variable} names no folder with {name}"), name)
+
+
 @contextmanager
 def mysql_server():
     # Not from the PATH, where `mysqld` may be MariaDB.
-    daemon = Path(os.environ.get("MYSQL_BIN") or pytest.skip("MYSQL_BIN names no MySQL"), "mysqld")
+    daemon = program_in("MYSQL_BIN", "mysqld")
     with data_folder() as folder:
         common = [daemon, "--no-defaults", f"--datadir={folder}/data", "--innodb-redo-log-capacity=16M"]
         common += ["--innodb-flush-method=nosync", "--innodb-flush-log-at-trx-commit=0"]
