@@ -94,7 +94,10 @@ def _is_noise(data: bytes, start: int, end: int, identifier: Identifier) -> bool
     if identifier.weak:
         own = before.rpartition(CELL_SEPARATOR)[2] + after.partition(CELL_SEPARATOR)[0]
         return end - start < _SHORT and bool(_CONTROLS.search(own))
-    words, near = re.findall(r"\b[a-z]{2,}\b", identifier.value.lower()), (before + data[start:end] + after).lower()
+    words, near = (
+        re.findall(r"\b[a-z]{2,}\b", identifier.value.lower()),
+        (before + data[start:end] + after).lower(),
+    )
     return bool(words) and not any(word.encode() in near for word in words)
 
 

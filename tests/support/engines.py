@@ -2,11 +2,11 @@
 
 import itertools
 import json
+import os
 import shutil
 import subprocess
 import urllib.request
 from contextlib import contextmanager
-from pathlib import Path
 
 import pymysql
 import pytest
