@@ -165,3 +165,8 @@ def chromium():
     )
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Packed bytes may hold the time, and all workers must collect tests of the same names."""
+    return argname if isinstance(val, bytes) and b"\0" in val else None
