@@ -69,6 +69,7 @@ def steps(walkthrough, shop):
     return [(script, shown, bash(resume + script, checkout)) for script, shown in STEP.findall(walkthrough)]
 
 
+@pytest.mark.slow
 def test_each_command_of_the_walkthrough_exits_and_prints_as_the_page_says(steps, walkthrough):
     assert sum(bool(shown) for _, shown, _ in steps) == walkthrough.count("```text") > 0
     for script, shown, result in steps:

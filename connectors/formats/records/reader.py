@@ -64,7 +64,8 @@ class TextReader:
                 walk.places.setdefault(n, Place(record, Field(self._path, "", is_named=False)))
                 walk.places[n].titles = titles
             walk.add_surroundings(text)
-            sure = stretch.end - REACH // 8 if stretch.is_cut else stretch.end
+            # A stretch that ends this soon after its hit was ended by the text, and not by the cut.
+            sure = stretch.end - REACH // 8 * (stretch.is_cut and at < stretch.end - REACH // 8)
             places |= {n: walk.places[n] for n in inside if n == first or (n > first and starts[n] < sure)}
         return [places[number] for number in range(len(spans))]
 

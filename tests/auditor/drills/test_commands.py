@@ -14,6 +14,8 @@ from afterdelete.auditor.drills.commands import _printed_object
 from support import servers, tiny_app
 from support.people import COMMAND, write_config
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def steps(app, tmp_path):
@@ -85,7 +87,6 @@ def test_a_command_that_hangs_is_ended_with_its_children(run, steps, tmp_path):
     servers.wait_until(lambda: is_gone(tmp_path / "pid"))
 
 
-@pytest.mark.slow
 def test_a_cancelled_drill_ends_the_command_and_writes_its_report(steps, tmp_path):
     arguments = flags(steps | {"--erase": "echo $$ > draft; mv draft pid; exec sleep 600"})
     with subprocess.Popen(
@@ -122,7 +123,6 @@ def test_the_object_that_plant_prints_is_found_among_its_log(printed, indent, be
     )
 
 
-@pytest.mark.slow
 def test_the_pytest_fixture_passes_a_correct_routine_and_explains_a_faulty_one(root, tmp_path):
     (tmp_path / "test_mine.py").write_text(f"""
 import sys; sys.path.append({str(root / "tests")!r})

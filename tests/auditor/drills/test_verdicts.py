@@ -16,6 +16,8 @@ from support.people import found, gaps
 from support.stores import chroma_client, files_store, remember
 from support.tiny_app import App
 
+pytestmark = pytest.mark.slow
+
 
 def run_drill(app, stores=None, config=None, **options):
     steps = {"plant": app.plant, "erase": app.erase}

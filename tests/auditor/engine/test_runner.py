@@ -23,6 +23,8 @@ from support.people import COMMAND, EMAIL, SUBJECT, audit, command, filler, gaps
 from support.servers import wait_until
 from support.stores import files_store
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def unruly(install_connector, root, tmp_path, monkeypatch):
@@ -31,7 +33,6 @@ def unruly(install_connector, root, tmp_path, monkeypatch):
     return lambda then, text=EMAIL, **options: {"kind": "unruly", "text": text, "then": then, **options}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("then", "reason"), [("hang", "unreachable"), ("crash", "error"), ("raise", "error")]
 )
@@ -53,7 +54,6 @@ def test_a_store_that_is_gone_is_given_up_after_bounded_retries(unruly, tmp_path
     assert not leaked(report.model_dump_json())
 
 
-@pytest.mark.slow
 def test_the_time_limit_leaves_the_rest_as_a_gap_that_cannot_be_accepted(unruly, tmp_path):
     stores = {"slow": unruly("hang", "plain", units=3), "small": files_store(tmp_path, {"a": "plain"})}
     accepted = [{"store": "slow", "location": "*", "gap": "time_limit", "reason": "always"}]
@@ -189,7 +189,6 @@ def test_the_next_run_removes_what_a_killed_one_left_but_not_a_running_ones(hang
     assert list((tmp_path / "tmp").iterdir()) == []
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("real_workers")
 def test_a_long_listing_waits_for_the_reading(tmp_path, monkeypatch):
     monkeypatch.setattr(store_run, "MOST_WAITING", 5)

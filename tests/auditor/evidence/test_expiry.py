@@ -60,7 +60,7 @@ def test_a_backup_without_an_end_or_without_a_date_fails(tmp_path):
 
 
 def test_backups_whose_names_mask_alike_are_judged_each_by_its_own_date(tmp_path):
-    ages = {"1700000001000.sql": 9, "1700000002000.sql": 3}
+    ages = {"495550001001.sql": 9, "495550002001.sql": 3}
     store = backups(tmp_path, ages, retention="30d")
     assert outcome(store) == ("expiring", day(27))
     (finding,) = audit(store, replace(SUBJECT, erased=day(-5))).findings

@@ -13,6 +13,8 @@ from support.people import EMAIL, leaked, write_config
 from support.receivers import github
 from support.stores import files_store, notes_store
 
+pytestmark = pytest.mark.slow
+
 SCAN = {"requests": "requests.csv"}
 
 

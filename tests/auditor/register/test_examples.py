@@ -4,7 +4,11 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pytest
+
 from support.people import EMAIL
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_nightly_script_is_quiet_on_a_pass_and_loud_on_a_return(site, run, root, tmp_path):

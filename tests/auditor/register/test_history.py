@@ -14,6 +14,8 @@ from support.people import EMAIL, NAME, SUBJECT, day, leaked, write_config
 from support.receivers import receiver
 from support.stores import notes_store
 
+pytestmark = pytest.mark.slow
+
 PNG = b"\x89PNG\r\n\x1a\n"
 
 

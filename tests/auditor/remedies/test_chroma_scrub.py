@@ -15,6 +15,8 @@ from afterdelete.auditor.remedies.outcome import ScrubError
 from support.people import EMAIL, audit, digests, leaked
 from support.stores import chroma_client, remember
 
+pytestmark = pytest.mark.slow
+
 EVERYTHING = ["embeddings", "documents", "metadatas", "uris"]
 VECTORS = np.random.default_rng(1).normal(size=(1300, 96)).astype(np.float32) * 7
 KINDS = {

@@ -110,6 +110,7 @@ FORGET = f"insert into f(f, rowid, body) values ('delete', 2, '{WORD}')"
         ("fts3(body)", "delete from f where rowid = 2"),
     ],
 )
+@pytest.mark.slow
 def test_a_full_text_index_loses_its_old_postings(source, scrubbed, index, deletion, is_one_segment):
     script = f"""create table notes(body); create virtual table f using {index}; {"begin;" * is_one_segment}
         insert into notes values ('late parcel'), ('{WORD}');

@@ -84,6 +84,7 @@ def test_formats_nest_in_any_order(rows, writer, wrappers):
 
 @pytest.mark.parametrize("writer", WRITERS)
 @pytest.mark.parametrize("window", [20_000, 1 << 20])
+@pytest.mark.slow
 def test_a_field_is_found_far_into_a_long_file(writer, window):
     rows = [{"first_name": "Al", "user_id": 7, "note": f"line {n}", "quantity": 1} for n in range(3000)]
     rows[2000] |= {"user_id": 4101}

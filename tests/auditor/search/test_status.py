@@ -101,6 +101,7 @@ def test_each_element_of_a_json_array_is_a_record():
     assert {status for *_, status in judged(file('[{"a":"Renny"},{"age":42}]'))} == {"review"}
 
 
+@pytest.mark.slow
 def test_a_line_with_thousands_of_hits_is_judged():
     assert judged(file("42 Renny " * 12_000)) == {("f", "id", "fail"), ("f", "name", "fail")}
 

@@ -1,9 +1,13 @@
+import pytest
+
 from afterdelete.auditor import Request, scan
 
 from support.frameworks import Chat, Mem0, sql_histories, sql_store, sqlite_checkpointer, sqlite_item_store
 from support.people import EMAIL, ID
 from support.snapshots import OTHER, SECRET, UUIDS, Scene, execute
 from support.stores import sqlite_store
+
+pytestmark = pytest.mark.slow
 
 
 def tables(scene):

@@ -14,6 +14,8 @@ from support.people import EMAIL, ID, NAME, audit, day, digests, filler, found, 
 from support.remnants import follow_shell
 from support.stores import chroma_client
 
+pytestmark = pytest.mark.slow
+
 FLUSH = 1000
 
 
@@ -112,7 +114,6 @@ def in_unused_space(notes, folder):
     return "notes › vector index › unused space", "remnant"
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "leave", [in_full_text, in_log, in_dead_space, in_id_map, in_dropped_folder, in_lists, in_unused_space]
 )
