@@ -85,8 +85,8 @@ def file_units(prefix: str, files: Iterable[ListedFile], context: Context) -> It
         yield Unit(_location(batch[0].name if len(batch) == 1 else prefix), batch, size)
 
 
-def read_files(files: Iterable[ListedFile] | pieces.Stretch) -> Iterator[Batch | Gap]:
-    if isinstance(files, pieces.Stretch):
+def read_files(files: Iterable[ListedFile] | pieces.FilePart) -> Iterator[Batch | Gap]:
+    if isinstance(files, pieces.FilePart):
         file = files.file
         location = Location(file.name, is_path=True, lifetime=_lifetime(_modified(file.path)))
         yield from [] if files.start else [Name(location, _extended_attributes(file.path))]

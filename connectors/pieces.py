@@ -20,7 +20,7 @@ _CUT = re.compile(rb"""(?:[",;|]|\w[ \t]\w)[^\n]{0,200}\n""")
 
 
 @dataclass(frozen=True)
-class Stretch:
+class FilePart:
     file: ListedFile
     start: int
     piece: Piece
@@ -30,7 +30,7 @@ class Stretch:
         return self.file.chunks(self.start - lead, None if size is None else lead + size + _OVERLAP)
 
 
-def stretches(listed: ListedFile, pulse: Callable[[int], None]) -> Iterator[Stretch]:
+def stretches(listed: ListedFile, pulse: Callable[[int], None]) -> Iterator[FilePart]:
     """None for a file that has to be read from its start. The last runs to wherever the file then ends."""
     with open(listed.path, "rb", buffering=0) as file:
         head, status = file.read(HEAD_BYTES), os.fstat(file.fileno())
@@ -44,8 +44,8 @@ def stretches(listed: ListedFile, pulse: Callable[[int], None]) -> Iterator[Stre
         start = at = lines = lines_before = 0
         file.seek(0)
 
-        def stretch(size: int | None) -> Stretch:
-            return Stretch(listed, start, Piece(min(start, _OVERLAP), size, lines_before + 1, head))
+        def stretch(size: int | None) -> FilePart:
+            return FilePart(listed, start, Piece(min(start, _OVERLAP), size, lines_before + 1, head))
 
         while status.st_size - start > 2 * PIECE_BYTES and (chunk := file.read(CHUNK_BYTES)):
             pulse(0)

@@ -12,7 +12,7 @@ from afterdelete.connectors.batches import CELL_SEPARATOR
 _APART = b"\n" + CELL_SEPARATOR + b"\n"
 
 
-class Stretch(NamedTuple):
+class Rejoined(NamedTuple):
     """`text` stands for `start:end` of the buffer."""
 
     start: int
@@ -32,13 +32,13 @@ class Stretch(NamedTuple):
 class Chain:
     """Stretches that read as one text. A match counts if it runs over several, or over a decoded one."""
 
-    stretches: Sequence[Stretch]
+    stretches: Sequence[Rejoined]
     #: Unless the data says that they belong together, it takes more of them to rule out chance.
     fewest_to_review: int = 2
     fewest_to_fail: float = 2
 
     def moved(self, by: int) -> "Chain":
-        stretches = [Stretch(own.start + by, own.end + by, own.text) for own in self.stretches]
+        stretches = [Rejoined(own.start + by, own.end + by, own.text) for own in self.stretches]
         return replace(self, stretches=stretches)
 
 
@@ -48,7 +48,7 @@ class Placed(NamedTuple):
     start: int
     end: int
     is_certain: bool
-    stretches: Sequence[Stretch]
+    stretches: Sequence[Rejoined]
 
 
 class Assembly:
@@ -95,12 +95,12 @@ def regions(positions: Iterable[int], reach: int, size: int) -> list[tuple[int, 
     return found
 
 
-def excerpts(data: bytes, changes: Iterable[Stretch], context: int) -> Iterator[Chain]:
+def excerpts(data: bytes, changes: Iterable[Rejoined], context: int) -> Iterator[Chain]:
     """The buffer with these ascending changes made, but only as far as `context` bytes from one."""
-    own, done = list[Stretch](), 0
+    own, done = list[Rejoined](), 0
 
-    def copy(start: int, end: int) -> Stretch:
-        return Stretch(start, min(end, len(data)), data[start:end])
+    def copy(start: int, end: int) -> Rejoined:
+        return Rejoined(start, min(end, len(data)), data[start:end])
 
     for change in changes:
         if own and change.start < done:

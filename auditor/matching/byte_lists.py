@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from afterdelete.auditor.matching.assembly import Assembly, Chain, Stretch, regions
+from afterdelete.auditor.matching.assembly import Assembly, Chain, Rejoined, regions
 from afterdelete.auditor.matching.edits import Array, padded
 from afterdelete.auditor.matching.runs import alphanumerics
 from afterdelete.connectors.formats.signatures import has_inner_archive
@@ -101,7 +101,7 @@ def _lists(data: bytes, starts: Array, ends: Array, values: Array, is_byte: Arra
     kept = _are_worth_a_look(text, firsts, lasts + 1)
     for first, last in zip(firsts[kept].tolist(), (lasts[kept] + 1).tolist(), strict=True):
         own = slice(first, last, 1 if any(text[first + 1 : last : 2]) else 2)  # Latin text in UTF-16.
-        yield Chain([Stretch(int(starts[first]), int(ends[last - 1]), text[own], True, starts[own])])
+        yield Chain([Rejoined(int(starts[first]), int(ends[last - 1]), text[own], True, starts[own])])
 
 
 def _are_worth_a_look(text: bytes, firsts: Array, ends: Array) -> Array:
@@ -121,13 +121,13 @@ def in_dumps(data: bytes, ends: Sequence[int], _context: int) -> Iterator[Chain]
     """Rows of an offset and its bytes. The next row's offset says where the column of letters begins."""
     for region in regions(ends, _ROW_REACH, len(data)):
         rows = list(_ROW.finditer(data, *region))
-        own, swapped = list[Stretch](), list[Stretch]()
+        own, swapped = list[Rejoined](), list[Rejoined]()
         for row, following in zip(rows, [*rows[1:], None], strict=False):
             text = bytes.fromhex(row[3].replace(b"-", b" ").decode())
             size = following and _step(row[1], following[1], len(text))
             if not size and own:
                 text = text[: len(own[-1].text)]
-            own.append(Stretch(*row.span(3), text := text[: size or None], True))
+            own.append(Rejoined(*row.span(3), text := text[: size or None], True))
             if (
                 row[2].isspace() and len(row[3].split()[0]) == 4
             ):  # `hexdump` and `od -x` print 16-bit numbers.

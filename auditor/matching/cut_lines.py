@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from afterdelete.auditor.matching.assembly import Chain, Stretch
+from afterdelete.auditor.matching.assembly import Chain, Rejoined
 
 JSON_SIGNS = (
     rb'[^\n]", ?"stream": ?"std',
@@ -23,7 +23,7 @@ _SHORTEST_CUT = 8000
 
 def in_cri(data: bytes) -> Iterator[Chain]:
     return _chains(
-        (line[1], Stretch(*line.span(3), line[3]), line[2] == b"P") for line in _CRI.finditer(data)
+        (line[1], Rejoined(*line.span(3), line[3]), line[2] == b"P") for line in _CRI.finditer(data)
     )
 
 
@@ -31,7 +31,7 @@ def in_json(data: bytes) -> Iterator[Chain]:
     return _chains(filter(None, (_entry(data, *line.span()) for line in _LINE.finditer(data))))
 
 
-def _entry(data: bytes, start: int, end: int) -> tuple[object, Stretch, bool | None] | None:
+def _entry(data: bytes, start: int, end: int) -> tuple[object, Rejoined, bool | None] | None:
     """Docker marks a part only by its missing line break, which a log shipper takes from every line."""
     if not ((text := _TEXT.search(data, start, end)) and (stream := _STREAM.search(data, start, end))):
         return None
@@ -41,12 +41,12 @@ def _entry(data: bytes, start: int, end: int) -> tuple[object, Stretch, bool | N
         is_part = flag[1] == b"P" or flag[2] == b"false"
     elif text[1].endswith(b"\\n") and not text[1].endswith(b"\\\\n"):
         is_part = False
-    return (stream[1], *_CONTAINER.findall(rest)), Stretch(*text.span(1), text[1]), is_part
+    return (stream[1], *_CONTAINER.findall(rest)), Rejoined(*text.span(1), text[1]), is_part
 
 
-def _chains(lines: Iterable[tuple[object, Stretch, bool | None]]) -> Iterator[Chain]:
+def _chains(lines: Iterable[tuple[object, Rejoined, bool | None]]) -> Iterator[Chain]:
     """A line that may be a part is one if a whole line follows in its stream."""
-    unfinished: dict[object, list[tuple[Stretch, bool | None]]] = {}
+    unfinished: dict[object, list[tuple[Rejoined, bool | None]]] = {}
     for stream, text, is_part in lines:
         if is_part is not False:
             unfinished.setdefault(stream, []).append((text, is_part))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 
-from afterdelete.auditor.matching.assembly import Chain, Stretch, excerpts, regions
+from afterdelete.auditor.matching.assembly import Chain, Rejoined, excerpts, regions
 
 _WORD = re.compile(rb"=\?([\w.:-]{1,40})(?:\*[\w-]+)?\?([qb])\?([^?\n]{0,2000})(?:\?=)?", re.IGNORECASE)
 _WORDS = re.compile(rb"%s(?:\s{0,16}%s){0,31}" % (_WORD.pattern, _WORD.pattern), re.IGNORECASE)
@@ -19,16 +19,16 @@ _REACH = 4096
 def decoded(data: bytes, ends: Sequence[int], context: int) -> Iterator[Chain]:
     changes = []
     for region in regions(ends, _REACH, len(data)):
-        changes += [Stretch(*m.span(), _text_of(m[0]), True) for m in _WORDS.finditer(data, *region)]
+        changes += [Rejoined(*m.span(), _text_of(m[0]), True) for m in _WORDS.finditer(data, *region)]
         changes += [
-            Stretch(*m.span(), _as_utf_8(m[0], b"iso2022_jp"), True) for m in _JIS.finditer(data, *region)
+            Rejoined(*m.span(), _as_utf_8(m[0], b"iso2022_jp"), True) for m in _JIS.finditer(data, *region)
         ]
     return excerpts(data, sorted(changes), context)
 
 
 def continued(data: bytes, ends: Sequence[int], context: int) -> Iterator[Chain]:
     found = (m for region in regions(ends, 64, len(data)) for m in _SECTION.finditer(data, *region))
-    return excerpts(data, (Stretch(*m.span(), b"") for m in found), context)
+    return excerpts(data, (Rejoined(*m.span(), b"") for m in found), context)
 
 
 def _text_of(words: bytes) -> bytes:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from afterdelete.auditor.matching.assembly import Chain, Stretch, excerpts, regions
+from afterdelete.auditor.matching.assembly import Chain, Rejoined, excerpts, regions
 
 GMAIL = ("gmail.com", "googlemail.com")
 #: What a soft delete writes into an address, so that a unique column can take the address again.
@@ -82,13 +82,13 @@ def is_folded(sign: str, after: str) -> bool | None:
 def without_tags(data: bytes, ends: Sequence[int], context: int) -> Iterator[Chain]:
     """A tag may hold a plus sign, so any of the first few may be where it starts."""
     tags = [tag for region in regions(ends, _REACH, len(data)) for tag in _TAG.finditer(data, *region)]
-    cuts: list[list[Stretch]] = [[] for _ in range(4)]
+    cuts: list[list[Rejoined]] = [[] for _ in range(4)]
     for tag in tags:
         folded = _FOLDED_DOMAIN.search(tag[0])
         stops = {len(tag[0]) - 1, *([folded.start()] if folded else [])}
         spans = [(at.start(), stop) for stop in sorted(stops) for at in re.finditer(rb"\+", tag[0][:stop])]
         for own, (start, end) in zip(cuts, spans, strict=False):
-            own.append(Stretch(tag.start() + start, tag.start() + end, b""))
+            own.append(Rejoined(tag.start() + start, tag.start() + end, b""))
     for own in cuts:
         yield from excerpts(data, own, context)
 
@@ -97,9 +97,9 @@ def restored(data: bytes, ends: Sequence[int], context: int) -> Iterator[Chain]:
     """Without a mark beside the @, and turned round where a forwarder has put the domain first."""
     changes = []
     for region in regions(ends, _REACH, len(data)):
-        changes += [Stretch(*found.span(), b"") for found in _INFIX.finditer(data, *region)]
+        changes += [Rejoined(*found.span(), b"") for found in _INFIX.finditer(data, *region)]
         changes += [
-            Stretch(found.start(1), found.end(2), b"%s@%s " % (found[2], found[1]), is_decoded=True)
+            Rejoined(found.start(1), found.end(2), b"%s@%s " % (found[2], found[1]), is_decoded=True)
             for found in _SRS.finditer(data, *region)
         ]
     return excerpts(data, sorted(changes), context)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from afterdelete.auditor.matching.assembly import Chain, Stretch, excerpts, regions
+from afterdelete.auditor.matching.assembly import Chain, Rejoined, excerpts, regions
 
 _WINDOWS = {byte: bytes([byte]).decode("cp1252", "ignore") for byte in range(0x80, 0xA0)}
 _TO_LATIN = {ord(character): byte for byte, character in _WINDOWS.items() if character}
@@ -19,7 +19,7 @@ _REACH = 16
 
 def repaired(data: bytes, ends: Sequence[int], context: int) -> Iterator[Chain]:
     changes = (
-        Stretch(*found.span(), _original(found[0]), is_decoded=True)
+        Rejoined(*found.span(), _original(found[0]), is_decoded=True)
         for region in regions(ends, _REACH, len(data))
         for found in _GARBLED.finditer(data, *region)
     )

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from afterdelete.auditor.matching.assembly import Stretch
+from afterdelete.auditor.matching.assembly import Rejoined
 
 #: How far a record reaches on either side of its piece.
 REACH = 2048
@@ -31,7 +31,7 @@ STREAM_FIELD = (
 
 class PieceRecord(NamedTuple):
     key: bytes
-    piece: Stretch
+    piece: Rejoined
     #: The rest of the record, and the records without a piece since the last one with this key.
     head: bytes
     tail: bytes
@@ -55,12 +55,12 @@ def records(data: bytes, start: int, end: int, keys: Sequence[bytes]) -> Iterato
                 yield _around(data, key, pieces, start, end)
 
 
-def value_of(found: re.Match[bytes]) -> Stretch:
+def value_of(found: re.Match[bytes]) -> Rejoined:
     group = found.lastindex or 0
-    return Stretch(found.start(group), found.end(group), found[group])
+    return Rejoined(found.start(group), found.end(group), found[group])
 
 
-def _around(data: bytes, key: bytes, pieces: list[Stretch], start: int, end: int) -> list[PieceRecord]:
+def _around(data: bytes, key: bytes, pieces: list[Rejoined], start: int, end: int) -> list[PieceRecord]:
     ends = [max(start, pieces[0].start - REACH), *(piece.end for piece in pieces)]
     starts = [*(piece.start for piece in pieces), min(end, pieces[-1].end + REACH)]
     gaps = [data[low:high] for low, high in zip(ends, starts, strict=True)]

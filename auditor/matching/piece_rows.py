@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from afterdelete.auditor.matching import replies, transcripts
-from afterdelete.auditor.matching.assembly import Chain, Stretch
+from afterdelete.auditor.matching.assembly import Chain, Rejoined
 from afterdelete.auditor.matching.piece_records import STREAM_FIELD
 from afterdelete.auditor.matching.transcripts import END, START
 from afterdelete.connectors.batches import Table
@@ -35,14 +35,14 @@ _EDGE = 512
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowsWithTail:
     """A table's batch, after the last rows of those before. A stretch's `start` is its row here."""
 
     table: Table
     carried: Sequence[Sequence[bytes]]
 
     @classmethod
-    def of(cls, table: Table, earlier: "Rows | None") -> "Rows":
+    def of(cls, table: Table, earlier: "RowsWithTail | None") -> "RowsWithTail":
         if not earlier or (earlier.table.location, earlier.table.names) != (table.location, table.names):
             return cls(table, [()] * len(table.columns))
         columns = earlier.table.columns if len(earlier.table) >= _CARRIED else earlier.columns
@@ -99,15 +99,15 @@ class Rows:
         cells = self.columns[column]
         for rows in self._streams(column):
             if len(rows) > 1:
-                yield Chain([Stretch(row, row, cells[row] + b"\n") for row in rows])
+                yield Chain([Rejoined(row, row, cells[row] + b"\n") for row in rows])
 
 
-def _piece(row: int, cell: bytes) -> Stretch:
+def _piece(row: int, cell: bytes) -> Rejoined:
     text = cell if len(cell) <= 2 * _EDGE else cell[:_EDGE] + b"\n|\n" + cell[-_EDGE:]
-    return Stretch(row, row, text)
+    return Rejoined(row, row, text)
 
 
-def text_columns(rows: Rows) -> Iterator[tuple[int, bool]]:
+def text_columns(rows: RowsWithTail) -> Iterator[tuple[int, bool]]:
     """Those that may hold bare pieces, and whether the names leave no doubt of it."""
     table = rows.table
     names = [name.lower() for name in table.names]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
-from afterdelete.auditor.matching.assembly import Chain, Stretch, regions
+from afterdelete.auditor.matching.assembly import Chain, Rejoined, regions
 from afterdelete.auditor.matching.piece_records import (
     PieceRecord,
     fields_of,
@@ -74,7 +74,7 @@ class _Envelope(NamedTuple):
 @dataclass(eq=False)
 class _Reply:
     labels: dict[bytes, bytes]
-    pieces: list[Stretch] = field(default_factory=list)
+    pieces: list[Rejoined] = field(default_factory=list)
     closed: int = 0
     is_certain: bool = False
 
@@ -92,7 +92,7 @@ def in_records(data: bytes, ends: Sequence[int]) -> Iterator[Chain]:
             yield from chains_of([reply.pieces for reply in replies if not reply.is_certain], 3)
 
 
-def chains_of(replies: Sequence[list[Stretch]], fewest_to_fail: int = 2) -> Iterator[Chain]:
+def chains_of(replies: Sequence[list[Rejoined]], fewest_to_fail: int = 2) -> Iterator[Chain]:
     """Some servers give each piece an id of its own, so replies of one piece may yet belong together."""
     yield from (Chain(pieces, 2, fewest_to_fail) for pieces in replies if len(pieces) > 1)
     if len(single := [pieces[0] for pieces in replies if len(pieces) == 1]) > 2:
@@ -163,7 +163,7 @@ def in_arrays(data: bytes, ends: Sequence[int]) -> Iterator[Chain]:
 def in_events(data: bytes, ends: Sequence[int]) -> Iterator[Chain]:
     """Server-sent events that hold nothing but their text."""
     for region in regions(ends, _REACH, len(data)):
-        pieces, done = list[Stretch](), 0
+        pieces, done = list[Rejoined](), 0
         for event in _EVENT.finditer(data, *region):
             if pieces and not _BETWEEN_EVENTS.fullmatch(data, done, event.start()):
                 yield Chain(pieces, 2, 3)

@@ -5,7 +5,7 @@ from itertools import accumulate, chain
 
 from afterdelete.auditor.matching.assembly import Assembly, Chain
 from afterdelete.auditor.matching.matcher import Hit, Matcher, best_of
-from afterdelete.auditor.matching.piece_rows import Rows, text_columns
+from afterdelete.auditor.matching.piece_rows import RowsWithTail, text_columns
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.connectors.batches import CELL_SEPARATOR, Table
 
@@ -13,13 +13,13 @@ from afterdelete.connectors.batches import CELL_SEPARATOR, Table
 class RowSearch:
     def __init__(self, matcher: Matcher) -> None:
         self._matcher = matcher
-        self._latest: Rows | None = None
+        self._latest: RowsWithTail | None = None
 
     def hits(self, table: Table) -> list[Hit]:
         """Each is the last of its cells, in `table.joined`: the others may be in the batch before."""
         if table.is_loose or not len(table):
             return []
-        self._latest = rows = Rows.of(table, self._latest)
+        self._latest = rows = RowsWithTail.of(table, self._latest)
         texts, has_records = (
             dict(text_columns(rows)),
             self._matcher.may_have_pieces(table.joined),

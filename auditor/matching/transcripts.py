@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from afterdelete.auditor.matching.assembly import Chain, Stretch, regions
+from afterdelete.auditor.matching.assembly import Chain, Rejoined, regions
 from afterdelete.auditor.matching.piece_records import PieceRecord, fields_of, names_a_stream, records
 
 #: A word beside a time. That is a small number, unlike the time of an event.
@@ -34,7 +34,7 @@ _LONGEST_PAUSE = 5
 
 
 class Word(NamedTuple):
-    piece: Stretch
+    piece: Rejoined
     start: float | None
     end: float | None = None
     speaker: object = None
@@ -87,16 +87,16 @@ def in_subtitles(data: bytes, ends: Sequence[int]) -> Iterator[Chain]:
             for found in _CUE_TEXT.finditer(data, *cue.span(3)):
                 if text := found[1]:
                     is_apart = starts_a_line and not (words and _is_one_word(words[-1].piece.text, text))
-                    words.append(Word(Stretch(*found.span(), b" " * is_apart + text), *times, voice))
+                    words.append(Word(Rejoined(*found.span(), b" " * is_apart + text), *times, voice))
                 starts_a_line = found[0] == b"\n" or (starts_a_line and not text)
         yield from spoken(words, list)
 
 
 def spoken(
-    words: Iterable[Word | None], spacing: Callable[[list[Stretch]], list[Stretch]] | None = None
+    words: Iterable[Word | None], spacing: Callable[[list[Rejoined]], list[Rejoined]] | None = None
 ) -> Iterator[Chain]:
     """One speaker's words, for as long as the time runs on without a long pause."""
-    own, last = list[Stretch](), None
+    own, last = list[Rejoined](), None
     for word in [*words, None]:
         if word is None or (last and word.start is not None and not _follows(word, last)):
             if last and len(own) > 1:
@@ -125,7 +125,7 @@ def _counts_letters(word: Word) -> bool:
     return (word.end or 0) - (word.start or 0) == len(text)
 
 
-def spaced(pieces: Sequence[Stretch]) -> list[Stretch]:
+def spaced(pieces: Sequence[Rejoined]) -> list[Rejoined]:
     """Whisper's words bring their own spaces. Other lists have none."""
     own, since_a_space = [pieces[0]], 0 if pieces[0].text[:1] == b" " else _LONGEST_WORD
     for piece in pieces[1:]:

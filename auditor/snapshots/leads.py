@@ -19,7 +19,7 @@ from afterdelete.connectors.scope import matches
 
 
 @dataclass(frozen=True)
-class Place:
+class NamedTable:
     location: Location
     names: Sequence[str]
     table: str
@@ -51,7 +51,7 @@ class Leads:
         self,
         traces: Traces,
         lead: Lead,
-        place: Place,
+        place: NamedTable,
         spot: Spot,
         read: Callable[[], Fields],
         vector: Callable[[], bytes] = bytes,
@@ -109,7 +109,9 @@ class Leads:
                 )
             )
 
-    def unclaimed(self, records: Iterable[tuple[int, Fields]], place: Place) -> Iterator[tuple[int, Fields]]:
+    def unclaimed(
+        self, records: Iterable[tuple[int, Fields]], place: NamedTable
+    ) -> Iterator[tuple[int, Fields]]:
         """Those that name no owner, or one of the subjects."""
         index, is_id_field = self.index, self.places.field_test(place.names)
         for position, own in () if self._is_common(place) else records:
@@ -117,13 +119,18 @@ class Leads:
             if not owners or not owners.keys().isdisjoint(index.selves):
                 yield position, own
 
-    def _is_common(self, place: Place) -> bool:
+    def _is_common(self, place: NamedTable) -> bool:
         return any(
             matches(pattern, name) for pattern in self.common for name in (place.location.place, *place.names)
         )
 
     def _add_row(
-        self, sighting: Sighting, uses: list[tuple[str, Use, bool]], place: Place, spot: Spot, own: Fields
+        self,
+        sighting: Sighting,
+        uses: list[tuple[str, Use, bool]],
+        place: NamedTable,
+        spot: Spot,
+        own: Fields,
     ) -> None:
         sighting.known_at, sighting.is_identical = self.index.known(sighting.request, place.table, own)
         sighting.holds = tuple(use.anchor for _, use, is_exact in uses if is_exact and use.is_home)

@@ -22,7 +22,7 @@ from afterdelete.auditor.search.status import Outcome
 from afterdelete.auditor.search.texts import Text
 from afterdelete.auditor.snapshots import fields
 from afterdelete.auditor.snapshots.index import FRAMEWORK, SnapshotIndex, Use
-from afterdelete.auditor.snapshots.leads import Lead, Leads, Place
+from afterdelete.auditor.snapshots.leads import Lead, Leads, NamedTable
 from afterdelete.auditor.snapshots.ownership import Owner
 from afterdelete.auditor.snapshots.passages import WordRuns
 from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces
@@ -87,7 +87,7 @@ class Tracer(IdentifierScanner):
             return
         names = names_of(table.location, table.aliases)
         is_own = not (table.location.is_path or frame.cell)
-        place = Place(
+        place = NamedTable(
             table.location,
             names,
             plain(names[0]),
@@ -135,7 +135,7 @@ class Tracer(IdentifierScanner):
         text: Text,
     ) -> None:
         traces, data, location = Traces(), window.data, plain_bytes.location
-        place = Place(
+        place = NamedTable(
             location, names_of(location, frame.aliases), plain(frame.aliases[0]) if frame.aliases else ""
         )
         marks: list[tuple[int, int, Item | Identifier | None]] = [
@@ -193,7 +193,7 @@ class Tracer(IdentifierScanner):
             yield "vector", vectors()
             yield from zip(table.names, table.columns, strict=False)
 
-    def _uses(self, table: Table, place: Place) -> Iterator[tuple[int, str, Use, bool]]:
+    def _uses(self, table: Table, place: NamedTable) -> Iterator[tuple[int, str, Use, bool]]:
         """Each row with a watched key, and whether this is the very table and not one of the same name."""
         if not self.index.columns or (table.salvage and table.salvage.undecoded):
             return
@@ -214,13 +214,13 @@ class Tracer(IdentifierScanner):
                 ):
                     yield from ((row, wanted[0], use, is_exact) for use in values[cells[row]])
 
-    def _resembling(self, table: Table, place: Place) -> Iterator[tuple[int, str, Item]]:
+    def _resembling(self, table: Table, place: NamedTable) -> Iterator[tuple[int, str, Item]]:
         if self.index.resemblance and not table.salvage:
             rows = ((row, fields.of_row(table, row)) for row in range(len(table)))
             yield from self.index.resemblance.among(self.leads.unclaimed(rows, place), self._beat)
 
     def _resembling_records(
-        self, window: Window, text: Text, place: Place
+        self, window: Window, text: Text, place: NamedTable
     ) -> Iterator[tuple[int, int, Item]]:
         if not self.index.resemblance:
             return
@@ -236,14 +236,14 @@ class Tracer(IdentifierScanner):
         among = self.index.resemblance.among(self.leads.unclaimed(records, place), self._beat)
         yield from ((at, at + 1, item) for at, _, item in among)
 
-    def _watched_values(self, data: bytes, place: Place) -> Iterator[tuple[int, int]]:
+    def _watched_values(self, data: bytes, place: NamedTable) -> Iterator[tuple[int, int]]:
         """In the export of a table that the snapshot knows: where a row may have one of its keys."""
         if values := place.table in self.index.columns and place.table and self.index.values_in(place.table):
             for start, end, _ in values.find(data):
                 if not (data[start - 1 : start].isalnum() or data[end : end + 1].isalnum()):
                     yield start, end
 
-    def _uses_in(self, own: fields.Fields, place: Place) -> Iterator[tuple[str, Use, bool]]:
+    def _uses_in(self, own: fields.Fields, place: NamedTable) -> Iterator[tuple[str, Use, bool]]:
         row = Table(place.location, [name for name, _ in own.own], [[cell] for _, cell in own.own])
         for _, column, use, _ in self._uses(row, place) if place.table and not own.is_loose else ():
             yield column, use, False
@@ -251,7 +251,7 @@ class Tracer(IdentifierScanner):
     def _beat(self) -> None:
         self.pulse(0)
 
-    def _count_values(self, traces: Traces, table: Table, place: Place) -> None:
+    def _count_values(self, traces: Traces, table: Table, place: NamedTable) -> None:
         if self.index.asked is None or not place.is_current:
             return
         asked = self.index.asked.get(table.location.place, {})

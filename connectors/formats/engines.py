@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Engine:
+class KnownEngine:
     name: str
     fix: str
     #: Matched at the first byte. Such a file is a gap even if it reads as text.
@@ -23,37 +23,39 @@ def _export(how: str) -> str:
 
 
 ENGINES = [
-    Engine(
+    KnownEngine(
         "PostgreSQL's data directory or base backup",
         _restore("PostgreSQL"),
         rb".{4}\0{4}.{8}\0\x20\x04\x20|.\xd1[\x02\x03\x06\x07]\0.\0\0\0",
         r"(?:base/\d+|global)/(?:\d+(?:_\w+|\.\d+)?|pg_\w+(?:\.\w+)?)|pg_(?:wal|xact|multixact|stat)/.+",
     ),
-    Engine(
+    KnownEngine(
         "MySQL or MariaDB (InnoDB)",
         _restore("the server"),
         rb".{4}\0{4}.{16}\0\x08.{8}(?P<space>.{4})(?P=space)\0{4}|\xfebin.{4}\x0f",
         r"\.(?:ibd|dblwr|frm|MYD|MYI|MAD|MAI)|ibdata\d+|ibtmp1|ib_logfile\d|#ib_redo\d+\w*|undo_?\d{3}",
     ),
-    Engine(
+    KnownEngine(
         "MongoDB (WiredTiger)",
         _export("mongoexport"),
         rb"\x41\xd8\x01\0\x01\0\0\0|.{16}\x64\x10\x10\0",
         r"\.wt|WiredTiger\w*Log\.\d+|diagnostic\.data/metrics\.[\w-]+",
     ),
-    Engine(
+    KnownEngine(
         "mongodump", _export("bsondump, or mongorestore and mongoexport"), rb"\x6d\xe2\x99\x81", r"\.bson"
     ),
-    Engine("OpenSearch, Elasticsearch or Solr (Lucene)", _export("a scroll, as JSON"), rb"\x3f\xd7\x6c\x17"),
-    Engine(
+    KnownEngine(
+        "OpenSearch, Elasticsearch or Solr (Lucene)", _export("a scroll, as JSON"), rb"\x3f\xd7\x6c\x17"
+    ),
+    KnownEngine(
         "Redis or Valkey",
         _export("SCAN, and each key's value"),
         rb"(?:REDIS0|VALKEY)\d{3}[\xf0-\xff]",
         r"\.(?:rdb|aof)",
     ),
-    Engine("DuckDB", _export("EXPORT DATABASE"), rb".{8}DUCK..\0\0", r"\.duckdb\.wal"),
-    Engine("Kuzu", _export("EXPORT DATABASE"), rb"KUZU.\0\0\0", r"\.kz|\.kuzu\.wal"),
-    Engine(
+    KnownEngine("DuckDB", _export("EXPORT DATABASE"), rb".{8}DUCK..\0\0", r"\.duckdb\.wal"),
+    KnownEngine("Kuzu", _export("EXPORT DATABASE"), rb"KUZU.\0\0\0", r"\.kz|\.kuzu\.wal"),
+    KnownEngine(
         "git (a pack)",
         "Audit the output of `git cat-file --batch-all-objects --batch`, which is the whole history.",
         rb"PACK\0\0\0[\x02\x03]",
@@ -61,11 +63,11 @@ ENGINES = [
 ]
 
 
-def engine_by_mark(head: bytes) -> Engine | None:
+def engine_by_mark(head: bytes) -> KnownEngine | None:
     return next((engine for engine, mark in _MARKS if mark.match(head)), None)
 
 
-def engine_of(head: bytes, path: str) -> Engine | None:
+def engine_of(head: bytes, path: str) -> KnownEngine | None:
     by_path = (engine for engine in ENGINES if re.search(rf"(?:{engine.path})\Z", path))
     return engine_by_mark(head) or next(by_path, None)
 

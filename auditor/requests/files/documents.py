@@ -114,16 +114,20 @@ def _entries(file: str, value: object, layout: RequestLayout, remarks: Remarks) 
     return [e for key, inner in members if key in lists for e in _entries(file, inner, layout, remarks)]
 
 
-class Members(list[tuple[str, object]]):
+class ObjectPairs(list[tuple[str, object]]):
     """An object. A dict would lose one of two members with the same key."""
 
 
-JSON = json.JSONDecoder(object_pairs_hook=Members, parse_int=str, parse_float=str, parse_constant=str)
+JSON = json.JSONDecoder(object_pairs_hook=ObjectPairs, parse_int=str, parse_float=str, parse_constant=str)
 
 
-def members_of(value: object) -> Members | None:
+def members_of(value: object) -> ObjectPairs | None:
     return (
-        value if isinstance(value, Members) else Members(value.items()) if isinstance(value, dict) else None
+        value
+        if isinstance(value, ObjectPairs)
+        else ObjectPairs(value.items())
+        if isinstance(value, dict)
+        else None
     )
 
 
@@ -132,9 +136,9 @@ def leaves(value: object, path: str = "") -> Iterator[tuple[str, str]]:
         named = dict(members)
         label = next((key for key in ("type", "kind", "name") if isinstance(named.get(key), str)), None)
         if path and label and "value" in named and key_of(path).endswith(("identifiers", "identities")):
-            members = Members((str(named[label]), inner) for key, inner in members if key == "value")
+            members = ObjectPairs((str(named[label]), inner) for key, inner in members if key == "value")
         elif path and sorted(map(str, named)) == ["label", "value"]:
-            members = Members(("", inner) for key, inner in members if key == "value")
+            members = ObjectPairs(("", inner) for key, inner in members if key == "value")
         for key, inner in members:
             yield from leaves(inner, ".".join(filter(None, (path, str(key)))))
     elif isinstance(value, list | tuple | set):

@@ -113,7 +113,7 @@ def parsed(text: str, knows: Knows) -> Node:
 
 
 @dataclass
-class Walk:
+class Placer:
     knows: Knows
     #: By the hits' numbers.
     places: dict[int, Place] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from functools import cached_property
 from afterdelete.connectors.formats.records import outlines, stretches
 from afterdelete.connectors.formats.records.delimited import Heading, first_row, line_start
 from afterdelete.connectors.formats.records.marks import marked
-from afterdelete.connectors.formats.records.places import Field, Place, Record, Walk, parsed
+from afterdelete.connectors.formats.records.places import Field, Place, Placer, Record, parsed
 from afterdelete.connectors.formats.records.stretches import FAR, REACH, Stretch, line_end
 from afterdelete.connectors.formats.records.tree import Knows, Members, Node, key_and_values
 
@@ -58,7 +58,7 @@ class TextReader:
             text = _text(stretch.lead) + marked(
                 data, stretch.start, stretch.end, ((n, spans[n]) for n in inside)
             )
-            walk, record = Walk(self._knows), Record(self._path, outer)
+            walk, record = Placer(self._knows), Record(self._path, outer)
             walk.through(parse(text), record, self._path)
             for n in inside:
                 walk.places.setdefault(n, Place(record, Field(self._path, "", is_named=False)))
@@ -122,7 +122,7 @@ def places_in_row(
             large.append((title, start, end, [(n, span) for n, span in own if start <= span[0]]))
             own = []
         members.append((title, marked(data, start, end if own else min(end, start + _LONGEST_VALUE), own)))
-    walk = Walk(knows)
+    walk = Placer(knows)
     row = walk.through_row(members)
     for title, start, end, own in large:
         reader, inside = (
@@ -135,4 +135,4 @@ def places_in_row(
 
 def record_of(text: bytes, knows: Knows, path: tuple[str, ...] = ()) -> Record:
     """All of a short text."""
-    return Walk(knows).through(parsed(_text(text), knows), Record(path), path)
+    return Placer(knows).through(parsed(_text(text), knows), Record(path), path)
