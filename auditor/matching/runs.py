@@ -88,7 +88,10 @@ def runs(bits: int, shortest: int = 1, ending: int | None = None) -> tuple[Array
 
 def _positions(bits: int) -> Array:
     packed = np.frombuffer(bits.to_bytes(bits.bit_length() // 8 + 1, "little"), np.uint8)
-    return np.flatnonzero(np.unpackbits(packed, bitorder="little").view(np.bool_))
+    filled = np.flatnonzero(packed != 0)
+    at = np.flatnonzero(np.unpackbits(packed[filled], bitorder="little").view(np.bool_))
+    positions: Array = filled[at >> 3] * 8 + (at & 7)
+    return positions
 
 
 def nth_set(flags: Array, ranks: Array) -> Array:

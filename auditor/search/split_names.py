@@ -83,7 +83,7 @@ class SplitNames:
                 (span, given)
                 for found, span in zip(families, _spans(reading, skeleton, families), strict=True)
                 if _may_end_a_value(data, *span)
-                for given in self._nearest_givens(found, skeleton)
+                for given in self._nearest_givens(found, skeleton, _reach(data, span[0]))
             ]
             givens, bounds_of = _spans(reading, skeleton, [given for _, given in nearest]), cache(bounds)
             for (span, _), (at, _) in zip(nearest, givens, strict=True):
@@ -92,14 +92,14 @@ class SplitNames:
                     suspects.add(span)
         return sorted(suspects)
 
-    def _nearest_givens(self, family: _Found, skeleton: Skeleton) -> Iterator[_Found]:
+    def _nearest_givens(self, family: _Found, skeleton: Skeleton, reach: int) -> Iterator[_Found]:
         """On either side. Both are looked for in the family name's view, where their distance is known."""
         start, end, name = family
         view = _view(skeleton, _is_word(name))
         for given in self._partners[name]:
             sought = given if _is_word(name) and _is_word(given) else given.strip()
-            before = view.rfind(sought, max(start - _REACH, 0), start + 1)
-            for at in (before, view.find(sought, end - 1, end + _REACH)):
+            before = view.rfind(sought, max(start - reach, 0), start + 1)
+            for at in (before, view.find(sought, end - 1, end + reach)):
                 if at >= 0:
                     yield at, at + max(len(sought), 3 * _is_word(name)), name
 
@@ -146,6 +146,13 @@ def _may_end_a_value(data: bytes, start: int, end: int) -> bool:
     after = data[end : end + 2]
     in_a_sentence = _IN_A_SENTENCE.fullmatch(data[max(start - 2, 0) : start] + b"_" + after)
     return not (after[:1].isalnum() or after[:1] == b"@" or in_a_sentence)
+
+
+def _reach(data: bytes, at: int) -> int:
+    """A line of JSON is a record, and far shorter than the longest."""
+    start, end = data.rfind(b"\n", max(at - _REACH, 0), at) + 1, data.find(b"\n", at, at + _REACH)
+    is_json = start and end > 0 and data[start] == ord("{") and data[end - 1] == ord("}")
+    return end - start if is_json else _REACH
 
 
 def _is_word(end: bytes) -> bool:

@@ -18,11 +18,19 @@ _HOLE = re.compile(bytes(16) + rb"\0*")
 _OF_TERMINALS = b"\a\b\x1a"
 #: Text from a PDF has control bytes for its symbols. No compressor writes so much without breaking UTF-8.
 _LONG, _SPARSE = 256, 50
+_CACHED = 1 << 17
 
 
 def flags(buffer: np.ndarray) -> np.ndarray:
     is_control: np.ndarray = (buffer < 32) & (buffer - np.uint8(9) > 4) & (buffer != 27)
     return is_control
+
+
+def are_in(data: bytes) -> bool:
+    """In blocks that fit the processor's cache, of which only the few low bytes get a second look."""
+    buffer = np.frombuffer(data, np.uint8)
+    blocks = (buffer[at : at + _CACHED] for at in range(0, len(data), _CACHED))
+    return any(flags(block.take(np.flatnonzero(block < 32))).any() for block in blocks)
 
 
 def of(data: bytes) -> bytes:

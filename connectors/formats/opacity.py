@@ -62,7 +62,7 @@ def is_plain(data: bytes) -> bool:
     """Text or numbers, block by block. The last takes the remainder, which alone would say too little."""
     if len(data) < 2 * _BLOCK:
         return control_bytes.is_text(data) or number_arrays.are_numbers(data)
-    if not control_bytes.flags(np.frombuffer(data, np.uint8)).any():
+    if not control_bytes.are_in(data):
         return True
     last = (len(data) // _BLOCK - 1) * _BLOCK
     return all(is_plain(data[at : at + _BLOCK if at < last else None]) for at in range(0, last + 1, _BLOCK))

@@ -187,7 +187,8 @@ _BY_END = _closed(
 )
 SIGNATURES = [*_BY_START, _ZLIB, _ARMOUR, *_BY_END]
 
-_ANY = re.compile(b"|".join(b"(%s)" % signature.pattern for signature in _BY_START), re.DOTALL)
+#: Compiled on first use, which only a worker reaches.
+_ANY = b"(?s)" + b"|".join(b"(%s)" % signature.pattern for signature in _BY_START)
 
 #: Two to four first bytes of the formats whose start need not hold a control character.
 TEXT_LIKE_STARTS = (
@@ -228,7 +229,7 @@ def has_inner_archive(data: bytes) -> bool:
 
 
 def recognise(head: bytes) -> Signature | None:
-    if (found := _ANY.match(head)) and found.lastindex:
+    if (found := re.match(_ANY, head)) and found.lastindex:
         return _BY_START[found.lastindex - 1]
     if compression.zlib_start(head) is not None:
         return _ZLIB
