@@ -40,7 +40,7 @@ def tables() -> str:
         f"| If they parse, up to {LARGEST_WALKED / 1e6:g} MB, and the bytes in them are understood | "
         f"{'; '.join(wire_formats.WALKS)} |",
         "",
-        "| KnownEngine that a gap names | What to do |",
+        "| Engine that a gap names | What to do |",
         "|---|---|",
         *(f"| {engine.name} | {engine.fix} |" for engine in ENGINES),
         "",
