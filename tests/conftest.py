@@ -1,5 +1,7 @@
+import ctypes
 import logging
 import os
+import platform
 import shutil
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -29,6 +31,11 @@ from afterdelete.auditor.base import clock  # noqa: E402
 
 from support import quick, servers  # noqa: E402
 from support.stores import Bucket  # noqa: E402
+
+# Chroma writes uninitialised memory to its index files, and this process has the subject in mind.
+# With M_PERTURB (-6) at 255, glibc hands out zeros.
+if platform.libc_ver()[0] == "glibc":
+    ctypes.CDLL(None).mallopt(-6, 255)
 
 pytest_plugins = ["support.forked_workers", "support.quick"]
 
