@@ -128,6 +128,8 @@ class Table:
     is_loose: bool = False
     #: What its columns seem to be called, if `names` only numbers them. These are never shown.
     labels: Sequence[str] = ()
+    #: Only for a table of a database or dump inside a file, as in `Unit`. Any of its batches may add some.
+    foreign_keys: Sequence[tuple[str, str, str]] | None = None
 
     @classmethod
     def from_rows(

@@ -39,6 +39,16 @@ def print_data_map(console: Console, report: Report) -> bool:
         if not places:
             table.add_row(Text(inert(store.name)), "nothing found" if store.depths else "not read")
     console.print(table)
+    learned = (own for request in report.requests if request.snapshot for own in request.snapshot.learned)
+    if columns := sorted({f"{own.store}: {own.location} ({kinds([own.kind])})" for own in learned}):
+        say(
+            console,
+            "Learned further identifiers from these columns. `never_learn` in the config strikes one.",
+        )
+        for column in columns[:_MOST_PLACES]:
+            say(console, f"  {column}")
+        if rest_of_columns := columns[_MOST_PLACES:]:
+            say(console, f"  and {counted(len(rest_of_columns), 'more column')}")
     if doubtful := sorted({f"{f.store}: {f.location}" for f in report.findings if f.is_doubtful}):
         say(console, f"Not followed, since they may be someone else's: {wording.some(doubtful)}.")
     gaps = [gap for gap in report.gaps if gap.accepted is None]

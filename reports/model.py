@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 Depth = Literal["live", "history", "remnant"]
-Kind = Literal["email", "name", "phone", "id", "text"]
+Kind = Literal["email", "name", "phone", "id", "text", "username", "ip", "iban", "address", "file"]
 RuleKind = Literal[
     "retention",
     "soft_delete",
@@ -216,7 +216,9 @@ class Finding(_Part):
     known: bool = False
     """The baseline has it too, so it does not fail the gate."""
     chain: list[Link] = []
-    """For records without an identifier: one way from the person to them."""
+    """For records without an identifier of the request: one way from the person to them."""
+    kept_columns: list[str] = []
+    """For rows that were changed since the snapshot: the columns that still hold their values from before."""
 
     @property
     def place_id(self) -> str:
@@ -335,6 +337,17 @@ class StoreResult(_Part):
     """Whether every value that the config says it holds was found. Null if none was looked for."""
 
 
+class Learned(_Part):
+    """Identifiers that a snapshot took from one column of the person's records."""
+
+    kind: Kind
+    store: str
+    location: str
+    count: int
+    doubtful: int
+    """Those among them that may be someone else's, and so only ask for review."""
+
+
 class Snapshot(_Part):
     """By layer, the records that are certainly the person's, with any status. Remnants are not counted."""
 
@@ -344,6 +357,9 @@ class Snapshot(_Part):
     after: dict[str, int]
     found_nothing: bool
     """In any of the stores that it read, as with a mistyped identifier."""
+    learned: list[Learned] = []
+    backup_made: dt.date | None = None
+    """The day of the backup that stood in for a live store."""
 
 
 class RequestResult(_Part):

@@ -8,7 +8,7 @@ from enum import Enum
 
 from afterdelete.reports import wording
 from afterdelete.reports.model import Finding, Gap, Loss, Report, Status, series_of
-from afterdelete.reports.vocabulary import GAPS, KINDS, counted
+from afterdelete.reports.vocabulary import GAPS, KINDS, counted, in_a_sentence
 
 _MOST_EXPLAINED = 12
 RESTORE = "Make the routine delete only the rows, records and files of the person that it is given."
@@ -88,13 +88,18 @@ def _findings(report: Report) -> Iterator[Problem]:
             finding.location,
             "known" if finding.known else finding.status,
             None if report.drill else finding.request,
-            f"{KINDS[finding.kind].lower()}{':' if report.rules else ' in'} "
+            f"{in_a_sentence(finding.kind)}{':' if report.rules else ' in'} "
             + f"{counted(finding.count, 'record')} ({finding.depth})"
             + (f". {finding.what}" if finding.what else ""),
             " ".join(
                 [
                     *wording.explanation(finding, report.started_at.date()),
                     *([f"Chain: {wording.chain_in_words(finding)}."] if finding.chain else []),
+                    *(
+                        [f"Still as before: {', '.join(finding.kept_columns)}."]
+                        if finding.kept_columns
+                        else []
+                    ),
                     wording.whole_remedy(finding),
                 ]
             ),

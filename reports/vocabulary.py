@@ -12,6 +12,10 @@ KINDS = {
     "phone": "Phone number",
     "id": "Id",
     "text": "Text to forget",
+    "username": "Username",
+    "ip": "IP address",
+    "address": "Postal address",
+    "file": "File",
     "linked_row": "Linked row",
     "linked_key": "Key of a record",
     "passage": "Copied text",
@@ -64,6 +68,7 @@ MATCHES = {
     "by_key": "the id of one of the person's threads, memories, messages or documents",
     "by_fingerprint": "by its fingerprint in the snapshot",
     "by_meaning": "by a language model",
+    "learned": "a value that the snapshot learned from the person's own records",
 }
 #: The kinds that need no identifier, each as the last arrow of its chain.
 TIES = {
@@ -84,6 +89,14 @@ DOUBTS = {
     "key_may_be_reused": "The key that it refers to may have been given to someone else since.",
     "bare_digits": "The phone number's digits stand alone, and may be a serial number or a time.",
     "similar_meaning": "It says something similar to a fact about the person, which may be a coincidence.",
+    "value_may_be_someone_elses": "The value stood in the person's record, but need not be theirs alone.",
+    "file_in_another_folder": "The file has the name of one of the person's, but may be another.",
+    "field_not_declared": "The field is named like a person's id, but the config does not declare it. "
+    "Add it to `id_fields` or to `not_id_fields`.",
+    "keys_contradict": "One key ties it to the person, and another to someone else.",
+    "few_values_left": "The row was changed, and what it still holds from before may not tell who it was.",
+    "linked_by_an_earlier_config": "The snapshot may have reached it through a line that is no longer in"
+    " the config.",
 }
 REFUSALS = {
     Refusal.EXEMPTION_ENDED: "Its exemption has ended.",
@@ -144,7 +157,11 @@ def listed(items: Iterable[str]) -> str:
 
 def kinds(names: Iterable[str]) -> str:
     chosen = set(names)
-    return listed(word.lower() for name, word in KINDS.items() if name in chosen)
+    return listed(in_a_sentence(name) for name in KINDS if name in chosen)
+
+
+def in_a_sentence(kind: str) -> str:
+    return KINDS[kind] if kind == "ip" else KINDS[kind].lower()
 
 
 def counted(number: int, noun: str) -> str:

@@ -17,7 +17,17 @@ from afterdelete.reports.model import (
     is_stand_in,
 )
 from afterdelete.reports.sections import Section, whole
-from afterdelete.reports.vocabulary import DOUBTS, KINDS, REFUSALS, TIES, counted, day, listed, size
+from afterdelete.reports.vocabulary import (
+    DOUBTS,
+    KINDS,
+    REFUSALS,
+    TIES,
+    counted,
+    day,
+    in_a_sentence,
+    listed,
+    size,
+)
 
 _MOST_NAMED = 5
 
@@ -144,9 +154,18 @@ def records_before_and_after(requests: Sequence[RequestResult], layer: str, sect
     return f"{counted(before, 'record')} before, {after:,} after{besides}" if known else ""
 
 
+def learned_count(request: RequestResult) -> str:
+    learned = request.snapshot.learned if request.snapshot else []
+    return counted(sum(own.count for own in learned), "learned identifier")
+
+
+def last_link(finding: Finding) -> str:
+    return TIES.get(finding.kind) or f"same {in_a_sentence(finding.kind)}"
+
+
 def chain_in_words(finding: Finding) -> str:
     places = (f"{link.store}: {link.location} ({link.via})" for link in finding.chain)
-    return " → ".join(["the person", *places, f"here ({TIES[finding.kind]})"]) if finding.chain else ""
+    return " → ".join(["the person", *places, f"here ({last_link(finding)})"]) if finding.chain else ""
 
 
 def scope_notes(report: Report) -> list[str]:

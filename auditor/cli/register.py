@@ -44,6 +44,10 @@ def add(
     phone: o.Phones = None,
     id: o.Ids = None,
     text: o.Texts = None,
+    username: o.Usernames = None,
+    ip: o.Ips = None,
+    iban: o.Ibans = None,
+    address: o.Addresses = None,
     request_id: o.RequestId = "",
     received: o.Received = None,
     erased: o.Erased = None,
@@ -65,10 +69,23 @@ def add(
     from afterdelete.auditor.requests.subjects import load_subjects
     from afterdelete.reports.terminal import say
 
-    person = o.person_of(request_id, received, erased, email=email, name=name, phone=phone, id=id, text=text)
+    person = o.person_of(
+        request_id,
+        received,
+        erased,
+        email=email,
+        name=name,
+        phone=phone,
+        id=id,
+        text=text,
+        username=username,
+        ip=ip,
+        iban=iban,
+        address=address,
+    )
     if bool(requests) == bool(person):
         raise InputError(
-            "Say whom to add: either --requests FILE, or --email, --name, --phone, --id, --text."
+            "Say whom to add: either --requests FILE, or --email, --name, --phone, --id and the like."
         )
     register = Register.at(state, o.complain)
     last_day = _keep_until(keep_until) or today() + timedelta(_KEPT_DAYS)

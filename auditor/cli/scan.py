@@ -23,6 +23,10 @@ def scan(
     phone: o.Phones = None,
     id: o.Ids = None,
     text: o.Texts = None,
+    username: o.Usernames = None,
+    ip: o.Ips = None,
+    iban: o.Ibans = None,
+    address: o.Addresses = None,
     request_id: o.RequestId = "",
     received: o.Received = None,
     erased: o.Erased = None,
@@ -73,10 +77,23 @@ def scan(
     from afterdelete.auditor.snapshots.evidence import search_with
     from afterdelete.auditor.snapshots.file import index_of
 
-    person = o.person_of(request_id, received, erased, email=email, name=name, phone=phone, id=id, text=text)
+    person = o.person_of(
+        request_id,
+        received,
+        erased,
+        email=email,
+        name=name,
+        phone=phone,
+        id=id,
+        text=text,
+        username=username,
+        ip=ip,
+        iban=iban,
+        address=address,
+    )
     if sum(map(bool, (requests, person, register))) != 1:
         raise InputError(
-            "Say whom to look for: --requests FILE, --register, or --email, --name, --phone, --id, --text."
+            "Say whom to look for: --requests FILE, --register, or --email, --name, --id and the like."
         )
     if not register and (state or skip_pending or webhook):
         raise InputError("--state, --skip-pending and --webhook go with --register.")

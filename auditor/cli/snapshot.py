@@ -25,6 +25,10 @@ def snapshot(
     phone: o.Phones = None,
     id: o.Ids = None,
     text: o.Texts = None,
+    username: o.Usernames = None,
+    ip: o.Ips = None,
+    iban: o.Ibans = None,
+    address: o.Addresses = None,
     request_id: o.RequestId = "",
     expires_in_days: Annotated[int, option(RESULTS, "After that, scans refuse it. Default: 90.", "N")] = 90,
     max_time: o.MaxTime = None,
@@ -38,9 +42,22 @@ def snapshot(
     from afterdelete.auditor.snapshots.passes import take_into
     from afterdelete.reports.terminal import say
 
-    person = o.person_of(request_id, None, None, email=email, name=name, phone=phone, id=id, text=text)
+    person = o.person_of(
+        request_id,
+        None,
+        None,
+        email=email,
+        name=name,
+        phone=phone,
+        id=id,
+        text=text,
+        username=username,
+        ip=ip,
+        iban=iban,
+        address=address,
+    )
     if bool(requests) == bool(person):
-        raise InputError("Say whom to look for: --requests FILE, or --email, --name, --phone, --id, --text.")
+        raise InputError("Say whom to look for: --requests FILE, or --email, --name, --id and the like.")
     settings = o.config_of(config, store, only)
     subjects = load_subjects(requests or person or (), settings.layout)
     seconds = o.seconds_of("--max-time", max_time)
@@ -75,7 +92,10 @@ def for_register(
     from afterdelete.auditor.snapshots.passes import take
 
     digester = Digester.of(register.key)
-    due = [e for e in register.read().entries if e.id in ids and snapshots.needs_one(e, digester)]
+    has_backups = not isinstance(config, str) and any(store.keys.backup_of for store in config.stores)
+    due = [
+        e for e in register.read().entries if e.id in ids and snapshots.needs_one(e, digester, has_backups)
+    ]
     if not due:
         return 0
     if isinstance(config, str):

@@ -1,25 +1,19 @@
-"""Writes a commented config to start from, with `id_fields` proposed from foreign keys."""
+"""Writes a commented config to start from, with `id_fields` proposed from the schema."""
 
-import glob
 import json
 import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.cli.diagnosis import probed
+from afterdelete.auditor.cli.id_proposals import IdProposal, propose_ids
 from afterdelete.auditor.config.file import read_config
 from afterdelete.auditor.config.secrets import secrets_in
 from afterdelete.auditor.config.store_urls import store_tables
 from afterdelete.auditor.requests.subjects import Subjects
-from afterdelete.connectors import Unit
 from afterdelete.reports.writing import write_atomically
 
-_PEOPLE = re.compile(
-    r"(^|[._])(user|customer|client|member|person|people|account|contact|patient|employee|subscriber)s?$",
-    re.IGNORECASE,
-)
 _HEAD = """\
 # The stores that afterdelete reads. Paths are relative to this file, and ${NAME} is taken from the
 # environment. `afterdelete doctor` checks that each store can be read in full.
@@ -58,24 +52,6 @@ _HINTS = {
 }
 
 
-def propose_id_fields(tables: Iterable[Unit]) -> list[str]:
-    """The key of each table of people, and every column that refers to one."""
-    by_name = {unit.location.place.lower(): unit for unit in tables}
-
-    def holds_people(name: str) -> bool:
-        columns = by_name[name.lower()].columns if name.lower() in by_name else ()
-        return bool(_PEOPLE.search(name)) or any(c.lower() in ("email", "email_address") for c in columns)
-
-    fields = set()
-    for unit in by_name.values():
-        if _PEOPLE.search(unit.location.place) and "id" in unit.columns:
-            fields.add(f"{unit.location.place}.id")
-        for column, table, target in unit.foreign_keys:
-            if holds_people(table):
-                fields |= {f"{unit.location.place}.{column}", f"{table}.{target}"}
-    return sorted(map(glob.escape, fields))
-
-
 def write_starter(path: Path, urls: Sequence[str]) -> list[str]:
     """Returns what the user should know."""
     if path.exists():
@@ -91,7 +67,7 @@ def write_starter(path: Path, urls: Sequence[str]) -> list[str]:
             notes.append(
                 f"The URL of {name} holds a password, so it was not written. Export it as {variable}."
             )
-        sections.append(_section(name, table, proposals.get(name, [])))
+        sections.append(_section(name, table, proposals.get(name, IdProposal())))
     try:
         write_atomically(path, "\n".join(sections))
     except OSError as error:
@@ -99,7 +75,7 @@ def write_starter(path: Path, urls: Sequence[str]) -> list[str]:
     return notes if tables else ["Its stores are examples: replace them with yours."]
 
 
-def _proposals(tables: Mapping[str, Mapping[str, str]]) -> tuple[dict[str, list[str]], list[str]]:
+def _proposals(tables: Mapping[str, Mapping[str, str]]) -> tuple[dict[str, IdProposal], list[str]]:
     if not tables:
         return {}, []
     readout, report = probed(read_config({"stores": tables}), Subjects(), max_time=60)
@@ -109,7 +85,7 @@ def _proposals(tables: Mapping[str, Mapping[str, str]]) -> tuple[dict[str, list[
         for g in report.gaps
         if g.store in unlisted
     ]
-    return {run.name: propose_id_fields(run.tables.values()) for run in readout.runs}, notes
+    return {run.name: propose_ids(run.tables.values()) for run in readout.runs}, notes
 
 
 def _relative_to(folder: Path, table: Mapping[str, str]) -> Mapping[str, str]:
@@ -129,16 +105,24 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
-def _section(name: str, table: Mapping[str, str], id_fields: Sequence[str]) -> str:
+def _listed(field: str) -> str:
+    return f"    {_quoted(field.replace('${', '$${'))},"
+
+
+def _section(name: str, table: Mapping[str, str], proposal: IdProposal) -> str:
     lines = [f"[stores.{name}]", *(f"{key} = {_quoted(value)}" for key, value in table.items())]
-    if id_fields:
+    if proposal.linked:
         lines += [
-            "# Where people's ids live, proposed from the foreign keys. A short id fails the audit here and",
-            "# is skipped elsewhere, so add the columns that hold one without a foreign key.",
+            "# Where people's ids live. A short id fails the audit here, and is skipped elsewhere.",
             "id_fields = [",
-            *(f"    {_quoted(field.replace('${', '$${'))}," for field in id_fields),
-            "]",
+            *map(_listed, proposal.linked),
         ]
+        if proposal.named:
+            lines += ["    # These have no foreign key. Move any that holds other ids to `not_id_fields`."]
+        lines += [*map(_listed, proposal.named), "]"]
+        if proposal.other_tables:
+            others = ", ".join(map(_quoted, proposal.other_tables))
+            lines += [f"# These tables may hold people too, under ids of their own: {others}"]
     elif table["kind"] == "sql":
         lines += ["# Where people's ids live. Without it, a short id can only ask for review."]
         lines += ['# id_fields = ["users.id", "*.user_id"]']

@@ -32,6 +32,8 @@ _POLICY_KEYS = {
     "decrypt_paths",
     "common",
     "control",
+    "backup_of",
+    "not_id_fields",
     "skip_older_backups",
 }
 
@@ -57,7 +59,7 @@ class Store:
 
     @property
     def is_backup(self) -> bool:
-        return self.layer == "backup" or self.keys.retention is not None
+        return self.layer == "backup" or self.keys.retention is not None or bool(self.keys.backup_of)
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class Config:
     systems: Sequence[SystemKeys]
     drill: DrillKeys
     links: Sequence[LinkKeys]
+    never_learn: Sequence[str]
     paraphrases: Paraphrases | None
     text: str = field(repr=False)
     secrets: frozenset[str] = field(repr=False)
@@ -150,9 +153,18 @@ def parse_config(
                     fix = choices(named, file.stores)
                     raise InputError(f"{origin}: {key}[{number}].{part}: no such store. {fix}")
     # Only the chosen stores need their variables set.
-    chosen = {name: table for name, table in file.stores.items() if not only or name in only}
+    chosen = {
+        name: _with_inherited(table, file.stores)
+        for name, table in file.stores.items()
+        if not only or name in only
+    }
     expanded = {name: expand(table, origin, f"stores.{name}") for name, table in chosen.items()}
     stores = [_store(name, chosen[name], t, origin, base, file.exemptions) for name, t in expanded.items()]
+    for store in stores:
+        others = [name for name in file.stores if name != store.name]
+        if (original := store.keys.backup_of) and original not in others:
+            fix = choices(original, others)
+            raise InputError(f"{origin}: stores.{store.name}.backup_of: no such other store. {fix}")
     layers = {store.layer for store in stores}
     for layer in sorted({*file.drill.layers} - layers) if not only else ():
         raise InputError(f"{origin}: drill.layers: no store has this layer. {choices(layer, layers)}")
@@ -168,10 +180,17 @@ def parse_config(
         file.systems,
         file.drill,
         file.links,
+        file.never_learn,
         file.paraphrases,
         text,
         frozenset(secrets_in([file.stores, expanded], variables_in(text))),
     )
+
+
+def _with_inherited(table: Mapping[str, Any], stores: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """A backup has its ids in the same columns as its original."""
+    original = stores.get(str(table.get("backup_of")), {})
+    return {**{key: original[key] for key in ("id_fields", "not_id_fields") if key in original}, **table}
 
 
 def _store(

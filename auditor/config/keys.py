@@ -62,10 +62,14 @@ class StoreKeys(ConfigTable):
     layer: Text | None = None
     depth: Depth | None = None
     id_fields: tuple[Text, ...] = ()
+    #: Fields that are named like `user_id`, and hold other ids than the people's.
+    not_id_fields: Texts = ()
     id_paths: tuple[str, ...] = ()
     owner: Text | None = None
     retention: Days | None = None
     grace: Days | None = None
+    #: The store whose dumps or copies this one keeps.
+    backup_of: Text | None = None
     beyond_use: bool = False
     skip_older_backups: bool = False
     decrypt: Text | None = Field(None, repr=False)
@@ -129,6 +133,8 @@ class FileKeys(ConfigTable):
     systems: tuple[SystemKeys, ...] = ()
     drill: DrillKeys = DrillKeys()
     links: tuple[LinkKeys, ...] = ()
+    #: Columns from which a snapshot takes no identifier and no key, written as in `id_fields`.
+    never_learn: Texts = ()
     paraphrases: Paraphrases | None = None
 
     @field_validator("phone_region")

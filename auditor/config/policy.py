@@ -57,7 +57,10 @@ class ExemptionKeys(ConfigTable):
     table: Text | None = None
     columns: Texts = ()
     path: Text | None = None
-    form: Literal["hash", "email", "name", "phone", "id", "text"] | None = None
+    form: (
+        Literal["hash", "email", "name", "phone", "id", "text", "username", "ip", "iban", "address", "file"]
+        | None
+    ) = None
     #: Empty is all of them.
     requests: Texts = ()
     description: Text | None = None

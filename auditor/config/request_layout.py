@@ -28,6 +28,10 @@ class ColumnRole(StrEnum):
     #: An email, a name or an id, told apart cell by cell.
     IDENTIFIER = "identifier"
     TEXT = "text"
+    USERNAME = "username"
+    IP = "ip"
+    IBAN = "iban"
+    ADDRESS = "address"
     SHARED = "shared"
     RECEIVED = "received"
     ERASED = "erased"
@@ -47,6 +51,10 @@ IDENTIFYING = NAME_PARTS | {
     ColumnRole.ID,
     ColumnRole.IDENTIFIER,
     ColumnRole.TEXT,
+    ColumnRole.USERNAME,
+    ColumnRole.IP,
+    ColumnRole.IBAN,
+    ColumnRole.ADDRESS,
     ColumnRole.SHARED,
 }
 

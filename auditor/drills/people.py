@@ -8,7 +8,7 @@ from datetime import date
 from typing import Any
 
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
-from afterdelete.auditor.requests.request import cleaned
+from afterdelete.auditor.requests.request import KINDS, cleaned
 from afterdelete.auditor.requests.subjects import Subject
 
 #: Not the shared generator, which a test suite may have seeded.
@@ -16,6 +16,8 @@ _RANDOM = random.SystemRandom()
 _HANZI = "岚珂澜璟曦蘅翊翎珩瑄澈旻昀淇芮苒蔚霁崧峥嵘潇熠烨燊珺琰瑾璇皓睿祺禹秦笙筠箐绮缃翰芷茗荃萱蕴薇"
 # The numbers 555-0100 to 555-0199 are reserved for fiction in every area, so no text message reaches anyone.
 _AREA_CODES = (201, 202, 203, 205, 206, 207, 212, 213, 214, 215, 303, 305, 312, 404, 412, 415, 503, 617)
+#: A `plant` may print these keys for its own use.
+_MAY_MEAN_ANYTHING = (Kind.USERNAME, Kind.IP, Kind.IBAN, Kind.ADDRESS)
 _ID_KEY = re.compile(r"(?:_|^(?:uu|u))ids?$|[a-z]Ids?$")
 _PERSON_KEY = re.compile("(?:u|user|customer|client|member|person|account|subject)_?ids?", re.IGNORECASE)
 
@@ -51,7 +53,7 @@ class Person:
     def further_identifiers(self, position: int = 0) -> Iterator[Identifier]:
         """Raises ValueError, with the key and the cause, for a value that is no identifier of its kind."""
         for key, given in self.assigned.items():
-            is_kind = key in set(Kind)
+            is_kind = key in KINDS
             for value in _values(given) if is_kind or _ID_KEY.search(key) else ():
                 kind = Kind(key) if is_kind else Kind.ID
                 try:
@@ -59,7 +61,7 @@ class Person:
                         raise ValueError("write a string, a whole number or a list of them")
                     identifier = Identifier(position, kind, cleaned(kind, str(value)))
                 except ValueError as error:
-                    if is_kind:
+                    if is_kind and kind not in _MAY_MEAN_ANYTHING:
                         raise ValueError(f"`{key}`: {error}") from None
                     continue
                 # The 7 of an `order_id` would be taken for the person whose own id is 7.

@@ -152,7 +152,17 @@ class Cache:
 def _settings(store: Store, config: Config) -> str:
     """All but the requests that decides what is found in an object."""
     keys = store.keys.model_dump_json(
-        include={"kind", "id_fields", "id_paths", "decrypt", "decrypt_paths", "common", "control"}
+        include={
+            "kind",
+            "id_fields",
+            "not_id_fields",
+            "id_paths",
+            "backup_of",
+            "decrypt",
+            "decrypt_paths",
+            "common",
+            "control",
+        }
     )
     exemptions = [e.model_dump_json(include={"table", "columns", "path", "form"}) for e in store.exemptions]
     options = store.options.model_dump_json(exclude=_HOW_TO_FETCH)

@@ -10,6 +10,7 @@ from typing import cast
 
 from afterdelete.auditor.config.policy import DismissalKeys
 from afterdelete.auditor.evidence.policy import Ruling, StorePolicy, dismissed
+from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.search.results import FindingKey, Matched, Matches, first_keys
 from afterdelete.connectors import Advice, Depth
@@ -103,15 +104,17 @@ class Findings:
             locked_until=locked if locked >= policy.today else None,
             legal_hold=is_held,
             chain=self.chain(key.request, matches.steps),
+            kept_columns=sorted(matches.kept),
             refusals=sorted({refusal for part in deciding for refusal in part.ruling.refusals}),
             suggest_shared=status in (Status.FAIL, Status.REVIEW)
             and len(matches.owners) > 1
+            and How.LEARNED not in matches.hows
             and self._is_not_shared(key.request, key.kind),
         )
         return finding, matches
 
     def _is_not_shared(self, request: int, kind: str) -> bool:
-        return any(i.kind is kind and not i.weak for i in self.subjects.each[request].identifiers)
+        return any(i.kind.reported is kind and not i.weak for i in self.subjects.each[request].identifiers)
 
 
 def finding_id(request: str, store: str, location: str, depth: Depth, kind: str) -> str:

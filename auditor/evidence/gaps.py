@@ -9,6 +9,7 @@ from afterdelete.auditor.engine.store_run import StoreRun
 from afterdelete.auditor.engine.tally import Unread, add_gap
 from afterdelete.auditor.evidence.policy import config_lines
 from afterdelete.auditor.matching.masker import Masker
+from afterdelete.auditor.matching.spelling import Doubt
 from afterdelete.auditor.search.id_places import covers
 from afterdelete.auditor.search.records import names_of
 from afterdelete.auditor.search.results import Matched
@@ -100,9 +101,11 @@ def add_config_gaps(run: StoreRun, masker: Masker) -> None:
         detail = f"The drill enforces the depth `{depth}`, which is out of reach."
         add("", GapReason.DEPTH, detail, "Lower --depth.")
     # A number that was skipped may be an id in the column that a misspelt pattern was meant to name.
-    unmatched = (
-        unmatched_id_fields(run) if run.tally.of(Matched).skipped_numbers and run.tally.total().rows else []
+    matched = run.tally.of(Matched)
+    has_strays = matched.skipped_numbers or any(
+        Doubt.UNDECLARED in own.doubts for own in matched.findings.values()
     )
+    unmatched = unmatched_id_fields(run) if has_strays and run.tally.total().rows else []
     for pattern in unmatched:
         if (run.tables and not pattern.startswith("*")) or len(unmatched) == len(run.store.keys.id_fields):
             detail = "This `id_fields` pattern names no column."

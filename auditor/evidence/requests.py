@@ -25,15 +25,17 @@ from afterdelete.auditor.search.results import Matched, Matches
 from afterdelete.connectors import Location
 from afterdelete.reports import model
 from afterdelete.reports.model import Finding, Gap, GapReason, Report
+from afterdelete.reports.vocabulary import listed
 
 UNCHECKED = "without an identifier were not checked: an orphaned order, a bare vector, a summary."
+_SHOWN_COLUMNS = 12
 _BLIND = "A value that the store is known to hold was not found in its live data."
 
 
 class NamelessRecords:
     """What is known of the subjects' records that have no identifier. Without a snapshot, nothing is."""
 
-    def summary(self, request: int, layers: Mapping[str, str]) -> model.Snapshot | None:
+    def summary(self, masker: Masker, request: int, layers: Mapping[str, str]) -> model.Snapshot | None:
         return None
 
     def chain(self, masker: Masker, request: int, steps: set[int]) -> list[model.Link]:
@@ -91,13 +93,17 @@ class SearchEvidence(Evidence):
             yield "The config's [[rules]] are no part of a scan. A check runs them."
 
     def _limits_in(self, run: StoreRun) -> Iterator[str]:
-        if not any(i.kind is Kind.ID and i.weak for i in self.subjects.identifiers):
+        if not any(i.is_id and i.weak for i in self.subjects.identifiers):
             return
         if not run.store.keys.has_id_places:
             yield "The config does not say where ids live here, so a short id can only ask for review."
             return
         skipped = run.tally.of(Matched).skipped_numbers
-        yield f"Short numbers where no id lives were skipped: {skipped:,} matched."
+        places = sorted(skipped.items(), key=lambda item: (-item[1], item[0]))
+        shown = [f"{place} ({count:,})" for place, count in places[:_SHOWN_COLUMNS]]
+        shown += [f"{len(places) - _SHOWN_COLUMNS:,} more places"] * (len(places) > _SHOWN_COLUMNS)
+        if places:
+            yield f"Short numbers where no id lives were skipped: {skipped.total():,}, in {listed(shown)}."
         for pattern in unmatched_id_fields(run) if run.tally.total().rows else ():
             yield f"The `id_fields` pattern {self._masker.name(pattern)} named no column."
 
@@ -139,7 +145,7 @@ class SearchEvidence(Evidence):
         for position, subject in enumerate(self.subjects.each):
             id_decides = anywhere and position not in undecided
             watched = [i for i in subject.identifiers if i.ends_with_account or not subject.returned]
-            if watched and all(i.weak and not (i.kind is Kind.ID and id_decides) for i in watched):
+            if watched and all(i.weak and not (i.is_id and id_decides) for i in watched):
                 yield self._ids[position]
 
     def _requests(self, report: Report) -> Iterator[model.RequestResult]:
@@ -159,8 +165,10 @@ class SearchEvidence(Evidence):
                 id=request_id,
                 verdict=self._verdict(found, open_gaps, layer_of),
                 layers=self._by_layer(found, open_gaps, layer_of),
-                identifier_kinds=[k.value for k in Kind if any(i.kind is k for i in subject.identifiers)],
-                snapshot=self.nameless.summary(position, layers),
+                identifier_kinds=[
+                    k.value for k in Kind if any(i.kind.reported is k for i in subject.identifiers)
+                ],
+                snapshot=self.nameless.summary(self._masker, position, layers),
                 **self._request_dates(subject),
             )
 

@@ -5,6 +5,7 @@ from enum import IntEnum
 from itertools import accumulate
 
 from afterdelete.auditor.matching.characters import is_letter_or_digit, is_mark, is_unspaced
+from afterdelete.auditor.matching.file_paths import is_generated
 from afterdelete.auditor.matching.forms import UUID, Form
 from afterdelete.auditor.matching.identifiers import Kind
 
@@ -31,6 +32,11 @@ _WHOLE_PART = re.compile(r"(?<![\w.-])-?\d+\.\Z")
 _FRACTION = re.compile(r"\.0*[1-9]\d*(?:e[+-]?\d+)?(?![\w-]|\.\w)")
 PHONE_WORDS = "tel|phone|mob|cell|fax|call|sms|whatsapp|voice|contact|msisdn"
 _PHONE_WORD = re.compile(PHONE_WORDS)
+#: What programs put before or after a login, to name a key or a file.
+_OF_A_LOGIN = re.compile(
+    "u|users?|username|login|accounts?|profiles?|members?|owner|author|by|home|avatars?|photos?|sessions?|cache"
+    "|exports?|backups?|uploads?|data|logs?|settings|history|deleted|removed|old|tmp|db|key|token|inbox"
+)
 _DIALLED = r"[ ./()\[\]-]{0,3}"
 
 
@@ -44,6 +50,13 @@ def edges(form: Form, before: str, span: str, after: str, weak: bool) -> tuple[E
             left or _joined(re.search(r"[a-z]-\Z", before) and not is_unspaced(span[0])),
             right or _joined(re.match(r"-[a-z]", after) and not is_unspaced(_last_letter(span))),
         )
+    if form.kind is Kind.IP:
+        return left or _ip_left(span, before), right or _ip_right(span, after)
+    if form.kind is Kind.FILE:
+        is_longer = re.search(r"\w[._-]\Z", before) and not is_generated(span)
+        return left or (Edge.OTHER if is_longer else Edge.CLEAR), right
+    if form.kind is Kind.USERNAME and not span.isdecimal():
+        return left or _login_left(before), right or _login_right(after)
     if form.kind is Kind.PHONE or span.isdecimal():
         if form.kind is Kind.PHONE and re.match(r"(?:x|ext)\.? ?\d{1,6}(?!\w)", after):
             right = Edge.CLEAR
@@ -138,6 +151,33 @@ def _email_right(after: str) -> Edge:
         return Edge.CLEAR
     # Any other word may as well start the next sentence.
     return Edge.TOUCHING if len(labels[-1]) == 2 or labels[-1] in DOMAIN_ENDINGS else Edge.JOINED
+
+
+def _ip_left(span: str, before: str) -> Edge:
+    goes_on = re.search(r"(?<!\w)[0-9a-f]{1,4}:\Z" if ":" in span else r"\d[.-]\Z", before)
+    return Edge.OTHER if goes_on else Edge.CLEAR
+
+
+def _ip_right(span: str, after: str) -> Edge:
+    """After the four numbers of IPv4, a fifth may be a port."""
+    return Edge.OTHER if ":" in span and re.match(r":[0-9a-f]{1,4}:", after) else Edge.CLEAR
+
+
+def _login_left(before: str) -> Edge:
+    found = re.search(r"([\w.-]*?)([^\W_]+)([._-])\Z", before)
+    if not found or _OF_A_LOGIN.fullmatch(found[2]):
+        return Edge.CLEAR
+    # `mary.jsmith` is another login. With more parts or other signs, it may be a key or a file of theirs.
+    return Edge.TOUCHING if found[3] == "." and found[2].isalpha() and not found[1] else Edge.JOINED
+
+
+def _login_right(after: str) -> Edge:
+    if re.match(r"(?:[._+-][\w.+-]*)?@[\w-]+\.[a-z]", after):
+        return Edge.OTHER  # An address, which is looked for as one.
+    found = re.match(r"[._-]([^\W_]+)([._-]\d)?", after)
+    if not found or found[1] in _EXTENSIONS or _OF_A_LOGIN.fullmatch(found[1]):
+        return Edge.CLEAR
+    return Edge.TOUCHING if found[1].isdecimal() and len(found[1]) <= 4 and not found[2] else Edge.JOINED
 
 
 def _inside_number(before: str, span: str, after: str) -> bool:

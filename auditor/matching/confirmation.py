@@ -3,11 +3,16 @@
 import re
 from dataclasses import dataclass, replace
 
-from afterdelete.auditor.matching import mailboxes
+from afterdelete.auditor.matching import file_paths, mailboxes
 from afterdelete.auditor.matching.boundaries import Edge, dialling_prefix, edges
 from afterdelete.auditor.matching.characters import decode, fold, is_mark
 from afterdelete.auditor.matching.forms import Form
-from afterdelete.auditor.matching.identifiers import SHORTEST_STRONG_NUMBER, Identifier, Kind
+from afterdelete.auditor.matching.identifiers import (
+    SHORTEST_STRONG_ID,
+    SHORTEST_STRONG_NUMBER,
+    Identifier,
+    Kind,
+)
 from afterdelete.auditor.matching.neighbours import Neighbour, has_own_length, on_the_left, on_the_right
 from afterdelete.auditor.matching.spelling import FIELD, Doubt, How, compare
 from afterdelete.connectors.batches import CELL_SEPARATOR
@@ -99,6 +104,14 @@ def confirm(
         how = How.EXACT if span.lstrip("(") == identifier.value.lstrip("(") else How.PHONE_FORMAT
     elif how is How.NORMALISED and written in identifier.value:
         how = How.EXACT
+
+    if form.kind is Kind.FILE and not file_paths.is_generated(form.core):
+        is_in_its_folder = file_paths.is_in(form.folders, before, is_cut=start > _CONTEXT)
+        if is_in_its_folder is False:
+            return None
+        doubt = doubt if is_in_its_folder else Doubt.OTHER_FOLDER
+    if identifier.is_a_word and re.search(r"(?<!\w)@\Z", before):
+        weak = len(form.letters) < SHORTEST_STRONG_ID
 
     left, right = edges(form, before, span, after, weak)
     if form.kind is Kind.EMAIL:

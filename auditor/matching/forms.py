@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from ipaddress import ip_address
 from typing import TYPE_CHECKING
 
+from afterdelete.auditor.matching import file_paths, streets
 from afterdelete.auditor.matching.characters import bare, decode, encode, fold, is_mark, is_unspaced
 from afterdelete.auditor.matching.escapes import readings
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
@@ -34,6 +36,8 @@ class Form:
     trunk_prefix: str = ""
     #: An address without the `+tag` that the request gives it. A family may share a mailbox by tags.
     lacks_tag: bool = False
+    #: Those of a file, whose name is the core.
+    folders: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def letters(self) -> bytes:
@@ -47,10 +51,20 @@ class Form:
 
 
 def forms_of(identifier: Identifier, phone_region: str | None) -> set[Form]:
+    if identifier.kind is Kind.FILE:
+        *folders, name = map(fold, file_paths.parts_of(identifier.value))
+        return {replace(_trimmed(Kind.FILE, name), folders=tuple(folders))}
+    if identifier.kind is Kind.ADDRESS:
+        lines = streets.spellings(identifier.value)
+        return {_trimmed(Kind.ADDRESS, own) for line in lines for own in (line, with_umlauts_spelled(line))}
+    if identifier.kind is Kind.IP:
+        address = ip_address(identifier.value)
+        written = (address.compressed, address.exploded, re.sub(r"\b0+(?=\w)", "", address.exploded))
+        return {Form(Kind.IP, own.strip(":")) for own in written}
     text = " ".join(fold(decode(readings(encode(identifier.value))[0].data)).split())
     if identifier.kind is Kind.PHONE:
         return set(_phone_forms(text, phone_region))
-    form = _trimmed(identifier.kind, text)
+    form = _trimmed(identifier.kind, text.removeprefix("@") if identifier.kind is Kind.USERNAME else text)
     if identifier.kind is Kind.EMAIL:
         return set(_email_forms(form))
     if identifier.kind is Kind.NAME:
@@ -59,7 +73,7 @@ def forms_of(identifier: Identifier, phone_region: str | None) -> set[Form]:
             for ordered in _name_orders(without_titles(form.core))
             for core in (ordered.core, with_umlauts_spelled(ordered.core))
         }
-    if identifier.kind is Kind.ID and re.fullmatch("[0-9a-f]{32}", digits := form.core.replace("-", "")):
+    if identifier.is_id and re.fullmatch("[0-9a-f]{32}", digits := form.core.replace("-", "")):
         dashed = "-".join([digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]])
         return {form, replace(form, core=digits), replace(form, core=dashed)}
     return {form}

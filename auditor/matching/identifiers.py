@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass, field
-from enum import StrEnum
+from enum import StrEnum, auto
 from functools import cached_property
 
 from afterdelete.auditor.matching.characters import fold, is_unspaced
@@ -15,6 +15,27 @@ class Kind(StrEnum):
     PHONE = "phone"
     ID = "id"
     TEXT = "text"
+    USERNAME = "username"
+    IP = "ip"
+    IBAN = "iban"
+    ADDRESS = "address"
+    #: The path of one of the person's files. Only a snapshot learns these.
+    FILE = "file"
+
+    @property
+    def reported(self) -> "Kind":
+        """A username is an id in findings, masks and snapshots, whose hashes users have stored."""
+        return Kind.ID if self is Kind.USERNAME else self
+
+
+class Origin(StrEnum):
+    GIVEN = auto()
+    #: A snapshot took it from the person's own records.
+    LEARNED = auto()
+    #: The same, but it may be someone else's. It never fails.
+    DOUBTED = auto()
+    #: A snapshot only wants to know who else has it. It is no finding.
+    PROBED = auto()
 
 
 SHORTEST_STRONG_NUMBER = 8
@@ -35,6 +56,15 @@ class Identifier:
     unique: bool = False
     #: It is no identifier of the request, but the key at this position of its snapshot.
     key: int | None = None
+    origin: Origin = Origin.GIVEN
+    #: The step of its snapshot at which it was learned.
+    step: int | None = None
+    #: A learned username that may be an ordinary word, and counts only where it is written as a login.
+    is_a_word: bool = False
+
+    @property
+    def is_id(self) -> bool:
+        return self.kind.reported is Kind.ID
 
     @cached_property
     def is_number(self) -> bool:
@@ -43,17 +73,21 @@ class Identifier:
     @property
     def ends_with_account(self) -> bool:
         """Whether a person who signs up again gets a new one."""
-        return self.kind is Kind.ID and "@" not in self.value
+        if self.origin is not Origin.GIVEN:
+            return self.kind in (Kind.ID, Kind.FILE)
+        return self.is_id and "@" not in self.value
 
     @cached_property
     def weak(self) -> bool:
         """Whether this value, alone, could be a coincidence or another person's."""
         if self.shared or self.unique:
             return self.shared
+        if self.kind in (Kind.IP, Kind.ADDRESS) or self.is_a_word:
+            return True
         folded = unicodedata.normalize("NFC", fold(self.value))
         if self.kind is Kind.PHONE or self.is_number:
             return sum(map(str.isdecimal, folded)) < SHORTEST_STRONG_NUMBER
-        if self.kind is Kind.ID:
+        if self.is_id:
             return len(folded) < SHORTEST_STRONG_ID
         if self.kind is Kind.NAME:
             letters = [c for c in folded if c.isalnum()]

@@ -144,7 +144,7 @@ class Masker:
         for candidate in self.matcher.candidates(data):
             identifier = candidate.sought.identifier
             if weak or not identifier.weak:
-                yield candidate.start, candidate.end, identifier.kind
+                yield candidate.start, candidate.end, identifier.kind.reported
 
     @cached_property
     def _name_parts(self) -> NameParts:

@@ -98,7 +98,7 @@ class Matcher:
                     words[b" %s " % literal, identifier] = len(literal) + 2
                 else:
                     letters[literal, identifier] = form.anchor_length
-                if form.kind is Kind.ID and UUID.fullmatch(form.core):
+                if identifier.is_id and UUID.fullmatch(form.core):
                     value = uuid.UUID(form.core)
                     packed += [(value.bytes, 16, identifier), (value.bytes_le, 16, identifier)]
         self._digests, self._legacy, self._packed = Digests(forms), Legacy(identifiers), Literals(packed)

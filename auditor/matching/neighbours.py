@@ -65,6 +65,8 @@ def on_the_right(form: Form, written: str, after: str) -> Neighbour:
 
 def _beside_an_id(form: Form, written: str, edge: str, beside: str) -> Neighbour:
     """Phones too. `beside` runs away from the match."""
+    if form.kind in (Kind.USERNAME, Kind.FILE) and len(written) < _LONG_ID:
+        return Neighbour.LONGER_VALUE  # `jsmith2` is someone else.
     if UUID.fullmatch(written):
         return Neighbour.UNKNOWN
     if beside[0].isdecimal() and (edge.isdecimal() or form.kind is Kind.PHONE):

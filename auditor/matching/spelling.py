@@ -36,6 +36,7 @@ class How(StrEnum):
     KEY = "by_key"
     FINGERPRINT = "by_fingerprint"
     MEANING = "by_meaning"
+    LEARNED = "learned"
 
 
 class Doubt(StrEnum):
@@ -51,6 +52,12 @@ class Doubt(StrEnum):
     FOREIGN = "database_unknown"
     REUSED = "key_may_be_reused"
     SIMILAR = "similar_meaning"
+    NOT_THEIRS = "value_may_be_someone_elses"
+    OTHER_FOLDER = "file_in_another_folder"
+    UNDECLARED = "field_not_declared"
+    CONTRADICTION = "keys_contradict"
+    FEW_VALUES = "few_values_left"
+    OLD_CONFIG = "linked_by_an_earlier_config"
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,7 @@ class Spelling:
 
 
 _BETWEEN_FIELDS = re.compile(rf"""(?:["']?[,;|{FIELD}]["']?)+|["'], ["']| ?{FIELD}+ ?| \| """)
+_WIDEST_GAP = 4
 _AT_SIGNS = frozenset("=%_+#.-")
 _PHONE_SEPARATOR = re.compile(r"(?:[ ./()_·•\[\]+~*-]|(?<=-)\r?\n)*")
 
@@ -118,7 +126,7 @@ def _compare_accents(kind: Kind, wanted: str, found: str) -> Spelling | None:
         return Spelling()
     # Either side may lack an accent. Two different ones make another name: Hùng is not Hưng.
     fewer = set(wanted) <= set(found) or set(found) <= set(wanted)
-    if kind not in (Kind.NAME, Kind.TEXT) or not fewer or not only_accents(wanted + found):
+    if kind not in (Kind.NAME, Kind.TEXT, Kind.ADDRESS) or not fewer or not only_accents(wanted + found):
         return None
     return Spelling(How.ACCENTS, None if kind is Kind.NAME else Doubt.VARIANT)
 
@@ -130,7 +138,15 @@ def _compare_gap(form: Form, letters: str, at: int, gaps: dict[int, str], found:
         if in_local_part and {wanted, found} == {"", "."} and form.core.rpartition("@")[2] in GMAIL:
             return Spelling(How.MAILBOX)
         return Spelling(How.MAILBOX, at_sign=found) if wanted == "@" and found in _AT_SIGNS else None
-    if form.kind in (Kind.EMAIL, Kind.ID):
+    if form.kind is Kind.IBAN:
+        return Spelling() if found in ("", " ", "-", "+") else None
+    if form.kind is Kind.IP:  # Reverse DNS has hyphens.
+        return Spelling() if found == wanted or (wanted, found) == (".", "-") else None
+    if form.kind is Kind.ADDRESS:
+        splits_a_word = not wanted and letters[at - 1].isdecimal() == letters[at].isdecimal()
+        joins_numbers = not found and (letters[at - 1] + letters[at]).isdecimal()
+        return None if len(found) > _WIDEST_GAP or splits_a_word or joins_numbers else Spelling()
+    if form.kind in (Kind.EMAIL, Kind.ID, Kind.USERNAME, Kind.FILE):
         return Spelling() if found == wanted else None
 
     found = found if "+" in wanted else found.replace("+", " ")  # A space, in a query string.

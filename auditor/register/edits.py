@@ -48,7 +48,7 @@ def add(contents: RegisterContents, subjects: Sequence[Subject], keep_until: dat
 
 
 def _value(identifier: Identifier) -> _Value:
-    return identifier.kind, " ".join(fold(identifier.value).split())
+    return identifier.kind.reported, " ".join(fold(identifier.value).split())
 
 
 def _values(identifiers: Iterable[Identifier]) -> set[_Value]:

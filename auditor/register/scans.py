@@ -126,6 +126,7 @@ def _scope(store: Store) -> str:
         store.keys.id_fields,
         store.keys.id_paths,
         *([store.keys.decrypt_paths] if store.keys.decrypt else []),
+        *([store.keys.not_id_fields] if store.keys.not_id_fields else []),
     ]
     return hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:16]
 

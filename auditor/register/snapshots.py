@@ -20,9 +20,9 @@ def index_of(entries: Sequence[RegisterEntry], key: Key) -> SnapshotIndex | None
     return SnapshotIndex(Digester.of(key), snapshots) if snapshots else None
 
 
-def needs_one(entry: RegisterEntry, digester: Digester) -> bool:
-    """After the erasure it is too late. Before it, one is taken again if it fell short."""
-    if entry.erased or not entry.identifiers:
+def needs_one(entry: RegisterEntry, digester: Digester, has_backups: bool = False) -> bool:
+    """After the erasure only a backup can tell. Before it, one is taken again if it fell short."""
+    if not entry.identifiers or (entry.erased and (entry.snapshot or entry.returned or not has_backups)):
         return False
     own, identity = _snapshot(entry), file.identity_of(entry.subject(0).identifiers, digester)
     return not own or not own.records or bool(own.unread) or own.identity != identity

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
+from ipaddress import ip_address
 
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.matching.characters import fold
@@ -22,9 +23,12 @@ _CLEAN = {
     Kind.EMAIL: re.compile(r"[A-Za-z0-9][\w.+-]*@[\w.-]*[A-Za-z0-9]", re.ASCII),
     Kind.NAME: re.compile(r"[A-Za-zÀ-ÖØ-öø-ÿ]{2}[\w ,.'-]*"),
     Kind.PHONE: re.compile(r"\+?[0-9](?:[ -]?[0-9]){2,16}"),
+    Kind.USERNAME: re.compile(r"[A-Za-z0-9][\w-]*", re.ASCII),
     Kind.ID: re.compile(r"[A-Za-z0-9][\w-]*", re.ASCII),
     Kind.TEXT: re.compile(r"[A-Za-z0-9]{2}[ -~]*"),
 }
+#: The kinds that a request may give.
+KINDS = (*_CLEAN, Kind.IP, Kind.IBAN, Kind.ADDRESS)
 _REGIMES = {
     "gdpr": re.compile(r"(?:(?:eu|uk)[ _-]?)?(?:gdpr|dsgvo|rgpd)"),
     "ccpa": re.compile(r"ccpa|cpra|ccpa ?/ ?cpra"),
@@ -52,6 +56,11 @@ class Request:
     regime: str = ""
     #: Whether the deadline for the response was extended.
     extension: bool = False
+    username: str | Sequence[str] = field(default=(), repr=False)
+    ip: str | Sequence[str] = field(default=(), repr=False)
+    iban: str | Sequence[str] = field(default=(), repr=False)
+    #: A postal address. Its line with the street and the number is looked for.
+    address: str | Sequence[str] = field(default=(), repr=False)
 
 
 def _values(given: object) -> list[str]:
@@ -66,14 +75,18 @@ def is_blank(value: str) -> bool:
 
 def cleaned(kind: Kind, value: str) -> str:
     """The value without its wrapping. Raises ValueError with the cause and the fix, not the value."""
-    if _CLEAN[kind].fullmatch(value):
+    if kind in _CLEAN and _CLEAN[kind].fullmatch(value):
         return value
+    if kind is Kind.IP:
+        return _ip(value)
+    if kind is Kind.IBAN:
+        return _iban(value)
     if kind is Kind.EMAIL:
         value = re.sub(r"(?i)^.*<(?=.*>$)|>$|mailto:", "", value).strip(" '\".")
         value = re.sub(r"\s*\([^()@]*\)$", "", value)  # A note, as in `ann@example.org (old)`.
         if not _EMAIL.fullmatch(value):
             raise ValueError("this is no email address. Correct it, or move it to `name`, `id` or `text`")
-    if kind in (Kind.PHONE, Kind.ID):
+    if kind.reported in (Kind.PHONE, Kind.ID):
         if _ROUNDED.fullmatch(fold(value)):
             raise ValueError("a spreadsheet has rounded this number. Format the column as text and retype it")
         value = re.sub(r"^'(?=[+\d])|^tel:", "", value)
@@ -84,9 +97,27 @@ def cleaned(kind: Kind, value: str) -> str:
         raise ValueError("some of its letters were lost in an export. Retype it and save the file as UTF-8")
     if kind is Kind.NAME and re.search(r"[<>()\[\]@\0-\x08\x0e-\x1f]", value):
         raise ValueError("it holds more than a name. Remove notes and markup, and put `;` between two names")
-    if len(letters_of(fold(value))) < (1 if kind is Kind.ID else 2):
+    if len(letters_of(fold(value))) < (1 if kind.reported is Kind.ID else 2):
         raise ValueError("there is too little in it to search for. Complete it or remove it")
     return value
+
+
+def _ip(value: str) -> str:
+    """Also with a port, or as PostgreSQL writes one host."""
+    host = re.sub(r"^\[(.*)\](?::\d+)?$|^([\d.]+):\d+$|/(?:32|128)$", r"\1\2", value.strip())
+    try:
+        address = ip_address(host)
+    except ValueError:
+        raise ValueError("this is no IP address. Write one address, such as 203.0.113.7") from None
+    return str(getattr(address, "ipv4_mapped", None) or address)
+
+
+def _iban(value: str) -> str:
+    from stdnum import iban
+
+    if not iban.is_valid(number := re.sub(r"(?i)^iban:?|\s", "", value), check_country=False):
+        raise ValueError("this is no IBAN, or it has a typo. Correct it, or move an account number to `id`")
+    return str(iban.compact(number))
 
 
 def _phone_digits(value: str) -> str:
@@ -120,14 +151,14 @@ def identifiers_of(request: Request, position: int, where: str) -> list[Identifi
 
     own = [
         pair
-        for kind in _CLEAN
+        for kind in KINDS
         if (given := getattr(request, kind)) != ()
         for pair in checked(kind, _values(given), kind)
     ]
     shared = set()
     for entry in _values(request.shared):
-        if (word := letters_of(fold(entry)).decode()) in set(Kind):
-            shared |= {pair for pair in own if pair[0] == word}
+        if (word := letters_of(fold(entry)).decode()) in KINDS:
+            shared |= {pair for pair in own if word in (pair[0], pair[0].reported)}
         elif same := {pair for pair in own if _same(*pair, entry)}:
             shared |= same
         else:
@@ -135,7 +166,7 @@ def identifiers_of(request: Request, position: int, where: str) -> list[Identifi
             shared |= set(added)
     if not own:
         raise InputError(f"{where}: the request has no identifier. Give an email, name, phone, id or text.")
-    distinct = {(kind, " ".join(fold(value).split())): (kind, value) for kind, value in own}
+    distinct = {(kind.reported, " ".join(fold(value).split())): (kind, value) for kind, value in own}
     return [Identifier(position, *pair, shared=pair in shared) for pair in distinct.values()]
 
 

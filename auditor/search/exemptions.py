@@ -20,7 +20,8 @@ def cover_of(
     columns: Sequence[str],
 ) -> Cover:
     """`tables` are the names of the table that the match is in, be it the store's own or one in a file."""
-    forms = (hit.identifier.kind, hit.match.how is How.HASH and "hash") if hit else ()
+    kinds = (hit.identifier.kind, hit.identifier.kind.reported) if hit else ()
+    forms = (*kinds, "hash") if hit and hit.match.how is How.HASH else kinds
 
     def covers(exemption: ExemptionKeys, column: str | None) -> bool:
         if exemption.form not in (None, *forms):

@@ -1,6 +1,7 @@
 """What a field's name says of its value, where the config does not."""
 
 import re
+from collections.abc import Collection, Iterable, Mapping
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -12,9 +13,21 @@ _PEOPLE = (
     "|utente|utenti|clienti|utilizador|klant|gebruiker|klient|uzytkownik|kund|anvandare|bruger|用户|客户|会员"
 )
 _PEOPLE_TABLE = re.compile(rf"(?:\w+_)?(?:(?:{_PEOPLE})(?:s|en|表)?|people)")
+#: As django-simple-history, Envers and triggers name the old versions of a table's rows.
+_HISTORY_TABLE = re.compile(
+    r"(\w+_)?historical_?(\w+)|()(\w+?)_(?:histor(?:y|ies)|hist|aud|audits?|versions?|revisions?|archive|log)"
+)
+#: Beside one of these, a history table's `id` is that of the row whose version it holds.
+_VERSION_KEYS = {"history_id", "rev", "revision_id", "version_id", "transaction_id", "audit_id", "valid_from"}
 _ID = "_?(?:id|uuid|nr|nummer|编号)"
 #: As in `id_client` and `numero_de_cliente`.
 _ID_FIRST = rf"(?:id|numero|num|codigo|codice)_(?:d[eiou]l?_)?(?:{_PEOPLE})"
+_REFERENCE = re.compile(
+    rf"(?:\w+_)?({_PEOPLE}|owner|author|sender|creator|actor|by)(?:{_ID})|(?:id|numero)_({_PEOPLE})"
+    r"|(?:created|updated|modified)_(by)|(uid)"
+)
+#: These words mean a person whatever the table of people is called.
+_ANY_PERSON = {"user", "person", "owner", "author", "sender", "creator", "actor", "by", "uid"}
 _DISTINCTIVE = re.compile(
     rb"(?=(?:\D*\d){2})(?=(?:[^a-z]*[a-z]){2})[\w.:/@+=-]{10,128}|\d{15,40}", re.IGNORECASE
 )
@@ -42,7 +55,7 @@ _ROLES = {
     FieldRole.OWN_ID: "_?id|uuid|guid|key|pk",
     FieldRole.THIRD_PARTY: r"(?:.*_)?(?:refer\w*|invit\w*|manager|approv\w*|assign\w*|review\w*|"
     r"emergency|friend|partner|spouse|guardian|recipient|follow\w*|mention\w*|"
-    r"cc|bcc|(?:updated|modified|edited|deleted)_by)(?:_.*)?|to(?:_.*)?",
+    r"cc|bcc|(?:updated|modified|edited|deleted|changed)_by|history_user|whodunnit|receiver)(?:_.*)?|to(?:_.*)?",
     FieldRole.OWNER: rf"(?:(?:{_PEOPLE}|owner|author|sender|creator|from_user)(?:{_ID}|_?email)|"
     rf"{_ID_FIRST}|courriel|correo(?:_electronico)?|e_?mail_?adresse|benutzername|邮箱|用户名|"
     rf"owner|created_by(?:{_ID})?|user|uid|username|e_?mail(?:_?address)?)",
@@ -85,6 +98,51 @@ def is_people_table(table: str) -> bool:
     return bool(_PEOPLE_TABLE.fullmatch(_unaccented(table)))
 
 
+def history_of(table: str) -> tuple[str, str] | None:
+    """The prefix and the name of the table whose old rows this one seems to keep."""
+    found = _HISTORY_TABLE.fullmatch(plain(table))
+    return found and (found[1] or "", found[2] or found[4])
+
+
+def versioned_table(table: str, columns: Mapping[str, Collection[str]]) -> str | None:
+    """The table whose `id` this one's is, since it keeps the old versions of those rows."""
+    if (
+        not (named := history_of(table))
+        or "id" not in columns[table]
+        or _VERSION_KEYS.isdisjoint(columns[table])
+    ):
+        return None
+    prefix, name = named
+    own = [other for other in columns if plain(other) in (prefix + name, name)]
+    originals = own or [other for other in columns if plain(other).endswith(f"_{name}")]
+    return originals[0] if len(originals) == 1 and "id" in columns[originals[0]] else None
+
+
+def _referred_to(field: str) -> str | None:
+    """`customer`, for `customer_id` and for `customer.id`."""
+    name = field.removesuffix(".id") + "_id" if field.endswith(".id") else field
+    found = _REFERENCE.fullmatch(_unaccented(name))
+    return found and next(filter(None, found.groups()))
+
+
+def means_any_person(field: str) -> bool:
+    return _referred_to(field) in _ANY_PERSON
+
+
+def is_named_for_a_person(field: str, tables: Iterable[str] = ()) -> bool:
+    """As `user_id` is, and `customer_id` if one of these tables or columns is named for customers."""
+    word = _referred_to(field)
+    return word in _ANY_PERSON or any(
+        word and re.search(rf"(?<![a-z]){word}(?:s|en)?(?![a-z])", simplified(name)) for name in tables
+    )
+
+
+def means_the_person(column: str, table: str) -> bool:
+    """Whether a row that refers to this table of people is about the person, and not just by them."""
+    stem = re.sub(rf"\Aid_|(?:{_ID})\Z", "", _unaccented(column))
+    return stem in ("", "owner", "uid") or bool(re.fullmatch(_PEOPLE, stem)) or stem in plain(table)
+
+
 class TableSort(Enum):
     """Of table, by the last word of its name."""
 
@@ -103,7 +161,7 @@ class TableSort(Enum):
 
 def claiming_roles(names_a_record: bool) -> set[FieldRole]:
     """Those of the fields in which a stranger's record has a key as its own, and does not just quote it."""
-    return {FieldRole.OWN_ID} if names_a_record else {FieldRole.OWN_ID, FieldRole.THREAD, FieldRole.OBJECT}
+    return {FieldRole.OWN_ID} if names_a_record else {*FieldRole} - {FieldRole.THIRD_PARTY}
 
 
 def is_alias(column: str) -> bool:

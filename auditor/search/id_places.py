@@ -4,10 +4,12 @@ import fnmatch
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache, partial
 
+from afterdelete.auditor.config.keys import StoreKeys
 from afterdelete.auditor.matching.characters import fold
-from afterdelete.auditor.matching.identifiers import CONTROL, Identifier, Kind
+from afterdelete.auditor.matching.identifiers import CONTROL, Identifier, Origin
+from afterdelete.auditor.search.field_roles import is_named_for_a_person
 from afterdelete.auditor.search.labels import simplified
 from afterdelete.connectors.formats.records.tree import is_value_name
 
@@ -20,35 +22,66 @@ def covers(pattern: str, tables: Sequence[str], field: str) -> bool:
     return any(fnmatch.fnmatchcase(name.lower(), pattern.lower()) for name in names)
 
 
+def is_typed_as(table: str, name: str) -> bool:
+    """Whether the config may call the table by this name."""
+    return table.lower() == name.lower() or table.lower().endswith((f".{name.lower()}", f"/{name.lower()}"))
+
+
+def _in_text(glob: str) -> str:
+    return "".join({"*": r"[^\s\"']*", "?": "."}.get(letter) or re.escape(letter) for letter in glob)
+
+
 class IdPlaces:
-    def __init__(
-        self, fields: Sequence[str], paths: Sequence[str], identifiers: Sequence[Identifier]
-    ) -> None:
+    def __init__(self, keys: StoreKeys, identifiers: Sequence[Identifier]) -> None:
+        fields, paths, self._not_fields = keys.id_fields, keys.id_paths, keys.not_id_fields
+        self._keys = keys
+        self._holds_ids = lru_cache(100_000)(lambda tables, field: bool(self.patterns_for(tables, field)))
+        #: The fields' own names, as far as they have no wildcard.
+        self.plain_names = {name for f in fields if (name := f.rpartition(".")[2].lower()).isidentifier()}
         self.declared = bool(fields or paths)
         self.has_fields = bool(fields)
         self._fields = fields
         self._paths = [
-            [re.compile(fnmatch.translate(part)) for part in fold(pattern).split("{id}")] for pattern in paths
+            [re.compile(fnmatch.translate(part)) for part in fold(pattern).lstrip("/").split("{id}")]
+            for pattern in paths
+        ]
+        #: What stands before and after an id inside a text. Without a word before it, any number would fit.
+        self.in_texts = [
+            (
+                _in_text(before.lstrip("*")),
+                "(?:/|$|[^\\w.-])" if after == "/" else _in_text(after.rstrip("*")),
+            )
+            for before, after in (fold(pattern).split("{id}") for pattern in paths)
+            if any(map(str.isalpha, before))
         ]
         self._ids: dict[str, list[Identifier]] = defaultdict(list)
         for identifier in identifiers:
-            if identifier.kind is Kind.ID and identifier.request != CONTROL:
+            if identifier.is_id and identifier.request != CONTROL and identifier.origin is Origin.GIVEN:
                 self._ids[fold(identifier.value)].append(identifier)
         self._lengths = {len(value) for value in self._ids}
         self.requests_with_id = {i.request for found in self._ids.values() for i in found}
 
+    def with_ids(self, identifiers: Sequence[Identifier]) -> "IdPlaces":
+        return IdPlaces(self._keys, identifiers)
+
+    def is_requested(self, request: int, value: str) -> bool:
+        return any(identifier.request == request for identifier in self._ids.get(fold(value), ()))
+
     def patterns_for(self, tables: Sequence[str], field: str) -> list[str]:
-        return [pattern for pattern in self._fields if covers(pattern, tables, field)]
+        named = [pattern for pattern in self._fields if covers(pattern, tables, field)]
+        return named if named and not self.is_excluded(tables, field) else []
 
     def field_test(self, tables: Sequence[str]) -> Callable[[str], bool]:
         """Whether a field of this table holds ids, remembered by its name."""
-        return cache(lambda field: bool(self.patterns_for(tables, field)))
+        return partial(self._holds_ids, tuple(tables))
 
     def path_test(self, tables: Sequence[str]) -> Callable[[tuple[str, ...]], bool]:
         """The same for a field inside others, by the names that lead to it."""
         holds_ids = self.field_test(tables)
 
         def by_path(path: tuple[str, ...]) -> bool:
+            if self.is_excluded(tables, ".".join(path)):
+                return False
             # As in {"user_id": {"old": 7}}, and in a column `value` beside the key "anything".
             if len(path) > 1 and any(map(is_value_name, path[-2:])) and by_path(path[:-1]):
                 return True
@@ -67,6 +100,21 @@ class IdPlaces:
             )
 
         return cache(by_path) if self._fields else lambda path: False
+
+    def is_excluded(self, tables: Sequence[str], field: str) -> bool:
+        return any(covers(pattern, tables, field) for pattern in self._not_fields)
+
+    def could_be_declared(self, tables: Sequence[str], field: str) -> bool:
+        """Whether it is named like a field for a person's id, and the config does not say that it is none."""
+        return is_named_for_a_person(field, self._fields) and not self.is_excluded(tables, field)
+
+    def is_in_text(self, before: str, after: str) -> bool:
+        """Whether one of `id_paths` fits the text around an id."""
+        return any(
+            re.search(rf"(?:(?<![\w-])|(?![a-z0-9])){start}\Z", before, re.IGNORECASE)
+            and re.match(end, after, re.IGNORECASE)
+            for start, end in self.in_texts
+        )
 
     def names_table(self, name: str) -> bool:
         """Whether a pattern is about the table of this very name."""

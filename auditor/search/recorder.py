@@ -6,11 +6,12 @@ from enum import StrEnum
 from typing import Any
 
 from afterdelete.auditor.config.policy import ExemptionKeys
+from afterdelete.auditor.engine.tally import grouped
 from afterdelete.auditor.matching.characters import decode
 from afterdelete.auditor.matching.confirmation import Touch
 from afterdelete.auditor.matching.masker import Masker, spelled
 from afterdelete.auditor.matching.matcher import Hit
-from afterdelete.auditor.matching.spelling import Doubt
+from afterdelete.auditor.matching.spelling import Doubt, How
 from afterdelete.auditor.search.exemptions import Cover, cover_of
 from afterdelete.auditor.search.records import Judged
 from afterdelete.auditor.search.results import SHOWN_KEYS, FindingKey, Matched, Matches
@@ -47,7 +48,8 @@ class Recorder:
         reported = {} if reported is None else reported
         for judged in found:
             identifier, match, outcome = judged.hit.identifier, judged.hit.match, judged.outcome
-            matched.skipped_numbers += outcome is Outcome.SKIPPED
+            if outcome is Outcome.SKIPPED:
+                matched.skipped_numbers[self._column(spot.location)] += 1
             if outcome in (Outcome.SKIPPED, Outcome.COVERED) or spot.frame.repeats_live():
                 continue
             if spot.frame.may_be_foreign:
@@ -55,9 +57,12 @@ class Recorder:
             cover = self._cover(
                 judged.hit, judged.columns, replace(spot, aliases=[*spot.aliases, *judged.tables])
             )
-            key = self._key(identifier.request, identifier.kind, spot, cover, match.touch)
+            key = self._key(identifier.request, identifier.kind.reported, spot, cover, match.touch)
             matches, fails = matched.findings[key], outcome is Outcome.FAIL
             matches.hows.add(match.how)
+            if identifier.step is not None:
+                matches.hows.add(How.LEARNED)
+                matches.steps.add(identifier.step)
             if judged.owner is not None and len(matches.owners) < 2:
                 matches.owners.add(judged.owner)
             if isinstance(outcome, Doubt):
@@ -80,6 +85,12 @@ class Recorder:
         exempting = {position for column in self._cover(None, columns, spot) for position in column}
         self._note(where := Matches(), spot)
         return self._key(request, tie, spot, (tuple(sorted(exempting)),) if exempting else ()), where
+
+    def _column(self, location: Location) -> str:
+        """Of files, their folder stands for all, since there may be millions."""
+        if not location.is_path:
+            return self.masker.location(location)
+        return self.masker.location(replace(grouped(location), inner=location.inner[-2:], version=None))
 
     def _key(
         self, request: int, kind: StrEnum, spot: Spot, cover: Cover, touch: Touch | None = None

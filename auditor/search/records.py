@@ -6,14 +6,15 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 from afterdelete.auditor.matching.characters import encode
 from afterdelete.auditor.matching.identifiers import Kind
 from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.matching.spelling import Doubt
+from afterdelete.auditor.search.field_roles import FieldRole, is_people_table, role_of
 from afterdelete.auditor.search.id_places import IdPlaces
-from afterdelete.auditor.search.labels import name_part, speaks_of_a_phone
+from afterdelete.auditor.search.labels import name_part, simplified, speaks_of_a_phone
 from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.auditor.search.status import InIdField, Outcome, PlacedHit, judge
 from afterdelete.connectors import Location
@@ -35,6 +36,10 @@ _A_MEASURE = re.compile(
     r"\s?(?:[mµun]?s|secs?|seconds?|min|[kmg]i?b|bytes?|rows?|items?|%)(?!\w)", re.IGNORECASE
 )
 
+_OF_A_LOGIN = re.compile(
+    r"(?<![a-z])(?:user_?name|users?|login|handle|screen_name|author|owner|actor|home)\Z"
+)
+
 Placed = tuple[Hit, Place]
 
 
@@ -50,6 +55,8 @@ class Judged:
     owner: int | None = None
     #: In a text, the names under which its record stands.
     tables: Sequence[str] = ()
+    #: In a text, where it stands.
+    place: Place | None = None
 
 
 def names_of(location: Location, aliases: Sequence[str] = ()) -> list[str]:
@@ -68,6 +75,7 @@ class RecordJudge:
     def __init__(self, places: IdPlaces, tables: Sequence[str]) -> None:
         self._places, self._tables = places, tables
         self._holds_ids = places.path_test(tables)
+        self._could_be_declared = cache(partial(places.could_be_declared, tables))
 
     def knows(self, title: str) -> bool:
         """Whether a row with this cell is one of titles."""
@@ -99,7 +107,7 @@ class RecordJudge:
     def judged(self, placed: Sequence[Placed], reach: int) -> Iterator[tuple[Outcome | Doubt, int | None]]:
         """The outcome and the owner of each."""
         sightings = [
-            PlacedHit(hit, self._in_id_field(place), _is_a_phones(hit, place)) for hit, place in placed
+            PlacedHit(hit, self._in_id_field(hit, place), _is_labelled(hit, place)) for hit, place in placed
         ]
         # Indexed by record and by sort, so that thousands in one record do not take quadratic time.
         alike: dict[object, dict[object, list[PlacedHit]]] = defaultdict(lambda: defaultdict(list))
@@ -129,10 +137,35 @@ class RecordJudge:
                 )
             yield outcome, owner
 
-    def _in_id_field(self, place: Place) -> InIdField:
+    def _in_id_field(self, hit: Hit, place: Place) -> InIdField:
+        fills_it, is_short_id = (
+            place.is_whole and place.field.is_named,
+            hit.identifier.is_id and hit.match.weak,
+        )
+        if is_short_id and self._places.is_in_text(place.before, place.after):
+            return InIdField.WHOLLY
         if not self._holds_ids(place.field.path):
-            return InIdField.NO
-        return InIdField.WHOLLY if place.is_whole and place.field.is_named else InIdField.PARTLY
+            is_alike = is_short_id and fills_it and self._could_be_declared(place.field.name)
+            return InIdField.UNDECLARED if is_alike else InIdField.NO
+        if is_short_id and fills_it and self._refers_to_another(place):
+            return InIdField.CONTRADICTED
+        return InIdField.WHOLLY if fills_it else InIdField.PARTLY
+
+    def _refers_to_another(self, place: Place) -> bool:
+        """As address 7 of user 8 does. Only a table of people has a person's id as its own key."""
+        tables = (*self._tables, *place.record.row.path)
+        if role_of(place.field.path[-1]) is not FieldRole.OWN_ID or any(map(is_people_table, tables)):
+            return False
+        beside = (f for f in place.record.fields if f.path and f.path[:-1] == place.field.path[:-1])
+        people = [
+            field.value
+            for field in beside
+            if is_filled(field.value)
+            and role_of(field.path[-1]) is FieldRole.OWNER
+            and self._holds_ids(field.path)
+            and not field.path[-1].lower().startswith("creat")
+        ]
+        return bool(people) and place.field.value not in people
 
     def _owner(self, record: Record, by_id: bool) -> Field | None:
         """Its first id field that is filled, or an email that fills a field."""
@@ -158,9 +191,11 @@ class RecordJudge:
         )
 
 
-def _is_a_phones(hit: Hit, place: Place) -> bool:
-    """Whether its field's name, or the words just before it, say that these digits are a phone number."""
+def _is_labelled(hit: Hit, place: Place) -> bool:
+    """Whether its field's name, or the words just before it, say that this is a phone number or a login."""
     is_named = place.is_whole and place.field.is_named and place.field.path
+    if hit.identifier.is_a_word:
+        return bool(_OF_A_LOGIN.search(simplified(place.field.name if is_named else place.before[-40:])))
     return hit.match.is_bare and speaks_of_a_phone(
         f"{place.field.name} {'' if is_named else place.before[-40:]}"
     )

@@ -1,6 +1,6 @@
 """What the search for identifiers has found, masked and added up per place."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
@@ -54,6 +54,8 @@ class Matches:
     owners: set[int] = field(default_factory=set, repr=False)
     #: For records without an identifier, the steps of the snapshot that lead to them.
     steps: set[int] = field(default_factory=set)
+    #: Masked. For rows that were changed, the columns that still hold their values from before.
+    kept: set[str] = field(default_factory=set)
     #: Unmasked (location, row or line). Filled only for `--reveal`.
     exact: set[tuple[str, str]] = field(default_factory=set, repr=False)
 
@@ -67,6 +69,7 @@ class Matches:
         self.lines = set(sorted(self.lines | other.lines)[:SHOWN_KEYS])
         self.owners = set(sorted(self.owners | other.owners)[:2])
         self.steps |= other.steps
+        self.kept |= other.kept
         self.exact |= other.exact
 
 
@@ -79,7 +82,8 @@ class Matched(Result):
     findings: dict[FindingKey, Matches] = field(default_factory=lambda: defaultdict(Matches))
     lookalikes: set[tuple[int, Kind, Touch]] = field(default_factory=set)
     id_fields_seen: set[str] = field(default_factory=set)
-    skipped_numbers: int = 0
+    #: By masked column or folder.
+    skipped_numbers: Counter[str] = field(default_factory=Counter)
     #: By position, the store's controls that stand in its live data.
     controls: set[int] = field(default_factory=set)
 
@@ -93,7 +97,9 @@ class Matched(Result):
         return self
 
     def revised(self, revision: Revision) -> Self:
-        new = replace(self, findings=defaultdict(Matches), lookalikes=set())
+        new = replace(self, findings=defaultdict(Matches), lookalikes=set(), skipped_numbers=Counter())
+        for place, count in self.skipped_numbers.items():
+            new.skipped_numbers[revision.mask(place)] += count
         for key, matches in self.findings.items():
             if (request := revision.position(key.request)) is not None:
                 new.findings[key.revised(request, revision)].add(matches)

@@ -70,10 +70,17 @@ class SearchBrief(Brief):
     result_parts: ClassVar[Sequence[type]] = (Matched, FindingKey, Matches, Touch, Kind, How, Doubt)
 
     @classmethod
-    def of(cls, subjects: Subjects, config: Config, reads_all: bool = False, **more: Any) -> Self:
+    def of(
+        cls,
+        subjects: Subjects,
+        config: Config,
+        reads_all: bool = False,
+        learned: Iterable[Identifier] = (),
+        **more: Any,
+    ) -> Self:
         """`reads_all` overrides `skip_older_backups`."""
         return cls(
-            identifiers=[*subjects.identifiers, *config.controls],
+            identifiers=[*subjects.identifiers, *learned, *config.controls],
             phone_region=config.phone_region,
             returned={n: subject.returned for n, subject in enumerate(subjects.each) if subject.returned},
             erased=() if reads_all else [subject.erased for subject in subjects.each],
@@ -89,7 +96,7 @@ class SearchBrief(Brief):
     def places_in(self, store: Store) -> IdPlaces:
         """Kept between tasks, since it indexes every id."""
         if store.name not in self._places:
-            self._places[store.name] = IdPlaces(store.keys.id_fields, store.keys.id_paths, self.identifiers)
+            self._places[store.name] = IdPlaces(store.keys, self.identifiers)
         return self._places[store.name]
 
     def split_names(self, matcher: Matcher) -> SplitNames:
@@ -176,6 +183,10 @@ class IdentifierScanner(Scanner):
         """The most bytes that one match can span."""
         return self.matcher.longest
 
+    def reconsidered(self, judged: Judged, location: Location, frame: Frame, table: Table | None) -> Judged:
+        """For a scanner that knows more of whose a record is."""
+        return judged
+
     def after_rows(
         self, table: Table, data: bytes, frame: Frame, keys: Sequence[Hit], judged: Sequence[Judged]
     ) -> None:
@@ -242,6 +253,9 @@ class IdentifierScanner(Scanner):
                 )
 
     def _table(self, table: Table, frame: Frame) -> None:
+        if not table.columns:  # It only brings foreign keys.
+            self.after_rows(table, b"", frame, (), ())
+            return
         if table.salvage:
             self.tally.recovered_bytes += table.size
             self._rows(with_names_together(table), frame)
@@ -261,12 +275,15 @@ class IdentifierScanner(Scanner):
         counts = partial(self._counts, location=table.location, frame=frame, salvage=table.salvage)
         for judged in rows.judged(without_live_copies(table, hits), counts) if len(table) else ():
             if not is_in_live_cells(table, data, judged):
-                cells[judged.record, judged.columns[0]].append(judged)
-        own = replace(frame, may_be_foreign=True) if table.salvage and table.salvage.may_be_foreign else frame
+                own = self.reconsidered(judged, table.location, frame, table)
+                cells[judged.record, judged.columns[0]].append(own)
+        around = (
+            replace(frame, may_be_foreign=True) if table.salvage and table.salvage.may_be_foreign else frame
+        )
         for (row, column), found in cells.items():
             key = table.keys[row] if table.keys else None
             self.recorder.record(
-                self.tally.of(Matched), found, Spot(table.location.inside(column), own, table.aliases, key)
+                self.tally.of(Matched), found, Spot(table.location.inside(column), around, table.aliases, key)
             )
         self.after_rows(table, data, frame, keys, [j for found in cells.values() for j in found])
         for blob, (row, column, at) in zip(blobs, cells_at(table, [b.start for b in blobs]), strict=True):
@@ -287,7 +304,8 @@ class IdentifierScanner(Scanner):
                 last, blobs = window, []
                 hits, keys = self._search(window.data, location, frame, blobs, window)
             text.move_to(window)
-            found = list(text.judged(hits, partial(self._counts, location=location, frame=frame)))
+            each = text.judged(hits, partial(self._counts, location=location, frame=frame))
+            found = [self.reconsidered(judged, location, frame, None) for judged in each]
             for judged in found:
                 place = location.inside(column) if (column := text.shown_column(judged)) else location
                 # A blob is one record, however many lines it has.
@@ -338,7 +356,7 @@ class IdentifierScanner(Scanner):
                 hits.append(hit)
             elif hit.match.touch and window.low <= hit.start < window.high:
                 self.tally.of(Matched).lookalikes.add(
-                    (hit.identifier.request, hit.identifier.kind, hit.match.touch)
+                    (hit.identifier.request, hit.identifier.kind.reported, hit.match.touch)
                 )
         return hits, [hit for hit in found if hit.identifier.key is not None]
 

@@ -75,7 +75,12 @@ class Text:
         ):
             if window.low <= hit.start < window.high:
                 line, counted = line + window.data.count(b"\n", counted, hit.start), hit.start
-                yield Judged(hit, outcome, line, place.columns, owner, place.record.row.path)
+                yield Judged(hit, outcome, line, place.columns, owner, place.record.row.path, place)
+
+    @property
+    def titles(self) -> Sequence[str]:
+        """Those of its table, if it starts with one."""
+        return self._reader.heading.titles if self._reader.heading else ()
 
     def shown_column(self, judged: Judged) -> str | None:
         """Only a CSV file's first line can be trusted to hold titles, and no one's data."""

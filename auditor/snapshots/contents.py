@@ -1,9 +1,12 @@
-"""What a snapshot holds, before it is encrypted. Content appears only as keyed digests."""
+"""What a snapshot holds, before it is encrypted. But for identifiers and keys, content is digests."""
 
 import datetime as dt
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from afterdelete.auditor.matching.identifiers import Kind, Origin
+from afterdelete.auditor.matching.spelling import Doubt
 
 
 class _Hidden(BaseModel):
@@ -17,14 +20,50 @@ class _Hidden(BaseModel):
     __str__ = __repr__
 
 
+class Basis(_Hidden):
+    """What a step rests on that the config can take back: a column, or the digest of a learned value."""
+
+    sort: Literal["id_field", "link", "key", "value"]
+    store: str = ""
+    table: str = ""
+    column: str = ""
+    value: bytes = b""
+
+    def __hash__(self) -> int:
+        return hash((self.sort, self.store, self.table, self.column, self.value))
+
+
 class Step(_Hidden):
-    """A place that holds records of the subject, and how it was reached. All of it is masked."""
+    """A place that holds records of the subject, and how it was reached. `place` and `via` are masked."""
 
     #: The position of the step before, unless an identifier led here.
     after: int | None
     store: str
     place: str
     via: str
+    #: As the store calls it. Format 1 lacks it.
+    table: str = ""
+    basis: Basis | None = None
+    doubt: Doubt | None = None
+
+
+class Source(_Hidden):
+    """A column that a value was learned from."""
+
+    step: int
+    store: str
+    table: str
+    column: str
+    #: Masked.
+    shown: str
+
+
+class LearnedValue(_Hidden):
+    kind: Kind
+    value: str
+    origin: Origin
+    is_a_word: bool = False
+    sources: list[Source]
 
 
 class Columns(_Hidden):
@@ -33,6 +72,8 @@ class Columns(_Hidden):
     store: str
     table: str
     names: tuple[str, ...]
+    #: The table's name is the config's, which may lack a schema.
+    is_as_typed: bool = False
 
 
 class Anchor(_Hidden):
@@ -43,6 +84,8 @@ class Anchor(_Hidden):
     value: tuple[bytes, ...]
     #: The columns that refer to it.
     referrers: list[Columns] = []
+    #: Those among them that only the config linked.
+    declared: list[Columns] = []
 
 
 class KnownRow(_Hidden):
@@ -55,6 +98,9 @@ class KnownRow(_Hidden):
     #: Of the values that no other row had, and of those among them that are identifiers.
     marks: list[bytes]
     decisive: list[bytes] = []
+    #: Of the cell with its own key, and of each other cell that says something, with its `Weight`.
+    key: bytes = b""
+    traits: list[tuple[bytes, int]] = []
 
 
 class LinkedKey(_Hidden):
@@ -64,6 +110,13 @@ class LinkedKey(_Hidden):
     value: str
     #: It names one record. A thread's id, say, could be given to someone else or be shared.
     names_a_record: bool
+    #: It is nobody's alone once a stranger's record has it too. Format 1 took every key so.
+    names_a_thread: bool = True
+    #: It may as well be another owner's, or that of a thing which is nobody's.
+    is_doubtful: bool = False
+    #: Where it was taken from.
+    table: str = ""
+    column: str = ""
 
 
 class Passages(_Hidden):
@@ -107,10 +160,13 @@ class RequestSnapshot(_Hidden):
     keys: list[LinkedKey] = []
     passages: list[Passages] = []
     vectors: list[Vector] = []
+    learned: list[LearnedValue] = []
     facts: Facts | None = None
     #: By table, the columns that refer to people, and those that refer to other tables that were followed.
     people_columns: dict[str, list[str]] = {}
     link_columns: dict[str, list[str]] = {}
+    #: By table, the columns that are named like a person's id and have a foreign key. Format 1 lacks it.
+    keyed_columns: dict[str, list[str]] | None = None
     #: Tables that the subject's rows refer to, such as products.
     common_tables: list[str] = []
     #: Records with the person, for each store that was read.
@@ -118,6 +174,8 @@ class RequestSnapshot(_Hidden):
     #: By store, why the snapshot may be missing something there.
     unread: dict[str, str] = {}
     bounds_hit: list[str] = []
+    #: The day of the backup that stood in for a live store.
+    backup_made: dt.date | None = None
 
     @property
     def records(self) -> int:
@@ -125,6 +183,6 @@ class RequestSnapshot(_Hidden):
 
 
 class SnapshotFile(_Hidden):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     #: One for each request. The key is that of format 1.
     lineages: list[RequestSnapshot] = Field(min_length=1)

@@ -25,6 +25,9 @@ class Digester:
     def owner(self, value: bytes) -> bytes:
         return self(b"owner", _LABEL.sub(b"", value.strip().lower()))
 
+    def learned(self, value: str) -> bytes:
+        return self(b"learned", value.encode("utf-8", "replace"))
+
     def owner_in(self, column: str, value: bytes) -> bytes:
         """For a key that stands for a person in such a column only: customer 55 is not user 55."""
         return self(b"owner in", column.encode("utf-8", "replace"), value)

@@ -1,31 +1,34 @@
 """A scan with snapshots, and what its report says of them: counts, chains, limits and gaps."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from afterdelete.auditor.audit import Audit
 from afterdelete.auditor.engine.store_run import StoreRun
 from afterdelete.auditor.evidence.requests import UNCHECKED, NamelessRecords, SearchEvidence
+from afterdelete.auditor.matching.identifiers import Origin
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.search.scanner import SearchBrief
 from afterdelete.auditor.snapshots.contents import RequestSnapshot
+from afterdelete.auditor.snapshots.corrections import corrected
 from afterdelete.auditor.snapshots.facts import with_resemblance
 from afterdelete.auditor.snapshots.findings import settle
 from afterdelete.auditor.snapshots.index import SnapshotIndex
 from afterdelete.auditor.snapshots.scanner import SnapshotBrief
 from afterdelete.reports import model
-from afterdelete.reports.vocabulary import listed
+from afterdelete.reports.vocabulary import day, listed
 
 
 def search_with(audit: Audit, subjects: Subjects, index: SnapshotIndex | None) -> SearchEvidence:
     """For the identifiers, and for whatever the snapshots and [paraphrases] add to them."""
+    index = index and corrected(index, subjects, audit.config)
     if audit.config.paraphrases:
         index = with_resemblance(index, subjects, audit.config.paraphrases)
     if index is None:
         return SearchEvidence(audit.read(SearchBrief.of(subjects, audit.config)), subjects)
-    readout = audit.read(SnapshotBrief.of(subjects, audit.config, index=index))
+    readout = audit.read(SnapshotBrief.of(subjects, audit.config, learned=index.learned(), index=index))
     return SearchEvidence(readout, subjects, Traced(index, settle(readout.runs, index)))
 
 
@@ -40,7 +43,7 @@ class Traced(NamelessRecords):
         snapshot = self.index.snapshots.get(request)
         return snapshot if snapshot and snapshot.before else None
 
-    def summary(self, request: int, layers: Mapping[str, str]) -> model.Snapshot | None:
+    def summary(self, masker: Masker, request: int, layers: Mapping[str, str]) -> model.Snapshot | None:
         """`layers` is by store. Only stores that were read both times are compared."""
         if not (snapshot := self._taken(request)):
             return None
@@ -49,7 +52,12 @@ class Traced(NamelessRecords):
             before[layers[store]] += snapshot.before[store]
             after[layers[store]] += self.records[request, store]
         return model.Snapshot(
-            taken_at=snapshot.taken_at, before=before, after=after, found_nothing=not snapshot.records
+            taken_at=snapshot.taken_at,
+            before=before,
+            after=after,
+            found_nothing=not snapshot.records,
+            learned=list(_learned(snapshot, masker)),
+            backup_made=snapshot.backup_made,
         )
 
     def chain(self, masker: Masker, request: int, steps: set[int]) -> list[model.Link]:
@@ -90,6 +98,11 @@ class Traced(NamelessRecords):
                 "A snapshot knows the rows, keys, vectors and passages of 12 words or more that were the "
                 "person's when it was taken. It knows nothing that was written later."
             )
+        if days := [snapshot.backup_made for snapshot in taken if snapshot.backup_made]:
+            yield (
+                f"The snapshot learned from a backup of {day(min(days))}. It knows nothing that was written "
+                "after that day and deleted before it was taken."
+            )
         if unseen := [run.name for run in runs if any(run.store.name not in own.before for own in taken)]:
             yield f"A snapshot did not read {listed(unseen)}, so only copies were looked for there."
         if resemblance := self.index.resemblance:
@@ -98,3 +111,18 @@ class Traced(NamelessRecords):
             yield "Paraphrases were compared in live text that names no other owner. The model misses some."
         elif taken:
             yield "The same facts in other words were not looked for."
+
+
+def _learned(snapshot: RequestSnapshot, masker: Masker) -> Iterator[model.Learned]:
+    """Each value once, under the first column that had it."""
+    by_column = defaultdict(list)
+    for own in snapshot.learned:
+        by_column[own.sources[0].store, own.sources[0].shown, own.kind].append(own.origin)
+    for (store, column, kind), origins in sorted(by_column.items()):
+        yield model.Learned(
+            kind=kind.value,
+            store=masker.label(store),
+            location=masker.label(column),
+            count=len(origins),
+            doubtful=origins.count(Origin.DOUBTED),
+        )

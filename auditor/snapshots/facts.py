@@ -17,9 +17,9 @@ from afterdelete.auditor.snapshots.index import SnapshotIndex
 from afterdelete.auditor.snapshots.paraphrases.model import Model
 from afterdelete.auditor.snapshots.paraphrases.statements import statements_of
 from afterdelete.auditor.snapshots.pool import selves_of
+from afterdelete.auditor.snapshots.reach import Reach
 from afterdelete.auditor.snapshots.resemblance import Resemblance, statements_in
 from afterdelete.auditor.snapshots.sightings import Item, Tie
-from afterdelete.auditor.snapshots.walk import Walk
 
 MOST_FACTS = 2000
 
@@ -28,11 +28,11 @@ def _names(identifiers: Sequence[Identifier]) -> list[str]:
     return [identifier.value for identifier in identifiers if identifier.kind is Kind.NAME]
 
 
-def add_facts(snapshot: RequestSnapshot, walk: Walk, settings: Paraphrases) -> None:
+def add_facts(snapshot: RequestSnapshot, reach: Reach, settings: Paraphrases) -> None:
     steps: dict[str, int] = {}
-    for found, step in walk.owned.items():
+    for found, step in reach.owned.items():
         for _, statement in (
-            () if found.record.is_recovered else statements_in(found.record.fields, _names(walk.identifiers))
+            () if found.record.is_recovered else statements_in(found.record.fields, _names(reach.identifiers))
         ):
             steps.setdefault(statement, step)
     if len(steps) > MOST_FACTS:

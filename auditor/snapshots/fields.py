@@ -4,15 +4,20 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from afterdelete.auditor.matching.characters import decode, encode
 from afterdelete.auditor.search.records import is_filled
 from afterdelete.connectors import Table
+from afterdelete.connectors.formats.frames import Frame
 from afterdelete.connectors.formats.records.places import Field, Place, Record
 from afterdelete.connectors.formats.records.reader import record_of
+from afterdelete.connectors.formats.records.tree import key_and_values
+from afterdelete.connectors.formats.titles import is_title
 
 _DEEPEST = 4
+_MOST_LEAVES = 2000
 _LONGEST_MEMBER = 320
 _LONGEST_DOCUMENT = 1 << 20
 #: How a cell starts that is JSON, YAML, XML, hstore or PHP's, and no prose.
@@ -56,6 +61,34 @@ def of_place(place: Place, line: bytes) -> Fields:
     return Fields(own, tuple(dict.fromkeys([*_short(row.fields, depth, 1), *_in_documents(own)])))
 
 
+def with_outer_row(own: Fields, frame: Frame) -> Fields:
+    """What was unpacked from a cell belongs to whoever has that row."""
+    if not (frame.cell and frame.cell.row):
+        return own
+    outer = of_row(*frame.cell.row)
+    return own._replace(inner=(*own.inner, *outer.own, *outer.inner))
+
+
+def leaves_of(fields: Fields) -> Iterator[tuple[str, str]]:
+    """Every short value, also in lists. In a table of keys and values, a value goes by its key."""
+    names = [name for name, _ in fields.own]
+    key, values = key_and_values(names) or (0, [])
+    if values and is_title(title := decode(fields.own[key][1][:100])):
+        names = [f"{name}.{title}" if n in values else name for n, name in enumerate(names)]
+    leaves = dict.fromkeys((name, decode(value)) for name, value in fields.inner)
+    for name, (_, cell) in zip(names, fields.own, strict=True) if not fields.is_loose else ():
+        if _is_a_document(name, cell) or (cell.startswith((b'["', b"[{")) and len(cell) <= _LONGEST_DOCUMENT):
+            found = (f for own in record_of(cell, lambda _: False, (name,)).inwards() for f in own.fields)
+            leaves |= dict.fromkeys((own.name, own.value) for own in islice(found, _MOST_LEAVES))
+        elif len(cell) <= _LONGEST_MEMBER:
+            leaves[name, decode(cell)] = None
+    return (leaf for leaf in leaves if len(leaf[1]) <= _LONGEST_MEMBER and is_filled(leaf[1]))
+
+
+def _is_a_document(name: str, cell: bytes) -> bool:
+    return bool(_DOCUMENT.match(cell)) and name not in _STATE and len(cell) <= _LONGEST_DOCUMENT
+
+
 def _written(fields: list[Field], depth: int) -> bytes:
     if len(fields[0].path) == depth + 1 and not fields[0].positions:
         return encode(fields[0].value)
@@ -67,7 +100,7 @@ def _written(fields: list[Field], depth: int) -> bytes:
 
 def _in_documents(cells: Cells) -> Iterator[tuple[str, bytes]]:
     for name, cell in cells:
-        if _DOCUMENT.match(cell) and name not in _STATE and len(cell) <= _LONGEST_DOCUMENT:
+        if _is_a_document(name, cell):
             yield from _short(_only(record_of(cell, lambda _: False, (name,))).fields, 0, 1)
 
 

@@ -79,11 +79,11 @@ def index_of(path: Path, subjects: Subjects) -> SnapshotIndex:
 def identity_of(identifiers: Iterable[Identifier], digester: Digester) -> list[bytes]:
     """A name or a shared value counts only where there is nothing better, since two people may have it."""
     given = list(identifiers)
-    own = [i for i in given if i.kind not in (Kind.NAME, Kind.TEXT) and not i.shared] or given
+    own = [
+        i for i in given if i.kind not in (Kind.NAME, Kind.TEXT, Kind.IP, Kind.ADDRESS) and not i.shared
+    ] or given
     values = (letters_of(fold(i.value)) if i.kind is Kind.PHONE else fold(i.value).encode() for i in own)
-    return sorted(
-        {digester(identifier.kind.encode(), value) for identifier, value in zip(own, values, strict=True)}
-    )
+    return sorted({digester(i.kind.reported.encode(), value) for i, value in zip(own, values, strict=True)})
 
 
 def _by_request(

@@ -8,7 +8,7 @@ from afterdelete.auditor.matching.spelling import Doubt, How
 from afterdelete.auditor.search.results import Matched
 from afterdelete.auditor.snapshots.index import SnapshotIndex
 from afterdelete.auditor.snapshots.ownership import Owner
-from afterdelete.auditor.snapshots.sightings import Clue, Sighting, Tie, Traces
+from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces
 from afterdelete.connectors import Depth
 
 _HOWS = {
@@ -18,6 +18,8 @@ _HOWS = {
     Tie.VECTOR: How.FINGERPRINT,
     Tie.PARAPHRASE: How.MEANING,
 }
+#: With these doubts about a row, its key has not gone to anyone else.
+_STILL_THEIRS = (None, Doubt.CONTRADICTION, Doubt.OLD_CONFIG)
 #: The step that leads to the record, and the doubt about it if there is one.
 _Ruling = tuple[int | None, Doubt | None]
 
@@ -59,50 +61,73 @@ def _reported(sighting: Sighting, rulings: list[tuple[Clue, _Ruling]]) -> list[t
     """One finding says all about a record, unless an exemption may keep a part of it."""
     if any(any(clue.key.cover) for clue, _ in rulings):
         return [(c, r) for c, r in rulings if not (sighting.is_identified and any(c.key.cover))]
-    return [] if sighting.is_identified else rulings[:1]
+    # Beside an identifier, a row that was blanked in part still has to say what else it keeps.
+    return (
+        [(c, r) for c, r in rulings if c.where.kept and not r[1]] if sighting.is_identified else rulings[:1]
+    )
 
 
 class _Judge:
     def __init__(self, runs: Sequence[StoreRun], index: SnapshotIndex) -> None:
-        self._snapshots = index.snapshots
+        self._snapshots, self._keys = index.snapshots, index.linked_keys
         self._shared = {item for run in runs for item in run.tally.of(Traces).shared}
+        self._contested = {item for run in runs for item in run.tally.of(Traces).contested}
         self._stores = {run.store.name for run in runs}
-        self._holders: dict[tuple[int, int], list[Sighting]] = defaultdict(list)
+        self._holders: dict[tuple[int, int, str], list[Sighting]] = defaultdict(list)
         for sighting in (s for run in runs for s in run.tally.of(Traces).sightings if s.is_current):
             for anchor in sighting.holds:
-                self._holders[sighting.request, anchor].append(sighting)
-        self._taken: dict[tuple[int, int], bool] = {}
+                self._holders[sighting.request, anchor, sighting.copy].append(sighting)
+        self._taken: dict[tuple[int, int, str], bool] = {}
 
     def ruling(self, sighting: Sighting, clue: Clue) -> _Ruling | None:
         if clue.key.kind is Tie.ROW:
             return self._of_row(sighting)
-        item = next((item for item in clue.items if item not in self._shared), None)
-        return item and (item.step, Doubt.SIMILAR if item.tie is Tie.PARAPHRASE else None)
+        rulings = [
+            (item.step, self._doubt(sighting, item)) for item in clue.items if item not in self._shared
+        ]
+        return min(rulings, key=lambda ruling: ruling[1] is not None, default=None)
+
+    def _doubt(self, sighting: Sighting, item: Item) -> Doubt | None:
+        if item.tie is Tie.PARAPHRASE:
+            return Doubt.SIMILAR
+        if item.tie is Tie.KEY and sighting.owner is Owner.OTHER:
+            return Doubt.OTHER_OWNER
+        if item.tie is Tie.KEY and (item in self._contested or self._keys[item].is_doubtful):
+            return Doubt.NOT_THEIRS
+        return None if item.step is None else self._snapshots[item.request].steps[item.step].doubt
 
     def _of_row(self, sighting: Sighting) -> _Ruling | None:
         snapshot = self._snapshots[sighting.request]
-        free = [snapshot.anchors[a] for a in sighting.refers_to if not self._is_taken(sighting.request, a)]
-        if sighting.known_at is not None and (sighting.owner is not Owner.OTHER or sighting.is_identical):
-            return (free[0].step if free else snapshot.steps[sighting.known_at].after), None
+        free, guessed = (
+            [snapshot.anchors[anchor] for anchor in anchors if not self._is_taken(sighting, anchor)]
+            for anchors in (sighting.refers_to, sighting.guessed)
+        )
+        free.sort(key=lambda anchor: bool(snapshot.steps[anchor.step].doubt))
+        known = None if sighting.known_at is None else snapshot.steps[sighting.known_at]
+        if known and not sighting.is_faint and (sighting.owner is not Owner.OTHER or sighting.is_identical):
+            return (free[0].step if free else known.after), known.doubt
         if free and sighting.owner is Owner.OTHER:
             return free[0].step, Doubt.OTHER_OWNER
-        if sighting.known_at is not None and sighting.holds:
-            return snapshot.steps[sighting.known_at].after, Doubt.OTHER_OWNER
+        if known and sighting.holds and not sighting.is_faint:
+            return known.after, Doubt.OTHER_OWNER
         if free:
             # If the key's own table was not read, nobody knows who has the key now.
-            certain = [anchor for anchor in free if anchor.home.store in self._stores]
-            return (certain or free)[0].step, None if certain else Doubt.REUSED
+            certain = [anchor for anchor in free if anchor.home.store.partition("\0")[0] in self._stores]
+            step = (certain or free)[0].step
+            return step, snapshot.steps[step].doubt if certain else Doubt.REUSED
+        if guessed:
+            return guessed[0].step, Doubt.UNDECLARED
         if sighting.is_identical and sighting.refers_to:
             return snapshot.anchors[sighting.refers_to[0]].step, Doubt.REUSED
-        return None
+        return (known.after, Doubt.FEW_VALUES) if known and sighting.owner is not Owner.OTHER else None
 
-    def _is_taken(self, request: int, anchor: int) -> bool:
+    def _is_taken(self, sighting: Sighting, anchor: int) -> bool:
         """Whether rows have this key as their own, and none of them is the subject's."""
-        if (request, anchor) not in self._taken:
-            holders = self._holders.get((request, anchor), [])
-            self._taken[request, anchor] = bool(holders)  # Rows may refer to each other in a circle.
-            self._taken[request, anchor] &= not any(
-                holder.is_identified or ((ruling := self._of_row(holder)) and not ruling[1])
+        if (key := (sighting.request, anchor, sighting.copy)) not in self._taken:
+            holders = self._holders.get(key, [])
+            self._taken[key] = bool(holders)  # Rows may refer to each other in a circle.
+            self._taken[key] &= not any(
+                holder.is_identified or ((ruling := self._of_row(holder)) and ruling[1] in _STILL_THEIRS)
                 for holder in holders
             )
-        return self._taken[request, anchor]
+        return self._taken[key]

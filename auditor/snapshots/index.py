@@ -4,18 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from afterdelete.auditor.matching.characters import encode
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.sieve import Sieve
-from afterdelete.auditor.search.field_roles import plain
-from afterdelete.auditor.snapshots.contents import Columns, KnownRow, RequestSnapshot, Vector
+from afterdelete.auditor.search.field_roles import FieldRole, is_people_table, plain, role_of
+from afterdelete.auditor.snapshots.contents import Columns, KnownRow, LinkedKey, RequestSnapshot, Vector
 from afterdelete.auditor.snapshots.digests import DIGEST_BYTES, Digester
 from afterdelete.auditor.snapshots.fields import Fields
+from afterdelete.auditor.snapshots.kept_values import Recognition, recognised
 from afterdelete.auditor.snapshots.ownership import Circle, Tables
 from afterdelete.auditor.snapshots.passages import WordRuns
 from afterdelete.auditor.snapshots.sightings import Item, Tie
@@ -34,6 +35,8 @@ class Use(NamedTuple):
     anchor: int
     #: These columns are the anchor's own, and do not refer to it.
     is_home: bool
+    #: They are only named as if they referred to it.
+    is_guess: bool = False
 
 
 @dataclass
@@ -46,6 +49,62 @@ class SnapshotIndex:
     resemblance: "Resemblance | None" = None
     #: A request that has no snapshot is a gap.
     covers_all: bool = False
+    #: For a snapshot's passes, by store and folder, the files beside bare vectors that have a subject's key.
+    sidecars: Mapping[tuple[str, str], set[str]] = field(default_factory=dict, repr=False)
+
+    def learned(self) -> list[Identifier]:
+        return [
+            Identifier(
+                request,
+                own.kind,
+                own.value,
+                origin=own.origin,
+                step=own.sources[0].step,
+                is_a_word=own.is_a_word,
+            )
+            for request, snapshot in self.snapshots.items()
+            for own in snapshot.learned
+        ]
+
+    @cached_property
+    def learned_values(self) -> dict[int, set[bytes]]:
+        return {n: {encode(own.value).lower() for own in each.learned} for n, each in self.snapshots.items()}
+
+    def person_anchors(self, request: int) -> list[int]:
+        """The positions of the keys of their own rows in tables of people. The main one comes first."""
+        snapshot, positions = self.snapshots[request], dict[tuple[str, bytes], int]()
+        ranked = sorted(
+            enumerate(snapshot.anchors),
+            key=lambda pair: ("\0" in pair[1].home.store, "user" not in pair[1].home.table.lower()),
+        )
+        for position, anchor in ranked:
+            is_of_people = is_people_table(anchor.home.table) or any(
+                role_of(own.names[0]) is FieldRole.OWNER for own in anchor.referrers
+            )
+            is_theirs = (
+                len(anchor.value) == 1
+                and self.digester.owner(anchor.value[0]) in self.circles[request].selves
+            )
+            if is_of_people and is_theirs and not snapshot.steps[anchor.step].doubt:
+                positions.setdefault((plain(anchor.home.table), anchor.value[0]), position)
+        return list(positions.values())
+
+    @cached_property
+    def people_tables(self) -> dict[int, set[str]]:
+        return {
+            request: {plain(own.anchors[position].home.table) for position in self.person_anchors(request)}
+            for request, own in self.snapshots.items()
+        }
+
+    @cached_property
+    def keyed_columns(self) -> dict[str, set[str]]:
+        merged = defaultdict(set)
+        for own in self.snapshots.values():
+            for table, columns in (
+                own.people_columns if own.keyed_columns is None else own.keyed_columns
+            ).items():
+                merged[table].update(columns)
+        return dict(merged)
 
     def keys(self) -> list[Identifier]:
         return [
@@ -59,12 +118,11 @@ class SnapshotIndex:
         return Item(request, Tie.KEY, self.digester(b"key", key.value.encode()), key.step)
 
     @cached_property
-    def record_keys(self) -> set[Item]:
+    def linked_keys(self) -> dict[Item, LinkedKey]:
         return {
-            self.key_item(request, position)
+            self.key_item(request, position): key
             for request, own in self.snapshots.items()
             for position, key in enumerate(own.keys)
-            if key.names_a_record
         }
 
     @cached_property
@@ -100,15 +158,20 @@ class SnapshotIndex:
     @cached_property
     def columns(self) -> dict[str, list[tuple[Columns, dict[tuple[bytes, ...], list[Use]]]]]:
         """By the plain name of their table."""
-        groups: dict[tuple[str, str, tuple[str, ...]], dict[tuple[bytes, ...], list[Use]]] = defaultdict(dict)
+        groups: dict[tuple[str, str, tuple[str, ...], bool], dict[tuple[bytes, ...], list[Use]]] = (
+            defaultdict(dict)
+        )
         for request, own in self.snapshots.items():
             for position, anchor in enumerate(own.anchors):
                 for columns in (anchor.home, *anchor.referrers):
-                    uses = groups[columns.store, columns.table, columns.names].setdefault(anchor.value, [])
+                    uses = groups[
+                        columns.store, columns.table, columns.names, columns.is_as_typed
+                    ].setdefault(anchor.value, [])
                     uses.append(Use(request, position, columns is anchor.home))
         by_table = defaultdict(list)
-        for (store, table, names), values in groups.items():
-            by_table[plain(table)].append((Columns(store=store, table=table, names=names), values))
+        for (store, table, names, is_as_typed), values in groups.items():
+            columns = Columns(store=store, table=table, names=names, is_as_typed=is_as_typed)
+            by_table[plain(table)].append((columns, values))
         return dict(by_table)
 
     def values_in(self, table: str) -> Literals[None]:
@@ -127,23 +190,21 @@ class SnapshotIndex:
         by_digest = defaultdict(list)
         for request, own in self.snapshots.items():
             for row in own.rows:
-                for digest in (row.whole, *row.cut_loose, *row.marks):
+                for digest in (row.whole, *row.cut_loose, *row.marks, *filter(None, [row.key])):
                     by_digest[request, digest].append(row)
         return dict(by_digest)
 
-    def known(self, request: int, table: str, fields: Fields) -> tuple[int | None, bool]:
-        """The step of the row that this one is, though some values changed; and whether none did."""
-        whole, marks = row_digests(self.digester, table, fields)
-        rows = (row for mark in marks.values() for row in self._rows.get((request, mark), ()))
-        has = set(marks.values())
-        same = (
-            r
-            for r in rows
-            if has.intersection(r.decisive) or 2 * len(has.intersection(r.marks)) >= len(r.marks)
-        )
-        alike = self._rows.get((request, whole), ())
-        known = chain(same, (row for row in alike if whole in row.cut_loose))
-        return next((row.step for row in known), None), any(row.whole == whole for row in alike)
+    def known(self, request: int, table: str, fields: Fields) -> Recognition:
+        """The row that this one is, though some values changed."""
+        whole, cells = row_digests(self.digester, table, fields)
+        rows = {
+            id(row): row for own in (whole, *cells.values()) for row in self._rows.get((request, own), ())
+        }
+        found = [
+            own for row in rows.values() if (own := recognised(row, whole, cells, is_people_table(table)))
+        ]
+        best = min(found, key=lambda own: own.is_faint, default=Recognition())
+        return best._replace(is_identical=any(row.whole == whole for row in rows.values()))
 
     @cached_property
     def passages(self) -> tuple[Sieve, dict[bytes, list[Item]]]:

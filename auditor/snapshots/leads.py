@@ -1,21 +1,24 @@
 """In a worker: turns what was found in one record into sightings, one for each request."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from afterdelete.auditor.matching.identifiers import Identifier
-from afterdelete.auditor.search.field_roles import FieldRole, claiming_roles, plain, role_of
+from afterdelete.auditor.search.field_roles import FieldRole, claiming_roles, is_people_table, plain, role_of
 from afterdelete.auditor.search.id_places import IdPlaces
 from afterdelete.auditor.search.recorder import Recorder, Spot
 from afterdelete.auditor.snapshots import fields
 from afterdelete.auditor.snapshots.fields import Fields
 from afterdelete.auditor.snapshots.index import SnapshotIndex, Use
-from afterdelete.auditor.snapshots.ownership import Owner, claims_of
+from afterdelete.auditor.snapshots.kept_values import Recognition, beyond_an_exemption
+from afterdelete.auditor.snapshots.ownership import Claims, Owner, claims_of
 from afterdelete.auditor.snapshots.sightings import Clue, Item, ReachedRecord, Sighting, Tie, Traces
 from afterdelete.connectors import Depth, Location
 from afterdelete.connectors.batches import as_cells
 from afterdelete.connectors.scope import matches
+
+_ENOUGH_STRANGERS = 50
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,14 @@ class NamedTable:
     table: str
     is_current: bool = False
     is_recovered: bool = False
+    #: For a table of a database or dump inside a file, a digest of that.
+    database: str = ""
+    #: The same, if the config says which store that is a copy of.
+    copy: str = ""
+
+    @property
+    def own_name(self) -> str:
+        return self.names[0] if self.database else self.location.place
 
 
 @dataclass
@@ -32,10 +43,14 @@ class Lead:
     """All that was found in one record."""
 
     identifiers: set[Identifier] = field(default_factory=set)
+    #: Those that have them, in lower case.
+    named_columns: set[str] = field(default_factory=set)
     #: By column.
     items: dict[str, list[Item]] = field(default_factory=lambda: defaultdict(list))
     #: Each with its column, and whether the table is the very one that the anchor names.
     uses: list[tuple[str, Use, bool]] = field(default_factory=list)
+    #: The person's own key where no link leads, each with its column.
+    mentions: list[tuple[str, Use]] = field(default_factory=list)
 
 
 @dataclass
@@ -46,6 +61,7 @@ class Leads:
     #: The store's `common` patterns.
     common: Sequence[str] = ()
     shared: set[Item] = field(default_factory=set)
+    _strangers: Counter[Item] = field(default_factory=Counter)
 
     def follow(
         self,
@@ -61,62 +77,70 @@ class Leads:
         identified = {identifier.request for identifier in lead.identifiers}
         traces.identified.update(() if spot.frame.depth is Depth.REMNANT else identified)
         requests = {item.request for items in lead.items.values() for item in items}
-        requests |= {use.request for _, use, _ in lead.uses}
+        every_use = [*lead.uses, *((column, use, True) for column, use in lead.mentions)]
+        requests |= {use.request for _, use, _ in every_use}
         if not requests and self.index.asked is None:
             return
-        own, cell = read(), spot.frame.cell
-        whole = own
-        if cell and cell.row:  # What was unpacked from a cell belongs to whoever has that row.
-            outer = fields.of_row(*cell.row)
-            whole = own._replace(inner=(*own.inner, *outer.own, *outer.inner))
-        is_id_field = self.places.field_test(place.names)
-        is_common = self._is_common(place)
-        claims = claims_of(whole, place.table, is_id_field, self.index.tables, self.index.digester)
+        own = read()
+        whole = fields.with_outer_row(own, spot.frame)
+        claims, owners = self.claims(whole, place), set()
         for request in sorted(requests):
-            uses = [(column, use, is_exact) for column, use, is_exact in lead.uses if use.request == request]
-            is_linked = any(is_exact and not use.is_home for _, use, is_exact in uses)
+            uses = [(column, use, is_exact) for column, use, is_exact in every_use if use.request == request]
+            is_linked = any(is_exact and not (use.is_home or use.is_guess) for _, use, is_exact in uses)
             owner = self.index.circles[request].owner_of(claims, is_linked)
             if owner is not Owner.OTHER and request in identified:
                 owner = Owner.SUBJECT
-            if is_common or (
-                owner is Owner.NOBODY and place.table in self.index.snapshots[request].common_tables
-            ):
-                owner = Owner.OTHER
-            sighting = Sighting(request, owner, [], request in identified, place.is_current)
+            is_nobodys = self._is_common(place) or (owner is Owner.NOBODY and self.is_nobodys(request, place))
+            owners.add(owner := Owner.OTHER if is_nobodys else owner)
+            sighting = Sighting(request, owner, [], request in identified, place.is_current, copy=place.copy)
             if uses:
-                self._add_row(sighting, uses, place, spot, own)
+                self._add_row(sighting, uses, lead, place, spot, own)
             # A row that was handed to a placeholder user does not make its text that user's.
             if not (owner is Owner.OTHER and sighting.holds and sighting.known_at is not None):
-                sighting.clues += self._clues(traces, sighting, lead, spot, whole)
+                sighting.clues += self._clues(traces, sighting, lead, spot, whole, is_nobodys)
             if sighting.clues:
                 traces.note(sighting)
-        has_key = any(item.tie is Tie.KEY for items in lead.items.values() for item in items)
-        if self.index.asked is not None and (identified or has_key or lead.uses):
-            key = as_cells([spot.key])[0]
+        if self.index.asked is not None and (identified or lead.uses or self._has_a_key(lead, owners)):
+            is_id_field = self.places.field_test(place.names)
             traces.records.append(
                 ReachedRecord(
-                    place.location.place,
+                    place.own_name,
                     place.table,
                     self.recorder.masker.location(place.location),
                     whole,
-                    _id_column(own, key),
+                    _id_column(own, as_cells([spot.key])[0]),
                     vector(),
                     frozenset(lead.identifiers),
                     frozenset(name for name, _ in whole.filled() if is_id_field(name)),
                     place.is_current,
                     place.is_recovered,
-                    is_common,
+                    self._is_common(place),
+                    place.database,
+                    place.location.lifetime.made,
                 )
             )
+
+    def _has_a_key(self, lead: Lead, owners: set[Owner]) -> bool:
+        """A few of other people's records show that a key is shared, and there may be millions."""
+        keys = {item for items in lead.items.values() for item in items if item.tie is Tie.KEY}
+        self._strangers.update(keys if owners == {Owner.OTHER} else ())
+        return any(owners != {Owner.OTHER} or self._strangers[key] <= _ENOUGH_STRANGERS for key in keys)
+
+    def claims(self, own: Fields, place: NamedTable) -> Claims:
+        is_id_field = self.places.field_test(place.names)
+        return claims_of(own, place.table, is_id_field, self.index.tables, self.index.digester)
+
+    def is_nobodys(self, request: int, place: NamedTable) -> bool:
+        """The config calls it common, or the subject's rows refer to it, as to a table of products."""
+        return self._is_common(place) or place.table in self.index.snapshots[request].common_tables
 
     def unclaimed(
         self, records: Iterable[tuple[int, Fields]], place: NamedTable
     ) -> Iterator[tuple[int, Fields]]:
         """Those that name no owner, or one of the subjects."""
-        index, is_id_field = self.index, self.places.field_test(place.names)
         for position, own in () if self._is_common(place) else records:
-            owners = claims_of(own, place.table, is_id_field, index.tables, index.digester).owners
-            if not owners or not owners.keys().isdisjoint(index.selves):
+            owners = self.claims(own, place).owners
+            if not owners or not owners.keys().isdisjoint(self.index.selves):
                 yield position, own
 
     def _is_common(self, place: NamedTable) -> bool:
@@ -128,20 +152,48 @@ class Leads:
         self,
         sighting: Sighting,
         uses: list[tuple[str, Use, bool]],
+        lead: Lead,
         place: NamedTable,
         spot: Spot,
         own: Fields,
     ) -> None:
-        sighting.known_at, sighting.is_identical = self.index.known(sighting.request, place.table, own)
-        sighting.holds = tuple(use.anchor for _, use, is_exact in uses if is_exact and use.is_home)
-        sighting.refers_to = tuple(use.anchor for _, use, is_exact in uses if is_exact and not use.is_home)
-        if sighting.holds or sighting.refers_to or sighting.known_at is not None:
-            column = min(uses, key=lambda use: use[1].is_home)[0]
-            shown = next((name for name, _ in own.own if name.lower() == column), column)
-            sighting.clues.append(self._clue(sighting.request, Tie.ROW, spot, shown, own))
+        exact = [use for _, use, is_exact in uses if is_exact]
+        sighting.holds = tuple(use.anchor for use in exact if use.is_home)
+        sighting.refers_to = tuple(use.anchor for use in exact if not (use.is_home or use.is_guess))
+        sighting.guessed = tuple(use.anchor for use in exact if use.is_guess)
+        known = self.index.known(sighting.request, place.table, own)
+        if known.is_faint and not sighting.holds:  # In another table, the same key is a coincidence.
+            known = Recognition(is_identical=known.is_identical)
+        sighting.known_at, sighting.is_identical, sighting.is_faint = (
+            known.step,
+            known.is_identical,
+            known.is_faint,
+        )
+        if not exact and known.step is None:
+            return
+        names = {name.lower(): name for name, _ in own.own}
+        column = min(uses, key=lambda use: (use[1].is_guess, use[1].is_home))[0]
+        sighting.clues.append(
+            clue := self._clue(sighting.request, Tie.ROW, spot, names.get(column, column), own)
+        )
+        kept = {column: weight for column, weight in known.kept.items() if column not in lead.named_columns}
+        if not any(clue.key.cover):
+            clue.where.kept |= (
+                set() if known.is_identical else {self.recorder.masker.name(names[c]) for c in kept}
+            )
+            return
+        for column in beyond_an_exemption(kept, is_people_table(place.table) or not known.is_identical):
+            key, where = self.recorder.linked(
+                sighting.request,
+                Tie.ROW,
+                replace(spot, location=spot.location.inside(names[column])),
+                [names[column]],
+            )
+            where.kept.add(self.recorder.masker.name(names[column]))
+            sighting.clues += [] if any(key.cover) else [Clue(key, where, is_of_a_column=True)]
 
     def _clues(
-        self, traces: Traces, sighting: Sighting, lead: Lead, spot: Spot, own: Fields
+        self, traces: Traces, sighting: Sighting, lead: Lead, spot: Spot, own: Fields, is_nobodys: bool
     ) -> Iterator[Clue]:
         for column, items in lead.items.items():
             for tie in Tie:
@@ -153,24 +205,30 @@ class Leads:
                 if sighting.owner in (Owner.SUBJECT, Owner.NOBODY):
                     yield self._clue(sighting.request, tie, spot, column, own, same)
                 elif tie is Tie.KEY:
-                    if kept := tuple(self._keys_elsewhere(traces, sighting, same, own)):
+                    if kept := tuple(self._keys_elsewhere(traces, sighting, same, own, is_nobodys)):
                         yield self._clue(sighting.request, tie, spot, column, own, kept)
                 elif tie is not Tie.PARAPHRASE:
                     traces.shared.update(same)
                     self.shared.update(same)
 
     def _keys_elsewhere(
-        self, traces: Traces, sighting: Sighting, items: Sequence[Item], own: Fields
+        self, traces: Traces, sighting: Sighting, items: Sequence[Item], own: Fields, is_nobodys: bool
     ) -> Iterator[Item]:
-        """A stranger's record may quote a key. If it is that record's own, the key is shared."""
+        """Under another owner a key asks for review, unless it is a thread's, which people take part in."""
         roles = defaultdict(set)
         for name, value in own.filled():
             roles[self.index.digester(b"key", value)].add(role_of(name))
         for item in items:
-            names_a_record = item in self.index.record_keys
-            if sighting.owner is Owner.OTHER and roles[item.name] & claiming_roles(names_a_record):
+            key = self.index.linked_keys[item]
+            is_claimed = sighting.owner is Owner.OTHER and roles[item.name] & claiming_roles(
+                key.names_a_record
+            )
+            if is_claimed and (key.names_a_thread or is_nobodys):
                 traces.shared.add(item)
-            elif sighting.owner is Owner.ELSEWHERE and names_a_record:
+            elif sighting.owner is Owner.ELSEWHERE and (key.names_a_record or not key.names_a_thread):
+                yield item
+            elif sighting.owner is Owner.OTHER and not is_nobodys:
+                traces.contested.update([item] if is_claimed and not key.names_a_record else ())
                 yield item
 
     def _clue(

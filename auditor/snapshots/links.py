@@ -7,32 +7,58 @@ from typing import NamedTuple
 from afterdelete.auditor.base.errors import choices
 from afterdelete.auditor.config.keys import LinkKeys
 from afterdelete.auditor.engine.store_run import StoreRun
-from afterdelete.auditor.search.field_roles import FieldRole, is_people_table, plain, role_of
-from afterdelete.auditor.search.id_places import covers
+from afterdelete.auditor.search.field_roles import (
+    FieldRole,
+    is_named_for_a_person,
+    is_people_table,
+    plain,
+    role_of,
+    versioned_table,
+)
+from afterdelete.auditor.search.id_places import IdPlaces, covers
 from afterdelete.auditor.snapshots.contents import Columns
 from afterdelete.auditor.snapshots.ownership import Tables
-from afterdelete.auditor.snapshots.sightings import Traces
+from afterdelete.auditor.snapshots.sightings import Traces, database_name
 
 
 class ColumnLink(NamedTuple):
     child: Columns
     parent: Columns
+    #: Only the config says so.
+    is_declared: bool = False
+
+
+def _ends(link: ColumnLink) -> tuple[object, ...]:
+    return tuple((end.store, end.table, end.names) for end in (link.child, link.parent))
 
 
 class Links:
     def __init__(self, runs: Sequence[StoreRun], declared: Sequence[LinkKeys]) -> None:
-        #: By store, each table's columns.
+        #: By store or by database in a file, each table's columns.
         self._columns: dict[str, dict[str, set[str]]] = {run.store.name: defaultdict(set) for run in runs}
+        keys = []
         for run in runs:
+            store, traces = run.store.name, run.tally.of(Traces)
             listed = (
-                (location.place, c.lower()) for location, unit in run.tables.items() for c in unit.columns
+                ("", place.place, c.lower()) for place, unit in run.tables.items() for c in unit.columns
             )
-            for table, column in (*listed, *run.tally.of(Traces).columns_seen):
-                self._columns[run.store.name][table].add(column)
+            for database, table, column in (*listed, *traces.columns_seen):
+                self._columns.setdefault(database_name(store, database), defaultdict(set))[table].add(column)
+            keys += [(store, location.place, unit.foreign_keys) for location, unit in run.tables.items()]
+            keys += [(database_name(store, d), table, own) for d, table, own in sorted(traces.foreign_keys)]
         #: Each with its store. They name no identifier, but for what the config itself says.
         self.problems: list[tuple[str, str]] = []
-        links = [*(link for run in runs for link in self._foreign_keys(run)), *self._declared(declared)]
-        links += [link for link in self._by_id_fields(runs) if link not in links]
+        links = [link for own in keys if own[0] in self._columns for link in self._foreign_keys(*own)]
+        #: By table, those with a foreign key that are named like a person's id.
+        self.keyed_columns: dict[str, set[str]] = defaultdict(set)
+        for link in (
+            link for link in links if is_named_for_a_person(link.child.names[0], [link.child.names[0]])
+        ):
+            self.keyed_columns[plain(link.child.table)].add(link.child.names[0])
+        known = {_ends(link) for link in links}
+        for link in (*self._histories(), *self._declared(declared), *self._by_id_fields(runs)):
+            links += [link] * (_ends(link) not in known)
+            known.add(_ends(link))
         self._children: dict[tuple[str, str], list[ColumnLink]] = defaultdict(list)
         self._parents: dict[tuple[str, str], list[ColumnLink]] = defaultdict(list)
         self.tables = Tables(defaultdict(list), defaultdict(list))
@@ -56,26 +82,45 @@ class Links:
     def tables_with(self, store: str, column: str) -> list[str]:
         return sorted(table for table, columns in self._columns[store].items() if column in columns)
 
+    def has_table_of(self, store: str, words: Sequence[str]) -> bool:
+        """Whether a table is named for one of these things."""
+        tables = (plain(table).rpartition("_")[2] for table in self._columns.get(store, ()))
+        return any(
+            table in (word, f"{word}s", f"{word}es", f"{word[:-1]}ies") for table in tables for word in words
+        )
+
+    def twin(self, store: str, table: str) -> str | None:
+        """The live table of which this is a copy. A dump may or may not name the schema."""
+        names = (table, table.partition(".")[2]) if store in self._columns else ()
+        return next(filter(None, (self._table(store, name) for name in names if name)), None)
+
+    def _histories(self) -> Iterator[ColumnLink]:
+        """A table of old versions has no foreign key, since it outlives its rows."""
+        for store, tables in self._columns.items():
+            for table in tables:
+                if original := versioned_table(table, tables):
+                    child, parent = (Columns(store=store, table=t, names=("id",)) for t in (table, original))
+                    yield ColumnLink(child, parent)
+
     def _by_id_fields(self, runs: Sequence[StoreRun]) -> Iterator[ColumnLink]:
         """They say where one kind of id lives. It is that of the one table of people that they name."""
         homes, children = [], []
         for run in runs:
-            store, patterns = run.store.name, run.store.keys.id_fields
+            store, patterns, places = run.store.name, run.store.keys.id_fields, IdPlaces(run.store.keys, ())
             for table, columns in self._columns[store].items():
-                for column in sorted(
-                    c for c in columns if any(covers(p, [table, plain(table)], c) for p in patterns)
-                ):
+                for column in sorted(c for c in columns if places.patterns_for([table, plain(table)], c)):
                     if role_of(column) is FieldRole.OWN_ID and is_people_table(table):
                         homes.append(Columns(store=store, table=table, names=(column,)))
                     elif role_of(column) is not FieldRole.OWN_ID:
                         # Also in a table that the deletion itself makes, such as an archive.
                         is_anywhere = any(covers(pattern, ["\0"], column) for pattern in patterns)
+                        is_anywhere &= not run.store.keys.not_id_fields
                         children.append(
                             Columns(store=store, table="" if is_anywhere else table, names=(column,))
                         )
         for position, child in enumerate(children if len(homes) == 1 else ()):
             if child not in children[:position]:
-                yield ColumnLink(child, homes[0])
+                yield ColumnLink(child, homes[0], is_declared=True)
 
     def _table(self, store: str, name: str) -> str | None:
         tables = self._columns[store]
@@ -84,24 +129,23 @@ class Links:
         ]
         return min(fitting, key=lambda table: (not table.startswith("public."), table), default=None)
 
-    def _foreign_keys(self, run: StoreRun) -> Iterator[ColumnLink]:
-        store = run.store.name
-        for location, unit in run.tables.items():
-            by_parent = defaultdict(list)
-            for column, table, target in unit.foreign_keys:
-                by_parent[self._table(store, table) or table].append((column.lower(), target.lower()))
-            for parent, pairs in by_parent.items():
-                # Pairs that all have different targets are one key of several columns.
-                is_one_key = (
-                    len({target for _, target in pairs}) == len(pairs) > 1
-                    and "id" not in dict(pairs).values()
+    def _foreign_keys(
+        self, store: str, child: str, keys: Sequence[tuple[str, str, str]]
+    ) -> Iterator[ColumnLink]:
+        by_parent = defaultdict(list)
+        for column, table, target in keys:
+            by_parent[self._table(store, table) or table].append((column.lower(), target.lower()))
+        for parent, pairs in by_parent.items():
+            # Pairs that all have different targets are one key of several columns.
+            is_one_key = (
+                len({target for _, target in pairs}) == len(pairs) > 1 and "id" not in dict(pairs).values()
+            )
+            for key in [pairs] if is_one_key else [[pair] for pair in pairs]:
+                own, targets = zip(*key, strict=True)
+                yield ColumnLink(
+                    Columns(store=store, table=child, names=own),
+                    Columns(store=store, table=parent, names=targets),
                 )
-                for key in [pairs] if is_one_key else [[pair] for pair in pairs]:
-                    own, targets = zip(*key, strict=True)
-                    yield ColumnLink(
-                        Columns(store=store, table=location.place, names=own),
-                        Columns(store=store, table=parent, names=targets),
-                    )
 
     def _declared(self, declared: Sequence[LinkKeys]) -> Iterator[ColumnLink]:
         for number, link in enumerate(declared, 1):
@@ -112,7 +156,7 @@ class Links:
             if all(store in self._columns for store, _, _ in ends):
                 child, parent = (self._end(number, *end) for end in ends)
                 if child and parent:
-                    yield ColumnLink(child, parent)
+                    yield ColumnLink(child, parent, is_declared=True)
 
     def _end(self, number: int, store: str, name: str, column: str) -> Columns | None:
         table = self._table(store, name)

@@ -51,8 +51,8 @@ def claims_of(
             continue
         names_owner = (
             role is FieldRole.OWNER
-            or is_id_field(name)
-            or (role is FieldRole.OWN_ID and is_people_table(table))
+            or (is_id_field(name) and role is not FieldRole.THIRD_PARTY)
+            or (role is FieldRole.OWN_ID and (is_people_table(table) or name.lower() in people))
         )
         if is_byline(name) or (names_owner and not EMAIL.fullmatch(value)):
             claims.owners[digester.owner(value)] = digester.owner_in(plain(name), value)

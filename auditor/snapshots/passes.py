@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from itertools import chain, count
 from pathlib import Path
+from posixpath import split
 from typing import Self
 
 from afterdelete.auditor.audit import Audit
@@ -15,17 +16,21 @@ from afterdelete.auditor.base.sealing import Key
 from afterdelete.auditor.config.output_paths import keep_out_of_stores, make_folder
 from afterdelete.auditor.evidence.report import Readout
 from afterdelete.auditor.evidence.requests import SearchEvidence
+from afterdelete.auditor.matching.identifiers import Origin
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.snapshots.contents import RequestSnapshot
+from afterdelete.auditor.snapshots.databases import followed
 from afterdelete.auditor.snapshots.digests import Digester
 from afterdelete.auditor.snapshots.evidence import Traced
 from afterdelete.auditor.snapshots.facts import add_facts
 from afterdelete.auditor.snapshots.file import identity_of, write
 from afterdelete.auditor.snapshots.findings import settle
-from afterdelete.auditor.snapshots.fingerprints import Fingerprinter, candidate_marks
+from afterdelete.auditor.snapshots.fingerprints import Fingerprinter, telling_cells
 from afterdelete.auditor.snapshots.index import SnapshotIndex
+from afterdelete.auditor.snapshots.learning.learner import MOST_VALUES, Same
 from afterdelete.auditor.snapshots.links import Links
 from afterdelete.auditor.snapshots.pool import Pool
+from afterdelete.auditor.snapshots.reach import Reach
 from afterdelete.auditor.snapshots.roots import Found
 from afterdelete.auditor.snapshots.scanner import SnapshotBrief
 from afterdelete.auditor.snapshots.sightings import Item, Traces
@@ -34,7 +39,7 @@ from afterdelete.connectors.formats.parts import chunks_of
 from afterdelete.reports.model import Gap, GapReason, Report
 from afterdelete.reports.vocabulary import GAPS
 
-MOST_PASSES = 12
+MOST_PASSES = 16
 DEFAULT_DAYS = 90
 _MOST_DAYS = 3650
 #: A scan reports these by itself, and they hide nothing from a snapshot.
@@ -54,20 +59,40 @@ class _Pass:
     readout: Readout
     schema: Links
     walks: dict[int, Walk]
+    #: By store and folder, the files beside bare vectors that hold something of a subject's.
+    sidecars: dict[tuple[str, str], set[str]]
 
     @classmethod
     def of(cls, audit: Audit, subjects: Subjects, index: SnapshotIndex) -> Self:
-        readout = audit.read(SnapshotBrief.of(subjects, audit.config, reads_all=True, index=index))
-        runs, masker, schema = readout.runs, readout.masker, Links(readout.runs, audit.config.links)
-        found = [Found(run.store.name, record) for run in runs for record in run.tally.of(Traces).records]
+        config, learned = audit.config, index.learned()
+        readout = audit.read(SnapshotBrief.of(subjects, config, reads_all=True, learned=learned, index=index))
+        runs, masker, schema = readout.runs, readout.masker, Links(readout.runs, config.links)
+        traces = {run.store.name: run.tally.of(Traces) for run in runs}
+        found = [Found(store, record) for store, own in traces.items() for record in own.records]
         # Workers finish in any order, and the first way to a record is the one that is kept.
-        found.sort(
-            key=lambda f: (not f.record.is_current, f.store, f.record.masked_place, f.record.fields.own)
+        found.sort(key=_live_rows_first)
+        pool, stores = (
+            Pool(found, schema, masker.matcher, masker, index.digester),
+            {s.name: s for s in config.stores},
         )
-        pool = Pool(found, schema, masker.matcher, masker, index.digester)
-        return cls(
-            readout, schema, {n: Walk(pool, n, subjects.each[n].identifiers).run() for n in index.snapshots}
-        )
+        holders: dict[int, dict[Same, set[str]]] = defaultdict(lambda: defaultdict(set))
+        for request, value, table in (holder for own in traces.values() for holder in own.holders):
+            holders[request][value].add(table)
+        sought, walks = defaultdict(list), {}
+        for identifier in learned:
+            sought[identifier.request].append(identifier)
+        for n in index.snapshots:
+            databases = followed(pool.by_request.get(n, ()), stores, subjects.each[n].erased)
+            reach = Reach(pool, n, subjects.each[n].identifiers, config.never_learn, databases)
+            walks[n] = Walk(reach, sought[n], holders[n]).run()
+        sidecars = defaultdict(set)
+        for each in found:
+            folder, name = split(each.record.place)
+            if folder in traces[each.store].vector_folders and not (
+                each.record.vector or each.record.database
+            ):
+                sidecars[each.store, folder].add(name)
+        return cls(readout, schema, walks, dict(sidecars))
 
     def snapshots(
         self, empty: Mapping[int, RequestSnapshot], printer: Fingerprinter, shared: Iterable[Item]
@@ -76,18 +101,39 @@ class _Pass:
         others = defaultdict(set)
         for item in shared:
             others[item.request].add(item)
-        return {n: printer.fill(empty[n], walk, counts, others[n]) for n, walk in self.walks.items()}
+        snapshots = {
+            n: printer.fill(empty[n], walk.reach, counts, others[n]) for n, walk in self.walks.items()
+        }
+        for n, walk in self.walks.items():
+            reach = walk.reach
+            snapshots[n].learned = walk.learner.values()
+            copies = (found.record.made for found in reach.owned if reach.databases.get(found.database))
+            snapshots[n].backup_made = max(filter(None, copies), default=None)
+            if walk.learner.is_cut_short:
+                snapshots[n].bounds_hit.append(f"The snapshot stopped at {MOST_VALUES:,} learned values.")
+        return snapshots
 
     def unread(self, gaps: Iterable[Gap]) -> dict[str, str]:
         """By store, why the snapshot may be missing something there."""
         names = {name: run.store.name for run, name in self.readout.named_runs}
         unread = {store: self.readout.masker.label(problem) for store, problem in self.schema.problems}
+        for run in self.readout.runs:
+            original, store = run.store.keys.backup_of, run.store.name
+            if original and original not in names.values():
+                unread.setdefault(store, "The store that this is a backup of was not read.")
+            if problems := run.tally.of(Traces).problems:
+                unread.setdefault(store, f"The snapshot could not follow a key into {min(problems)}")
         for gap in gaps:
             if not gap.accepted and gap.reason not in _HARMLESS:
                 unread.setdefault(
                     names[gap.store], f"The snapshot met a gap here: {GAPS[gap.reason].lower()}."
                 )
         return unread
+
+
+def _live_rows_first(found: Found) -> tuple[object, ...]:
+    record = found.record
+    return not record.is_current, bool(record.database), found.store, record.masked_place, record.fields.own
 
 
 def take_into(out: Path, audit: Audit, subjects: Subjects, days: int) -> tuple[Taken, Path | None]:
@@ -132,13 +178,16 @@ def take(
         snapshots = last.snapshots(empty, printer, ())
         if shared := list(_in_common(SnapshotIndex(digester, snapshots))):
             snapshots = last.snapshots(empty, printer, shared)
-        snapshots = {n: _watched(snapshot, last.walks[n]) for n, snapshot in snapshots.items()}
+        snapshots = {n: _watched(snapshot, last.walks[n].reach) for n, snapshot in snapshots.items()}
         growing = {
             n for n, snapshot in snapshots.items() if not _sought(snapshot) <= _sought(index.snapshots[n])
         }
+        if any(not names <= index.sidecars.get(folder, set()) for folder, names in last.sidecars.items()):
+            growing = set(snapshots)
         if not growing or passes == MOST_PASSES or audit.reason_to_stop():
             break
-        index = SnapshotIndex(digester, snapshots, _asked(list(last.walks.values())))
+        asked = _asked([walk.reach for walk in last.walks.values()])
+        index = SnapshotIndex(digester, snapshots, asked, sidecars=last.sidecars)
 
     readout, records = last.readout, settle(last.readout.runs, index)
     unread = last.unread(SearchEvidence(readout, subjects, Traced(index, records)).report().gaps)
@@ -147,9 +196,10 @@ def take(
     )
     for n, snapshot in snapshots.items():
         snapshot.unread = unread
+        snapshot.learned = [own for own in snapshot.learned if own.origin is not Origin.PROBED]
         snapshot.before = {run.store.name: records[n, run.store.name] for run in readout.runs}
         if (settings := audit.config.paraphrases) and (settings.keep_facts or not is_stored):
-            add_facts(snapshot, last.walks[n], settings)
+            add_facts(snapshot, last.walks[n].reach, settings)
         if n in growing:
             snapshot.bounds_hit.append(f"The snapshot stopped after {passes} passes, and links led further.")
     # The last pass's findings refer to the steps that it was given.
@@ -170,27 +220,28 @@ def _in_common(index: SnapshotIndex) -> Iterator[Item]:
                 yield item
 
 
-def _watched(snapshot: RequestSnapshot, walk: Walk) -> RequestSnapshot:
+def _watched(snapshot: RequestSnapshot, reach: Reach) -> RequestSnapshot:
     """With what is shared too, since only the next pass's records can show that again."""
-    snapshot.keys += walk.shared_keys.values()
-    snapshot.anchors += walk.shared_anchors
+    snapshot.keys += reach.shared_keys.values()
+    snapshot.anchors += reach.shared_anchors
     return snapshot
 
 
 def _sought(snapshot: RequestSnapshot) -> set[object]:
     return {
         *snapshot.selves,
-        *(key.value for key in snapshot.keys),
+        *((key.value, key.is_doubtful) for key in snapshot.keys),
+        *((own.value, own.origin) for own in snapshot.learned),
         *((c.store, c.table, c.names, a.value) for a in snapshot.anchors for c in (a.home, *a.referrers)),
         *(g.digests[at : at + 8] for g in snapshot.passages for at in range(0, len(g.digests), 8)),
         *(tuple(vector.projections) for vector in snapshot.vectors),
     }
 
 
-def _asked(walks: Sequence[Walk]) -> dict[str, dict[str, set[bytes]]]:
+def _asked(reaches: Sequence[Reach]) -> dict[str, dict[str, set[bytes]]]:
     asked: dict[str, dict[str, set[bytes]]] = {}
-    for walk in walks:
-        for found in (found for found in walk.owned if found.record.is_current):
-            for name, value in candidate_marks(walk, found):
+    for reach in reaches:
+        for found in filter(reach.is_current, reach.owned):
+            for name, value, _ in telling_cells(reach, found):
                 asked.setdefault(found.record.place, {}).setdefault(name, set()).add(value)
     return asked

@@ -29,6 +29,10 @@ class Pool:
         for each, fields in self.identified.items():
             for request in {filled.identifier.request for filled in fields}:
                 self.by_request[request].append(each)
+        self.by_identifier: dict[Identifier, list[Found]] = defaultdict(list)
+        for each in found:
+            for identifier in each.record.identifiers:
+                self.by_identifier[identifier].append(each)
         self.by_value: dict[bytes, list[tuple[Found, str]]] = defaultdict(list)
         #: A chunk's id or source may have its document's id inside it.
         self.by_part: dict[bytes, list[tuple[Found, str]]] = defaultdict(list)
@@ -51,7 +55,7 @@ class Pool:
     def referring(self, columns: Columns, value: tuple[bytes, ...]) -> Iterator[Found]:
         for found, name in self.by_value.get(value[0], ()):
             record = found.record
-            if not record.is_current or columns.store not in ("", found.store):
+            if not record.is_current or columns.store not in ("", found.database):
                 continue
             if columns.table == FRAMEWORK:
                 if name == _thread_column(found):
@@ -65,7 +69,7 @@ class Pool:
 
 
 def selves_of(identifiers: Sequence[Identifier], digester: Digester) -> set[bytes]:
-    return {digester.owner(encode(i.value)) for i in identifiers if i.kind in (Kind.ID, Kind.EMAIL)}
+    return {digester.owner(encode(i.value)) for i in identifiers if i.is_id or i.kind is Kind.EMAIL}
 
 
 def value_in(found: Found, names: Sequence[str]) -> tuple[bytes, ...] | None:

@@ -13,7 +13,7 @@ from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.search.field_roles import FieldRole, role_of
 from afterdelete.auditor.snapshots.ownership import EMAIL
-from afterdelete.auditor.snapshots.sightings import ReachedRecord
+from afterdelete.auditor.snapshots.sightings import ReachedRecord, database_name
 from afterdelete.connectors.batches import CELL_SEPARATOR
 
 _LONGEST_FIELD = 320
@@ -30,6 +30,10 @@ class Found:
 
     store: str
     record: ReachedRecord
+
+    @property
+    def database(self) -> str:
+        return database_name(self.store, self.record.database)
 
 
 class Filled(NamedTuple):
@@ -79,8 +83,11 @@ def claims_to(record: ReachedRecord, own: Sequence[Filled], has_email: bool) -> 
         if kind is Kind.TEXT or role is FieldRole.THIRD_PARTY:
             continue
         if not filled.is_whole:
-            is_own = role in (FieldRole.THREAD, FieldRole.NAMESPACE) and kind in (Kind.ID, Kind.EMAIL)
-        elif kind is Kind.ID:
+            is_own = role in (FieldRole.THREAD, FieldRole.NAMESPACE) and kind.reported in (
+                Kind.ID,
+                Kind.EMAIL,
+            )
+        elif filled.identifier.is_id:
             is_own = (
                 role is not FieldRole.NONE
                 or filled.name in record.id_fields

@@ -1,19 +1,23 @@
 """The snapshot's scanner: finds the records of a batch that it leads to, and says what it sees of each."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import permutations
 from typing import ClassVar
 
 from afterdelete.auditor.config.file import Store
 from afterdelete.auditor.engine.scanner import Pulse, Scanner
 from afterdelete.auditor.engine.windows import Window
-from afterdelete.auditor.matching.identifiers import Identifier
+from afterdelete.auditor.matching.characters import encode
+from afterdelete.auditor.matching.identifiers import Identifier, Kind, Origin
+from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Hit, Matcher
 from afterdelete.auditor.search.field_roles import plain
+from afterdelete.auditor.search.id_places import is_typed_as
 from afterdelete.auditor.search.recorder import Spot
 from afterdelete.auditor.search.records import Judged, names_of
 from afterdelete.auditor.search.rows import cells_at
@@ -21,24 +25,31 @@ from afterdelete.auditor.search.scanner import IdentifierScanner, SearchBrief
 from afterdelete.auditor.search.status import Outcome
 from afterdelete.auditor.search.texts import Text
 from afterdelete.auditor.snapshots import fields
+from afterdelete.auditor.snapshots.contents import Columns
 from afterdelete.auditor.snapshots.index import FRAMEWORK, SnapshotIndex, Use
 from afterdelete.auditor.snapshots.leads import Lead, Leads, NamedTable
+from afterdelete.auditor.snapshots.learning.holders import Holders, needs_its_record
 from afterdelete.auditor.snapshots.ownership import Owner
 from afterdelete.auditor.snapshots.passages import WordRuns
-from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces
-from afterdelete.connectors import Depth, Table, frameworks
+from afterdelete.auditor.snapshots.person_keys import PersonKeys
+from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces, database_name
+from afterdelete.auditor.snapshots.vector_records import VectorRecords
+from afterdelete.connectors import Depth, Location, Stream, Table, frameworks
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats.frames import Frame
 from afterdelete.connectors.formats.parts import Plain
 from afterdelete.connectors.formats.records.delimited import line_start
 from afterdelete.connectors.formats.records.places import Record
 from afterdelete.connectors.formats.records.stretches import line_end
+from afterdelete.connectors.formats.vector_files import is_vector_file
 
 Span = tuple[int, int, list[Item]]
 _PARTS_OF_TRACES = (Traces, Sighting, Clue, Item, Tie, Owner)
 #: Of a line, or of an object in it.
 _FIRST_WORD = re.compile(rb"(?:^|\{)[^\w\x80-\xff\n{]*+([\w\x80-\xff]+)", re.MULTILINE)
 _LONGEST_LINE = 1 << 16
+#: The files of one pg_dump folder or tar are one database.
+_PART_OF_A_DUMP = re.compile(r"/?(?<![^/])(?:\d+\.dat(?:\.\w+)?|toc\.dat|restore\.sql)\Z")
 _BREAK = re.compile(rb"\n|" + CELL_SEPARATOR)
 
 
@@ -74,10 +85,55 @@ class Tracer(IdentifierScanner):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.leads = Leads(self.index, self.recorder, self.places, self.store.keys.common)
+        self._holders, self._person_keys = Holders(self.leads), PersonKeys(self.index, self.places)
+        self._vector_records = VectorRecords(self.index, self.store.name, self.masker)
 
     @property
     def longest(self) -> int:
         return max(super().longest, self.index.vectors.longest)
+
+    def take_stream(self, stream: Stream) -> None:
+        if self.index.asked is None or not stream.beside or stream.piece:
+            super().take_stream(stream)
+            return
+        heads: list[bytes] = []
+
+        def chunks() -> Iterator[bytes]:
+            for chunk in stream.chunks:
+                heads.extend([] if heads else [chunk[:256]])
+                yield chunk
+
+        super().take_stream(replace(stream, chunks=chunks()))
+        if heads and is_vector_file(heads[0]):
+            self._vector_records.add(traces := Traces(), stream, heads[0])
+            self.tally.of(Traces).add(traces)
+
+    def reconsidered(self, judged: Judged, location: Location, frame: Frame, table: Table | None) -> Judged:
+        if not needs_its_record(judged) or judged.outcome in (Outcome.SKIPPED, Outcome.COVERED):
+            return judged
+
+        def read() -> fields.Fields:
+            own = fields.of_place(judged.place, b"") if judged.place else fields.of_row(table, judged.record)  # type: ignore[arg-type]
+            return fields.with_outer_row(own, frame)
+
+        place = self._table_of(table, frame) if table else _text_of(location, frame)
+        judged = self._holders.reconsidered(self.tally.of(Traces), judged, place, read)
+        return (
+            replace(judged, outcome=Outcome.COVERED)
+            if judged.hit.identifier.origin is Origin.PROBED
+            else judged
+        )
+
+    def _table_of(self, table: Table, frame: Frame) -> NamedTable:
+        location, names, database = table.location, names_of(table.location, table.aliases), ""
+        if table.foreign_keys is not None and location.is_path and not frame.cell:
+            file = _PART_OF_A_DUMP.sub("", "/".join([location.place, *location.inner[:-1]]))
+            database = self.index.digester(b"database", encode(file), encode(location.version or "")).hex()
+        is_own = not (location.is_path or frame.cell or table.salvage) and frame.depth is Depth.LIVE
+        copy = database if self.store.keys.backup_of else ""
+        return NamedTable(
+            location, names, plain(names[0]), is_own or bool(database), bool(table.salvage), database, copy
+        )
 
     def after_rows(
         self, table: Table, data: bytes, frame: Frame, keys: Sequence[Hit], judged: Sequence[Judged]
@@ -85,15 +141,12 @@ class Tracer(IdentifierScanner):
         traces, found = Traces(), defaultdict[int, Lead](Lead)
         if table.salvage and table.salvage.may_be_foreign:
             return
-        names = names_of(table.location, table.aliases)
-        is_own = not (table.location.is_path or frame.cell)
-        place = NamedTable(
-            table.location,
-            names,
-            plain(names[0]),
-            is_current=is_own and not table.salvage and frame.depth is Depth.LIVE,
-            is_recovered=bool(table.salvage),
-        )
+        place = self._table_of(table, frame)
+        is_own = bool(place.database) or not (table.location.is_path or frame.cell)
+        self._count_values(traces, table, place)
+        if not table.columns:
+            self.tally.of(Traces).add(traces)
+            return
 
         def repeats_live(row: int, column: str, start: int = 0, end: int = 0) -> bool:
             return bool(table.salvage) and frame.in_row(table, row, start, end, column).repeats_live()
@@ -114,9 +167,12 @@ class Tracer(IdentifierScanner):
                 found[row].uses.append((column, use, is_exact and is_own))
         for row, column, item in self._resembling(table, place):
             found[row].items[column].append(item)
-        for row, identifier in _certain(judged):
-            found[row].identifiers.add(identifier)
-        self._count_values(traces, table, place)
+        for row, column, use in self._mentions(table, data, place) if self._person_keys else ():
+            if not repeats_live(row, column):
+                found[row].mentions.append((column, use))
+        for own in (own for own in judged if own.outcome is Outcome.FAIL):
+            found[own.record].identifiers.update([own.hit.identifier] * _is_certain(own))
+            found[own.record].named_columns.update(map(str.lower, own.columns))
         for row, lead in found.items():
             key = table.keys[row] if table.keys else None
             spot = Spot(table.location, frame, table.aliases, key)
@@ -135,10 +191,9 @@ class Tracer(IdentifierScanner):
         text: Text,
     ) -> None:
         traces, data, location = Traces(), window.data, plain_bytes.location
-        place = NamedTable(
-            location, names_of(location, frame.aliases), plain(frame.aliases[0]) if frame.aliases else ""
-        )
-        marks: list[tuple[int, int, Item | Identifier | None]] = [
+        place = _text_of(location, frame)
+        marks: list[tuple[int, int, Item | Identifier | Use | None]] = [
+            *(self._mentions_in_text(data, text, place) if self._person_keys else ()),
             *((start, end, item) for start, end, items in self._spans(data, keys) for item in items),
             *((j.hit.start, j.hit.end, j.hit.identifier) for j in judged if _is_certain(j)),
             *self._resembling_records(window, text, place),
@@ -149,8 +204,12 @@ class Tracer(IdentifierScanner):
         for (at, _, mark), found in zip(marks, text.places([mark[:2] for mark in marks]), strict=True):
             if (row := found.record.row) not in records:
                 own = fields.of_place(found, _line_at(data, at))
-                records[row] = at, own, Lead(uses=list(self._uses_in(own, place)))
-            if isinstance(mark, Item):
+                tables = [*place.names, *row.path]
+                mentions = [(c, use) for c, use in self._person_keys.in_fields(own, tables, place.table)]
+                records[row] = at, own, Lead(uses=list(self._uses_in(own, place)), mentions=mentions)
+            if isinstance(mark, Use):
+                records[row][2].mentions.append(("", mark))
+            elif isinstance(mark, Item):
                 records[row][2].items[""].append(mark)
             elif mark:
                 records[row][2].identifiers.add(mark)
@@ -160,6 +219,40 @@ class Tracer(IdentifierScanner):
             spot = Spot(location, frame, frame.aliases, line=line, shows_line=plain_bytes.has_lines)
             self.leads.follow(traces, lead, place, spot, lambda own=own: own)  # type: ignore[misc]
         self.tally.of(Traces).add(traces)
+
+    def _mentions(self, table: Table, data: bytes, place: NamedTable) -> Iterator[tuple[int, str, Use]]:
+        """The rows with the key of a person's own row where no link leads."""
+        keys, lowered = self._person_keys, data.lower()
+        if table.salvage and (table.salvage.undecoded or table.salvage.tokenizer):
+            return
+        rows = {row for row, _, _ in cells_at(table, [start for start, _ in keys.after_names(lowered)])}
+        for name, cells in zip(table.labels or table.names, table.columns, strict=False):
+            rows.update(keys.rows_with(cells) if keys.may_stand_in(place.names, place.table, name) else ())
+        for row in sorted(rows):
+            yield from (
+                (row, *own) for own in keys.in_fields(fields.of_row(table, row), place.names, place.table)
+            )
+        if (
+            table.location.is_path
+            and table.names[:1] == ["name"]
+            and table.columns[0] == [encode(table.location.place)]
+        ):
+            yield from ((0, "name", use) for use in keys.in_path(table.location.place))
+            return
+        in_texts = list(keys.in_texts(lowered))
+        for (_, _, use), (row, column, _) in zip(
+            in_texts, cells_at(table, [own[0] for own in in_texts]), strict=True
+        ):
+            yield row, column.lower(), use
+
+    def _mentions_in_text(
+        self, data: bytes, text: Text, place: NamedTable
+    ) -> Iterator[tuple[int, int, Use | None]]:
+        keys, lowered = self._person_keys, data.lower()
+        yield from keys.in_texts(lowered)
+        yield from ((start, end, None) for start, end in keys.after_names(lowered))
+        if any(keys.may_stand_in(place.names, place.table, title) for title in text.titles):
+            yield from ((start, end, None) for start, end in _whole_words(keys.literals(), data))
 
     def _spans(self, data: bytes, keys: Sequence[Hit]) -> Iterator[Span]:
         index = self.index
@@ -205,14 +298,26 @@ class Tracer(IdentifierScanner):
                 if not by_name.keys() >= set(wanted):
                     continue
                 cells = list(zip(*(by_name[column] for column in wanted), strict=True))
-                is_this_table = columns.table in (table.location.place, "", FRAMEWORK)
-                is_exact = is_this_table and columns.store in ("", self.store.name)
+                is_exact = self._is_exact(columns, place)
                 for row in (
                     (row for row, value in enumerate(cells) if value in values)
                     if not values.keys().isdisjoint(cells)
                     else ()
                 ):
                     yield from ((row, wanted[0], use, is_exact) for use in values[cells[row]])
+
+    def _is_exact(self, columns: Columns, place: NamedTable) -> bool:
+        """A backup of a store has that store's tables, though a dump may name their schema."""
+        if place.copy and columns.store == self.store.keys.backup_of:
+            return not columns.table or any(
+                is_typed_as(*pair) for pair in permutations([place.own_name, columns.table])
+            )
+        is_this_table = columns.table in (place.own_name, "", FRAMEWORK) or (
+            columns.is_as_typed and is_typed_as(place.own_name, columns.table)
+        )
+        if not columns.store:  # A framework's table, of any store but no copy in a file.
+            return is_this_table and not place.database
+        return is_this_table and columns.store == database_name(self.store.name, place.database)
 
     def _resembling(self, table: Table, place: NamedTable) -> Iterator[tuple[int, str, Item]]:
         if self.index.resemblance and not table.salvage:
@@ -239,9 +344,7 @@ class Tracer(IdentifierScanner):
     def _watched_values(self, data: bytes, place: NamedTable) -> Iterator[tuple[int, int]]:
         """In the export of a table that the snapshot knows: where a row may have one of its keys."""
         if values := place.table in self.index.columns and place.table and self.index.values_in(place.table):
-            for start, end, _ in values.find(data):
-                if not (data[start - 1 : start].isalnum() or data[end : end + 1].isalnum()):
-                    yield start, end
+            yield from _whole_words(values, data)
 
     def _uses_in(self, own: fields.Fields, place: NamedTable) -> Iterator[tuple[str, Use, bool]]:
         row = Table(place.location, [name for name, _ in own.own], [[cell] for _, cell in own.own])
@@ -254,11 +357,26 @@ class Tracer(IdentifierScanner):
     def _count_values(self, traces: Traces, table: Table, place: NamedTable) -> None:
         if self.index.asked is None or not place.is_current:
             return
-        asked = self.index.asked.get(table.location.place, {})
+        own, asked = (place.database, place.own_name), self.index.asked.get(place.own_name, {})
+        traces.foreign_keys.update([(*own, tuple(table.foreign_keys))] if table.foreign_keys else ())
+        traces.values[*own, "", b""] += len(table)
         for name, cells in zip(map(str.lower, table.names), table.columns, strict=False):
-            traces.columns_seen.add((table.location.place, name))
+            traces.columns_seen.add((*own, name))
             if wanted := asked.get(name):
-                traces.values.update((table.location.place, name, cell) for cell in cells if cell in wanted)
+                counted = Counter(filter(wanted.__contains__, cells))
+                traces.values.update({(*own, name, cell): count for cell, count in counted.items()})
+
+
+def _text_of(location: Location, frame: Frame) -> NamedTable:
+    return NamedTable(
+        location, names_of(location, frame.aliases), plain(frame.aliases[0]) if frame.aliases else ""
+    )
+
+
+def _whole_words(values: Literals[None], data: bytes) -> Iterator[tuple[int, int]]:
+    for start, end, _ in values.find(data):
+        if not (data[start - 1 : start].isalnum() or data[end : end + 1].isalnum()):
+            yield start, end
 
 
 def _line_at(data: bytes, at: int) -> bytes:
@@ -270,8 +388,10 @@ def _at(vectors: Callable[[], Sequence[bytes]], row: int) -> bytes:
 
 
 def _is_certain(judged: Judged) -> bool:
-    return judged.outcome is Outcome.FAIL and not judged.hit.match.touch
-
-
-def _certain(judged: Sequence[Judged]) -> Iterator[tuple[int, Identifier]]:
-    return ((j.record, j.hit.identifier) for j in judged if _is_certain(j))
+    """An IP or postal address fails only in a record that something else shows to be theirs."""
+    hit = judged.hit
+    return (
+        judged.outcome is Outcome.FAIL
+        and not hit.match.touch
+        and hit.identifier.kind not in (Kind.IP, Kind.ADDRESS)
+    )

@@ -98,6 +98,7 @@ def read(opening: Opening) -> Iterator[Found]:
             yield entry.text
 
     yield Stream(location.inside("definitions"), texts())
+    yield from dump.links()
     awaited = {entry.id: entry for entry in entries if contents.is_custom}
     while awaited and (kind := source.peek(1)) in (_ROWS, _LARGE_OBJECTS):
         source.skip(1)

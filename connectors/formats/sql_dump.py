@@ -15,7 +15,8 @@ from afterdelete.connectors.formats.parts import Found, Opening, Plain
 from afterdelete.connectors.formats.source import Source
 
 _STATEMENT = re.compile(
-    rb"^(?:COPY |(?:INSERT|REPLACE) (?:\w+ ){0,2}INTO |CREATE (?:\w+ )?TABLE )", re.MULTILINE | re.IGNORECASE
+    rb"^(?:COPY |(?:INSERT|REPLACE) (?:\w+ ){0,2}INTO |CREATE (?:\w+ )?TABLE |ALTER TABLE )",
+    re.MULTILINE | re.IGNORECASE,
 )
 _LOOKAHEAD = 1 << 16
 _END_OF_COPY = re.compile(rb"^\\\.\r?$\n?", re.MULTILINE)
@@ -32,9 +33,22 @@ class Dump:
         self._location = location
         #: By table, from its CREATE TABLE.
         self._columns: dict[str, list[str]] = {}
+        self._foreign_keys: dict[str, list[tuple[str, str, str]]] = defaultdict(list)
 
     def read(self, source: Source) -> Iterator[Found]:
-        return _gathered(self._statements(source))
+        yield from _gathered(self._statements(source))
+        yield from self.links()
+
+    def links(self) -> Iterator[Table]:
+        """The foreign keys met so far, in tables without rows: pg_dump writes them after the data."""
+        while self._foreign_keys:
+            table, keys = self._foreign_keys.popitem()
+            named = [(column, parent, target or self._key_of(parent)) for column, parent, target in keys]
+            yield replace(_table(self._location.inside(table), table, [], []), foreign_keys=named)
+
+    def _key_of(self, table: str) -> str:
+        columns = self._columns.get(table) or ["id"]
+        return "id" if "id" in columns else columns[0]
 
     def _statements(self, source: Source) -> Iterator[Found]:
         while source.peek(1):
@@ -51,6 +65,8 @@ class Dump:
     def learn(self, definition: bytes) -> None:
         if found := syntax.created_table(definition):
             self._columns[found[0]] = found[1]
+        if (linked := syntax.foreign_keys_in(definition)) and linked[1]:
+            self._foreign_keys[linked[0]] += linked[1]
 
     def _target(self, source: Source) -> tuple[re.Match[bytes], str, list[str]] | None:
         """Of the INSERT that comes next, if its columns are known."""
@@ -132,7 +148,7 @@ class Dump:
 
 def _table(location: Location, name: str, columns: Sequence[str], cells: Sequence[Sequence[bytes]]) -> Table:
     keys = cells[columns.index("id")] if "id" in columns else None
-    return Table(location, columns, cells, keys, aliases=[name, name.rpartition(".")[2]])
+    return Table(location, columns, cells, keys, aliases=[name, name.rpartition(".")[2]], foreign_keys=())
 
 
 def _gathered(items: Iterator[Found]) -> Iterator[Found]:

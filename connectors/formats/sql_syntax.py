@@ -18,6 +18,14 @@ INSERT = re.compile(
 _CREATE = re.compile(
     rb"CREATE\s+(?:\w+\s+){0,3}?TABLE\s+(?:IF NOT EXISTS\s+)?" + _TABLE + rb"\s*\(", re.IGNORECASE
 )
+_ALTER = re.compile(rb"ALTER\s+TABLE\s+(?:ONLY\s+|IF EXISTS\s+)*" + _TABLE, re.IGNORECASE)
+_NAMES = rb"\(\s*+(?P<%s>" + _PART + rb"(?:\s*+,\s*+" + _PART + rb")*+)\s*+\)"
+#: A constraint, or a column's definition up to the word.
+_FOREIGN_KEY = re.compile(
+    rb"(?:FOREIGN\s+KEY\s*+%s|[(,]\s*+(?!CONSTRAINT\b|FOREIGN\b)(?P<column>%s)(?:[^,()]|\([^()]{0,200}\)){0,300}?)"
+    rb"\s*+\bREFERENCES\s++%s\s*+(?:%s)?" % (_NAMES % b"columns", _PART, _TABLE, _NAMES % b"targets"),
+    re.IGNORECASE,
+)
 _TOKEN = re.compile(rb"""'(?:[^'\\]|\\.)*+'|--[^\n]*+|%s|[(),]""" % _PART, re.DOTALL)
 _NO_CONSTRAINT = rb"(?!(?i:check|references|default|as)\b)" + _PART
 #: `key text` and `index numeric(5, 2)` are columns, and `key name (a, b)` is none.
@@ -59,6 +67,22 @@ def created_table(text: bytes) -> tuple[str, list[str]] | None:
                 columns.append(_unquoted(token))
             is_first = token == b"," and level == 1
     return None
+
+
+def foreign_keys_in(text: bytes) -> tuple[str, list[tuple[str, str, str]]] | None:
+    """The table and its keys, if the text starts with a CREATE or ALTER TABLE. A target may be unnamed."""
+    if not (start := _CREATE.match(text) or _ALTER.match(text)):
+        return None
+    statement, keys = re.split(rb";[ \r]*\n", text, maxsplit=1)[0], []
+    for found in (
+        _FOREIGN_KEY.finditer(statement, start.end() - 1) if b"references" in statement.lower() else ()
+    ):
+        columns = names_in(found["columns"] or found["column"])
+        targets = names_in(found["targets"]) if found["targets"] else [""]
+        keys += [
+            (column, name_of(found["table"]), own) for column, own in zip(columns, targets, strict=False)
+        ]
+    return name_of(start["table"]), keys
 
 
 def copied_cells(column: Sequence[bytes]) -> Sequence[bytes]:

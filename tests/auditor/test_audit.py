@@ -46,7 +46,6 @@ def test_a_request_with_only_weak_identifiers_is_incomplete_until_ids_have_a_pla
     assert [r.verdict for r in audit(store, requests).requests] == ["incomplete", "incomplete", "pass"]
     report = audit(store | {"id_fields": ["notes.id"]}, requests)
     assert [r.verdict for r in report.requests] == ["pass", "incomplete", "pass"]
-    assert any("were skipped" in limit for limit in report.stores[0].limits)
 
 
 def test_one_stores_id_fields_do_not_vouch_for_a_number_in_another(tmp_path):

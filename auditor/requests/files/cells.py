@@ -17,14 +17,21 @@ _SEVERAL = {
     ColumnRole.PHONE: re.compile(r"[;,|\n，；、]|\s/\s(?=\+|\(?0)|(?<=\d)\s+(?=\+)|\s(?:or|and)\s"),
     ColumnRole.ID: re.compile(r"[;\n]|,\s|\s(?:/|\||or)\s"),
     ColumnRole.IDENTIFIER: re.compile(r"[;,\n]"),
+    ColumnRole.USERNAME: re.compile(r"[;,\n]"),
+    ColumnRole.IP: re.compile(r"[;,|\s]"),
+    ColumnRole.IBAN: re.compile(r"[;,|\n]"),
+    ColumnRole.ADDRESS: re.compile(r"[;；|]"),
     ColumnRole.NAME: re.compile(r"[;；|]|\s/\s"),
-    ColumnRole.SHARED: re.compile(r"[;|\n]|,\s*(?=[+\d]|(?:email|name|phone|id|text)\b)"),
+    ColumnRole.SHARED: re.compile(r"[;|\n]|,\s*(?=[+\d]|(?:email|name|phone|id|text|username|iban)\b)"),
 }
 _IN_THOUSANDS = re.compile(r"\d{1,3}(?:[ ,.'\u00a0\u202f]\d{3})+")
 _NUMBERS = re.compile(r"\d+(?:,\d+)+")
 _ERROR = re.compile(r"#(?:REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|#{2,})")
 #: Real names, which elsewhere say that there is no value.
 _NAMES = {"Nan", "Null"}
+
+#: People also sign in with an email address or a phone number.
+_OF_ANY_KIND = (ColumnRole.IDENTIFIER, ColumnRole.USERNAME)
 
 #: A field of a request, and a value for it.
 Pair = tuple[str, str]
@@ -70,18 +77,18 @@ def _pairs(role: ColumnRole, cell: str) -> Iterator[Pair]:
         cell = cell[2:-1]  # How exports keep a spreadsheet from changing a number.
     if role in (ColumnRole.EMAIL, ColumnRole.PHONE) and cell in ("NA", "\\N", "[]"):
         return
-    if role is ColumnRole.IDENTIFIER and "," in cell and re.fullmatch(r"[^\d@,]+, [^\d@,]+", cell):
+    if role in _OF_ANY_KIND and "," in cell and re.fullmatch(r"[^\d@,]+, [^\d@,]+", cell):
         role = ColumnRole.NAME
     for value in _split(role, cell):
         if role is ColumnRole.SHARED:
             yield role.value, value
         else:
-            kind = _kind_of(value) if role is ColumnRole.IDENTIFIER else Kind(role)
+            kind = _kind_of(value, role)
             yield kind.value, cleaned(kind, value)
 
 
 def _split(role: ColumnRole, cell: str) -> list[str]:
-    if role in (ColumnRole.ID, ColumnRole.IDENTIFIER):
+    if role in (ColumnRole.ID, *_OF_ANY_KIND):
         if _IN_THOUSANDS.fullmatch(cell) or (role is ColumnRole.ID and _NUMBERS.fullmatch(cell)):
             raise ValueError(
                 "this is either one number with separators or several. Write one without separators, or put "
@@ -115,12 +122,14 @@ def _halves(role: ColumnRole, value: str) -> list[str]:
     return parts if role is ColumnRole.NAME and is_one_person else []
 
 
-def _kind_of(value: str) -> Kind:
-    if is_email(value):
+def _kind_of(value: str, role: ColumnRole) -> Kind:
+    if role in (*_OF_ANY_KIND, ColumnRole.ADDRESS) and is_email(value):
         return Kind.EMAIL
+    if role not in _OF_ANY_KIND:
+        return Kind(role)
     if re.fullmatch(r"\+\d[\d ().-]{6,}", value):
         return Kind.PHONE
-    return Kind.NAME if is_full_name(value) else Kind.ID
+    return Kind.NAME if is_full_name(value) else Kind.USERNAME if role is ColumnRole.USERNAME else Kind.ID
 
 
 def check_long_numbers(table: RequestTable, column: RequestColumn, cells: Sequence[tuple[int, str]]) -> None:

@@ -105,7 +105,7 @@ def read_requests(path: Path, layout: RequestLayout, remarks: Remarks) -> list[P
             for roles in ([ColumnRole.REQUEST_ID], IDENTIFYING, PARTICULAR)
         )
         for column in identifying:
-            if column.role in (ColumnRole.ID, ColumnRole.IDENTIFIER):
+            if column.role in (ColumnRole.ID, ColumnRole.IDENTIFIER, ColumnRole.USERNAME):
                 check_long_numbers(table, column, [(number, cells[column.index]) for number, cells in kept])
         written = (cells[c.index] for c in particular if c.role in DATED for _, cells in table.rows)
         dates = Dates(written, layout.date_order, remarks)

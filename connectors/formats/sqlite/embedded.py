@@ -88,7 +88,9 @@ def _items(file: Path, context: Context) -> Iterator[Name | Table | Gap | Limit]
             yield from map(Limit, unit.limits)
         try:
             for item in (owner or sqlite).read(unit, context) if isinstance(unit, Unit) else [unit]:
-                if isinstance(item, Name | Table | Gap | Limit):
+                if isinstance(item, Table) and isinstance(unit, Unit) and not (owner or item.salvage):
+                    yield replace(item, foreign_keys=unit.foreign_keys)
+                elif isinstance(item, Name | Table | Gap | Limit):
                     yield item
         except Unreadable as error:
             yield error.at(unit.location if isinstance(unit, Unit) else Location())

@@ -180,7 +180,7 @@ def test_an_id_inside_a_part_is_not_the_tables_own():
 
 def test_a_number_without_a_field_is_counted_when_it_is_skipped():
     tally = tally_of(as_file(b"sent 4101 and 4202"), matcher=MATCHER, id_fields=["*.user_id"])
-    assert tally.of(Matched).skipped_numbers == 2
+    assert tally.of(Matched).skipped_numbers.total() == 2
 
 
 def name_status(name, batch):

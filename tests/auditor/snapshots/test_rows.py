@@ -2,7 +2,7 @@ import pytest
 
 from afterdelete.auditor import Request
 from afterdelete.auditor.search.field_roles import FieldRole, role_of
-from afterdelete.auditor.snapshots import passes, walk
+from afterdelete.auditor.snapshots import passes, reach
 
 from support.people import EMAIL, ID, NAME, day
 from support.snapshots import OTHER, SECRET, UUIDS, Scene, execute
@@ -16,7 +16,7 @@ SHOP = f"""
         referred_by references users);
     create table orders(id integer primary key, user_id references users, placed);
     create table items(id integer primary key, order_id references orders, product_id references products);
-    create table parcels(id integer primary key, order_id references orders, address);
+    create table parcels(id integer primary key, order_id references orders, label);
     insert into plans values (7, 'free'); insert into products values (7, 'kettle'), (31, 'toaster');
     insert into users values (6, 'other@example.com', 'Other Example', 7, null);
     insert into users values (7, '{EMAIL}', "{NAME}", 7, 6);
@@ -153,7 +153,7 @@ def test_forgetting_a_conversation_leaves_the_rest_of_the_person_alone(tmp_path)
     assert scene.scan().findings == []
 
 
-@pytest.mark.parametrize(("module", "bound"), [(passes, "MOST_PASSES"), (walk, "MOST_RECORDS")])
+@pytest.mark.parametrize(("module", "bound"), [(passes, "MOST_PASSES"), (reach, "MOST_RECORDS")])
 def test_a_bound_that_was_hit_is_a_gap_of_every_later_scan(tmp_path, shop, monkeypatch, module, bound):
     monkeypatch.setattr(module, bound, 2)
     scene = Scene(tmp_path, {"shop": shop})

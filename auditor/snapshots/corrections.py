@@ -1,0 +1,144 @@
+"""Applies today's config to a snapshot, which cannot be taken again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from afterdelete.auditor.config.file import Config
+from afterdelete.auditor.config.keys import LinkKeys, StoreKeys
+from afterdelete.auditor.matching.identifiers import Identifier
+from afterdelete.auditor.matching.spelling import Doubt
+from afterdelete.auditor.requests.subjects import Subjects
+from afterdelete.auditor.search.field_roles import FieldRole, is_people_table, plain, role_of
+from afterdelete.auditor.search.id_places import covers, is_typed_as
+from afterdelete.auditor.snapshots.contents import Anchor, Basis, Columns, LearnedValue, RequestSnapshot, Step
+from afterdelete.auditor.snapshots.digests import Digester
+from afterdelete.auditor.snapshots.index import SnapshotIndex
+from afterdelete.auditor.snapshots.reach import is_struck
+from afterdelete.connectors.scope import matches
+
+
+def corrected(index: SnapshotIndex, subjects: Subjects, config: Config) -> SnapshotIndex:
+    correction = _Correction(config, index.digester)
+    snapshots = {n: correction.of(own, subjects.each[n].identifiers) for n, own in index.snapshots.items()}
+    return replace(index, snapshots=snapshots)
+
+
+@dataclass
+class _Correction:
+    config: Config
+    digester: Digester
+
+    def of(self, snapshot: RequestSnapshot, identifiers: Sequence[Identifier]) -> RequestSnapshot:
+        standing, learned = self._standing(snapshot)
+        struck = self.config.never_learn
+        kept = {
+            "steps": list(self._with_doubts(snapshot.steps, identifiers)),
+            "learned": learned,
+            "anchors": [self._relinked(anchor) for anchor in snapshot.anchors if anchor.step in standing],
+            "keys": [
+                key
+                for key in snapshot.keys
+                if key.step in standing and not is_struck(struck, key.table, key.table, key.column)
+            ],
+            **{
+                part: [own for own in getattr(snapshot, part) if own.step in standing]
+                for part in ("rows", "passages", "vectors")
+            },
+        }
+        return snapshot.model_copy(update=kept)
+
+    def _standing(self, snapshot: RequestSnapshot) -> tuple[set[int], list[LearnedValue]]:
+        """The steps and the values that can still be reached. Each may lead to more of the other."""
+        standing: set[int] = set()
+        allowed = [(n, step) for n, step in enumerate(snapshot.steps) if self._allows(step)]
+        while True:
+            learned = [
+                own.model_copy(update={"sources": sources})
+                for own in snapshot.learned
+                if (
+                    sources := [
+                        source
+                        for source in own.sources
+                        if source.step in standing
+                        and not is_struck(self.config.never_learn, source.table, source.table, source.column)
+                    ]
+                )
+            ]
+            values, before = {self.digester.learned(own.value) for own in learned}, len(standing)
+            for position, step in allowed:
+                value = step.basis and step.basis.value
+                if value in values if value else step.after is None or step.after in standing:
+                    standing.add(position)
+            if len(standing) == before:
+                return standing, learned
+
+    def _keys(self, store: str) -> StoreKeys | None:
+        """None for a store that this run leaves out, of which nothing is taken back."""
+        return next((own.keys for own in self.config.stores if own.name == store), None)
+
+    def _allows(self, step: Step) -> bool:
+        keys, basis = self._keys(step.store), step.basis
+        if keys and step.table and any(matches(pattern, step.table) for pattern in keys.common):
+            return False
+        if basis is None or basis.sort == "value":
+            return True
+        if basis.sort == "key":
+            return not is_struck(self.config.never_learn, basis.table, basis.table, basis.column)
+        return self._declares(basis)
+
+    def _declares(self, basis: Basis) -> bool:
+        if not (keys := self._keys(basis.store)):
+            return True
+        tables = [basis.table, plain(basis.table)]
+        is_linked = basis.sort == "link" and any(
+            (link.store, link.column.lower()) == (basis.store, basis.column)
+            and is_typed_as(basis.table, link.table)
+            for link in self.config.links
+        )
+        is_named, is_excluded = (
+            any(covers(pattern, tables, basis.column) for pattern in patterns)
+            for patterns in (keys.id_fields, keys.not_id_fields)
+        )
+        return is_linked or (is_named and not is_excluded)
+
+    def _relinked(self, anchor: Anchor) -> Anchor:
+        withdrawn = [
+            own
+            for own in anchor.declared
+            if not self._declares(Basis(sort="link", store=own.store, table=own.table, column=own.names[0]))
+        ]
+        referrers = [own for own in anchor.referrers if own not in withdrawn]
+        referrers += [
+            Columns(store=link.store, table=link.table, names=(link.column.lower(),), is_as_typed=True)
+            for link in self.config.links
+            if _leads_to(link, anchor.home)
+        ]
+        return anchor if referrers == anchor.referrers else anchor.model_copy(update={"referrers": referrers})
+
+    def _with_doubts(self, steps: Sequence[Step], identifiers: Sequence[Identifier]) -> Iterator[Step]:
+        """Format 1 does not say what a step rests on, so a start at an undeclared key is only doubted."""
+        ids, doubted = [identifier.weak for identifier in identifiers if identifier.is_id], set()
+        for position, step in enumerate(steps):
+            keys, is_by_short_id = self._keys(step.store), step.after is None and ids and all(ids)
+            is_undeclared = (
+                is_by_short_id
+                and not step.table
+                and role_of(step.via) is FieldRole.OWN_ID
+                and not is_people_table(step.place)
+                and keys
+                and keys.id_fields
+                and not self._declares(
+                    Basis(sort="id_field", store=step.store, table=step.place, column=step.via)
+                )
+            )
+            if is_undeclared or step.after in doubted:
+                doubted.add(position)
+            yield step.model_copy(update={"doubt": Doubt.OLD_CONFIG}) if position in doubted else step
+
+
+def _leads_to(link: LinkKeys, home: Columns) -> bool:
+    is_that_column = (link.parent_store or link.store, (link.parent_column.lower(),)) == (
+        home.store,
+        home.names,
+    )
+    return is_that_column and is_typed_as(home.table, link.parent_table)

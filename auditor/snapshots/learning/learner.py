@@ -1,0 +1,193 @@
+"""Collects what a subject's records offer, and decides on each value once it is known who else has it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from afterdelete.auditor.matching.characters import encode, fold
+from afterdelete.auditor.matching.identifiers import Kind, Origin
+from afterdelete.auditor.search.field_roles import is_people_table, plain
+from afterdelete.auditor.snapshots.contents import LearnedValue, Source
+from afterdelete.auditor.snapshots.field_names import (
+    Whose,
+    describes_a_person,
+    is_a_change,
+    keeps_own_details,
+    lists_strangers,
+    without_version,
+)
+from afterdelete.auditor.snapshots.fields import leaves_of
+from afterdelete.auditor.snapshots.learning.offers import CONTACTS, Names, Offer, offers_of, same_value
+from afterdelete.auditor.snapshots.learning.values import identifier_in
+from afterdelete.auditor.snapshots.reach import Reach
+from afterdelete.auditor.snapshots.roots import Found
+
+MOST_VALUES = 5000
+#: With more values than this in one column of an unknown table, it may be a list of other people's.
+_FEW = 2
+_LONGEST_WORD = 9
+_MOST_SOURCES = 8
+#: An audit log says by these which row was changed. Its `user_id` is then whoever changed it.
+_TARGET = re.compile("(?:object|auditable|item|record|target|entity|row)_(?:id|pk)")
+
+Same = tuple[Kind, bytes]
+#: By value, the tables in which another owner has it too.
+OtherHolders = Mapping[Same, set[str]]
+#: In place of a table: content that is nobody's, such as a product.
+COMMON = ""
+
+
+@dataclass
+class _Candidate:
+    offer: Offer
+    whose: Whose = Whose.UNKNOWN
+    sources: dict[tuple[str, str, str], Source] = field(default_factory=dict)
+
+
+@dataclass
+class Learner:
+    reach: Reach
+    #: Those that this pass looked for. Of any other, nobody knows yet who else has it.
+    probed: set[Same]
+    holders: OtherHolders
+
+    def __post_init__(self) -> None:
+        self._candidates: dict[Same, _Candidate] = {}
+        self._given = {same_value(i.kind, i.value) for i in self.reach.identifiers}
+        self._names, self._people = Names(), set[str]()
+        self._in_column: dict[tuple[str, str], set[Same]] = defaultdict(set)
+        self.is_cut_short = False
+        for identifier in (i for i in self.reach.identifiers if i.kind is Kind.NAME):
+            self._names.add(identifier.value)
+
+    def meet(self, found: Found) -> None:
+        """As soon as it is owned, so that the person's name is known before anything is judged by it."""
+        table, way = found.record.table, self.reach.way_to(found)
+        if way.is_distant or way.doubt or not describes_a_person(table):
+            return
+        # A second row in a table of people may be one of their clients.
+        if (
+            not is_people_table(table)
+            or way.after is None
+            or not (self._names.given or lists_strangers(table))
+        ):
+            self._names.add_from(found.record.fields)
+            self._people |= {table} if is_people_table(table) else set()
+
+    def take(self, found: Found) -> Iterator[Same]:
+        """Yields the values that are now known to be the person's."""
+        record, reach = found.record, self.reach
+        named_in = [filled.name for filled in reach.own_fields(found) if filled.is_whole]
+        offers = [
+            offer
+            for offer in offers_of(record.fields, record.table, self._names, named_in)
+            if offer.same not in self._given and self._may_learn(found, offer)
+        ]
+        is_of_another = self._changes_another(found)
+        has_a_stranger = any(o.kind is Kind.EMAIL and self._is_anothers(o.same, record.table) for o in offers)
+        for offer in offers:
+            is_personal = offer.kind is not Kind.IP
+            if is_personal and is_of_another:
+                continue
+            is_near = reach.is_near(found) or offer.kind not in (*CONTACTS, Kind.ID)
+            is_beside_a_stranger = has_a_stranger and offer.kind in CONTACTS and not named_in
+            is_sure = is_near and reach.is_sure(found) and not is_beside_a_stranger
+            yield from self._add(found, offer, offer.whose if is_sure else Whose.UNKNOWN, reach.owned[found])
+
+    def take_change(self, found: Found, step: Callable[[], int]) -> Iterator[Same]:
+        """From a log entry that is not theirs, but has an identifier of theirs as an old or new value."""
+        groups = defaultdict(list)
+        for name, text in leaves_of(found.record.fields):
+            if is_a_change(name) and (value := identifier_in(name, text)) and value[0] in CONTACTS:
+                groups[value[0], plain(without_version(name))].append(Offer(*value, name, Whose.THEIRS))
+        theirs = {same_value(i.kind, i.value) for i in self.reach.identifiers_in(found)}
+        for offers in groups.values():
+            if len(offers) == 2 and any(offer.same in theirs for offer in offers):
+                for offer in (o for o in offers if o.same not in {*theirs, *self._given}):
+                    yield from (
+                        self._add(found, offer, Whose.THEIRS, step()) if self._may_learn(found, offer) else ()
+                    )
+
+    def _may_learn(self, found: Found, offer: Offer) -> bool:
+        reach, is_a_key = self.reach, offer.field == found.record.id_column
+        if offer.kind is Kind.ID and (
+            is_a_key or reach.pool.digester.owner(encode(offer.value)) in reach.selves
+        ):
+            return False
+        is_upward = offer.kind is Kind.ID and offer.field.lower() in reach.upward_columns(found)
+        return not (is_upward or reach.is_struck(found, offer.field))
+
+    def _changes_another(self, found: Found) -> bool:
+        owner, selves = self.reach.pool.digester.owner, self.reach.selves
+        fields = list(found.record.fields.filled())
+        targets = [value for name, value in fields if _TARGET.fullmatch(name.lower())]
+        is_a_log = any(is_a_change(name) or plain(name).endswith("_type") for name, _ in fields)
+        return bool(is_a_log and targets) and not any(owner(value) in selves for value in targets)
+
+    def _add(self, found: Found, offer: Offer, whose: Whose, step: int) -> Iterator[Same]:
+        if offer.same not in self._candidates and len(self._candidates) >= MOST_VALUES:
+            self.is_cut_short = True
+            return
+        table = found.record.table
+        (listed := self._in_column[table, offer.field]).add(offer.same)
+        is_a_list = len(listed) > _FEW and offer.kind in (Kind.EMAIL, Kind.PHONE, Kind.IBAN, Kind.USERNAME)
+        if is_a_list and not (keeps_own_details(table) or is_a_change(offer.field)):
+            whose = Whose.UNKNOWN
+            for other in (self._candidates[same] for same in listed - {offer.same}):
+                other.whose = Whose.UNKNOWN if len(other.sources) == 1 else other.whose
+        candidate = self._candidates.setdefault(offer.same, _Candidate(offer))
+        before = self.origin(offer.same)
+        candidate.whose = max(candidate.whose, whose)
+        if len(candidate.sources) < _MOST_SOURCES:
+            source = self.reach.source(found, offer.field, step)
+            candidate.sources.setdefault((source.store, source.table, source.column), source)
+        if before is not Origin.LEARNED and self.origin(offer.same) is Origin.LEARNED:
+            yield offer.same
+
+    def _is_anothers(self, same: Same, table: str) -> bool:
+        return not self.holders.get(same, set()).isdisjoint({COMMON, table, *self._people})
+
+    def origin(self, same: Same) -> Origin:
+        """In another table an owner may be the subject's own in another system, so it only doubts."""
+        candidate = self._candidates[same]
+        is_anothers = any(self._is_anothers(same, plain(s.table)) for s in candidate.sources.values())
+        is_contested = bool(self.holders.get(same))
+        if same not in self.probed or is_anothers:
+            return Origin.PROBED
+        if is_contested and candidate.offer.kind in (Kind.IP, Kind.ADDRESS, Kind.FILE):
+            return Origin.PROBED
+        return Origin.LEARNED if candidate.whose is Whose.THEIRS and not is_contested else Origin.DOUBTED
+
+    def is_an_id(self, value: bytes) -> bool:
+        """Whether it is looked for as an identifier, and so need not be as a key."""
+        candidate = self._candidates.get((Kind.ID, fold(value.decode("utf-8", "replace")).encode()))
+        return bool(candidate) or (Kind.FILE, value.lower()) in self._candidates
+
+    def first_source(self, same: Same) -> Source:
+        return next(iter(self._candidates[same].sources.values()))
+
+    def values(self) -> list[LearnedValue]:
+        return [
+            LearnedValue(
+                kind=candidate.offer.kind,
+                value=candidate.offer.value,
+                origin=self.origin(same),
+                is_a_word=self._is_a_word(candidate.offer),
+                sources=list(candidate.sources.values()),
+            )
+            for same, candidate in self._candidates.items()
+        ]
+
+    def _is_a_word(self, offer: Offer) -> bool:
+        """`sunshine` and `michael` may stand in anyone's text. Michael Quill's `mquill` does not."""
+        login, names = fold(offer.value), self._names
+        made_of_the_name = {
+            own
+            for g in names.given
+            for f in names.family
+            for own in (g[0] + f, g + f, f + g[0], f + g, g + f[0])
+        }
+        is_a_name = login in {*names.given, *names.family}
+        is_short = len(login) <= _LONGEST_WORD and login not in made_of_the_name
+        return offer.kind is Kind.USERNAME and login.isalpha() and (is_a_name or is_short)

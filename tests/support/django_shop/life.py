@@ -1,0 +1,172 @@
+"""Fills the shop with invented people, and erases some badly or well. Run it in a copy of this folder."""
+
+import csv
+import json
+import os
+import random
+import string
+import sys
+from datetime import date, timedelta
+from pathlib import Path
+
+import django
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "settings"
+django.setup()
+
+from allauth.account.models import EmailAddress  # noqa: E402
+from allauth.socialaccount.models import SocialAccount  # noqa: E402
+from django.contrib.auth.models import User  # noqa: E402
+from django.core.files.base import ContentFile  # noqa: E402
+from django.core.management import call_command  # noqa: E402
+from django.db import connection, transaction  # noqa: E402
+from shop import models as m  # noqa: E402
+from stdnum import iban  # noqa: E402
+
+PEOPLE, ADMIN = 2000, 7
+GIVEN = ["Wenna", "Orrin", "Tamsin", "Jory", "Isolde", "Kenver", "Maelis", "Perran"]
+FAMILY = ["Quillby", "Thistlow", "Larkham", "Fernwick", "Mossop", "Wrenley"]
+OFFICE_PHONE, OFFICE_IP = "+441174960555", "198.51.100.1"
+FILES, TRUTH, pick = Path("files"), Path("truth.json"), random.Random(0)
+
+
+def token(prefix):
+    return prefix + "".join(pick.choice(string.ascii_letters) + pick.choice(string.digits) for _ in range(8))
+
+
+def invent(n, logins):
+    given, family = pick.choice(GIVEN), pick.choice(FAMILY)
+    login = (given[0] + family).lower()
+    logins[login] = logins.get(login, 0) + 1
+    account = f"37040044{n:010}"
+    return {
+        "given": given,
+        "family": family,
+        "login": login if logins[login] == 1 else f"{login}_{logins[login]}",
+        "email": f"{given}.{family}{n}@example.org".lower(),
+        "old_email": f"first{n}x@old.example",
+        "phone": f"+44207946{n:04}",
+        "street": f"{n} Invented Lane",
+        "ip": f"203.0.{n // 250}.{n % 250 + 1}",
+        "customer": token("cus_"),
+        "intent": token("pi_"),
+        "uid": str(10**20 + pick.getrandbits(60)),
+        "iban": f"DE{iban.calc_check_digits('DE00' + account)}{account}",
+    }
+
+
+def sign_up(p, everyone, products):
+    user = User(username=p["login"], email=p["old_email"], first_name=p["given"], last_name=p["family"])
+    user.save()
+    p["id"], name, friend = user.id, f"{p['given']} {p['family']}", pick.choice(everyone)
+    # The addresses' ids run ahead of the users', so address 7 is not user 7's.
+    EmailAddress.objects.create(user=user, email=f"spare{user.id}x@example.net")
+    EmailAddress.objects.create(user=user, email=p["email"], primary=True, verified=True)
+    user.email = p["email"]
+    user._history_user = User.objects.get(id=ADMIN) if user.id > ADMIN and user.id % 5 == 0 else user
+    user.save()
+    details = {"sub": p["uid"], "email": p["email"], "name": name}
+    SocialAccount.objects.create(user=user, provider="google", uid=p["uid"], extra_data=details)
+    m.Profile.objects.create(
+        user=user,
+        phone=p["phone"],
+        work_phone=OFFICE_PHONE,
+        birth_date=date(1960, 1, 1) + timedelta(pick.randrange(15000)),
+        stripe_customer=p["customer"],
+        iban=p["iban"],
+        invited_by_email=f"host{user.id}x@example.com",
+    )
+    # A relative of the same family name gets a gift, and is no customer.
+    relative = f"Zenna {p['family']}", f"{user.id} Faraway Road", f"+44113496{user.id:04}", ""
+    for receiver, street, phone, intent in ((name, p["street"], p["phone"], p["intent"]), relative):
+        order = m.Order.objects.create(
+            user=user,
+            shipping_name=receiver,
+            shipping_street=street,
+            shipping_phone=phone,
+            payment_intent=intent,
+        )
+        product = pick.choice(products)
+        m.Item.objects.create(order=order, product=product, sku=product.sku, image=product.image.name)
+    licence = m.Licence(user=user)
+    licence.scan.save("scan.txt", ContentFile("a licence"))
+    p["scan"] = licence.scan.name
+    m.Contact.objects.create(user=user, name="Friend Example", email=f"friend{user.id}x@example.com")
+    m.SignIn.objects.bulk_create([m.SignIn(user=user, ip=ip) for ip in (p["ip"], OFFICE_IP)])
+    m.Ticket.objects.create(user=user, body=f"Is {friend['given']} {friend['family']} in? {OFFICE_PHONE}")
+    m.PaymentEvent.objects.create(
+        payload={"type": "invoice.paid", "data": {"object": {"customer": p["customer"]}}}
+    )
+    m.Usage.objects.create(user_id=user.id, tokens=pick.randrange(PEOPLE))
+    m.Subscriber.objects.create(email=p["old_email"])
+
+
+def lines_of(p):
+    """By file. Each line names the person in one way, and no other."""
+    return {
+        "access.log": f'{p["ip"]} - - "GET /basket HTTP/1.1" 200 {p["id"] % 97}',
+        "api.log": f"GET /users/{p['id']}/orders 200",
+        "chat.log": f"please ask @{p['login']} about it",
+        "sms.log": f"sent to {p['phone']}",
+        "oauth.log": f"refreshed {p['uid']}",
+        "refunds.log": f"refunded {p['intent']}",
+        "payouts.csv": f"{iban.format(p['iban'])},12.50",
+        "labels.log": f"printed for {p['street'].replace('Lane', 'Ln')}",
+    }
+
+
+def write_files(people, everyone):
+    texts = {name: [] for name in lines_of(everyone[0])}
+    for p in people:
+        for name, line in lines_of(p).items():
+            texts[name].append(line)
+    texts["bystanders.log"] = [
+        f"{OFFICE_IP} {OFFICE_PHONE} host{n}x@example.com friend{n}x@example.com "
+        f"{n} Faraway Road +44113496{n:04}"
+        for n in range(1, PEOPLE + 1)
+    ]
+    for name, lines in texts.items():
+        (FILES / name).write_text("\n".join(lines) + "\n")
+
+
+def open_shop():
+    call_command("makemigrations", "shop", verbosity=0)
+    call_command("migrate", verbosity=0)
+    logins = {}
+    everyone = [invent(n, logins) for n in range(1, PEOPLE + 1)]
+    with transaction.atomic():
+        products = [m.Product.objects.create(sku=token("K"), image=f"products/{n}.txt") for n in range(3000)]
+        for p in everyone:
+            sign_up(p, everyone, products)
+    for name in ("avatars/grey.txt", *(product.image.name for product in products)):
+        (FILES / "media" / name).parent.mkdir(exist_ok=True)
+        (FILES / "media" / name).write_text("a picture")
+    write_files(everyone, everyone)
+    subjects = [everyone[ADMIN - 1], *everyone[:3], *pick.sample(everyone[ADMIN:], 8)]
+    TRUTH.write_text(json.dumps({"everyone": everyone, "subjects": subjects}))
+    with open("requests.csv", "w", newline="") as file:
+        csv.writer(file).writerows(
+            [("request_id", "email"), *((f"R-{chr(65 + n)}", p["email"]) for n, p in enumerate(subjects))]
+        )
+
+
+def erase_badly():
+    for p in json.loads(TRUTH.read_text())["subjects"]:
+        User.objects.get(id=p["id"]).delete()
+
+
+def erase_well():
+    truth = json.loads(TRUTH.read_text())
+    for p in truth["subjects"]:
+        User.history.filter(id=p["id"]).delete()
+        m.Profile.history.filter(user_id=p["id"]).delete()
+        m.PaymentEvent.objects.filter(payload__data__object__customer=p["customer"]).delete()
+        m.Usage.objects.filter(user_id=p["id"]).delete()
+        m.Subscriber.objects.filter(email=p["old_email"]).delete()
+        (FILES / "media" / p["scan"]).unlink()
+    write_files([p for p in truth["everyone"] if p not in truth["subjects"]], truth["everyone"])
+    with connection.cursor() as cursor:
+        cursor.execute("analyze")
+
+
+{"open": open_shop, "erase-badly": erase_badly, "erase-well": erase_well}[sys.argv[1]]()
