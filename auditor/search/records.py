@@ -142,7 +142,9 @@ class RecordJudge:
             place.is_whole and place.field.is_named,
             hit.identifier.is_id and hit.match.weak,
         )
-        if is_short_id and self._places.is_in_text(place.before, place.after):
+        # The `gid` of `gid://app/User/7` reads as a field's name.
+        befores = (place.before, *(f"{place.field.name}{sign}{place.before}" for sign in ":="))
+        if is_short_id and any(self._places.is_in_text(before, place.after) for before in befores):
             return InIdField.WHOLLY
         if not self._holds_ids(place.field.path):
             is_alike = is_short_id and fills_it and self._could_be_declared(place.field.name)

@@ -46,9 +46,18 @@ class Links:
                 self._columns.setdefault(database_name(store, database), defaultdict(set))[table].add(column)
             keys += [(store, location.place, unit.foreign_keys) for location, unit in run.tables.items()]
             keys += [(database_name(store, d), table, own) for d, table, own in sorted(traces.foreign_keys)]
+        for run in runs:  # A live store may have lost a foreign key that its backup still has.
+            original = run.store.keys.backup_of or ""
+            for _, table, own in sorted(run.tally.of(Traces).foreign_keys):
+                if twin := self.twin(original, table):
+                    twins = [
+                        (column, self.twin(original, parent) or parent, key) for column, parent, key in own
+                    ]
+                    keys.append((original, twin, twins))
         #: Each with its store. They name no identifier, but for what the config itself says.
         self.problems: list[tuple[str, str]] = []
-        links = [link for own in keys if own[0] in self._columns for link in self._foreign_keys(*own)]
+        each = (link for own in keys if own[0] in self._columns for link in self._foreign_keys(*own))
+        links = list({_ends(link): link for link in each}.values())
         #: By table, those with a foreign key that are named like a person's id.
         self.keyed_columns: dict[str, set[str]] = defaultdict(set)
         for link in (

@@ -205,7 +205,7 @@ class Tracer(IdentifierScanner):
             if (row := found.record.row) not in records:
                 own = fields.of_place(found, _line_at(data, at))
                 tables = [*place.names, *row.path]
-                mentions = [(c, use) for c, use in self._person_keys.in_fields(own, tables, place.table)]
+                mentions = [("", use) for _, use in self._person_keys.in_fields(own, tables, place.table)]
                 records[row] = at, own, Lead(uses=list(self._uses_in(own, place)), mentions=mentions)
             if isinstance(mark, Use):
                 records[row][2].mentions.append(("", mark))

@@ -8,7 +8,7 @@ from afterdelete.auditor.matching.spelling import Doubt
 from afterdelete.auditor.search.field_roles import FieldRole, is_people_table, role_of
 from afterdelete.auditor.search.records import Judged
 from afterdelete.auditor.search.status import Outcome
-from afterdelete.auditor.snapshots.field_names import lists_strangers, names_a_stranger
+from afterdelete.auditor.snapshots.field_names import is_a_change, lists_strangers, names_a_stranger
 from afterdelete.auditor.snapshots.fields import Fields, leaves_of
 from afterdelete.auditor.snapshots.leads import Leads, NamedTable
 from afterdelete.auditor.snapshots.learning.learner import COMMON
@@ -82,7 +82,8 @@ def _fields_with(identifier: Identifier, fields: Fields) -> set[str]:
     return {
         name
         for name, text in leaves_of(fields)
-        if not names_a_stranger(name)
+        # A log of changes is filed under whoever made them.
+        if not (names_a_stranger(name) or ("." in name and is_a_change(name)))
         and (text.lower() == letters or ((value := identifier_in(name, text)) and same_value(*value) == same))
     }
 

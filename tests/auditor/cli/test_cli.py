@@ -188,3 +188,18 @@ def test_the_demo_fails_in_every_layer_then_passes_then_catches_a_restore(tmp_pa
 def test_the_demo_does_not_take_over_a_folder_with_other_things(tmp_path):
     (tmp_path / "mine").write_text("keep")
     assert (command("demo", "--out", ".").returncode, (tmp_path / "mine").read_text()) == (2, "keep")
+
+
+def test_init_proposes_the_id_of_one_table_of_people_and_columns_that_are_named_for_it(tmp_path, run):
+    sqlite_store(
+        tmp_path / "app.db",
+        """create table accounts(id integer primary key);
+        create table users(id integer primary key, email, account_id references accounts);
+        create table account_emailaddress(id integer primary key, email, user_id references users);
+        create table confirmations(id integer primary key, address_id references account_emailaddress);
+        create table customers(id integer primary key, user_id references users);
+        create table usage(user_id, customer_id, plan_id)""",
+    )
+    assert run("init", "--store", "app.db")[0] == 0
+    proposed = tomllib.loads((tmp_path / "afterdelete.toml").read_text())["stores"]["sql"]["id_fields"]
+    assert proposed == ["account_emailaddress.user_id", "customers.user_id", "users.id", "usage.user_id"]

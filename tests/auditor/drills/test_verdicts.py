@@ -13,7 +13,8 @@ from afterdelete.auditor.drills import people, stages
 from afterdelete.reports.model import series_of
 
 from support.people import found, gaps
-from support.stores import chroma_client, files_store, remember
+from support.snapshots import execute
+from support.stores import chroma_client, files_store, remember, sqlite_store
 from support.tiny_app import App
 
 pytestmark = pytest.mark.slow
@@ -283,3 +284,22 @@ def test_a_function_may_return_just_the_id_and_two_people_may_not_share_one(app)
 )
 def test_numbered_files_are_one_place_from_drill_to_drill(names):
     assert series_of(names[0]) == series_of(names[1]) != series_of("other/" + names[1])
+
+
+def test_the_drill_finds_what_stays_under_an_id_that_the_application_gave(tmp_path):
+    store = sqlite_store(
+        tmp_path / "a.db", "create table users(email, stripe_customer); create table events(body)"
+    )
+
+    def plant(person):
+        customer = f"cus_{uuid.uuid4().hex[:14]}a1b2"
+        execute(store, f"insert into users values ('{person['email']}', '{customer}')")
+        execute(store, f"insert into events values ('paid by {customer}')")
+
+    def erase(person):
+        execute(store, f"delete from users where email = '{person['email']}'")
+
+    report = drill({"stores": {"app": store}}, plant=plant, erase=erase)
+    assert [(f.location, f.kind, f.count, f.status) for f in report.findings] == [
+        ("events › body", "id", 1, "fail")
+    ]

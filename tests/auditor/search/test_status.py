@@ -8,7 +8,8 @@ from afterdelete.auditor.requests.request import identifiers_of
 from afterdelete.connectors import Depth, Location, Name, Stream, Table
 
 from support.inspecting import findings_of, tally_of
-from support.people import EMAIL, NAME, PHONE, SUBJECT
+from support.people import EMAIL, NAME, PHONE, SUBJECT, audit
+from support.stores import sqlite_store
 
 PERSON = Request(email=EMAIL, name=[NAME, "Renny"], phone=PHONE, id="42", shared=PHONE)
 
@@ -189,3 +190,16 @@ def test_no_attribute_hides_a_places_own_name_or_another_attribute(key):
         (f"attribute {key}", "name", "fail"),
         ("attribute names", "id", "fail"),
     }
+
+
+def test_an_id_is_declared_inside_a_text():
+    declared = {"id_paths": ["/users/{id}/", "gid://app/User/{id}"]}
+    for text in ("GET /users/42/orders 200", "GET /api/users/42 200", "job gid://app/User/42"):
+        assert judged(file(text), **declared) == {("f", "id", "fail")}
+    assert judged(file("GET /orders/42/ /superusers/42/ /users/7/42"), **declared) == set()
+
+
+def test_a_skipped_number_is_counted_under_its_column(tmp_path):
+    store = sqlite_store(tmp_path / "a.db", "create table users(id, age); insert into users values (1, 42)")
+    limits = audit(store | {"id_fields": ["users.id"]}, PERSON).stores[0].limits
+    assert "Short numbers where no id lives were skipped: 1, in users › age (1)." in limits
