@@ -61,7 +61,21 @@ def connect(file: Path, pulse: Callable[[int], None]) -> Iterator[sqlite3.Connec
         db.text_factory = bytes  # As text, invalid UTF-8 would raise.
         db.set_progress_handler(lambda: pulse(0), _STEPS_PER_PULSE)
         db.executescript("pragma trusted_schema = off; pragma query_only = on; pragma temp_store = memory")
+        if _is_refused_for_json(db):
+            db.execute("pragma trusted_schema = on")
         yield db
+
+
+def _is_refused_for_json(db: sqlite3.Connection) -> bool:
+    """Older SQLite does not mark its JSON functions as harmless, and Django's schemas call them.
+
+    Trusting one risks little: we define no function, and SQLite bars its dangerous ones from any schema.
+    """
+    try:
+        db.execute("select 1 from sqlite_schema limit 0")
+    except (sqlite3.Error, UnicodeDecodeError) as error:
+        return bool(re.search(r"(?i)unsafe use of (?:json|->)", str(error)))
+    return False
 
 
 @contextmanager

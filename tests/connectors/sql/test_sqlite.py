@@ -137,3 +137,10 @@ def test_a_message_removed_from_langgraph_is_found_in_its_checkpoints(tmp_path):
         assert not graph.get_state(thread).values["messages"]
     report = audit({"kind": "sql", "url": f"sqlite:///{tmp_path}/graph.db"})
     assert found(report) == {"checkpoints › checkpoint", "writes › value"}
+
+
+def test_a_schema_that_calls_json_functions_is_read(tmp_path):
+    script = f"""create table events(body check (json_valid(body)), mail as (json_extract(body, '$.to')));
+        create index by_sort on events(body ->> 'sort'); insert into events values ('{{"to": "{EMAIL}"}}')"""
+    report = audit(sqlite_store(tmp_path / "a.db", script))
+    assert (found(report), report.gaps) == ({"events › body", "events › mail"}, [])
