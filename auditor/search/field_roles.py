@@ -53,7 +53,7 @@ class FieldRole(Enum):
 
 _ROLES = {
     FieldRole.OWN_ID: "_?id|uuid|guid|key|pk",
-    FieldRole.THIRD_PARTY: r"(?:.*_)?(?:refer\w*|invit\w*|manager|approv\w*|assign\w*|review\w*|"
+    FieldRole.THIRD_PARTY: r"(?:.*_)?(?:refer(?!ence)\w*|invit\w*|manager|approv\w*|assign\w*|review\w*|"
     r"emergency|friend|partner|spouse|guardian|recipient|follow\w*|mention\w*|"
     r"cc|bcc|(?:updated|modified|edited|deleted|changed)_by|history_user|whodunnit|receiver)(?:_.*)?|to(?:_.*)?",
     FieldRole.OWNER: rf"(?:(?:{_PEOPLE}|owner|author|sender|creator|from_user)(?:{_ID}|_?email)|"
@@ -154,6 +154,13 @@ class TableSort(Enum):
     MEMBERS = "member|membership|participant|collaborator|user"
     #: They say that someone has used a thing, which does not make it theirs.
     USES = "view|like|bookmark|favou?rite|read|click|visit|share|permission|citation|download|rating|event"
+
+    #: A row refers to these, and they are a part of it unless another's row does too.
+    PARTS = r"\w*address(?:e)?|blob|file|attachment|upload|image|photo|avatar|payment_?method|bank_?account"
+    #: They say who changed what, and are filed under whoever did.
+    CHANGES = (
+        r"\w*log(?:_?entr(?:y|ie))?|audit(?:_?trail)?|version|revision|histor(?:y|ie)|change|activit(?:y|ie)"
+    )
 
     def has(self, table: str) -> bool:
         return bool(re.fullmatch(rf"(?:\w+_)?(?:{self.value})s?", plain(table)))

@@ -21,7 +21,7 @@ def _any_of(words: str) -> re.Pattern[str]:
 
 
 _STRANGERS = _any_of(
-    r"""refer\w* invit\w* recipient receiver addressee to from cc bcc by reply sender author
+    r"""refer(?!ence)\w* invit\w* recipient receiver addressee to from cc bcc by reply sender author
     gift\w* friend emergency spouse partner guardian parent child children kin relative manager
     supervisor boss approv\w* reviewer assign\w* agent admin staff support moderator doctor
     physician lawyer landlord payee payer beneficiar\w* counterpart\w* creditor debtor merchant

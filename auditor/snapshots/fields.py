@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from afterdelete.auditor.matching.characters import decode, encode
+from afterdelete.auditor.search.field_roles import TableSort
 from afterdelete.auditor.search.records import is_filled
 from afterdelete.connectors import Table
 from afterdelete.connectors.formats.frames import Frame
@@ -22,6 +23,8 @@ _LONGEST_MEMBER = 320
 _LONGEST_DOCUMENT = 1 << 20
 #: How a cell starts that is JSON, YAML, XML, hstore or PHP's, and no prose.
 _DOCUMENT = re.compile(rb'\{|---\s|<\?xml|<\w+>\s*<|"[^"]+"=>|[aO]:\d+:')
+_TARGET = re.compile("(?:object|auditable|item|record|target|entity|row|subject)_?(?:id|pk)")
+_OF_A_CHANGE = re.compile("change|diff|old|before|repr|serialized|properties|^object$")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 #: LangGraph's state quotes tool calls and their results, which may be about anyone.
 _STATE = ("checkpoint", "blob")
@@ -67,6 +70,13 @@ def with_outer_row(own: Fields, frame: Frame) -> Fields:
         return own
     outer = of_row(*frame.cell.row)
     return own._replace(inner=(*own.inner, *outer.own, *outer.inner))
+
+
+def changed_rows(fields: Fields, table: str) -> list[bytes]:
+    """For an entry in a log of changes to any table, the key of the row that was changed."""
+    names = [name.lower() for name, _ in fields.own] if TableSort.CHANGES.has(table) else []
+    has_content = any(_OF_A_CHANGE.search(name) for name in names)
+    return [v for name, v in fields.own if v and _TARGET.fullmatch(name.lower())] if has_content else []
 
 
 def leaves_of(fields: Fields) -> Iterator[tuple[str, str]]:

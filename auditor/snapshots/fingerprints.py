@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from afterdelete.auditor.search.field_roles import FieldRole, is_named_for_a_person, plain, role_of
+from afterdelete.auditor.search.field_roles import FieldRole, TableSort, is_named_for_a_person, plain, role_of
 from afterdelete.auditor.snapshots import passages, vectors
 from afterdelete.auditor.snapshots.contents import KnownRow, Passages, RequestSnapshot, Vector
 from afterdelete.auditor.snapshots.digests import Digester
@@ -72,7 +72,10 @@ class Fingerprinter:
             "people_columns": dict(schema.tables.people_columns),
             "link_columns": {table: sorted(names) for table, names in links.items() if table},
             "keyed_columns": {table: sorted(names) for table, names in schema.keyed_columns.items()},
-            "common_tables": sorted({plain(table) for _, table in parents} - {plain(t) for _, t in current}),
+            "common_tables": sorted(
+                {plain(table) for _, table in parents if not TableSort.PARTS.has(table)}
+                - {plain(t) for _, t in current}
+            ),
             "bounds_hit": list(_bounds_hit(reach, runs)),
         }
         return snapshot.model_copy(update=filled)

@@ -1,4 +1,4 @@
-"""Follows foreign keys and declared links from a row of the subject's: down, and never up."""
+"""Follows foreign keys and declared links from a row of the subject's: down, and up only to a part."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -23,6 +23,36 @@ def follow_links(reach: Reach, found: Found) -> None:
                 reach.later(Turn.DECLARED, partial(_follow, reach, found, link))
             else:
                 _follow(reach, found, link)
+    for link in reach.pool.schema.parents_of(found.database, found.record.place):
+        if (
+            TableSort.PARTS.has(link.parent.table)
+            and role_of(link.child.names[0]) is not FieldRole.THIRD_PARTY
+        ):
+            reach.later(Turn.KEY, partial(_take_a_part, reach, found, link))
+
+
+def _take_a_part(reach: Reach, found: Found, link: ColumnLink) -> None:
+    """An order's address and an attachment's blob lie up a link, and are nobody's but theirs."""
+    pool, home = reach.pool, link.parent
+    if (
+        not (value := value_in(found, link.child.names))
+        or (home.store, home.table, home.names, value) in reach.anchors
+    ):
+        return
+    referrers = [own.child for own in pool.schema.children_of(home.store, home.table) if own.parent == home]
+    reach.shared_anchors.append(Anchor(step=reach.owned[found], home=home, value=value, referrers=referrers))
+    alike = {
+        found.record.place,
+        *(own.parent.table for own in pool.schema.parents_of(found.database, found.record.place)),
+    }
+    parts = list(pool.referring(home, value))
+    for other in (*parts, *(other for columns in referrers for other in pool.referring(columns, value))):
+        owner = reach.circle.owner_of(pool.claims(other))
+        is_a_peer = other not in parts and (other.record.place in alike or owner is Owner.ELSEWHERE)
+        if other not in reach.owned and (owner is Owner.OTHER or is_a_peer):
+            return
+    for part in parts:
+        reach.own(part, Way(reach.owned[found], link.child.names[0]))
 
 
 def _tables_of(reach: Reach, found: Found) -> Iterator[tuple[str, str]]:

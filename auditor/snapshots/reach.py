@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from afterdelete.auditor.matching.identifiers import Identifier, Origin
 from afterdelete.auditor.matching.spelling import Doubt
+from afterdelete.auditor.search.field_roles import TableSort
 from afterdelete.auditor.search.id_places import covers
 from afterdelete.auditor.snapshots.contents import Anchor, Basis, Columns, LinkedKey, Source, Step
+from afterdelete.auditor.snapshots.fields import changed_rows
 from afterdelete.auditor.snapshots.ownership import Circle
 from afterdelete.auditor.snapshots.pool import Pool, value_in
 from afterdelete.auditor.snapshots.roots import Filled, Found
@@ -56,6 +58,8 @@ class Reach:
     steps: list[Step] = field(default_factory=list)
     #: The subject's records, each with its step.
     owned: dict[Found, int] = field(default_factory=dict)
+    #: Entries in a log of changes that they made to another row than their own. That may be anyone's.
+    edits: dict[Found, Way] = field(default_factory=dict)
     anchors: dict[tuple[str, str, tuple[str, ...], tuple[bytes, ...]], Anchor] = field(default_factory=dict)
     keys: dict[bytes, LinkedKey] = field(default_factory=dict)
     #: Keys and rows that turned out to be someone else's too. They stay watched, or they would come back.
@@ -85,11 +89,24 @@ class Reach:
     def own(self, found: Found, way: Way) -> None:
         if found in self.owned or found.record.is_common:
             return
+        if self._is_an_edit(found):
+            self.edits.setdefault(found, way)
+            return
         if len(self.owned) >= MOST_RECORDS:
             self.is_cut_short = True
             return
         self.owned[found] = self.step(found, way)
         self.on_owned(found)
+
+    def _is_an_edit(self, found: Found) -> bool:
+        record = found.record
+        changed = changed_rows(record.fields, record.table)
+        is_anothers = changed and self.selves.isdisjoint(map(self.pool.digester.owner, changed))
+        children = self.pool.schema.children_of(found.database, record.place)
+        groups_edits = TableSort.CHANGES.has(record.table) and any(
+            TableSort.CHANGES.has(link.child.table) for link in children
+        )
+        return bool(is_anothers) or groups_edits
 
     def step(self, found: Found, way: Way) -> int:
         place = found.store, found.record.masked_place
@@ -142,9 +159,6 @@ class Reach:
 
     def own_fields(self, found: Found) -> list[Filled]:
         return [filled for filled in self.pool.identified.get(found, ()) if self.is_theirs(filled.identifier)]
-
-    def identifiers_in(self, found: Found) -> list[Identifier]:
-        return [identifier for identifier in found.record.identifiers if self.is_theirs(identifier)]
 
     def given_values(self, found: Found) -> set[bytes]:
         return {own.value for own in self.own_fields(found) if own.identifier.origin is Origin.GIVEN}

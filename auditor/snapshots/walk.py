@@ -31,6 +31,10 @@ class Walk:
         for identifier in reach.identifiers:
             reach.later(Turn.NAME, partial(self._read_changes, identifier))
         reach.finish()
+        for found, way in list(reach.edits.items()):
+            if not (way.doubt or way.is_by_name):
+                self._accept(self.learner.take_change(found, partial(reach.step, found, way)))
+        reach.finish()
         return self
 
     def _go_on_from(self, found: Found) -> None:

@@ -9,7 +9,7 @@ from afterdelete.auditor.search.field_roles import FieldRole, is_people_table, r
 from afterdelete.auditor.search.records import Judged
 from afterdelete.auditor.search.status import Outcome
 from afterdelete.auditor.snapshots.field_names import is_a_change, lists_strangers, names_a_stranger
-from afterdelete.auditor.snapshots.fields import Fields, leaves_of
+from afterdelete.auditor.snapshots.fields import Fields, changed_rows, leaves_of
 from afterdelete.auditor.snapshots.leads import Leads, NamedTable
 from afterdelete.auditor.snapshots.learning.learner import COMMON
 from afterdelete.auditor.snapshots.learning.offers import same_value
@@ -47,7 +47,10 @@ class Holders:
         owner = self._owner(identifier.request, _without(fields, held_in, values), place)
         if owner is Owner.SUBJECT and judged.outcome is Doubt.WEAK:
             return replace(judged, outcome=Outcome.FAIL)
-        is_theirs_too = held_in and not lists_strangers(place.table) and not place.is_recovered
+        is_filed = lists_strangers(place.table) or (
+            identifier.kind is not Kind.IP and changed_rows(fields, place.table)
+        )
+        is_theirs_too = held_in and not (is_filed or place.is_recovered)
         if (
             not is_theirs_too
             or owner not in (Owner.OTHER, Owner.ELSEWHERE)

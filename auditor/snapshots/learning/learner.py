@@ -1,6 +1,5 @@
 """Collects what a subject's records offer, and decides on each value once it is known who else has it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -28,8 +27,6 @@ MOST_VALUES = 5000
 _FEW = 2
 _LONGEST_WORD = 9
 _MOST_SOURCES = 8
-#: An audit log says by these which row was changed. Its `user_id` is then whoever changed it.
-_TARGET = re.compile("(?:object|auditable|item|record|target|entity|row)_(?:id|pk)")
 
 Same = tuple[Kind, bytes]
 #: By value, the tables in which another owner has it too.
@@ -84,12 +81,8 @@ class Learner:
             for offer in offers_of(record.fields, record.table, self._names, named_in)
             if offer.same not in self._given and self._may_learn(found, offer)
         ]
-        is_of_another = self._changes_another(found)
         has_a_stranger = any(o.kind is Kind.EMAIL and self._is_anothers(o.same, record.table) for o in offers)
         for offer in offers:
-            is_personal = offer.kind is not Kind.IP
-            if is_personal and is_of_another:
-                continue
             is_near = reach.is_near(found) or offer.kind not in (*CONTACTS, Kind.ID)
             is_beside_a_stranger = has_a_stranger and offer.kind in CONTACTS and not named_in
             is_sure = is_near and reach.is_sure(found) and not is_beside_a_stranger
@@ -97,17 +90,22 @@ class Learner:
 
     def take_change(self, found: Found, step: Callable[[], int]) -> Iterator[Same]:
         """From a log entry that is not theirs, but has an identifier of theirs as an old or new value."""
-        groups = defaultdict(list)
+        groups, offers = defaultdict(list), list[Offer]()
         for name, text in leaves_of(found.record.fields):
-            if is_a_change(name) and (value := identifier_in(name, text)) and value[0] in CONTACTS:
+            if not (value := identifier_in(name, text)):
+                continue
+            if is_a_change(name) and value[0] in CONTACTS:
                 groups[value[0], plain(without_version(name))].append(Offer(*value, name, Whose.THEIRS))
-        theirs = {same_value(i.kind, i.value) for i in self.reach.identifiers_in(found)}
-        for offers in groups.values():
-            if len(offers) == 2 and any(offer.same in theirs for offer in offers):
-                for offer in (o for o in offers if o.same not in {*theirs, *self._given}):
-                    yield from (
-                        self._add(found, offer, Whose.THEIRS, step()) if self._may_learn(found, offer) else ()
-                    )
+            elif value[0] is Kind.IP and found in self.reach.edits and "." not in name:
+                offers.append(Offer(*value, name, Whose.THEIRS))  # From where they made the change.
+        for pair in (own for own in groups.values() if len(own) == 2):
+            offers += [new for new, known in (pair, pair[::-1]) if self._is_theirs(known.same)]
+        for offer in offers:
+            if offer.same not in self._given and self._may_learn(found, offer):
+                yield from self._add(found, offer, Whose.THEIRS, step())
+
+    def _is_theirs(self, same: Same) -> bool:
+        return same in self._given or (same in self._candidates and self.origin(same) is Origin.LEARNED)
 
     def _may_learn(self, found: Found, offer: Offer) -> bool:
         reach, is_a_key = self.reach, offer.field == found.record.id_column
@@ -117,13 +115,6 @@ class Learner:
             return False
         is_upward = offer.kind is Kind.ID and offer.field.lower() in reach.upward_columns(found)
         return not (is_upward or reach.is_struck(found, offer.field))
-
-    def _changes_another(self, found: Found) -> bool:
-        owner, selves = self.reach.pool.digester.owner, self.reach.selves
-        fields = list(found.record.fields.filled())
-        targets = [value for name, value in fields if _TARGET.fullmatch(name.lower())]
-        is_a_log = any(is_a_change(name) or plain(name).endswith("_type") for name, _ in fields)
-        return bool(is_a_log and targets) and not any(owner(value) in selves for value in targets)
 
     def _add(self, found: Found, offer: Offer, whose: Whose, step: int) -> Iterator[Same]:
         if offer.same not in self._candidates and len(self._candidates) >= MOST_VALUES:

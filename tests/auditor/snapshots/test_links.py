@@ -28,7 +28,7 @@ def test_a_key_is_followed_under_any_name_but_not_that_of_a_thing(tmp_path):
     store = sqlite_store(
         tmp_path / "a.db",
         f"""{USERS} create table courses(id text primary key); create table catalogue(id text primary key);
-        create table uses(user_id references users, blob_ref, course_id, tenant_id, thing, engine);
+        create table uses(user_id references users, reference, course_id, tenant_id, thing, engine);
         insert into courses values ('{course}'); insert into catalogue values ('{article}');
         insert into uses values (7, '{node}', '{course}', '{tenant}', '{article}', 'gpt-4o-2024-08-06')""",
     )
@@ -142,3 +142,31 @@ def test_a_link_can_be_added_and_removed_after_the_snapshot(tmp_path):
     assert everything(scene) == {("fail", "clicks › visitor", 1)}
     links[0] = {"store": "db", "table": "boxes", "column": "job", "parent_table": "orders"}
     assert everything(scene) == {("fail", "boxes › job", 1)}
+
+
+def test_an_orders_own_address_is_reached_upwards_and_a_shared_one_is_not(tmp_path):
+    script = f"""{USERS} create table addresses(id integer primary key, label);
+        create table orders(id integer primary key, user_id references users,
+            address_id references addresses);
+        insert into addresses values (1, 'behind the mill'), (2, 'the parcel shop');
+        insert into orders values (1, 7, 1), (2, 7, 2), (3, 8, 2)"""
+    store = sqlite_store(tmp_path / "a.db", script)
+    scene = Scene(tmp_path, {"db": store}, BY_EMAIL)
+    execute(store, f"delete from orders where user_id = 7; {ERASE}")
+    assert [(f.status, f.location, f.row_keys) for f in scene.scan().findings] == [
+        ("fail", "addresses › id", ["1"])
+    ]
+
+
+def test_what_they_changed_of_others_is_not_theirs_once_their_id_is_cleared(tmp_path):
+    script = f"""{USERS} create table revisions(id integer primary key, user_id references users, at);
+        create table versions(id integer primary key, revision_id references revisions,
+            object_id, serialized);
+        create table audit_log(id integer primary key, user_id references users, object_id, changes);
+        insert into revisions values (1, 7, '2025-05-06 07:08');
+        insert into versions values (1, 1, 8, 'of user 8');
+        insert into audit_log values (1, 7, 8, 'renamed user 8'), (2, 7, 7, 'renamed themselves')"""
+    store = sqlite_store(tmp_path / "a.db", script)
+    scene = Scene(tmp_path, {"db": store}, BY_EMAIL)
+    execute(store, f"update revisions set user_id = null; update audit_log set user_id = null; {ERASE}")
+    assert [(f.location, f.row_keys) for f in scene.scan().findings] == [("audit_log › id", ["2"])]
