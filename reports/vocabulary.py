@@ -91,8 +91,8 @@ DOUBTS = {
     "similar_meaning": "It says something similar to a fact about the person, which may be a coincidence.",
     "value_may_be_someone_elses": "The value stood in the person's record, but need not be theirs alone.",
     "file_in_another_folder": "The file has the name of one of the person's, but may be another.",
-    "field_not_declared": "The field is named like a person's id, but the config does not declare it. "
-    "Add it to `id_fields` or to `not_id_fields`.",
+    "field_not_declared": "Only a field's name ties it to the person. Declare that field in `id_fields` or "
+    "`[[links]]`, or rule it out in `not_id_fields`.",
     "keys_contradict": "One key ties it to the person, and another to someone else.",
     "few_values_left": "The row was changed, and what it still holds from before may not tell who it was.",
     "linked_by_an_earlier_config": "The snapshot may have reached it through a line that is no longer in"

@@ -33,7 +33,9 @@ def propose_ids(units: Iterable[Unit]) -> IdProposal:
     ]
 
     def has_email(table: str) -> bool:
-        return any(plain(column) in ("email", "email_address") for column in tables[table].columns)
+        return any(
+            plain(column) in ("email", "email_address", "user_email") for column in tables[table].columns
+        )
 
     referred = {parent for child, _, parent, _ in links if child != parent}
     candidates = [t for t in tables if is_people_table(t) or (has_email(t) and t in referred)]
@@ -52,7 +54,7 @@ def propose_ids(units: Iterable[Unit]) -> IdProposal:
         return IdProposal()
     people, *others = ranked
     own = [(child, column, target) for child, column, parent, target in links if parent == people]
-    keys = {target for _, _, target in own} or {"id"} & {*tables[people].columns}
+    keys = {target for _, _, target in own} or {c for c in tables[people].columns if c.lower() == "id"}
     linked = {*(f"{people}.{key}" for key in keys), *(f"{child}.{column}" for child, column, _ in own)}
     columns = {table: unit.columns for table, unit in tables.items()}
     linked |= {f"{table}.id" for table in tables if versioned_table(table, columns) == people}
@@ -61,6 +63,8 @@ def propose_ids(units: Iterable[Unit]) -> IdProposal:
         f"{table}.{column}"
         for table in tables
         for column in columns[table]
-        if is_named_for_a_person(column, [people]) and (table, column) not in keyed and plain(column) != "uid"
+        if is_named_for_a_person(column, [people])
+        and (table, column) not in keyed
+        and plain(column).endswith(("_id", "_by"))
     ]
     return IdProposal(sorted(map(glob.escape, linked)), sorted(map(glob.escape, named)), others)

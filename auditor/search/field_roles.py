@@ -24,7 +24,7 @@ _ID = "_?(?:id|uuid|nr|nummer|编号)"
 _ID_FIRST = rf"(?:id|numero|num|codigo|codice)_(?:d[eiou]l?_)?(?:{_PEOPLE})"
 _REFERENCE = re.compile(
     rf"(?:\w+_)?({_PEOPLE}|owner|author|sender|creator|actor|by)(?:{_ID})|(?:id|numero)_({_PEOPLE})"
-    r"|(?:created|updated|modified)_(by)|(uid)"
+    r"|(?:created|updated|modified)_(by)|(uid)|(?:\w+_)?(author|owner)"
 )
 #: These words mean a person whatever the table of people is called.
 _ANY_PERSON = {"user", "person", "owner", "author", "sender", "creator", "actor", "by", "uid"}

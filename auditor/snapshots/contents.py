@@ -23,7 +23,7 @@ class _Hidden(BaseModel):
 class Basis(_Hidden):
     """What a step rests on that the config can take back: a column, or the digest of a learned value."""
 
-    sort: Literal["id_field", "link", "key", "value"]
+    sort: Literal["id_field", "link", "guess", "key", "value"]
     store: str = ""
     table: str = ""
     column: str = ""
@@ -86,6 +86,8 @@ class Anchor(_Hidden):
     referrers: list[Columns] = []
     #: Those among them that only the config linked.
     declared: list[Columns] = []
+    #: And those that only their names linked.
+    guessed: list[Columns] = []
 
 
 class KnownRow(_Hidden):
@@ -176,6 +178,11 @@ class RequestSnapshot(_Hidden):
     bounds_hit: list[str] = []
     #: The day of the backup that stood in for a live store.
     backup_made: dt.date | None = None
+
+    def origin_of(self, value: LearnedValue) -> Origin:
+        """No value is surer than the way to the records that had it."""
+        is_doubted = value.origin is Origin.LEARNED and all(self.steps[s.step].doubt for s in value.sources)
+        return Origin.DOUBTED if is_doubted else value.origin
 
     @property
     def records(self) -> int:

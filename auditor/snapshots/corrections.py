@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from afterdelete.auditor.config.file import Config
 from afterdelete.auditor.config.keys import LinkKeys, StoreKeys
@@ -74,7 +75,7 @@ class _Correction:
 
     def _keys(self, store: str) -> StoreKeys | None:
         """None for a store that this run leaves out, of which nothing is taken back."""
-        return next((own.keys for own in self.config.stores if own.name == store), None)
+        return next((own.keys for own in self.config.stores if own.name == store.partition("\0")[0]), None)
 
     def _allows(self, step: Step) -> bool:
         keys, basis = self._keys(step.store), step.basis
@@ -84,56 +85,61 @@ class _Correction:
             return True
         if basis.sort == "key":
             return not is_struck(self.config.never_learn, basis.table, basis.table, basis.column)
-        return self._declares(basis)
+        return not self._excludes(basis) if basis.sort == "guess" else self._declares(basis)
+
+    def _excludes(self, basis: Basis) -> bool:
+        keys, tables = self._keys(basis.store), [basis.table, plain(basis.table)]
+        return any(covers(pattern, tables, basis.column) for pattern in keys.not_id_fields) if keys else False
 
     def _declares(self, basis: Basis) -> bool:
         if not (keys := self._keys(basis.store)):
-            return True
-        tables = [basis.table, plain(basis.table)]
-        is_linked = basis.sort == "link" and any(
+            return basis.sort != "guess"
+        is_linked = basis.sort != "id_field" and any(
             (link.store, link.column.lower()) == (basis.store, basis.column)
             and is_typed_as(basis.table, link.table)
             for link in self.config.links
         )
-        is_named, is_excluded = (
-            any(covers(pattern, tables, basis.column) for pattern in patterns)
-            for patterns in (keys.id_fields, keys.not_id_fields)
+        is_named = any(
+            covers(pattern, [basis.table, plain(basis.table)], basis.column) for pattern in keys.id_fields
         )
-        return is_linked or (is_named and not is_excluded)
+        return is_linked or (is_named and not self._excludes(basis))
 
     def _relinked(self, anchor: Anchor) -> Anchor:
-        withdrawn = [
-            own
-            for own in anchor.declared
-            if not self._declares(Basis(sort="link", store=own.store, table=own.table, column=own.names[0]))
-        ]
+        withdrawn = [own for own in anchor.declared if not self._declares(_basis("link", own))]
+        withdrawn += [own for own in anchor.guessed if self._excludes(_basis("guess", own))]
         referrers = [own for own in anchor.referrers if own not in withdrawn]
         referrers += [
             Columns(store=link.store, table=link.table, names=(link.column.lower(),), is_as_typed=True)
             for link in self.config.links
             if _leads_to(link, anchor.home)
         ]
-        return anchor if referrers == anchor.referrers else anchor.model_copy(update={"referrers": referrers})
+        guessed = [own for own in anchor.guessed if not self._declares(_basis("guess", own))]
+        return anchor.model_copy(update={"referrers": referrers, "guessed": guessed})
 
     def _with_doubts(self, steps: Sequence[Step], identifiers: Sequence[Identifier]) -> Iterator[Step]:
-        """Format 1 does not say what a step rests on, so a start at an undeclared key is only doubted."""
-        ids, doubted = [identifier.weak for identifier in identifiers if identifier.is_id], set()
-        for position, step in enumerate(steps):
-            keys, is_by_short_id = self._keys(step.store), step.after is None and ids and all(ids)
-            is_undeclared = (
-                is_by_short_id
-                and not step.table
-                and role_of(step.via) is FieldRole.OWN_ID
-                and not is_people_table(step.place)
-                and keys
-                and keys.id_fields
-                and not self._declares(
-                    Basis(sort="id_field", store=step.store, table=step.place, column=step.via)
-                )
-            )
-            if is_undeclared or step.after in doubted:
-                doubted.add(position)
-            yield step.model_copy(update={"doubt": Doubt.OLD_CONFIG}) if position in doubted else step
+        ids = [identifier.weak for identifier in identifiers if identifier.is_id]
+        doubts: list[Doubt | None] = []
+        for step in steps:
+            doubt = None if step.after is None else doubts[step.after]
+            if step.doubt is not Doubt.UNDECLARED:
+                doubt = doubt or step.doubt
+            elif step.basis and step.basis.sort == "guess" and not self._declares(step.basis):
+                doubt = doubt or Doubt.UNDECLARED
+            if ids and all(ids) and self._may_rest_on_an_id_field(step):
+                doubt = Doubt.OLD_CONFIG
+            doubts.append(doubt)
+            yield step.model_copy(update={"doubt": doubt})
+
+    def _may_rest_on_an_id_field(self, step: Step) -> bool:
+        """Format 1 does not say what a step rests on, so a start at a key now undeclared is doubted."""
+        keys, is_a_start = self._keys(step.store), step.after is None and not step.table
+        is_at_a_key = is_a_start and role_of(step.via) is FieldRole.OWN_ID and not is_people_table(step.place)
+        basis = Basis(sort="id_field", store=step.store, table=step.place, column=step.via)
+        return bool(is_at_a_key and keys and keys.id_fields) and not self._declares(basis)
+
+
+def _basis(sort: Literal["link", "guess"], columns: Columns) -> Basis:
+    return Basis(sort=sort, store=columns.store, table=columns.table, column=columns.names[0])
 
 
 def _leads_to(link: LinkKeys, home: Columns) -> bool:

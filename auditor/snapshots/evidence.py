@@ -117,7 +117,7 @@ def _learned(snapshot: RequestSnapshot, masker: Masker) -> Iterator[model.Learne
     """Each value once, under the first column that had it."""
     by_column = defaultdict(list)
     for own in snapshot.learned:
-        by_column[own.sources[0].store, own.sources[0].shown, own.kind].append(own.origin)
+        by_column[own.sources[0].store, own.sources[0].shown, own.kind].append(snapshot.origin_of(own))
     for (store, column, kind), origins in sorted(by_column.items()):
         yield model.Learned(
             kind=kind.value,

@@ -21,7 +21,7 @@ def _any_of(words: str) -> re.Pattern[str]:
 
 
 _STRANGERS = _any_of(
-    r"""refer(?!ence)\w* invit\w* recipient receiver addressee to from cc bcc by reply sender author
+    r"""refer(?!ence)\w* invit\w* recipient receiver addressee to from cc bcc by reply sender
     gift\w* friend emergency spouse partner guardian parent child children kin relative manager
     supervisor boss approv\w* reviewer assign\w* agent admin staff support moderator doctor
     physician lawyer landlord payee payer beneficiar\w* counterpart\w* creditor debtor merchant
@@ -43,7 +43,7 @@ _OWN = _any_of(
     phone telephone tel fax whatsapp msisdn iban bank name username handle screen detail data
     metadata meta change object field attribute property properties info setting preference
     trait claim payload alte neue adresse telefon handy strasse anschrift courriel correo
-    telefono 邮箱 电话 手机 地址"""
+    telefono author comment 邮箱 电话 手机 地址"""
 )
 #: These only say which version of a value it is.
 _VERSIONS = frozenset({"old", "new", "from", "to", "before", "after", "previous", "current", "value"})

@@ -52,10 +52,9 @@ class Fingerprinter:
         schema = reach.pool.schema
         current = {(f.database, f.record.place) for f in reach.owned if reach.is_current(f)}
         links: dict[str, set[str]] = defaultdict(set)
-        for columns in (
-            columns for anchor in reach.anchors.values() for columns in anchor.referrers if columns.store
-        ):
-            links[plain(columns.table)].update(columns.names)
+        for anchor in reach.anchors.values():
+            for columns in (own for own in anchor.referrers if own.store and own not in anchor.guessed):
+                links[plain(columns.table)].update(columns.names)
         parents = {
             (link.parent.store, link.parent.table) for table in current for link in schema.parents_of(*table)
         }

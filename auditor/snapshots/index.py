@@ -58,7 +58,7 @@ class SnapshotIndex:
                 request,
                 own.kind,
                 own.value,
-                origin=own.origin,
+                origin=snapshot.origin_of(own),
                 step=own.sources[0].step,
                 is_a_word=own.is_a_word,
             )
@@ -167,7 +167,7 @@ class SnapshotIndex:
                     uses = groups[
                         columns.store, columns.table, columns.names, columns.is_as_typed
                     ].setdefault(anchor.value, [])
-                    uses.append(Use(request, position, columns is anchor.home))
+                    uses.append(Use(request, position, columns is anchor.home, columns in anchor.guessed))
         by_table = defaultdict(list)
         for (store, table, names, is_as_typed), values in groups.items():
             columns = Columns(store=store, table=table, names=names, is_as_typed=is_as_typed)

@@ -45,6 +45,8 @@ class Lead:
     identifiers: set[Identifier] = field(default_factory=set)
     #: Those that have them, in lower case.
     named_columns: set[str] = field(default_factory=set)
+    #: Those in which a short id of the request asks for review already.
+    undeclared_columns: set[str] = field(default_factory=set)
     #: By column.
     items: dict[str, list[Item]] = field(default_factory=lambda: defaultdict(list))
     #: Each with its column, and whether the table is the very one that the anchor names.
@@ -172,7 +174,9 @@ class Leads:
         if not exact and known.step is None:
             return
         names = {name.lower(): name for name, _ in own.own}
-        column = min(uses, key=lambda use: (use[1].is_guess, use[1].is_home))[0]
+        column = min(uses, key=lambda use: (use[1].is_home, use[1].is_guess))[0]
+        if column in lead.undeclared_columns:
+            return
         sighting.clues.append(
             clue := self._clue(sighting.request, Tie.ROW, spot, names.get(column, column), own)
         )

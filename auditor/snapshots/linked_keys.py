@@ -59,9 +59,8 @@ class LinkedKeys:
             return False
         words = words_of(name)
         # `course_id` beside a table `courses` is a foreign key that nobody declared, and leads up.
-        is_upward = self.reach.pool.schema.has_table_of(
-            found.database, words[-2:-1]
-        ) and not names_an_own_thing(name)
+        tables = (self.reach.pool.schema.tables_for(found.database, word) for word in words[-2:-1])
+        is_upward = any(tables) and not names_an_own_thing(name)
         return not is_upward and bool(_OF_A_KEY.intersection(words[-1:]) or _RANDOM.match(value))
 
     def _follow_key(self, found: Found, name: str, value: bytes, role: FieldRole) -> None:

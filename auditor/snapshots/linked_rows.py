@@ -3,7 +3,15 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from afterdelete.auditor.search.field_roles import FieldRole, TableSort, means_the_person, plain, role_of
+from afterdelete.auditor.matching.spelling import Doubt
+from afterdelete.auditor.search.field_roles import (
+    FieldRole,
+    TableSort,
+    is_distinctive,
+    means_the_person,
+    plain,
+    role_of,
+)
 from afterdelete.auditor.snapshots.contents import Anchor, Basis, Columns
 from afterdelete.auditor.snapshots.links import ColumnLink
 from afterdelete.auditor.snapshots.ownership import Owner
@@ -23,6 +31,8 @@ def follow_links(reach: Reach, found: Found) -> None:
                 reach.later(Turn.DECLARED, partial(_follow, reach, found, link))
             else:
                 _follow(reach, found, link)
+        for link in reach.pool.schema.guessed_children_of(database, table):
+            reach.later(Turn.DOUBTFUL, partial(_follow, reach, found, link))
     for link in reach.pool.schema.parents_of(found.database, found.record.place):
         if (
             TableSort.PARTS.has(link.parent.table)
@@ -67,6 +77,8 @@ def _tables_of(reach: Reach, found: Found) -> Iterator[tuple[str, str]]:
 def _follow(reach: Reach, found: Found, link: ColumnLink) -> None:
     if not (anchor := reach.anchor(found, link.parent)) or link.child in anchor.referrers:
         return
+    if link.is_guess and is_distinctive(anchor.value[0]):  # That is found under any name, and is no guess.
+        return
     is_taken = link.parent.store != found.database and not all(
         holder in reach.owned or _is_the_same(holder, found)
         for holder in reach.pool.referring(link.parent, anchor.value)
@@ -90,14 +102,22 @@ def refer(
     anchor.referrers.append(columns)
     reach.ties.add(anchor.value[0])
     basis = None
-    if link and link.is_declared:
-        anchor.declared.append(columns)
-        basis = Basis(sort="link", store=columns.store, table=columns.table, column=columns.names[0])
+    is_guess = bool(link and link.is_guess)
+    if link and (link.is_declared or is_guess):
+        (anchor.guessed if is_guess else anchor.declared).append(columns)
+        basis = Basis(
+            sort="guess" if is_guess else "link",
+            store=columns.store,
+            table=columns.table,
+            column=columns.names[0],
+        )
     if role is FieldRole.OWNER:
         reach.companions.add(pool.digester.owner_in(name, anchor.value[0]))
     is_of_a_person = link and pool.schema.is_of_people(link.parent.store, link.parent.table)
     is_distant = bool(is_of_a_person) and not means_the_person(name, anchor.home.table)
-    way = Way(anchor.step, ", ".join(columns.names), basis, is_distant=is_distant)
+    way = Way(
+        anchor.step, ", ".join(columns.names), basis, Doubt.UNDECLARED if is_guess else None, is_distant
+    )
     # To have edited or been assigned a row is not to own it. The reference itself is still a finding.
     for child in children if role is not FieldRole.THIRD_PARTY else ():
         is_theirs = reach.circle.owner_of(pool.claims(child), is_linked=True) is Owner.SUBJECT

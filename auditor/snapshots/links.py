@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from afterdelete.auditor.base.errors import choices
@@ -11,6 +12,7 @@ from afterdelete.auditor.search.field_roles import (
     FieldRole,
     is_named_for_a_person,
     is_people_table,
+    means_any_person,
     plain,
     role_of,
     versioned_table,
@@ -26,6 +28,8 @@ class ColumnLink(NamedTuple):
     parent: Columns
     #: Only the config says so.
     is_declared: bool = False
+    #: Only the column's name says so.
+    is_guess: bool = False
 
 
 def _ends(link: ColumnLink) -> tuple[object, ...]:
@@ -77,6 +81,12 @@ class Links:
         for link in links:
             if self.is_of_people(link.parent.store, link.parent.table):
                 self.tables.people_columns[plain(link.child.table)] += link.child.names
+        self._guesses: dict[tuple[str, str], list[ColumnLink]] = defaultdict(list)
+        for link in self._by_names(runs):
+            self._guesses[link.parent.store, link.parent.table].append(link)
+
+    def guessed_children_of(self, store: str, table: str) -> Sequence[ColumnLink]:
+        return self._guesses.get((store, table), ())
 
     def children_of(self, store: str, table: str) -> Sequence[ColumnLink]:
         return self._children.get((store, table), ())
@@ -91,12 +101,50 @@ class Links:
     def tables_with(self, store: str, column: str) -> list[str]:
         return sorted(table for table, columns in self._columns[store].items() if column in columns)
 
-    def has_table_of(self, store: str, words: Sequence[str]) -> bool:
-        """Whether a table is named for one of these things."""
-        tables = (plain(table).rpartition("_")[2] for table in self._columns.get(store, ()))
-        return any(
-            table in (word, f"{word}s", f"{word}es", f"{word[:-1]}ies") for table in tables for word in words
-        )
+    def tables_for(self, store: str, word: str) -> list[str]:
+        """Those that are named for this thing."""
+        names = (word, f"{word}s", f"{word}es", f"{word[:-1]}ies")
+        return [table for own in names for table in self._by_last_word.get((store, own), ())]
+
+    @cached_property
+    def _by_last_word(self) -> dict[tuple[str, str], list[str]]:
+        tables = defaultdict(list)
+        for store, own in self._columns.items():
+            for table in own:
+                tables[store, plain(table).rpartition("_")[2]].append(table)
+        return tables
+
+    def _by_names(self, runs: Sequence[StoreRun]) -> Iterator[ColumnLink]:
+        """`order_id` without a foreign key, beside one table of orders. `user_id` may cross stores."""
+        stores = {run.store.name: IdPlaces(run.store.keys, ()) for run in runs}
+        everywhere = [(store, table) for store in stores for table in self._people_in(store)]
+        for store, tables in self._columns.items():
+            places, people = (
+                stores[store.partition("\0")[0]],
+                [(store, own) for own in self._people_in(store)],
+            )
+            for table, columns in tables.items():
+                linked = {name for link in self.parents_of(store, table) for name in link.child.names}
+                for column in sorted(columns - linked):
+                    if means_any_person(column):
+                        parents = people or everywhere * (store in stores)
+                    else:
+                        word = column.removesuffix("_id").rpartition("_")[2] if column.endswith("_id") else ""
+                        parents = [
+                            (store, own) for own in self.tables_for(store, word) if word and own != table
+                        ]
+                    if len(parents) != 1 or "id" not in self._columns[parents[0][0]][parents[0][1]]:
+                        continue
+                    if not places.is_excluded([table, plain(table)], column):
+                        parent = Columns(store=parents[0][0], table=parents[0][1], names=("id",))
+                        yield ColumnLink(
+                            Columns(store=store, table=table, names=(column,)), parent, is_guess=True
+                        )
+
+    def _people_in(self, store: str) -> list[str]:
+        """Of several such tables, that of users."""
+        people = [table for table in self._columns[store] if is_people_table(table)]
+        return [table for table in people if table in self.tables_for(store, "user")] or people
 
     def twin(self, store: str, table: str) -> str | None:
         """The live table of which this is a copy. A dump may or may not name the schema."""

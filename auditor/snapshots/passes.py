@@ -18,7 +18,7 @@ from afterdelete.auditor.evidence.report import Readout
 from afterdelete.auditor.evidence.requests import SearchEvidence
 from afterdelete.auditor.matching.identifiers import Origin
 from afterdelete.auditor.requests.subjects import Subjects
-from afterdelete.auditor.snapshots.contents import RequestSnapshot
+from afterdelete.auditor.snapshots.contents import LearnedValue, RequestSnapshot
 from afterdelete.auditor.snapshots.databases import followed
 from afterdelete.auditor.snapshots.digests import Digester
 from afterdelete.auditor.snapshots.evidence import Traced
@@ -33,7 +33,7 @@ from afterdelete.auditor.snapshots.pool import Pool
 from afterdelete.auditor.snapshots.reach import Reach
 from afterdelete.auditor.snapshots.roots import Found
 from afterdelete.auditor.snapshots.scanner import SnapshotBrief
-from afterdelete.auditor.snapshots.sightings import Item, Traces
+from afterdelete.auditor.snapshots.sightings import Holder, Item, Traces
 from afterdelete.auditor.snapshots.walk import Walk
 from afterdelete.connectors.formats.parts import chunks_of
 from afterdelete.reports.model import Gap, GapReason, Report
@@ -75,9 +75,9 @@ class _Pass:
             Pool(found, schema, masker.matcher, masker, index.digester),
             {s.name: s for s in config.stores},
         )
-        holders: dict[int, dict[Same, set[str]]] = defaultdict(lambda: defaultdict(set))
-        for request, value, table in (holder for own in traces.values() for holder in own.holders):
-            holders[request][value].add(table)
+        holders: dict[int, dict[Same, set[Holder]]] = defaultdict(lambda: defaultdict(set))
+        for request, value, holder in (note for own in traces.values() for note in own.holders):
+            holders[request][value].add(holder)
         sought, walks = defaultdict(list), {}
         for identifier in learned:
             sought[identifier.request].append(identifier)
@@ -173,15 +173,18 @@ def take(
         if only is None or n in only
     }
     index = SnapshotIndex(digester, empty, asked={})
+    earlier = {n: [frozenset[object]()] for n in empty}
     for passes in count(1):
         last = _Pass.of(audit, subjects, index)
         snapshots = last.snapshots(empty, printer, ())
         if shared := list(_in_common(SnapshotIndex(digester, snapshots))):
             snapshots = last.snapshots(empty, printer, shared)
         snapshots = {n: _watched(snapshot, last.walks[n].reach) for n, snapshot in snapshots.items()}
-        growing = {
-            n for n, snapshot in snapshots.items() if not _sought(snapshot) <= _sought(index.snapshots[n])
-        }
+        sought = {n: frozenset(_sought(snapshot)) for n, snapshot in snapshots.items()}
+        # What was sought before leads to nothing new, though two doubts may take turns for ever.
+        growing = {n for n, own in sought.items() if not any(own <= before for before in earlier[n])}
+        for n, own in sought.items():
+            earlier[n] = [*earlier[n][-2:], own]
         if any(not names <= index.sidecars.get(folder, set()) for folder, names in last.sidecars.items()):
             growing = set(snapshots)
         if not growing or passes == MOST_PASSES or audit.reason_to_stop():
@@ -196,16 +199,23 @@ def take(
     )
     for n, snapshot in snapshots.items():
         snapshot.unread = unread
-        snapshot.learned = [own for own in snapshot.learned if own.origin is not Origin.PROBED]
+        snapshot.learned = _accepted(snapshot)
         snapshot.before = {run.store.name: records[n, run.store.name] for run in readout.runs}
         if (settings := audit.config.paraphrases) and (settings.keep_facts or not is_stored):
             add_facts(snapshot, last.walks[n].reach, settings)
         if n in growing:
             snapshot.bounds_hit.append(f"The snapshot stopped after {passes} passes, and links led further.")
     # The last pass's findings refer to the steps that it was given.
-    shown = {n: own.model_copy(update={"steps": index.snapshots[n].steps}) for n, own in snapshots.items()}
+    shown = {
+        n: snapshots[n].model_copy(update={"steps": given.steps, "learned": _accepted(given)})
+        for n, given in index.snapshots.items()
+    }
     traced = Traced(SnapshotIndex(digester, shown), records)
     return Taken(snapshots, readout, SearchEvidence(readout, subjects, traced).report())
+
+
+def _accepted(snapshot: RequestSnapshot) -> list[LearnedValue]:
+    return [own for own in snapshot.learned if own.origin is not Origin.PROBED]
 
 
 def _in_common(index: SnapshotIndex) -> Iterator[Item]:
@@ -231,7 +241,7 @@ def _sought(snapshot: RequestSnapshot) -> set[object]:
     return {
         *snapshot.selves,
         *((key.value, key.is_doubtful) for key in snapshot.keys),
-        *((own.value, own.origin) for own in snapshot.learned),
+        *((own.value, snapshot.origin_of(own)) for own in snapshot.learned),
         *((c.store, c.table, c.names, a.value) for a in snapshot.anchors for c in (a.home, *a.referrers)),
         *(g.digests[at : at + 8] for g in snapshot.passages for at in range(0, len(g.digests), 8)),
         *(tuple(vector.projections) for vector in snapshot.vectors),

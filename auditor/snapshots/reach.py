@@ -43,6 +43,11 @@ class Way(NamedTuple):
     is_distant: bool = False
     is_by_name: bool = False
 
+    @property
+    def is_contradicted(self) -> bool:
+        """A guessed link is not. What it leads to is kept in full, in case the config declares it."""
+        return self.doubt is Doubt.CONTRADICTION
+
 
 @dataclass
 class Reach:
@@ -113,7 +118,7 @@ class Reach:
         if way.after is not None:
             last, before = self.steps[way.after], self._ways[way.after]
             way = way._replace(
-                doubt=way.doubt or before.doubt,
+                doubt=before.doubt or way.doubt,
                 is_distant=way.is_distant or before.is_distant,
                 is_by_name=way.is_by_name or before.is_by_name,
             )
@@ -147,7 +152,7 @@ class Reach:
 
     def is_sure(self, found: Found) -> bool:
         """A name alone may be a namesake's."""
-        return not (self.way_to(found).doubt or self.way_to(found).is_by_name)
+        return not (self.way_to(found).is_contradicted or self.way_to(found).is_by_name)
 
     def is_current(self, found: Found) -> bool:
         """Whether it is an ordinary row of a store, or of a database in a file that is followed."""

@@ -16,6 +16,7 @@ from afterdelete.auditor.matching.identifiers import Identifier, Kind, Origin
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Hit, Matcher
+from afterdelete.auditor.matching.spelling import Doubt
 from afterdelete.auditor.search.field_roles import plain
 from afterdelete.auditor.search.id_places import is_typed_as
 from afterdelete.auditor.search.recorder import Spot
@@ -173,6 +174,8 @@ class Tracer(IdentifierScanner):
         for own in (own for own in judged if own.outcome is Outcome.FAIL):
             found[own.record].identifiers.update([own.hit.identifier] * _is_certain(own))
             found[own.record].named_columns.update(map(str.lower, own.columns))
+        for own in (own for own in judged if own.outcome is Doubt.UNDECLARED and own.record in found):
+            found[own.record].undeclared_columns.update(map(str.lower, own.columns))
         for row, lead in found.items():
             key = table.keys[row] if table.keys else None
             spot = Spot(table.location, frame, table.aliases, key)

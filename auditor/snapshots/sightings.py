@@ -32,6 +32,14 @@ class Item(NamedTuple):
     step: int | None
 
 
+class Holder(NamedTuple):
+    """A record that has a learned value too, and is not the subject's."""
+
+    table: str
+    #: If not, it only hangs on a row that is not theirs.
+    is_a_person: bool = True
+
+
 class Clue(NamedTuple):
     key: FindingKey
     #: Empty but for the record's row key or line.
@@ -113,8 +121,8 @@ class Traces(Result):
     foreign_keys: set[tuple[str, str, tuple[tuple[str, str, str], ...]]] = field(
         default_factory=set, repr=False
     )
-    #: A request, a value that was learned for it, and a table in which another owner has that too.
-    holders: set[tuple[int, tuple[Kind, bytes], str]] = field(default_factory=set, repr=False)
+    #: A request, a value that was learned for it, and who else has that.
+    holders: set[tuple[int, tuple[Kind, bytes], Holder]] = field(default_factory=set, repr=False)
     #: Those with a file of bare vectors.
     vector_folders: set[str] = field(default_factory=set, repr=False)
     #: Masked sentences on what could not be followed.

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 
 from afterdelete.auditor.matching.identifiers import Identifier, Origin
-from afterdelete.auditor.snapshots.contents import Basis
 from afterdelete.auditor.snapshots.learning.learner import Learner, OtherHolders, Same
 from afterdelete.auditor.snapshots.learning.offers import same_value
 from afterdelete.auditor.snapshots.linked_keys import LinkedKeys
@@ -32,7 +31,7 @@ class Walk:
             reach.later(Turn.NAME, partial(self._read_changes, identifier))
         reach.finish()
         for found, way in list(reach.edits.items()):
-            if not (way.doubt or way.is_by_name):
+            if not (way.is_contradicted or way.is_by_name):
                 self._accept(self.learner.take_change(found, partial(reach.step, found, way)))
         reach.finish()
         return self
@@ -43,7 +42,7 @@ class Walk:
         if reach.is_current(found):
             reach.later(Turn.LINK, partial(follow_links, reach, found))
         # A namesake's record teaches nothing, unless the name is all that there is.
-        if not way.doubt and not (way.is_by_name and any(map(reach.is_sure, reach.owned))):
+        if not way.is_contradicted and not (way.is_by_name and any(map(reach.is_sure, reach.owned))):
             reach.later(Turn.VALUE, partial(self._accept, self.learner.take(found)))
         reach.later(Turn.KEY, partial(self._keys.follow, found))
 
@@ -56,8 +55,7 @@ class Walk:
         if identifier.origin is not Origin.LEARNED or self.learner.origin(same) is not Origin.LEARNED:
             return
         self.reach.learned.add(identifier)
-        digest = self.reach.pool.digester.learned(identifier.value)
-        start_again(self.reach, identifier, source.step, Basis(sort="value", value=digest))
+        start_again(self.reach, identifier, source.step, self.learner.basis_of(same))
         self._read_changes(identifier)
 
     def _read_changes(self, identifier: Identifier) -> None:

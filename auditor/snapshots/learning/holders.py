@@ -15,7 +15,7 @@ from afterdelete.auditor.snapshots.learning.learner import COMMON
 from afterdelete.auditor.snapshots.learning.offers import same_value
 from afterdelete.auditor.snapshots.learning.values import identifier_in
 from afterdelete.auditor.snapshots.ownership import Owner
-from afterdelete.auditor.snapshots.sightings import Traces
+from afterdelete.auditor.snapshots.sightings import Holder, Traces
 
 #: Alone they prove nothing, and in a record of the person's they are certain.
 _NEED_A_TIE = (Kind.IP, Kind.ADDRESS, Kind.USERNAME)
@@ -34,7 +34,8 @@ class Holders:
         self, traces: Traces, judged: Judged, place: NamedTable, read: Callable[[], Fields]
     ) -> Judged:
         identifier = judged.hit.identifier
-        note = identifier.request, same_value(identifier.kind, identifier.value), place.table
+        same = same_value(identifier.kind, identifier.value)
+        note = identifier.request, same, Holder(place.table)
         if identifier.request not in self.leads.index.snapshots or (
             identifier.origin is Origin.PROBED and note in traces.holders
         ):
@@ -59,9 +60,9 @@ class Holders:
             return judged
         # In a log line, `user=` may as well name a service.
         if self.leads.index.asked is not None and not fields.is_loose:
-            traces.holders.add(note)
+            traces.holders.add((*note[:2], Holder(place.table, is_a_person=owner is Owner.OTHER)))
             if self.leads.is_nobodys(identifier.request, place):
-                traces.holders.add((*note[:2], COMMON))
+                traces.holders.add((*note[:2], Holder(COMMON)))
         # Since the snapshot, the number or the login may have been given to someone else.
         is_reassigned = judged.outcome is Outcome.FAIL and owner is Owner.OTHER
         return replace(judged, outcome=Doubt.OTHER_OWNER) if is_reassigned else judged

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from afterdelete.auditor.matching.characters import encode, fold
 from afterdelete.auditor.matching.identifiers import Kind, Origin
 from afterdelete.auditor.search.field_roles import is_people_table, plain
-from afterdelete.auditor.snapshots.contents import LearnedValue, Source
+from afterdelete.auditor.snapshots.contents import Basis, LearnedValue, Source
 from afterdelete.auditor.snapshots.field_names import (
     Whose,
     describes_a_person,
@@ -21,16 +21,17 @@ from afterdelete.auditor.snapshots.learning.offers import CONTACTS, Names, Offer
 from afterdelete.auditor.snapshots.learning.values import identifier_in
 from afterdelete.auditor.snapshots.reach import Reach
 from afterdelete.auditor.snapshots.roots import Found
+from afterdelete.auditor.snapshots.sightings import Holder
 
 MOST_VALUES = 5000
 #: With more values than this in one column of an unknown table, it may be a list of other people's.
 _FEW = 2
+_OFTEN_SHARED = (Kind.IP, Kind.ADDRESS, Kind.FILE)
 _LONGEST_WORD = 9
 _MOST_SOURCES = 8
 
 Same = tuple[Kind, bytes]
-#: By value, the tables in which another owner has it too.
-OtherHolders = Mapping[Same, set[str]]
+OtherHolders = Mapping[Same, set[Holder]]
 #: In place of a table: content that is nobody's, such as a product.
 COMMON = ""
 
@@ -61,7 +62,7 @@ class Learner:
     def meet(self, found: Found) -> None:
         """As soon as it is owned, so that the person's name is known before anything is judged by it."""
         table, way = found.record.table, self.reach.way_to(found)
-        if way.is_distant or way.doubt or not describes_a_person(table):
+        if way.is_distant or way.is_contradicted or not describes_a_person(table):
             return
         # A second row in a table of people may be one of their clients.
         if (
@@ -81,8 +82,13 @@ class Learner:
             for offer in offers_of(record.fields, record.table, self._names, named_in)
             if offer.same not in self._given and self._may_learn(found, offer)
         ]
-        has_a_stranger = any(o.kind is Kind.EMAIL and self._is_anothers(o.same, record.table) for o in offers)
+        has_a_stranger = any(
+            o.kind is Kind.EMAIL and self._is_anothers(o.same, {record.table}) for o in offers
+        )
+        basis = reach.way_to(found).basis
         for offer in offers:
+            if basis and offer.same in self._candidates and basis.value == self._digest(offer.same):
+                continue  # The value led here, so this record is no evidence for it.
             is_near = reach.is_near(found) or offer.kind not in (*CONTACTS, Kind.ID)
             is_beside_a_stranger = has_a_stranger and offer.kind in CONTACTS and not named_in
             is_sure = is_near and reach.is_sure(found) and not is_beside_a_stranger
@@ -136,17 +142,23 @@ class Learner:
         if before is not Origin.LEARNED and self.origin(offer.same) is Origin.LEARNED:
             yield offer.same
 
-    def _is_anothers(self, same: Same, table: str) -> bool:
-        return not self.holders.get(same, set()).isdisjoint({COMMON, table, *self._people})
+    def _is_anothers(self, same: Same, tables: set[str]) -> bool:
+        # A record without an owner of its own may be the subject's after all.
+        holders = (own for own in self.holders.get(same, ()) if own.is_a_person or same[0] in _OFTEN_SHARED)
+        return any(holder.table in {COMMON, *tables, *self._people} for holder in holders)
 
     def origin(self, same: Same) -> Origin:
-        """In another table an owner may be the subject's own in another system, so it only doubts."""
+        """Another owner has it if they have it where the subject does.
+
+        Anywhere else that is only a doubt: they may be the subject under another id, or have sent a gift.
+        """
         candidate = self._candidates[same]
-        is_anothers = any(self._is_anothers(same, plain(s.table)) for s in candidate.sources.values())
-        is_contested = bool(self.holders.get(same))
-        if same not in self.probed or is_anothers:
+        tables = {source.table for source in candidate.sources.values()}
+        own_details = set(filter(describes_a_person, tables))
+        if same not in self.probed or self._is_anothers(same, own_details or tables):
             return Origin.PROBED
-        if is_contested and candidate.offer.kind in (Kind.IP, Kind.ADDRESS, Kind.FILE):
+        is_contested = any(own.is_a_person or own.table in tables for own in self.holders.get(same, ()))
+        if is_contested and candidate.offer.kind in (Kind.IP, Kind.FILE):
             return Origin.PROBED
         return Origin.LEARNED if candidate.whose is Whose.THEIRS and not is_contested else Origin.DOUBTED
 
@@ -154,6 +166,12 @@ class Learner:
         """Whether it is looked for as an identifier, and so need not be as a key."""
         candidate = self._candidates.get((Kind.ID, fold(value.decode("utf-8", "replace")).encode()))
         return bool(candidate) or (Kind.FILE, value.lower()) in self._candidates
+
+    def _digest(self, same: Same) -> bytes:
+        return self.reach.pool.digester.learned(self._candidates[same].offer.value)
+
+    def basis_of(self, same: Same) -> Basis:
+        return Basis(sort="value", value=self._digest(same))
 
     def first_source(self, same: Same) -> Source:
         return next(iter(self._candidates[same].sources.values()))

@@ -170,3 +170,23 @@ def test_what_they_changed_of_others_is_not_theirs_once_their_id_is_cleared(tmp_
     scene = Scene(tmp_path, {"db": store}, BY_EMAIL)
     execute(store, f"update revisions set user_id = null; update audit_log set user_id = null; {ERASE}")
     assert [(f.location, f.row_keys) for f in scene.scan().findings] == [("audit_log › id", ["2"])]
+
+
+def test_a_schema_without_foreign_keys_asks_for_review_and_can_be_declared_afterwards(tmp_path):
+    script = f"""{USERS} create table orders(id integer primary key, user_id, phone);
+        create table items(id integer primary key, order_id); create table texts(body);
+        insert into orders values (3, 7, '+441174960555'), (7, 8, '');
+        insert into items values (1, 3), (2, 7);
+        insert into texts values ('to +441174960555')"""
+    store = sqlite_store(tmp_path / "a.db", script)
+    scene = Scene(tmp_path, {"db": store}, BY_EMAIL)
+    execute(store, f"delete from orders where id = 3; {ERASE}")
+    assert everything(scene) == {("review", "items › order_id", 1), ("review", "texts › body", 1)}
+    store["id_fields"] = ["users.id", "orders.user_id"]
+    assert everything(scene) == {("review", "items › order_id", 1), ("fail", "texts › body", 1)}
+    scene.config["links"] = [
+        {"store": "db", "table": "items", "column": "order_id", "parent_table": "orders"}
+    ]
+    assert everything(scene) == {("fail", "items › order_id", 1), ("fail", "texts › body", 1)}
+    store["not_id_fields"], scene.config["links"] = ["orders.user_id"], []
+    assert everything(scene) == set()

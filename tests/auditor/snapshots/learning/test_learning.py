@@ -149,3 +149,10 @@ def test_the_register_carries_learned_values(tmp_path, run):
     execute(store, f"insert into sms values ('to {PHONE}')")
     code, printed = run("scan", "--register", *where)
     assert (code, "phone in" in printed, PHONE in printed) == (1, True, False)
+
+
+def test_a_gift_to_them_does_not_make_their_phone_the_givers(tmp_path):
+    more = f"""create table orders(user_id references users, shipping_phone);
+        insert into orders values (2, '{PHONE}'), (1, '{PHONE}')"""
+    scene = scene_of(tmp_path, users("phone", PHONE, "", more), f"sms to {PHONE}")
+    assert lines(scene) == {("review", "phone", 1)}
