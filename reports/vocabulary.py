@@ -65,7 +65,7 @@ MATCHES = {
     "bytes_as_numbers": "as a list of byte values",
     "index_tokens": "as consecutive words in a full-text index",
     "by_link": "through the links that the snapshot followed",
-    "by_key": "the id of one of the person's threads, memories, messages or documents",
+    "by_key": "a key from one of the person's records",
     "by_fingerprint": "by its fingerprint in the snapshot",
     "by_meaning": "by a language model",
     "learned": "a value that the snapshot learned from the person's own records",

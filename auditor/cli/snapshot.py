@@ -34,7 +34,7 @@ def snapshot(
     max_time: o.MaxTime = None,
     workers: o.Workers = None,
 ) -> int:
-    """Before a deletion, learn which nameless rows, texts and vectors are the person's."""
+    """Learn the person's other identifiers, and which nameless rows, texts and vectors are theirs."""
     from afterdelete.auditor.audit import Audit
     from afterdelete.auditor.cli.progress import progress
     from afterdelete.auditor.engine.runner import Engine

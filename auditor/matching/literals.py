@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any, Generic, TypeVar
 
@@ -66,6 +66,11 @@ class Literals(Patterns, Generic[T]):
         if self._database is not None:
             self._database.scan(data, match_event_handler=on_anchor)
         return found
+
+    def whole_words(self, data: bytes) -> Iterator[tuple[int, int]]:
+        for start, end, _ in self.find(data):
+            if not (data[start - 1 : start].isalnum() or data[end : end + 1].isalnum()):
+                yield start, end
 
 
 def _offsets(sizes: Iterable[int]) -> "array[int]":

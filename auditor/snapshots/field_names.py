@@ -33,6 +33,7 @@ _STRANGERS = _any_of(
 _STRANGERS_TABLES = _any_of(
     "contact book share sharing seat outbox inbox message mail sms call transfer payout forward report block"
 )
+_OF_CORRESPONDENCE = _any_of("sent outgoing outbound incoming inbound received blocked invited forwarded")
 _OWN = _any_of(
     """old new previous prev former earlier original current last first primary secondary second
     third backup recovery alt alternate alternative additional extra work home personal private
@@ -114,7 +115,8 @@ def whose_field(field: str) -> Whose:
 def keeps_own_details(table: str) -> bool:
     """A table of people's addresses and logins, or of the old versions of those and of their own rows."""
     original = (history_of(table) or ("", ""))[1]
-    return is_people_table(original) or any(map(TableSort.IDENTITIES.has, (table, original)))
+    is_of_details = is_people_table(original) or any(map(TableSort.IDENTITIES.has, (table, original)))
+    return is_of_details and not _has(_OF_CORRESPONDENCE, table)
 
 
 def describes_a_person(table: str) -> bool:
@@ -125,6 +127,8 @@ def describes_a_person(table: str) -> bool:
 def lists_strangers(table: str) -> bool:
     """Its rows are filed under a person, and are about other people."""
     last = words_of(table)[-1:]
+    if _has(_OF_CORRESPONDENCE, table):
+        return True
     return bool(last) and any(words.fullmatch(last[0]) for words in (_STRANGERS, _STRANGERS_TABLES))
 
 

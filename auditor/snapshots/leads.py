@@ -12,30 +12,14 @@ from afterdelete.auditor.snapshots import fields
 from afterdelete.auditor.snapshots.fields import Fields
 from afterdelete.auditor.snapshots.index import SnapshotIndex, Use
 from afterdelete.auditor.snapshots.kept_values import Recognition, beyond_an_exemption
+from afterdelete.auditor.snapshots.named_tables import NamedTable
 from afterdelete.auditor.snapshots.ownership import Claims, Owner, claims_of
 from afterdelete.auditor.snapshots.sightings import Clue, Item, ReachedRecord, Sighting, Tie, Traces
-from afterdelete.connectors import Depth, Location
+from afterdelete.connectors import Depth
 from afterdelete.connectors.batches import as_cells
 from afterdelete.connectors.scope import matches
 
 _ENOUGH_STRANGERS = 50
-
-
-@dataclass(frozen=True)
-class NamedTable:
-    location: Location
-    names: Sequence[str]
-    table: str
-    is_current: bool = False
-    is_recovered: bool = False
-    #: For a table of a database or dump inside a file, a digest of that.
-    database: str = ""
-    #: The same, if the config says which store that is a copy of.
-    copy: str = ""
-
-    @property
-    def own_name(self) -> str:
-        return self.names[0] if self.database else self.location.place
 
 
 @dataclass

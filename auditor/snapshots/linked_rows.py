@@ -8,6 +8,7 @@ from afterdelete.auditor.search.field_roles import (
     FieldRole,
     TableSort,
     is_distinctive,
+    is_people_table,
     means_the_person,
     plain,
     role_of,
@@ -114,7 +115,8 @@ def refer(
     if role is FieldRole.OWNER:
         reach.companions.add(pool.digester.owner_in(name, anchor.value[0]))
     is_of_a_person = link and pool.schema.is_of_people(link.parent.store, link.parent.table)
-    is_distant = bool(is_of_a_person) and not means_the_person(name, anchor.home.table)
+    keeps_people = name.startswith("owner") and is_people_table(columns.table)
+    is_distant = bool(is_of_a_person) and (keeps_people or not means_the_person(name, anchor.home.table))
     way = Way(
         anchor.step, ", ".join(columns.names), basis, Doubt.UNDECLARED if is_guess else None, is_distant
     )

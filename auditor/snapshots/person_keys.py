@@ -17,8 +17,11 @@ from afterdelete.auditor.search.field_roles import (
     role_of,
 )
 from afterdelete.auditor.search.id_places import IdPlaces
-from afterdelete.auditor.snapshots.fields import Fields
+from afterdelete.auditor.search.rows import cells_at
+from afterdelete.auditor.snapshots.fields import Fields, of_row
 from afterdelete.auditor.snapshots.index import SnapshotIndex, Use
+from afterdelete.auditor.snapshots.named_tables import NamedTable
+from afterdelete.connectors import Table
 
 _INSIDE_A_WORD = re.compile(rb"(?<=[\w-])[a-z0-9]")
 _AFTER_A_NAME = rb"""["'\\]{0,3} ?[:=>]>? ?["'\\]{0,3}([\w-]{1,20})"""
@@ -47,7 +50,7 @@ class PersonKeys:
         ]
         self._in_paths = places.with_ids([Identifier(0, Kind.ID, decode(value)) for value in self._uses])
         self._is_declared = cache(self._declares)
-        self.literals = cache(lambda: Literals((value, len(value), None) for value in self._uses))
+        self._literals = cache(lambda: Literals((value, len(value), None) for value in self._uses))
 
     def __bool__(self) -> bool:
         return bool(self._uses)
@@ -62,24 +65,46 @@ class PersonKeys:
             return True
         return False if is_named_for_a_person(field, self._tables) else None
 
-    def may_stand_in(self, tables: Sequence[str], table: str, field: str) -> bool:
-        return self._is_declared(tuple(tables), table, field) is not None
+    def in_rows(self, table: Table, data: bytes, place: NamedTable) -> Iterator[tuple[int, str, Use]]:
+        """Each with its row and its column."""
+        if table.salvage and (table.salvage.undecoded or table.salvage.tokenizer):
+            return
+        path, lowered = table.location.place, data.lower()
+        rows = {row for row, _, _ in cells_at(table, [start for start, _ in self._after_names(lowered)])}
+        for name, cells in zip(table.labels or table.names, table.columns, strict=False):
+            if self._may_stand_in(place, name) and not self._uses.keys().isdisjoint(cells):
+                rows.update(row for row, cell in enumerate(cells) if cell in self._uses)
+        for row in sorted(rows):
+            yield from ((row, *own) for own in self.in_fields(of_row(table, row), place.names, place.table))
+        if table.location.is_path and table.names[0] == "name" and table.columns[0] == [encode(path)]:
+            yield from ((0, "name", use) for use in self._in_path(path))
+            return
+        found = list(self._by_patterns(lowered))
+        for (_, _, use), (row, column, _) in zip(found, cells_at(table, [f[0] for f in found]), strict=True):
+            yield row, column.lower(), use
 
-    def rows_with(self, cells: Sequence[bytes]) -> Iterator[int]:
-        if not self._uses.keys().isdisjoint(cells):
-            yield from (row for row, cell in enumerate(cells) if cell in self._uses)
+    def in_text(
+        self, data: bytes, titles: Sequence[str], place: NamedTable
+    ) -> Iterator[tuple[int, int, Use | None]]:
+        """Without a use where only the record's fields can tell."""
+        yield from self._by_patterns(lowered := data.lower())
+        yield from ((start, end, None) for start, end in self._after_names(lowered))
+        if any(self._may_stand_in(place, title) for title in titles):
+            yield from ((start, end, None) for start, end in self._literals().whole_words(data))
 
-    def after_names(self, lowered: bytes) -> Iterator[tuple[int, int]]:
-        """Where one may be the value of such a field. Only its record can tell."""
+    def _may_stand_in(self, place: NamedTable, field: str) -> bool:
+        return self._is_declared(tuple(place.names), place.table, field) is not None
+
+    def _after_names(self, lowered: bytes) -> Iterator[tuple[int, int]]:
         yield from (found.span(1) for pattern in self._named for found in self._matches(pattern, lowered))
 
-    def in_texts(self, lowered: bytes) -> Iterator[tuple[int, int, Use]]:
+    def _by_patterns(self, lowered: bytes) -> Iterator[tuple[int, int, Use]]:
         """Where one of `id_paths` fits."""
         for found in (found for pattern in self._in_texts for found in self._matches(pattern, lowered)):
             if not _INSIDE_A_WORD.match(lowered, found.start()):
                 yield from ((*found.span(1), use) for use, _, is_main in self._uses[found[1]] if is_main)
 
-    def in_path(self, path: str) -> Iterator[Use]:
+    def _in_path(self, path: str) -> Iterator[Use]:
         for identifier in set(self._in_paths.ids_in_path(path)):
             yield from (use for use, _, is_main in self._uses[encode(identifier.value)] if is_main)
 

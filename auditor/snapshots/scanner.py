@@ -5,37 +5,32 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import permutations
 from typing import ClassVar
 
 from afterdelete.auditor.config.file import Store
 from afterdelete.auditor.engine.scanner import Pulse, Scanner
 from afterdelete.auditor.engine.windows import Window
-from afterdelete.auditor.matching.characters import encode
 from afterdelete.auditor.matching.identifiers import Identifier, Kind, Origin
-from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Hit, Matcher
 from afterdelete.auditor.matching.spelling import Doubt
-from afterdelete.auditor.search.field_roles import plain
-from afterdelete.auditor.search.id_places import is_typed_as
 from afterdelete.auditor.search.recorder import Spot
-from afterdelete.auditor.search.records import Judged, names_of
+from afterdelete.auditor.search.records import Judged
 from afterdelete.auditor.search.rows import cells_at
 from afterdelete.auditor.search.scanner import IdentifierScanner, SearchBrief
 from afterdelete.auditor.search.status import Outcome
 from afterdelete.auditor.search.texts import Text
 from afterdelete.auditor.snapshots import fields
-from afterdelete.auditor.snapshots.contents import Columns
 from afterdelete.auditor.snapshots.index import FRAMEWORK, SnapshotIndex, Use
-from afterdelete.auditor.snapshots.leads import Lead, Leads, NamedTable
+from afterdelete.auditor.snapshots.leads import Lead, Leads
 from afterdelete.auditor.snapshots.learning.holders import Holders, needs_its_record
+from afterdelete.auditor.snapshots.named_tables import NamedTable
 from afterdelete.auditor.snapshots.ownership import Owner
 from afterdelete.auditor.snapshots.passages import WordRuns
 from afterdelete.auditor.snapshots.person_keys import PersonKeys
-from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces, database_name
+from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces
 from afterdelete.auditor.snapshots.vector_records import VectorRecords
-from afterdelete.connectors import Depth, Location, Stream, Table, frameworks
+from afterdelete.connectors import Location, Stream, Table, frameworks
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats.frames import Frame
 from afterdelete.connectors.formats.parts import Plain
@@ -49,8 +44,6 @@ _PARTS_OF_TRACES = (Traces, Sighting, Clue, Item, Tie, Owner)
 #: Of a line, or of an object in it.
 _FIRST_WORD = re.compile(rb"(?:^|\{)[^\w\x80-\xff\n{]*+([\w\x80-\xff]+)", re.MULTILINE)
 _LONGEST_LINE = 1 << 16
-#: The files of one pg_dump folder or tar are one database.
-_PART_OF_A_DUMP = re.compile(r"/?(?<![^/])(?:\d+\.dat(?:\.\w+)?|toc\.dat|restore\.sql)\Z")
 _BREAK = re.compile(rb"\n|" + CELL_SEPARATOR)
 
 
@@ -114,26 +107,22 @@ class Tracer(IdentifierScanner):
             return judged
 
         def read() -> fields.Fields:
-            own = fields.of_place(judged.place, b"") if judged.place else fields.of_row(table, judged.record)  # type: ignore[arg-type]
+            if table is not None:
+                return fields.with_outer_row(fields.of_row(table, judged.record), frame)
+            assert judged.place
+            own = fields.of_place(judged.place, b"")
             return fields.with_outer_row(own, frame)
 
-        place = self._table_of(table, frame) if table else _text_of(location, frame)
+        place = (
+            NamedTable.of_table(table, frame, self.store, self.index.digester)
+            if table
+            else NamedTable.of_text(location, frame)
+        )
         judged = self._holders.reconsidered(self.tally.of(Traces), judged, place, read)
         return (
             replace(judged, outcome=Outcome.COVERED)
             if judged.hit.identifier.origin is Origin.PROBED
             else judged
-        )
-
-    def _table_of(self, table: Table, frame: Frame) -> NamedTable:
-        location, names, database = table.location, names_of(table.location, table.aliases), ""
-        if table.foreign_keys is not None and location.is_path and not frame.cell:
-            file = _PART_OF_A_DUMP.sub("", "/".join([location.place, *location.inner[:-1]]))
-            database = self.index.digester(b"database", encode(file), encode(location.version or "")).hex()
-        is_own = not (location.is_path or frame.cell or table.salvage) and frame.depth is Depth.LIVE
-        copy = database if self.store.keys.backup_of else ""
-        return NamedTable(
-            location, names, plain(names[0]), is_own or bool(database), bool(table.salvage), database, copy
         )
 
     def after_rows(
@@ -142,7 +131,7 @@ class Tracer(IdentifierScanner):
         traces, found = Traces(), defaultdict[int, Lead](Lead)
         if table.salvage and table.salvage.may_be_foreign:
             return
-        place = self._table_of(table, frame)
+        place = NamedTable.of_table(table, frame, self.store, self.index.digester)
         is_own = bool(place.database) or not (table.location.is_path or frame.cell)
         self._count_values(traces, table, place)
         if not table.columns:
@@ -168,7 +157,7 @@ class Tracer(IdentifierScanner):
                 found[row].uses.append((column, use, is_exact and is_own))
         for row, column, item in self._resembling(table, place):
             found[row].items[column].append(item)
-        for row, column, use in self._mentions(table, data, place) if self._person_keys else ():
+        for row, column, use in self._person_keys.in_rows(table, data, place) if self._person_keys else ():
             if not repeats_live(row, column):
                 found[row].mentions.append((column, use))
         for own in (own for own in judged if own.outcome is Outcome.FAIL):
@@ -194,9 +183,9 @@ class Tracer(IdentifierScanner):
         text: Text,
     ) -> None:
         traces, data, location = Traces(), window.data, plain_bytes.location
-        place = _text_of(location, frame)
+        place = NamedTable.of_text(location, frame)
         marks: list[tuple[int, int, Item | Identifier | Use | None]] = [
-            *(self._mentions_in_text(data, text, place) if self._person_keys else ()),
+            *(self._person_keys.in_text(data, text.titles, place) if self._person_keys else ()),
             *((start, end, item) for start, end, items in self._spans(data, keys) for item in items),
             *((j.hit.start, j.hit.end, j.hit.identifier) for j in judged if _is_certain(j)),
             *self._resembling_records(window, text, place),
@@ -222,40 +211,6 @@ class Tracer(IdentifierScanner):
             spot = Spot(location, frame, frame.aliases, line=line, shows_line=plain_bytes.has_lines)
             self.leads.follow(traces, lead, place, spot, lambda own=own: own)  # type: ignore[misc]
         self.tally.of(Traces).add(traces)
-
-    def _mentions(self, table: Table, data: bytes, place: NamedTable) -> Iterator[tuple[int, str, Use]]:
-        """The rows with the key of a person's own row where no link leads."""
-        keys, lowered = self._person_keys, data.lower()
-        if table.salvage and (table.salvage.undecoded or table.salvage.tokenizer):
-            return
-        rows = {row for row, _, _ in cells_at(table, [start for start, _ in keys.after_names(lowered)])}
-        for name, cells in zip(table.labels or table.names, table.columns, strict=False):
-            rows.update(keys.rows_with(cells) if keys.may_stand_in(place.names, place.table, name) else ())
-        for row in sorted(rows):
-            yield from (
-                (row, *own) for own in keys.in_fields(fields.of_row(table, row), place.names, place.table)
-            )
-        if (
-            table.location.is_path
-            and table.names[:1] == ["name"]
-            and table.columns[0] == [encode(table.location.place)]
-        ):
-            yield from ((0, "name", use) for use in keys.in_path(table.location.place))
-            return
-        in_texts = list(keys.in_texts(lowered))
-        for (_, _, use), (row, column, _) in zip(
-            in_texts, cells_at(table, [own[0] for own in in_texts]), strict=True
-        ):
-            yield row, column.lower(), use
-
-    def _mentions_in_text(
-        self, data: bytes, text: Text, place: NamedTable
-    ) -> Iterator[tuple[int, int, Use | None]]:
-        keys, lowered = self._person_keys, data.lower()
-        yield from keys.in_texts(lowered)
-        yield from ((start, end, None) for start, end in keys.after_names(lowered))
-        if any(keys.may_stand_in(place.names, place.table, title) for title in text.titles):
-            yield from ((start, end, None) for start, end in _whole_words(keys.literals(), data))
 
     def _spans(self, data: bytes, keys: Sequence[Hit]) -> Iterator[Span]:
         index = self.index
@@ -301,26 +256,13 @@ class Tracer(IdentifierScanner):
                 if not by_name.keys() >= set(wanted):
                     continue
                 cells = list(zip(*(by_name[column] for column in wanted), strict=True))
-                is_exact = self._is_exact(columns, place)
+                is_exact = place.has(columns, self.store)
                 for row in (
                     (row for row, value in enumerate(cells) if value in values)
                     if not values.keys().isdisjoint(cells)
                     else ()
                 ):
                     yield from ((row, wanted[0], use, is_exact) for use in values[cells[row]])
-
-    def _is_exact(self, columns: Columns, place: NamedTable) -> bool:
-        """A backup of a store has that store's tables, though a dump may name their schema."""
-        if place.copy and columns.store == self.store.keys.backup_of:
-            return not columns.table or any(
-                is_typed_as(*pair) for pair in permutations([place.own_name, columns.table])
-            )
-        is_this_table = columns.table in (place.own_name, "", FRAMEWORK) or (
-            columns.is_as_typed and is_typed_as(place.own_name, columns.table)
-        )
-        if not columns.store:  # A framework's table, of any store but no copy in a file.
-            return is_this_table and not place.database
-        return is_this_table and columns.store == database_name(self.store.name, place.database)
 
     def _resembling(self, table: Table, place: NamedTable) -> Iterator[tuple[int, str, Item]]:
         if self.index.resemblance and not table.salvage:
@@ -347,7 +289,7 @@ class Tracer(IdentifierScanner):
     def _watched_values(self, data: bytes, place: NamedTable) -> Iterator[tuple[int, int]]:
         """In the export of a table that the snapshot knows: where a row may have one of its keys."""
         if values := place.table in self.index.columns and place.table and self.index.values_in(place.table):
-            yield from _whole_words(values, data)
+            yield from values.whole_words(data)
 
     def _uses_in(self, own: fields.Fields, place: NamedTable) -> Iterator[tuple[str, Use, bool]]:
         row = Table(place.location, [name for name, _ in own.own], [[cell] for _, cell in own.own])
@@ -368,18 +310,6 @@ class Tracer(IdentifierScanner):
             if wanted := asked.get(name):
                 counted = Counter(filter(wanted.__contains__, cells))
                 traces.values.update({(*own, name, cell): count for cell, count in counted.items()})
-
-
-def _text_of(location: Location, frame: Frame) -> NamedTable:
-    return NamedTable(
-        location, names_of(location, frame.aliases), plain(frame.aliases[0]) if frame.aliases else ""
-    )
-
-
-def _whole_words(values: Literals[None], data: bytes) -> Iterator[tuple[int, int]]:
-    for start, end, _ in values.find(data):
-        if not (data[start - 1 : start].isalnum() or data[end : end + 1].isalnum()):
-            yield start, end
 
 
 def _line_at(data: bytes, at: int) -> bytes:

@@ -10,10 +10,11 @@ from afterdelete.auditor.search.records import Judged
 from afterdelete.auditor.search.status import Outcome
 from afterdelete.auditor.snapshots.field_names import is_a_change, lists_strangers, names_a_stranger
 from afterdelete.auditor.snapshots.fields import Fields, changed_rows, leaves_of
-from afterdelete.auditor.snapshots.leads import Leads, NamedTable
+from afterdelete.auditor.snapshots.leads import Leads
 from afterdelete.auditor.snapshots.learning.learner import COMMON
 from afterdelete.auditor.snapshots.learning.offers import same_value
 from afterdelete.auditor.snapshots.learning.values import identifier_in
+from afterdelete.auditor.snapshots.named_tables import NamedTable
 from afterdelete.auditor.snapshots.ownership import Owner
 from afterdelete.auditor.snapshots.sightings import Holder, Traces
 

@@ -99,7 +99,7 @@ def offers_of(fields: Fields, table: str, names: Names, named_in: Collection[str
     is_their_row = keeps_own_details(table) or (is_about_them and describes_a_person(table))
     people = [] if is_their_row else list(_people_in(leaves, names))
     for name, text in leaves:
-        if not (found := identifier_in(name, text)) or names_a_stranger(name):
+        if not (found := identifier_in(name, text, describes_a_person(table))) or names_a_stranger(name):
             continue
         kind, value = found
         signs = [Whose.THEIRS]

@@ -9,9 +9,9 @@ from afterdelete.auditor.matching.characters import encode, fold
 from afterdelete.auditor.matching.identifiers import Kind
 from afterdelete.auditor.matching.streets import street_line
 from afterdelete.auditor.requests.request import cleaned, is_blank
-from afterdelete.auditor.search.field_roles import is_alias, is_distinctive
+from afterdelete.auditor.search.field_roles import FieldRole, is_alias, is_distinctive, role_of
 from afterdelete.auditor.search.labels import speaks_of_a_phone
-from afterdelete.auditor.snapshots.field_names import without_version, words_of
+from afterdelete.auditor.snapshots.field_names import names_a_shared_thing, without_version, words_of
 
 _EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 _IP = re.compile(r"[\da-fA-F:.\[\]]{7,50}(?:/\d+)?")
@@ -29,7 +29,7 @@ _SHIPPED = re.compile(
     r"(?i)default|placeholder|blank|no[_-]?(?:image|photo|avatar)|(?:\A|/)(?:static|assets)/"
 )
 _NO_UPLOAD = re.compile(r"(?i)\.(?:py|js|ts|rb|go|java|css|php|aspx?|jsp|html?|com|org|net|io|example)\Z")
-_OF_A_LOGIN = {"username", "login", "handle", "benutzername", "用户名"}
+_OF_A_LOGIN = {"username", "login", "handle", "nickname", "benutzername", "用户名"}
 _OF_A_STREET = {"address", "addr", "street", "line", "strasse", "anschrift", "adresse", "direccion", "地址"}
 _OF_A_FILE = {
     *("file", "filename", "upload", "attachment", "avatar", "photo", "picture", "image", "scan", "document"),
@@ -39,13 +39,15 @@ _OF_A_FILE = {
 _OF_A_PAGE = {"referer", "referrer", "page", "template", "module", "script", "next", "redirect", "route"}
 _OF_AN_OUTSIDE_ID = {"customer", "uid", "sub", "device", "advertising", "anonymous", "visitor", "distinct"}
 _OF_A_DOCUMENT = {"ssn", "tax", "passport", "licence", "license", "national", "insurance", "account", "bank"}
-_OF_AN_ID = {"id", "uuid", "ref", "number", "no", "nr"}
+_OF_AN_ID = {"id", "uuid", "ref", "number", "no", "nr", "card"}
+_OF_A_DEVICE = {"device", "push", "fcm", "apns"}
 _NO_VALUE_OF_IT = {"at", "on", "count", "date", "time", "code", "type", "id", "status", "method", "provider"}
 
 Value = tuple[Kind, str]
 
 
-def identifier_in(field: str, text: str) -> Value | None:
+def identifier_in(field: str, text: str, is_of_a_person: bool = False) -> Value | None:
+    """In a row that describes a person, any long id that is not a thing's is theirs in some system."""
     text, words = text.strip(), words_of(without_version(field).rpartition(".")[2])
     if len(text) < 3 or is_blank(text) or _PLACEHOLDER.search(text) or _DATE.match(text):
         return None
@@ -55,7 +57,7 @@ def identifier_in(field: str, text: str) -> Value | None:
         with suppress(ValueError):
             if shape.fullmatch(text) and "version" not in words:
                 return _unless_local(kind, cleaned(kind, text))
-    if _is_an_outside_id(field, words, text):
+    if _is_an_outside_id(field, words, text, is_of_a_person):
         return Kind.ID, text
     if _is_a_file(words, text):
         return Kind.FILE, "/".join(file_paths.parts_of(text))
@@ -97,16 +99,20 @@ def _unless_local(kind: Kind, value: str) -> Value | None:
     return None if address and (address.is_loopback or address.is_unspecified) else (kind, value)
 
 
-def _is_an_outside_id(field: str, words: tuple[str, ...], text: str) -> bool:
-    stems = [word for word in words if word not in _OF_AN_ID]
-    if is_alias(field) or _OF_AN_OUTSIDE_ID.intersection(stems[-1:]):
-        return is_distinctive(encode(text)) or bool(_NUMBER.fullmatch(text))
-    is_a_number = (stems != list(words) and "id" not in words[-1:]) or stems[-1:] in (
-        ["ssn"],
-        ["tax"],
-        ["passport"],
+def _is_an_outside_id(field: str, words: tuple[str, ...], text: str, is_of_a_person: bool) -> bool:
+    if not (is_distinctive(encode(text.replace("|", ":"))) or _NUMBER.fullmatch(text)) or not words:
+        return False
+    thing, is_called_an_id = (
+        next((w for w in reversed(words) if w not in _OF_AN_ID), ""),
+        words[-1] in _OF_AN_ID,
     )
-    return bool(is_a_number and _OF_A_DOCUMENT.intersection(stems[-1:]) and _NUMBER.fullmatch(text))
+    is_of_a_document = thing in _OF_A_DOCUMENT and (words[-1] != "id" or thing in ("tax", "national"))
+    if is_alias(field) or thing in _OF_AN_OUTSIDE_ID or (is_of_a_document and not _FILE_NAME.fullmatch(text)):
+        return True
+    if words[-1] == "token":
+        return bool(_OF_A_DEVICE.intersection(words))
+    is_a_key = role_of(field) is not FieldRole.NONE or speaks_of_a_phone(" ".join(words))
+    return is_of_a_person and is_called_an_id and not (is_a_key or names_a_shared_thing(field))
 
 
 def _is_a_file(words: tuple[str, ...], text: str) -> bool:

@@ -126,13 +126,18 @@ def test_the_register_takes_a_snapshot_once_and_drops_it_with_the_person(run, sh
     assert json.loads(Key(bytes.fromhex(KEY)).unseal("register", stored))["entries"][0]["snapshot"] == ""
 
 
-def test_a_snapshot_stored_in_format_1_still_finds_all_that_it_knew(run, shop, root, travel):
+@pytest.mark.parametrize(("version", "more"), [(1, []), (2, ["phone"])])
+def test_a_stored_snapshot_still_finds_all_that_it_knew(run, shop, root, travel, version, more):
     travel((date(2027, 1, 1) - day(0)).days)
-    copies = f"('{SECRET}'), (x'{vector(1).tobytes().hex()}')"
+    copies = f"('{SECRET}'), ('+441174960555'), (x'{vector(1).tobytes().hex()}')"
     execute(shop, f"delete from users; create table cache(copy); insert into cache values {copies}")
-    code, printed = run("scan", *WHO, "--snapshot", root / "tests/auditor/snapshots/stored/snapshot-1")
+    code, printed = run(
+        "scan", *WHO, "--snapshot", root / f"tests/auditor/snapshots/stored/snapshot-{version}"
+    )
     assert code == 1
-    assert [kind for kind in ("linked_row", "passage", "vector") if f"{kind} in shop" not in printed] == []
+    assert [
+        kind for kind in ("linked_row", "passage", "vector", *more) if f"{kind} in shop" not in printed
+    ] == []
 
 
 def test_the_register_says_when_it_could_take_none(run):
