@@ -97,6 +97,8 @@ def cleaned(kind: Kind, value: str) -> str:
         raise ValueError("some of its letters were lost in an export. Retype it and save the file as UTF-8")
     if kind is Kind.NAME and re.search(r"[<>()\[\]@\0-\x08\x0e-\x1f]", value):
         raise ValueError("it holds more than a name. Remove notes and markup, and put `;` between two names")
+    if kind is Kind.ADDRESS and re.search(r"[<>\0-\x08\x0e-\x1f]", value):
+        raise ValueError("it holds more than an address. Remove the markup")
     if len(letters_of(fold(value))) < (1 if kind.reported is Kind.ID else 2):
         raise ValueError("there is too little in it to search for. Complete it or remove it")
     return value

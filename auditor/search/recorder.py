@@ -59,7 +59,8 @@ class Recorder:
             )
             key = self._key(identifier.request, identifier.kind.reported, spot, cover, match.touch)
             matches, fails = matched.findings[key], outcome is Outcome.FAIL
-            matches.hows.add(match.how)
+            # What was learned is not "as given".
+            matches.hows.update([match.how] if identifier.step is None or match.how is not How.EXACT else ())
             if identifier.step is not None:
                 matches.hows.add(How.LEARNED)
                 matches.steps.add(identifier.step)

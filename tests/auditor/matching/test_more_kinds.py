@@ -96,6 +96,11 @@ def test_a_typo_is_refused_without_being_repeated(tmp_path, kind, value):
     assert value not in str(raised.value)
 
 
+def test_an_address_in_markup_is_refused():
+    with pytest.raises(ValueError, match="more than an address"):
+        cleaned(Kind.ADDRESS, "<b>14 Larch Row</b>")
+
+
 def test_an_ip_address_is_taken_out_of_its_wrapping():
     assert {cleaned(Kind.IP, own) for own in ("203.0.113.7:80", "::ffff:203.0.113.7", "203.0.113.7/32")} == {
         "203.0.113.7"

@@ -9,6 +9,7 @@ from support.snapshots import OTHER, SECRET, UUIDS, Scene, execute
 from support.stores import files_store, sqlite_store
 from support.writers import TEXT_WRITERS
 
+pytestmark = pytest.mark.slow
 SHOP = f"""
     create table plans(id integer primary key, title);
     create table products(id integer primary key, title);
@@ -294,7 +295,6 @@ def test_chunks_and_other_systems_ids_are_followed_and_masked_in_paths(tmp_path)
 @pytest.mark.parametrize(
     "writer", ["CSV", "CSV under a title", "JSON lines", "JSON, indented", "XML", "YAML"]
 )
-@pytest.mark.slow
 def test_a_linked_row_is_known_in_an_export_of_its_table(tmp_path, writer):
     theirs = {"id": 900, "kunden_id": 7, "reference": "ZK-2030-77120-A", "placed": "2030-01-02 10:11:12"}
     others = {"id": 901, "kunden_id": 8, "reference": "ZK-2030-55341-B", "placed": "2030-03-04 09:08:07"}
