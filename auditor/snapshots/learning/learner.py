@@ -14,6 +14,7 @@ from afterdelete.auditor.snapshots.field_names import (
     is_a_change,
     keeps_own_details,
     lists_strangers,
+    whose_field,
     without_version,
 )
 from afterdelete.auditor.snapshots.fields import leaves_of
@@ -101,14 +102,18 @@ class Learner:
             if not (value := identifier_in(name, text)):
                 continue
             if is_a_change(name) and value[0] in CONTACTS:
-                groups[value[0], plain(without_version(name))].append(Offer(*value, name, Whose.THEIRS))
+                groups[value[0], plain(without_version(name))].append(Offer(*value, name, whose_field(name)))
             elif value[0] is Kind.IP and found in self.reach.edits and "." not in name:
                 offers.append(Offer(*value, name, Whose.THEIRS))  # From where they made the change.
         for pair in (own for own in groups.values() if len(own) == 2):
             offers += [new for new, known in (pair, pair[::-1]) if self._is_theirs(known.same)]
         for offer in offers:
-            if offer.same not in self._given and self._may_learn(found, offer):
-                yield from self._add(found, offer, Whose.THEIRS, step())
+            if (
+                offer.whose is not Whose.ANOTHERS
+                and offer.same not in self._given
+                and self._may_learn(found, offer)
+            ):
+                yield from self._add(found, offer, offer.whose, step())
 
     def _is_theirs(self, same: Same) -> bool:
         return same in self._given or (same in self._candidates and self.origin(same) is Origin.LEARNED)

@@ -156,3 +156,9 @@ def test_a_gift_to_them_does_not_make_their_phone_the_givers(tmp_path):
         insert into orders values (2, '{PHONE}'), (1, '{PHONE}')"""
     scene = scene_of(tmp_path, users("phone", PHONE, "", more), f"sms to {PHONE}")
     assert lines(scene) == {("review", "phone", 1)}
+
+
+def test_whoever_a_task_passed_to_from_them_is_not_learned(tmp_path):
+    change = json.dumps({"assignee_email": [EMAIL, OLD]})
+    more = f"create table audits(object_id, changes); insert into audits values (9, '{change}')"
+    assert scene_of(tmp_path, users(more=more)).before.requests[0].snapshot.learned == []
