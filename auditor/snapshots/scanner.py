@@ -1,38 +1,43 @@
 """The snapshot's scanner: finds the records of a batch that it leads to, and says what it sees of each."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import ClassVar
 
 from afterdelete.auditor.config.file import Store
 from afterdelete.auditor.engine.scanner import Pulse, Scanner
 from afterdelete.auditor.engine.windows import Window
-from afterdelete.auditor.matching.identifiers import Identifier
+from afterdelete.auditor.matching.identifiers import Identifier, Kind, Origin
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Hit, Matcher
-from afterdelete.auditor.search.field_roles import plain
+from afterdelete.auditor.matching.spelling import Doubt
 from afterdelete.auditor.search.recorder import Spot
-from afterdelete.auditor.search.records import Judged, names_of
+from afterdelete.auditor.search.records import Judged
 from afterdelete.auditor.search.rows import cells_at
 from afterdelete.auditor.search.scanner import IdentifierScanner, SearchBrief
 from afterdelete.auditor.search.status import Outcome
 from afterdelete.auditor.search.texts import Text
 from afterdelete.auditor.snapshots import fields
 from afterdelete.auditor.snapshots.index import FRAMEWORK, SnapshotIndex, Use
-from afterdelete.auditor.snapshots.leads import Lead, Leads, NamedTable
+from afterdelete.auditor.snapshots.leads import Lead, Leads
+from afterdelete.auditor.snapshots.learning.holders import Holders, needs_its_record
+from afterdelete.auditor.snapshots.named_tables import NamedTable
 from afterdelete.auditor.snapshots.ownership import Owner
 from afterdelete.auditor.snapshots.passages import WordRuns
+from afterdelete.auditor.snapshots.person_keys import PersonKeys
 from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces
-from afterdelete.connectors import Depth, Table, frameworks
+from afterdelete.auditor.snapshots.vector_records import VectorRecords
+from afterdelete.connectors import Location, Stream, Table, frameworks
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats.frames import Frame
 from afterdelete.connectors.formats.parts import Plain
 from afterdelete.connectors.formats.records.delimited import line_start
 from afterdelete.connectors.formats.records.places import Record
 from afterdelete.connectors.formats.records.stretches import line_end
+from afterdelete.connectors.formats.vector_files import is_vector_file
 
 Span = tuple[int, int, list[Item]]
 _PARTS_OF_TRACES = (Traces, Sighting, Clue, Item, Tie, Owner)
@@ -74,10 +79,51 @@ class Tracer(IdentifierScanner):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.leads = Leads(self.index, self.recorder, self.places, self.store.keys.common)
+        self._holders, self._person_keys = Holders(self.leads), PersonKeys(self.index, self.places)
+        self._vector_records = VectorRecords(self.index, self.store.name, self.masker)
 
     @property
     def longest(self) -> int:
         return max(super().longest, self.index.vectors.longest)
+
+    def take_stream(self, stream: Stream) -> None:
+        if self.index.asked is None or not stream.beside or stream.piece:
+            super().take_stream(stream)
+            return
+        heads: list[bytes] = []
+
+        def chunks() -> Iterator[bytes]:
+            for chunk in stream.chunks:
+                heads.extend([] if heads else [chunk[:256]])
+                yield chunk
+
+        super().take_stream(replace(stream, chunks=chunks()))
+        if heads and is_vector_file(heads[0]):
+            self._vector_records.add(traces := Traces(), stream, heads[0])
+            self.tally.of(Traces).add(traces)
+
+    def reconsidered(self, judged: Judged, location: Location, frame: Frame, table: Table | None) -> Judged:
+        if not needs_its_record(judged) or judged.outcome in (Outcome.SKIPPED, Outcome.COVERED):
+            return judged
+
+        def read() -> fields.Fields:
+            if table is not None:
+                return fields.with_outer_row(fields.of_row(table, judged.record), frame)
+            assert judged.place
+            own = fields.of_place(judged.place, b"")
+            return fields.with_outer_row(own, frame)
+
+        place = (
+            NamedTable.of_table(table, frame, self.store, self.index.digester)
+            if table
+            else NamedTable.of_text(location, frame)
+        )
+        judged = self._holders.reconsidered(self.tally.of(Traces), judged, place, read)
+        return (
+            replace(judged, outcome=Outcome.COVERED)
+            if judged.hit.identifier.origin is Origin.PROBED
+            else judged
+        )
 
     def after_rows(
         self, table: Table, data: bytes, frame: Frame, keys: Sequence[Hit], judged: Sequence[Judged]
@@ -85,15 +131,12 @@ class Tracer(IdentifierScanner):
         traces, found = Traces(), defaultdict[int, Lead](Lead)
         if table.salvage and table.salvage.may_be_foreign:
             return
-        names = names_of(table.location, table.aliases)
-        is_own = not (table.location.is_path or frame.cell)
-        place = NamedTable(
-            table.location,
-            names,
-            plain(names[0]),
-            is_current=is_own and not table.salvage and frame.depth is Depth.LIVE,
-            is_recovered=bool(table.salvage),
-        )
+        place = NamedTable.of_table(table, frame, self.store, self.index.digester)
+        is_own = bool(place.database) or not (table.location.is_path or frame.cell)
+        self._count_values(traces, table, place)
+        if not table.columns:
+            self.tally.of(Traces).add(traces)
+            return
 
         def repeats_live(row: int, column: str, start: int = 0, end: int = 0) -> bool:
             return bool(table.salvage) and frame.in_row(table, row, start, end, column).repeats_live()
@@ -114,9 +157,14 @@ class Tracer(IdentifierScanner):
                 found[row].uses.append((column, use, is_exact and is_own))
         for row, column, item in self._resembling(table, place):
             found[row].items[column].append(item)
-        for row, identifier in _certain(judged):
-            found[row].identifiers.add(identifier)
-        self._count_values(traces, table, place)
+        for row, column, use in self._person_keys.in_rows(table, data, place) if self._person_keys else ():
+            if not repeats_live(row, column):
+                found[row].mentions.append((column, use))
+        for own in (own for own in judged if own.outcome is Outcome.FAIL):
+            found[own.record].identifiers.update([own.hit.identifier] * _is_certain(own))
+            found[own.record].named_columns.update(map(str.lower, own.columns))
+        for own in (own for own in judged if own.outcome is Doubt.UNDECLARED and own.record in found):
+            found[own.record].undeclared_columns.update(map(str.lower, own.columns))
         for row, lead in found.items():
             key = table.keys[row] if table.keys else None
             spot = Spot(table.location, frame, table.aliases, key)
@@ -135,10 +183,9 @@ class Tracer(IdentifierScanner):
         text: Text,
     ) -> None:
         traces, data, location = Traces(), window.data, plain_bytes.location
-        place = NamedTable(
-            location, names_of(location, frame.aliases), plain(frame.aliases[0]) if frame.aliases else ""
-        )
-        marks: list[tuple[int, int, Item | Identifier | None]] = [
+        place = NamedTable.of_text(location, frame)
+        marks: list[tuple[int, int, Item | Identifier | Use | None]] = [
+            *(self._person_keys.in_text(data, text.titles, place) if self._person_keys else ()),
             *((start, end, item) for start, end, items in self._spans(data, keys) for item in items),
             *((j.hit.start, j.hit.end, j.hit.identifier) for j in judged if _is_certain(j)),
             *self._resembling_records(window, text, place),
@@ -149,8 +196,12 @@ class Tracer(IdentifierScanner):
         for (at, _, mark), found in zip(marks, text.places([mark[:2] for mark in marks]), strict=True):
             if (row := found.record.row) not in records:
                 own = fields.of_place(found, _line_at(data, at))
-                records[row] = at, own, Lead(uses=list(self._uses_in(own, place)))
-            if isinstance(mark, Item):
+                tables = [*place.names, *row.path]
+                mentions = [("", use) for _, use in self._person_keys.in_fields(own, tables, place.table)]
+                records[row] = at, own, Lead(uses=list(self._uses_in(own, place)), mentions=mentions)
+            if isinstance(mark, Use):
+                records[row][2].mentions.append(("", mark))
+            elif isinstance(mark, Item):
                 records[row][2].items[""].append(mark)
             elif mark:
                 records[row][2].identifiers.add(mark)
@@ -205,8 +256,7 @@ class Tracer(IdentifierScanner):
                 if not by_name.keys() >= set(wanted):
                     continue
                 cells = list(zip(*(by_name[column] for column in wanted), strict=True))
-                is_this_table = columns.table in (table.location.place, "", FRAMEWORK)
-                is_exact = is_this_table and columns.store in ("", self.store.name)
+                is_exact = place.has(columns, self.store)
                 for row in (
                     (row for row, value in enumerate(cells) if value in values)
                     if not values.keys().isdisjoint(cells)
@@ -239,9 +289,7 @@ class Tracer(IdentifierScanner):
     def _watched_values(self, data: bytes, place: NamedTable) -> Iterator[tuple[int, int]]:
         """In the export of a table that the snapshot knows: where a row may have one of its keys."""
         if values := place.table in self.index.columns and place.table and self.index.values_in(place.table):
-            for start, end, _ in values.find(data):
-                if not (data[start - 1 : start].isalnum() or data[end : end + 1].isalnum()):
-                    yield start, end
+            yield from values.whole_words(data)
 
     def _uses_in(self, own: fields.Fields, place: NamedTable) -> Iterator[tuple[str, Use, bool]]:
         row = Table(place.location, [name for name, _ in own.own], [[cell] for _, cell in own.own])
@@ -254,11 +302,14 @@ class Tracer(IdentifierScanner):
     def _count_values(self, traces: Traces, table: Table, place: NamedTable) -> None:
         if self.index.asked is None or not place.is_current:
             return
-        asked = self.index.asked.get(table.location.place, {})
+        own, asked = (place.database, place.own_name), self.index.asked.get(place.own_name, {})
+        traces.foreign_keys.update([(*own, tuple(table.foreign_keys))] if table.foreign_keys else ())
+        traces.values[*own, "", b""] += len(table)
         for name, cells in zip(map(str.lower, table.names), table.columns, strict=False):
-            traces.columns_seen.add((table.location.place, name))
+            traces.columns_seen.add((*own, name))
             if wanted := asked.get(name):
-                traces.values.update((table.location.place, name, cell) for cell in cells if cell in wanted)
+                counted = Counter(filter(wanted.__contains__, cells))
+                traces.values.update({(*own, name, cell): count for cell, count in counted.items()})
 
 
 def _line_at(data: bytes, at: int) -> bytes:
@@ -270,8 +321,10 @@ def _at(vectors: Callable[[], Sequence[bytes]], row: int) -> bytes:
 
 
 def _is_certain(judged: Judged) -> bool:
-    return judged.outcome is Outcome.FAIL and not judged.hit.match.touch
-
-
-def _certain(judged: Sequence[Judged]) -> Iterator[tuple[int, Identifier]]:
-    return ((j.record, j.hit.identifier) for j in judged if _is_certain(j))
+    """An IP or postal address fails only in a record that something else shows to be theirs."""
+    hit = judged.hit
+    return (
+        judged.outcome is Outcome.FAIL
+        and not hit.match.touch
+        and hit.identifier.kind not in (Kind.IP, Kind.ADDRESS)
+    )
