@@ -80,6 +80,7 @@ def test_each_command_of_the_walkthrough_exits_and_prints_as_the_page_says(steps
 
 
 @pytest.mark.usefixtures("steps")
+@pytest.mark.slow
 def test_the_reports_have_the_headings_and_the_reply_that_the_walkthrough_quotes(walkthrough, shop):
     red, green = text_of(shop / "first/report.html"), text_of(shop / "evidence/requests/REQ-1.html")
     for page, part in zip((red, green), walkthrough.split("\n## 10. "), strict=True):

@@ -16,6 +16,7 @@ JOB = "我换工作了，新公司是数据动力"
 LONG = "On the ninth of May my neighbour and I carried a green piano up to the attic of the old mill"
 
 
+@pytest.mark.slow
 def test_a_receipt_tells_of_remnants_until_they_are_compacted_and_spares_the_same_words_elsewhere(
     memory, ann, folder, tmp_path
 ):

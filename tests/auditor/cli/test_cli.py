@@ -46,6 +46,7 @@ def test_a_first_try_needs_no_config_and_exits_by_its_verdict(tmp_path, store, e
         ([EMAIL], "no such command"),
     ],
 )
+@pytest.mark.slow
 def test_wrong_usage_exits_2_and_repeats_no_identifier(tmp_path, arguments, message):
     done = command(*arguments)
     assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
@@ -94,6 +95,7 @@ def test_a_terminal_gets_progress_bars(tmp_path):
     assert "━".encode() in shown
 
 
+@pytest.mark.slow
 def test_init_proposes_id_fields_that_then_find_a_short_id(tmp_path):
     sqlite_store(
         tmp_path / "app.db",

@@ -63,6 +63,7 @@ def test_a_match_in_base64_keeps_its_line_and_is_counted_once():
 
 
 @pytest.mark.parametrize("start", [b"", b'{"file": "', b"path/to/"])
+@pytest.mark.slow
 def test_a_container_of_megabytes_in_base64_is_opened(start):
     noise = random.Random(0).randbytes(1_000_000).hex(" ")
     found, gaps = in_file(start + base64.b64encode(gzip.compress(f"{noise} {EMAIL}".encode(), 1)))

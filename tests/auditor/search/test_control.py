@@ -70,6 +70,7 @@ def test_what_is_left_from_before_a_column_was_encrypted_is_no_control(tmp_path)
     assert gaps(audit(store)) == BLIND
 
 
+@pytest.mark.slow
 def test_a_control_is_masked_like_an_identifier_by_every_command(tmp_path, monkeypatch):
     monkeypatch.setenv("AFTERDELETE_KEY", KEY)
     files = {f"{ACCOUNT}/a": f"{EMAIL} 4111 1111 1111 1111", f"{ACCOUNT}/b": b"Salted__" + bytes(99)}
