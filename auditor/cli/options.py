@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -91,12 +92,12 @@ def outputs_of(out: Path, sign: Path | None, reveal: Path | None = None) -> "Out
     return Outputs(out, reveal, private_key(sign))
 
 
-def person_of(
-    request_id: str, received: str | None, erased: str | None, **identifiers: list[str] | None
-) -> "Request | None":
-    from afterdelete.auditor.requests.request import Request
+def person_of(flags: Mapping[str, Any]) -> "Request | None":
+    """From a command's parsed flags, which are named after the kinds of identifier."""
+    from afterdelete.auditor.requests.request import KINDS, Request
 
-    given: dict[str, Any] = {kind: values for kind, values in identifiers.items() if values}
+    request_id, received, erased = flags["request_id"], flags.get("received"), flags.get("erased")
+    given = {kind.value: flags[kind] for kind in KINDS if flags[kind]}
     if not given and (request_id or received or erased):
         raise InputError(
             "--request-id, --received and --erased go with --email and the like. A file has columns."

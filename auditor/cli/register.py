@@ -38,6 +38,7 @@ _KeepUntil = Annotated[str | None, option(None, "The last day on which the perso
 
 @app.command()
 def add(
+    context: typer.Context,
     requests: o.RequestsFile = None,
     email: o.Emails = None,
     name: o.Names = None,
@@ -69,20 +70,7 @@ def add(
     from afterdelete.auditor.requests.subjects import load_subjects
     from afterdelete.reports.terminal import say
 
-    person = o.person_of(
-        request_id,
-        received,
-        erased,
-        email=email,
-        name=name,
-        phone=phone,
-        id=id,
-        text=text,
-        username=username,
-        ip=ip,
-        iban=iban,
-        address=address,
-    )
+    person = o.person_of(context.params)
     if bool(requests) == bool(person):
         raise InputError(
             "Say whom to add: either --requests FILE, or --email, --name, --phone, --id and the like."

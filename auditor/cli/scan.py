@@ -77,20 +77,7 @@ def scan(
     from afterdelete.auditor.snapshots.evidence import search_with
     from afterdelete.auditor.snapshots.file import index_of
 
-    person = o.person_of(
-        request_id,
-        received,
-        erased,
-        email=email,
-        name=name,
-        phone=phone,
-        id=id,
-        text=text,
-        username=username,
-        ip=ip,
-        iban=iban,
-        address=address,
-    )
+    person = o.person_of(context.params)
     if sum(map(bool, (requests, person, register))) != 1:
         raise InputError(
             "Say whom to look for: --requests FILE, --register, or --email, --name, --id and the like."

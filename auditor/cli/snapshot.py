@@ -4,6 +4,8 @@ from collections.abc import Container
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import typer
+
 from afterdelete.auditor.base.errors import InputError, StateError
 from afterdelete.auditor.cli import options as o
 from afterdelete.auditor.cli.options import RESULTS, option
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
 
 
 def snapshot(
+    context: typer.Context,
     out: Annotated[Path, option(RESULTS, "The snapshot, encrypted with AFTERDELETE_KEY.", "FILE")],
     config: o.ConfigFile = None,
     store: o.StoreUrls = None,
@@ -42,20 +45,7 @@ def snapshot(
     from afterdelete.auditor.snapshots.passes import take_into
     from afterdelete.reports.terminal import say
 
-    person = o.person_of(
-        request_id,
-        None,
-        None,
-        email=email,
-        name=name,
-        phone=phone,
-        id=id,
-        text=text,
-        username=username,
-        ip=ip,
-        iban=iban,
-        address=address,
-    )
+    person = o.person_of(context.params)
     if bool(requests) == bool(person):
         raise InputError("Say whom to look for: --requests FILE, or --email, --name, --id and the like.")
     settings = o.config_of(config, store, only)

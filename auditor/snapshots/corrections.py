@@ -10,11 +10,12 @@ from afterdelete.auditor.matching.identifiers import Identifier
 from afterdelete.auditor.matching.spelling import Doubt
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.search.field_roles import FieldRole, is_people_table, plain, role_of
-from afterdelete.auditor.search.id_places import covers, is_typed_as
+from afterdelete.auditor.search.id_places import IdPlaces, is_typed_as
 from afterdelete.auditor.snapshots.contents import Anchor, Basis, Columns, LearnedValue, RequestSnapshot, Step
 from afterdelete.auditor.snapshots.digests import Digester
 from afterdelete.auditor.snapshots.index import SnapshotIndex
 from afterdelete.auditor.snapshots.reach import is_struck
+from afterdelete.auditor.snapshots.sightings import store_of
 from afterdelete.connectors.scope import matches
 
 
@@ -28,6 +29,9 @@ def corrected(index: SnapshotIndex, subjects: Subjects, config: Config) -> Snaps
 class _Correction:
     config: Config
     digester: Digester
+
+    def __post_init__(self) -> None:
+        self._places = {store.name: IdPlaces(store.keys, ()) for store in self.config.stores}
 
     def of(self, snapshot: RequestSnapshot, identifiers: Sequence[Identifier]) -> RequestSnapshot:
         standing, learned = self._standing(snapshot)
@@ -75,7 +79,7 @@ class _Correction:
 
     def _keys(self, store: str) -> StoreKeys | None:
         """None for a store that this run leaves out, of which nothing is taken back."""
-        return next((own.keys for own in self.config.stores if own.name == store.partition("\0")[0]), None)
+        return next((own.keys for own in self.config.stores if own.name == store_of(store)), None)
 
     def _allows(self, step: Step) -> bool:
         keys, basis = self._keys(step.store), step.basis
@@ -88,21 +92,18 @@ class _Correction:
         return not self._excludes(basis) if basis.sort == "guess" else self._declares(basis)
 
     def _excludes(self, basis: Basis) -> bool:
-        keys, tables = self._keys(basis.store), [basis.table, plain(basis.table)]
-        return any(covers(pattern, tables, basis.column) for pattern in keys.not_id_fields) if keys else False
+        places = self._places.get(store_of(basis.store))
+        return bool(places and places.is_excluded([basis.table, plain(basis.table)], basis.column))
 
     def _declares(self, basis: Basis) -> bool:
-        if not (keys := self._keys(basis.store)):
+        if not (places := self._places.get(store_of(basis.store))):
             return basis.sort != "guess"
         is_linked = basis.sort != "id_field" and any(
             (link.store, link.column.lower()) == (basis.store, basis.column)
             and is_typed_as(basis.table, link.table)
             for link in self.config.links
         )
-        is_named = any(
-            covers(pattern, [basis.table, plain(basis.table)], basis.column) for pattern in keys.id_fields
-        )
-        return is_linked or (is_named and not self._excludes(basis))
+        return is_linked or bool(places.patterns_for([basis.table, plain(basis.table)], basis.column))
 
     def _relinked(self, anchor: Anchor) -> Anchor:
         withdrawn = [own for own in anchor.declared if not self._declares(_basis("link", own))]

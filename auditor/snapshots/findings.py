@@ -8,7 +8,7 @@ from afterdelete.auditor.matching.spelling import Doubt, How
 from afterdelete.auditor.search.results import Matched
 from afterdelete.auditor.snapshots.index import SnapshotIndex
 from afterdelete.auditor.snapshots.ownership import Owner
-from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces
+from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces, store_of
 from afterdelete.connectors import Depth
 
 _HOWS = {
@@ -112,7 +112,7 @@ class _Judge:
             return known.after, Doubt.OTHER_OWNER
         if free:
             # If the key's own table was not read, nobody knows who has the key now.
-            certain = [anchor for anchor in free if anchor.home.store.partition("\0")[0] in self._stores]
+            certain = [anchor for anchor in free if store_of(anchor.home.store) in self._stores]
             step = (certain or free)[0].step
             return step, snapshot.steps[step].doubt if certain else Doubt.REUSED
         if guessed:

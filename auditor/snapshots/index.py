@@ -70,8 +70,12 @@ class SnapshotIndex:
     def learned_values(self) -> dict[int, set[bytes]]:
         return {n: {encode(own.value).lower() for own in each.learned} for n, each in self.snapshots.items()}
 
-    def person_anchors(self, request: int) -> list[int]:
-        """The positions of the keys of their own rows in tables of people. The main one comes first."""
+    @cached_property
+    def person_anchors(self) -> dict[int, list[int]]:
+        """By request, the anchors of their own rows in tables of people, the main one first."""
+        return {request: self._person_anchors(request) for request in self.snapshots}
+
+    def _person_anchors(self, request: int) -> list[int]:
         snapshot, positions = self.snapshots[request], dict[tuple[str, bytes], int]()
         ranked = sorted(
             enumerate(snapshot.anchors),
@@ -92,7 +96,7 @@ class SnapshotIndex:
     @cached_property
     def people_tables(self) -> dict[int, set[str]]:
         return {
-            request: {plain(own.anchors[position].home.table) for position in self.person_anchors(request)}
+            request: {plain(own.anchors[position].home.table) for position in self.person_anchors[request]}
             for request, own in self.snapshots.items()
         }
 

@@ -17,10 +17,10 @@ from afterdelete.auditor.search.field_roles import (
     role_of,
     versioned_table,
 )
-from afterdelete.auditor.search.id_places import IdPlaces, covers
+from afterdelete.auditor.search.id_places import IdPlaces, covers, is_typed_as
 from afterdelete.auditor.snapshots.contents import Columns
 from afterdelete.auditor.snapshots.ownership import Tables
-from afterdelete.auditor.snapshots.sightings import Traces, database_name
+from afterdelete.auditor.snapshots.sightings import Traces, database_name, store_of
 
 
 class ColumnLink(NamedTuple):
@@ -120,7 +120,7 @@ class Links:
         everywhere = [(store, table) for store in stores for table in self._people_in(store)]
         for store, tables in self._columns.items():
             places, people = (
-                stores[store.partition("\0")[0]],
+                stores[store_of(store)],
                 [(store, own) for own in self._people_in(store)],
             )
             for table, columns in tables.items():
@@ -182,7 +182,7 @@ class Links:
     def _table(self, store: str, name: str) -> str | None:
         tables = self._columns[store]
         fitting = [table for table in tables if table.lower() == name.lower()] or [
-            table for table in tables if table.lower().endswith((f".{name.lower()}", f"/{name.lower()}"))
+            table for table in tables if is_typed_as(table, name)
         ]
         return min(fitting, key=lambda table: (not table.startswith("public."), table), default=None)
 

@@ -35,7 +35,7 @@ class PersonKeys:
         #: By value, each with its table, and whether that is the request's main one.
         self._uses: dict[bytes, list[tuple[Use, str, bool]]] = defaultdict(list)
         for request, snapshot in index.snapshots.items():
-            for rank, position in enumerate(index.person_anchors(request)):
+            for rank, position in enumerate(index.person_anchors[request]):
                 anchor = snapshot.anchors[position]
                 # A distinctive key, and an id of the request, are looked for everywhere.
                 if not (

@@ -107,11 +107,10 @@ class Tracer(IdentifierScanner):
             return judged
 
         def read() -> fields.Fields:
-            if table is not None:
-                return fields.with_outer_row(fields.of_row(table, judged.record), frame)
-            assert judged.place
-            own = fields.of_place(judged.place, b"")
-            return fields.with_outer_row(own, frame)
+            if judged.place:
+                return fields.with_outer_row(fields.of_place(judged.place, b""), frame)
+            assert table is not None
+            return fields.with_outer_row(fields.of_row(table, judged.record), frame)
 
         place = (
             NamedTable.of_table(table, frame, self.store, self.index.digester)

@@ -50,9 +50,10 @@ def _parsed(data: bytes) -> Any:
             pairs = [p for part in _containers(parts, 0) if isinstance(part, Mapping) for p in part.items()]
             joined = {key: value for key, value in pairs if type(key) is int}
             return [parts, joined, [item for part in parts if isinstance(part, list) for item in part]]
-    lines = decode(data).splitlines()
-    whole = _from_json(decode(data))
-    return whole if not isinstance(whole, str) else [[*map(_from_json, own)] for own in (lines, lines[1:])]
+    if not isinstance(whole := _from_json(text := decode(data)), str):
+        return whole
+    entries = [*map(_from_json, text.splitlines())]
+    return [entries, entries[1:]]
 
 
 def _from_json(text: str) -> Any:

@@ -79,6 +79,10 @@ def database_name(store: str, database: str) -> str:
     return f"{store}\0{database}" if database else store
 
 
+def store_of(database: str) -> str:
+    return database.partition("\0")[0]
+
+
 @dataclass(frozen=True)
 class ReachedRecord:
     """Unmasked. Only a snapshot's passes send these."""

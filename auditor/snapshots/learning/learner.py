@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from afterdelete.auditor.matching.characters import encode, fold
+from afterdelete.auditor.matching.characters import decode, encode, fold
 from afterdelete.auditor.matching.identifiers import Kind, Origin
 from afterdelete.auditor.search.field_roles import is_people_table, plain
 from afterdelete.auditor.snapshots.contents import Basis, LearnedValue, Source
@@ -88,7 +88,7 @@ class Learner:
         )
         basis = reach.way_to(found).basis
         for offer in offers:
-            if basis and offer.same in self._candidates and basis.value == self._digest(offer.same):
+            if basis and offer.same in self._candidates and basis == self.basis_of(offer.same):
                 continue  # The value led here, so this record is no evidence for it.
             is_near = reach.is_near(found) or offer.kind not in (*CONTACTS, Kind.ID)
             is_beside_a_stranger = has_a_stranger and offer.kind in CONTACTS and not named_in
@@ -169,14 +169,10 @@ class Learner:
 
     def is_an_id(self, value: bytes) -> bool:
         """Whether it is looked for as an identifier, and so need not be as a key."""
-        candidate = self._candidates.get((Kind.ID, fold(value.decode("utf-8", "replace")).encode()))
-        return bool(candidate) or (Kind.FILE, value.lower()) in self._candidates
-
-    def _digest(self, same: Same) -> bytes:
-        return self.reach.pool.digester.learned(self._candidates[same].offer.value)
+        return any(same_value(kind, decode(value)) in self._candidates for kind in (Kind.ID, Kind.FILE))
 
     def basis_of(self, same: Same) -> Basis:
-        return Basis(sort="value", value=self._digest(same))
+        return Basis(sort="value", value=self.reach.pool.digester.learned(self._candidates[same].offer.value))
 
     def first_source(self, same: Same) -> Source:
         return next(iter(self._candidates[same].sources.values()))
@@ -196,6 +192,8 @@ class Learner:
     def _is_a_word(self, offer: Offer) -> bool:
         """`sunshine` and `michael` may stand in anyone's text. Michael Quill's `mquill` does not."""
         login, names = fold(offer.value), self._names
+        if offer.kind is not Kind.USERNAME or not login.isalpha():
+            return False
         made_of_the_name = {
             own
             for g in names.given
@@ -204,4 +202,4 @@ class Learner:
         }
         is_a_name = login in {*names.given, *names.family}
         is_short = len(login) <= _LONGEST_WORD and login not in made_of_the_name
-        return offer.kind is Kind.USERNAME and login.isalpha() and (is_a_name or is_short)
+        return is_a_name or is_short

@@ -55,9 +55,6 @@ class Record:
         for child in self.children:
             yield from child.inwards()
 
-    def is_one_with(self, other: "Record") -> bool:
-        return self in other.outwards() or other in self.outwards()
-
     @property
     def row(self) -> "Record":
         """The record that would be a table's row: the outermost that is more than an envelope."""
