@@ -35,7 +35,6 @@ class _Correction:
 
     def of(self, snapshot: RequestSnapshot, identifiers: Sequence[Identifier]) -> RequestSnapshot:
         standing, learned = self._standing(snapshot)
-        struck = self.config.never_learn
         kept = {
             "steps": list(self._with_doubts(snapshot.steps, identifiers)),
             "learned": learned,
@@ -43,7 +42,7 @@ class _Correction:
             "keys": [
                 key
                 for key in snapshot.keys
-                if key.step in standing and not is_struck(struck, key.table, key.table, key.column)
+                if key.step in standing and not self._strikes(snapshot, key.step, key.table, key.column)
             ],
             **{
                 part: [own for own in getattr(snapshot, part) if own.step in standing]
@@ -55,7 +54,7 @@ class _Correction:
     def _standing(self, snapshot: RequestSnapshot) -> tuple[set[int], list[LearnedValue]]:
         """The steps and the values that can still be reached. Each may lead to more of the other."""
         standing: set[int] = set()
-        allowed = [(n, step) for n, step in enumerate(snapshot.steps) if self._allows(step)]
+        allowed = [(n, step) for n, step in enumerate(snapshot.steps) if self._allows(snapshot, step)]
         while True:
             learned = [
                 own.model_copy(update={"sources": sources})
@@ -65,7 +64,7 @@ class _Correction:
                         source
                         for source in own.sources
                         if source.step in standing
-                        and not is_struck(self.config.never_learn, source.table, source.table, source.column)
+                        and not self._strikes(snapshot, source.step, source.table, source.column)
                     ]
                 )
             ]
@@ -81,14 +80,18 @@ class _Correction:
         """None for a store that this run leaves out, of which nothing is taken back."""
         return next((own.keys for own in self.config.stores if own.name == store_of(store)), None)
 
-    def _allows(self, step: Step) -> bool:
+    def _strikes(self, snapshot: RequestSnapshot, step: int, table: str, column: str) -> bool:
+        """Only the step has the table's name with its schema."""
+        return is_struck(self.config.never_learn, snapshot.steps[step].table, table, column)
+
+    def _allows(self, snapshot: RequestSnapshot, step: Step) -> bool:
         keys, basis = self._keys(step.store), step.basis
         if keys and step.table and any(matches(pattern, step.table) for pattern in keys.common):
             return False
         if basis is None or basis.sort == "value":
             return True
         if basis.sort == "key":
-            return not is_struck(self.config.never_learn, basis.table, basis.table, basis.column)
+            return step.after is None or not self._strikes(snapshot, step.after, basis.table, basis.column)
         return not self._excludes(basis) if basis.sort == "guess" else self._declares(basis)
 
     def _excludes(self, basis: Basis) -> bool:

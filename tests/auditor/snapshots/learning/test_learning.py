@@ -162,3 +162,20 @@ def test_whoever_a_task_passed_to_from_them_is_not_learned(tmp_path):
     change = json.dumps({"assignee_email": [EMAIL, OLD]})
     more = f"create table audits(object_id, changes); insert into audits values (9, '{change}')"
     assert scene_of(tmp_path, users(more=more)).before.requests[0].snapshot.learned == []
+
+
+def test_a_column_can_be_struck_under_the_name_that_the_report_shows(tmp_path, postgres):
+    key = "c41d7e52-90ab-4f37-8c16-2be5a7d90f43"
+    database = postgres.database(
+        "create table users(id int primary key, email text, phone text, upload text)",
+        "create table jobs(id int primary key, body text)",
+        "create table pages(id int primary key, upload text); create table notes(page int references pages)",
+        f"insert into users values (2, '{EMAIL}', '{PHONE}', '{key}')",
+        f"insert into jobs values (1, '{PHONE}')",
+        f"insert into pages values (1, '{key}'); insert into notes values (1)",
+    )
+    scene = Scene(tmp_path, {"db": postgres.reader(database)}, BY_EMAIL)
+    postgres.execute(database, "delete from users", "analyze")
+    assert {kind for _, kind, _ in scene.left()} == {"phone", "linked_row"}
+    scene.config["never_learn"] = ["public.users.phone", "public.users.upload"]
+    assert scene.left() == set()
