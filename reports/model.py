@@ -1,12 +1,13 @@
 """The evidence, as report.json stores it. `python -m afterdelete.reports.model` prints its schema."""
 
 import datetime as dt
+import hashlib
 import json
 import re
 from enum import StrEnum
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, computed_field
 
 Depth = Literal["live", "history", "remnant"]
 Kind = Literal["email", "name", "phone", "id", "text", "username", "ip", "iban", "address", "file"]
@@ -263,6 +264,12 @@ class Gap(_Part):
     rules: list[str] | None = None
     """In a check, the rules that it concerns."""
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def id(self) -> str:
+        """Derived from store, location and reason, so it is the same in every run."""
+        return hashlib.sha256(json.dumps([self.store, self.location, self.reason]).encode()).hexdigest()[:16]
+
 
 class Read(_Part):
     places: int
@@ -276,6 +283,8 @@ class Read(_Part):
     units_planned: int
     recovered_bytes: int = 0
     """Those that were searched besides, from dead space, logs and indexes."""
+    pictures: int = 0
+    """Those whose text was read. Faces are not recognised."""
 
 
 class Coverage(_Part):
