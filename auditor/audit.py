@@ -30,6 +30,8 @@ class Audit:
     strict: bool = False
     #: In seconds, for all readings together.
     max_time: float | None = None
+    #: Have the workers say where exactly each match stands, as they do for `--reveal`.
+    exact: bool = False
     interruption: Interruption = field(default_factory=Interruption, init=False)
 
     @contextmanager
@@ -50,7 +52,8 @@ class Audit:
     def read(self, brief: Brief, only: Container[str] | None = None) -> Readout:
         stores = [store for store in self.config.stores if only is None or store.name in only]
         config, masker = replace(self.config, stores=stores), brief.masker(self.config.secrets)
-        runs = self.engine.run(config, brief, masker, self.outputs.reveal is not None, self.reason_to_stop)
+        exact = self.exact or self.outputs.reveal is not None
+        runs = self.engine.run(config, brief, masker, exact, self.reason_to_stop)
         return Readout(config, masker, runs, self._started_at, self.strict)
 
     def publish(

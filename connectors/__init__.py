@@ -14,11 +14,23 @@ from afterdelete.connectors.batches import (
     Table,
     Unreadable,
 )
-from afterdelete.connectors.interface import ConfigPath, Connector, Context, Options, Planned, Reach, Unit
+from afterdelete.connectors.changes import Action, Change, Script
+from afterdelete.connectors.interface import (
+    ConfigPath,
+    Connector,
+    Context,
+    Options,
+    Planned,
+    Reach,
+    Scanned,
+    Unit,
+)
 
 __all__ = [
+    "Action",
     "Advice",
     "Batch",
+    "Change",
     "ConfigPath",
     "Connector",
     "Context",
@@ -32,6 +44,8 @@ __all__ = [
     "Planned",
     "Reach",
     "Reason",
+    "Scanned",
+    "Script",
     "Stream",
     "Table",
     "Unit",

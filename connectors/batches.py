@@ -73,6 +73,8 @@ class Advice:
     steps: tuple[str, ...] = ()
     #: What the steps lock, or destroy besides.
     warning: str = ""
+    #: The steps take nothing from anyone else, so `remedy` may put them into its script.
+    is_routine: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
 from afterdelete.connectors.batches import Batch, Depth, Gap, Limit, Location, Name, Table
+from afterdelete.connectors.changes import Change, Schema, Script
 from afterdelete.connectors.scope import Scope
 
 INTERFACE_VERSION = 1
@@ -107,6 +108,14 @@ class Reach:
     replicas: Sequence[str] = ()
 
 
+@dataclass(frozen=True)
+class Scanned:
+    """Of the scan on which a remedy rests."""
+
+    started_at: datetime
+    depths: Sequence[Depth]
+
+
 Planned = Unit | Name | Table | Gap | Limit | Reach
 OptionsT = TypeVar("OptionsT", bound=Options)
 
@@ -137,3 +146,11 @@ class Connector(ABC, Generic[OptionsT]):
     @abstractmethod
     def read(self, unit: Unit) -> Iterator[Batch | Gap | Limit]:
         """Yield all of the unit, in batches of about a megabyte."""
+
+    def schema(self) -> Schema:
+        """For `remedy`, in a store whose rows refer to each other or need a value in some columns."""
+        return Schema()
+
+    def script(self, changes: Sequence[Change], scan: Scanned) -> Script | None:
+        """For `remedy`. Without a script, the changes are listed for a person to make."""
+        return None

@@ -54,11 +54,11 @@ def render(report: Report, pages: Mapping[str, str]) -> str:
         )
     text = io.StringIO()
     table = [*(list(row) for row in rows[:1]), *(row.values() for row in rows)]
-    csv.writer(text).writerows(map(_as_text, row) for row in table)
+    csv.writer(text).writerows(map(as_text, row) for row in table)
     return "\ufeff" + text.getvalue()  # Without the mark, Excel does not read it as UTF-8.
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     text = str("" if value is None else value)
     if not text.isprintable():
         text = "".join(c for c in text if unicodedata.category(c) not in ("Cc", "Cf"))

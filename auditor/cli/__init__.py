@@ -11,7 +11,18 @@ from typing import Annotated, NamedTuple, NoReturn
 import typer
 
 from afterdelete.auditor.base.errors import InputError, StateError
-from afterdelete.auditor.cli import check, drill, evidence, first_steps, register, scan, scrub, snapshot
+from afterdelete.auditor.cli import (
+    check,
+    drill,
+    evidence,
+    first_steps,
+    paperwork,
+    register,
+    remedy,
+    scan,
+    scrub,
+    snapshot,
+)
 from afterdelete.auditor.cli.options import INCOMPLETE, USAGE_ERROR, complain
 
 app = typer.Typer(
@@ -44,13 +55,17 @@ app.command(rich_help_panel="Audit")(scan.scan)
 app.command(rich_help_panel="Audit")(snapshot.snapshot)
 app.command(rich_help_panel="Audit")(drill.drill)
 app.command(rich_help_panel="Audit")(check.check)
-app.command(rich_help_panel="Audit")(scrub.scrub)
+app.command(rich_help_panel="From red to green")(remedy.remedy)
+app.command(rich_help_panel="From red to green")(scrub.scrub)
+app.command(rich_help_panel="From red to green")(paperwork.dismiss)
+app.command(rich_help_panel="From red to green")(paperwork.accept)
 app.command(rich_help_panel="Evidence")(evidence.report)
 app.command(rich_help_panel="Evidence")(evidence.keygen)
 app.command(rich_help_panel="Evidence")(evidence.verify)
 app.command(rich_help_panel="Get started")(first_steps.demo)
 app.command(rich_help_panel="Get started")(first_steps.init)
 app.command(rich_help_panel="Get started")(first_steps.doctor)
+app.command("remnants-sql", rich_help_panel="Get started")(first_steps.remnants_sql)
 app.add_typer(register.app, name="register", rich_help_panel="Audit")
 
 

@@ -1,4 +1,4 @@
-"""The commands for getting started: `demo`, `init` and `doctor`."""
+"""The commands for getting started: `demo`, `init`, `doctor` and `remnants-sql`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -57,3 +57,11 @@ def doctor(
         readout, report = probed(settings, subjects, o.seconds_of("--max-time", max_time), shown)
     print_diagnosis(Console(), readout, report)
     return o.INCOMPLETE if any(gap.accepted is None for gap in report.gaps) else 0
+
+
+def remnants_sql() -> int:
+    """Print the SQL that lets a PostgreSQL role examine dead rows and the write-ahead log."""
+    from importlib.resources import files
+
+    print(files("afterdelete.connectors.sql").joinpath("postgres", "remnants.sql").read_text("utf-8"), end="")
+    return 0

@@ -50,6 +50,10 @@ Addresses = Annotated[list[str] | None, option(WHOM, "Their postal address.", "A
 RequestId = Annotated[str, option(WHOM, "Their request's id.", "ID")]
 Received = Annotated[str | None, option(WHOM, "The day on which their request arrived.", "DATE")]
 Erased = Annotated[str | None, option(WHOM, "The day on which they were erased.", "DATE")]
+InRegister = Annotated[bool, option(WHOM, "Everyone in the register.", None, "--register")]
+SnapshotFile = Annotated[
+    Path | None, option(WHOM, "From before the deletion. Finds records without an identifier.", "FILE")
+]
 StatePlace = Annotated[
     str | None,
     option(WHOM, "The register's folder, or s3://bucket/prefix. Default: afterdelete-state.", "PLACE"),

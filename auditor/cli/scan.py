@@ -30,9 +30,7 @@ def scan(
     request_id: o.RequestId = "",
     received: o.Received = None,
     erased: o.Erased = None,
-    register: Annotated[
-        bool, option(WHOM, "Everyone in the register. Keeps a history.", None, "--register")
-    ] = False,
+    register: o.InRegister = False,
     state: o.StatePlace = None,
     skip_pending: Annotated[
         bool,
@@ -40,9 +38,7 @@ def scan(
             WHOM, "Leave out registered requests that are neither erased nor due.", None, "--skip-pending"
         ),
     ] = False,
-    snapshot: Annotated[
-        Path | None, option(WHOM, "From before the deletion. Finds records without an identifier.", "FILE")
-    ] = None,
+    snapshot: o.SnapshotFile = None,
     out: o.OutFolder = o.DEFAULT_OUT,
     baseline: o.BaselineFile = None,
     sign: o.SigningKey = None,
@@ -66,37 +62,22 @@ def scan(
     """Search the stores for deleted people, and write a verdict per layer."""
     context.with_resource(head_start(min(workers or 2, 2)))
     from afterdelete.auditor.audit import Audit
+    from afterdelete.auditor.cli.people import People
     from afterdelete.auditor.cli.progress import progress
     from afterdelete.auditor.engine.cache import CacheFile
     from afterdelete.auditor.engine.runner import Engine
     from afterdelete.auditor.evidence.baseline import Baseline
     from afterdelete.auditor.register import webhook as webhooks
-    from afterdelete.auditor.register.file import Register
-    from afterdelete.auditor.register.scans import RegisterScan
-    from afterdelete.auditor.requests.subjects import load_subjects
     from afterdelete.auditor.snapshots.evidence import search_with
-    from afterdelete.auditor.snapshots.file import index_of
 
-    person = o.person_of(context.params)
-    if sum(map(bool, (requests, person, register))) != 1:
-        raise InputError(
-            "Say whom to look for: --requests FILE, --register, or --email, --name, --id and the like."
-        )
-    if not register and (state or skip_pending or webhook):
-        raise InputError("--state, --skip-pending and --webhook go with --register.")
-    if register and snapshot:
-        raise InputError("--snapshot does not go with --register, which keeps snapshots of its own.")
+    people = People.of(context.params, skip_pending)
     webhook = (webhook or os.environ.get("AFTERDELETE_WEBHOOK", "")).strip()
     if register and webhook:
         webhooks.check(webhook)
     settings, outputs = o.config_of(config, store, only), o.outputs_of(out, sign, reveal)
     known = Baseline.load(baseline, out, "scan")
-    registered = RegisterScan(Register.at(state, o.complain), settings, skip_pending) if register else None
-    subjects = (
-        registered.subjects() if registered else load_subjects(requests or person or (), settings.layout)
-    )
+    subjects, index, registered = people.loaded(settings)
     seconds, cached = o.seconds_of("--max-time", max_time), CacheFile.at(cache, settings)
-    index = registered.index() if registered else index_of(snapshot, subjects) if snapshot else None
     with progress() as shown:
         audit = Audit(settings, Engine(workers, cached, scheduler, shown), outputs, known, strict, seconds)
         with audit.running():

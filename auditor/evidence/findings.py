@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import cast
 
@@ -12,10 +13,13 @@ from afterdelete.auditor.config.policy import DismissalKeys
 from afterdelete.auditor.evidence.policy import Ruling, StorePolicy, dismissed
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.requests.subjects import Subjects
+from afterdelete.auditor.search.marks import with_status
 from afterdelete.auditor.search.results import FindingKey, Matched, Matches, first_keys
 from afterdelete.connectors import Advice, Depth
 from afterdelete.connectors.batches import ROW_KEYS
 from afterdelete.reports.model import Finding, FindingKind, Link, Status
+
+REMEDY_COMMAND = "afterdelete remedy --out remedies  # with this scan's options for stores and people"
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class Findings:
     dismissals: Sequence[DismissalKeys]
     #: Takes a request and steps of its snapshot.
     chain: Callable[[int, set[int]], list[Link]]
+    #: Those of all stores, since one store's table of people shows whose another store's records are.
+    namesakes: Container[tuple[int, int | None]]
 
     def __post_init__(self) -> None:
         self._dismissals = defaultdict(list)
@@ -53,6 +59,8 @@ class Findings:
         groups = defaultdict(list)
         for key, matches in matched.settled().items():
             ruling = policy.ruling(key, self.request_ids[key.request], self.subjects.each[key.request].erased)
+            if (key.request, key.owner) in self.namesakes:
+                ruling = Ruling(Status.DISMISSED)
             groups[key.request, key.location, key.depth, key.kind].append(_AlikeMatches(key, matches, ruling))
         for _, parts in sorted(groups.items(), key=lambda item: item[0]):
             finding, matches = self._finding(parts, store, policy)
@@ -70,15 +78,16 @@ class Findings:
         lead = max(deciding, key=lambda part: (part.last_day, repr(part.key.lifetime), repr(part.key.advice)))
         matches, excused = Matches(), 0
         for part in parts:
-            if part.ruling.excuse in (None, status):
-                matches.add(part.matches)
-            else:
-                excused += part.matches.failing + part.matches.doubtful
+            excuse, own = part.ruling.excuse, part.matches
+            exact = with_status(own.exact, excuse) if excuse else own.exact
+            matches.add(replace(own, exact=exact) if excuse in (None, status) else Matches(exact=exact))
+            if excuse not in (None, status, Status.DISMISSED):
+                excused += own.failing + own.doubtful
         key, lifetimes = lead.key, [part.key.lifetime for part in deciding]
         request = self.request_ids[key.request]
         locked = max((lifetime.locked_until or date.min) for lifetime in lifetimes)
         is_held = any(lifetime.legal_hold for lifetime in lifetimes)
-        is_to_remove = status not in (Status.RETAINED, Status.EXPIRING)
+        is_to_remove = status not in (Status.RETAINED, Status.EXPIRING, Status.DISMISSED)
         finding = Finding(
             id=finding_id(request, store, key.location, key.depth, key.kind),
             request=request,
@@ -96,7 +105,7 @@ class Findings:
             lines=sorted(matches.lines),
             remedy=_remedy(status, key.depth, key.advice, policy, is_held or locked >= policy.today),
             what=key.advice.what or None,
-            steps=_steps(key.advice, matches, excused) if is_to_remove else [],
+            steps=_steps(status, key.advice, matches, excused) if is_to_remove else [],
             warning=(key.advice.warning or None) if is_to_remove else None,
             made=key.lifetime.made if policy.store.is_backup else None,
             exemption=lead.ruling.exemption,
@@ -122,12 +131,14 @@ def finding_id(request: str, store: str, location: str, depth: Depth, kind: str)
     return hashlib.sha256(json.dumps([request, store, location, depth, kind]).encode()).hexdigest()[:16]
 
 
-def _steps(advice: Advice, matches: Matches, excused: int) -> list[str]:
-    """Rows are named only if they are all known, and all certainly to be removed."""
+def _steps(status: Status, advice: Advice, matches: Matches, excused: int) -> list[str]:
+    """The store's own, if they can be run as printed. Rows are named only if all are certainly to go."""
     is_exact = len(matches.rows) == matches.failing > 0 and not (matches.doubtful or excused)
-    keys = ", ".join(f"'{key}'" for key in first_keys(matches.rows))
-    is_shown = is_exact and "‹" not in keys
-    return [step.replace(ROW_KEYS, keys) if is_shown else step for step in advice.steps]
+    keys = ", ".join(f"'{key}'" for key in first_keys(matches.rows)) if is_exact else ROW_KEYS
+    steps = [step.replace(ROW_KEYS, keys) for step in advice.steps]
+    if steps and not re.search("[‹…]", "".join(steps)):
+        return steps
+    return [REMEDY_COMMAND] if status is Status.FAIL else []
 
 
 def _remedy(status: Status, depth: Depth, advice: Advice, policy: StorePolicy, is_locked: bool) -> str:
@@ -141,4 +152,6 @@ def _remedy(status: Status, depth: Depth, advice: Advice, policy: StorePolicy, i
         Status.EXPIRING: "Keep it out of use until it goes, and erase the person again after any restore.",
         Status.TOLERATED: f"The engine left this. It fails only with --depth {depth}. {removal}",
         Status.RETAINED: "Use it only for the exemption's purpose, and erase it when the exemption ends.",
+        Status.DISMISSED: "Nothing. Their own id and email address show this to be someone else with the "
+        "same name.",
     }[status]

@@ -112,6 +112,11 @@ def add_config_gaps(run: StoreRun, masker: Masker) -> None:
             add(pattern, GapReason.MISSING, detail, "Correct the pattern.")
 
 
+def names_gap(entry: AcceptedGapKeys, store: str, location: str, reason: str) -> bool:
+    is_there = entry.location == location or fnmatchcase(location, entry.location)
+    return is_there and (entry.store, entry.gap) == (store, reason) and reason not in _NEVER_ACCEPTED
+
+
 def gaps_of(
     gaps: Mapping[tuple[str, str], Unread],
     store: str,
@@ -124,13 +129,7 @@ def gaps_of(
     for (location, reason_name), unread in sorted(gaps.items()):
         reason = GapReason(reason_name)
         acceptable = reason not in _NEVER_ACCEPTED
-        naming = [
-            entry
-            for entry in accepted
-            if acceptable
-            and (entry.store, entry.gap) == (store, reason)
-            and (entry.location == location or fnmatchcase(location, entry.location))
-        ]
+        naming = [entry for entry in accepted if names_gap(entry, store, location, reason)]
         holding = (
             e for e in naming if unread.count <= (e.count or unread.count) and today <= (e.expires or today)
         )

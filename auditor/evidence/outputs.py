@@ -10,8 +10,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.config.file import Config
 from afterdelete.auditor.config.output_paths import keep_out_of_stores, make_folder
+from afterdelete.auditor.matching.masker import spelled
+from afterdelete.auditor.search.marks import status_of
 from afterdelete.auditor.search.results import Matches
-from afterdelete.reports.model import Finding, Report
+from afterdelete.reports.model import Finding, Report, Status
 from afterdelete.reports.writing import TREND, foreign_files, remove_report, write_atomically, write_report
 
 _REVEAL_VERSION = 1
@@ -53,13 +55,20 @@ class Outputs:
             _write_reveal(self.reveal, matches)
 
 
+def _statuses(finding: Finding, matches: Matches) -> dict[tuple[str, str], Status]:
+    """By location and record, the gravest."""
+    pairs = (((spelled(mark.location), mark.record), status_of(mark, finding)) for mark in matches.exact)
+    return dict(sorted(pairs, key=lambda pair: list(Status).index(pair[1]), reverse=True))
+
+
 def _write_reveal(path: Path, findings: Iterable[tuple[Finding, Matches]]) -> None:
     """The exact locations, for the engineer who has to clean up. This is no evidence."""
     entries = [
         {
             **finding.model_dump(mode="json", include={"id", "request", "store", "status", "kind"}),
             "places": [
-                {"location": location, "record": record} for location, record in sorted(matches.exact)
+                {"location": location, "record": record, "status": status}
+                for (location, record), status in sorted(_statuses(finding, matches).items())
             ],
         }
         for finding, matches in findings

@@ -9,7 +9,7 @@ from datetime import date, timedelta
 from afterdelete.auditor.config.file import Store
 from afterdelete.auditor.config.policy import DismissalKeys, ExemptionKeys
 from afterdelete.auditor.matching.masker import Masker
-from afterdelete.auditor.search.exemptions import Cover
+from afterdelete.auditor.search.exemptions import Cover, cover_of
 from afterdelete.auditor.search.results import FindingKey
 from afterdelete.connectors import Depth, Lifetime
 from afterdelete.reports import model
@@ -62,6 +62,11 @@ class StorePolicy:
         if exemption:
             return Ruling(None, self._shown(exemption), end, (Refusal.EXEMPTION_ENDED, *refusals))
         return Ruling(None, None, end, refusals)
+
+    def retains(self, request_id: str, table: str, column: str) -> bool:
+        """Whether an exemption keeps this column, whatever it holds."""
+        cover = cover_of(self.store.exemptions, None, None, [table, table.rpartition(".")[2]], [column])
+        return any(self.today <= _end(exemption) for exemption in self._exemptions(cover, request_id))
 
     def _exemptions(self, cover: Cover, request_id: str) -> Iterator[ExemptionKeys]:
         """For each column the one that lasts longest, or none at all if a column has none."""
@@ -186,5 +191,8 @@ def _dismissing(finding: Finding, today: date) -> str:
 def config_lines(table: str, values: Mapping[str, object], today: date, hint: str) -> str:
     """An entry for the user to paste. It is refused until they have filled in the reason."""
     lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items())
-    expires = today + timedelta(_PROPOSED_DAYS)
-    return "\n".join([f"[[{table}]]", *lines, f"expires = {expires}", f'reason = ""  # {hint}'])
+    return "\n".join([f"[[{table}]]", *lines, f"expires = {proposed_end(today)}", f'reason = ""  # {hint}'])
+
+
+def proposed_end(today: date) -> date:
+    return today + timedelta(_PROPOSED_DAYS)

@@ -58,7 +58,7 @@ class SearchEvidence(Evidence):
 
     def __post_init__(self) -> None:
         self._config, self._masker, self._runs = self.readout.config, self.readout.masker, self.readout.runs
-        self._ids = self.subjects.public_ids(self._masker)
+        self.request_ids = self.subjects.public_ids(self._masker)
 
     def report(self) -> Report:
         report, subjects = super().report(), self.subjects
@@ -81,7 +81,8 @@ class SearchEvidence(Evidence):
 
     def _findings(self) -> Iterator[tuple[Finding, Matches]]:
         chain = partial(self.nameless.chain, self._masker)
-        findings = Findings(self.subjects, self._ids, self._config.dismissals, chain)
+        namesakes = {pair for run in self._runs for pair in run.tally.of(Matched).namesakes}
+        findings = Findings(self.subjects, self.request_ids, self._config.dismissals, chain, namesakes)
         for run, name in self.readout.named_runs:
             policy = StorePolicy(run.store, self._masker, self.readout.today)
             yield from findings.of(run.tally.of(Matched), name, policy)
@@ -123,7 +124,7 @@ class SearchEvidence(Evidence):
             if doubts := self.nameless.doubts(run.store.name, len(self.subjects.each), declared):
                 unread = Unread(len(doubts), set(map(self._masker.label, set(doubts.values()))))
                 (gap,) = gaps_of({(spelled(Location()), GapReason.SNAPSHOT): unread}, *rest)
-                yield gap.model_copy(update={"requests": [self._ids[request] for request in doubts]})
+                yield gap.model_copy(update={"requests": [self.request_ids[request] for request in doubts]})
             too_weak = list(self._too_weak_for(run))
             if too_weak:
                 yield Gap(
@@ -146,7 +147,7 @@ class SearchEvidence(Evidence):
             id_decides = anywhere and position not in undecided
             watched = [i for i in subject.identifiers if i.ends_with_account or not subject.returned]
             if watched and all(i.weak and not (i.is_id and id_decides) for i in watched):
-                yield self._ids[position]
+                yield self.request_ids[position]
 
     def _requests(self, report: Report) -> Iterator[model.RequestResult]:
         findings, gaps, layer_of = report.findings, report.gaps, {s.name: s.layer for s in report.stores}
@@ -159,7 +160,9 @@ class SearchEvidence(Evidence):
         # One open gap per store decides as all of them would, and there may be 10,000 requests.
         common = list({g.store: g for g in gaps if g.requests is None and g.accepted is None}.values())
         layers = {run.store.name: layer for run, layer in zip(self._runs, layer_of.values(), strict=True)}
-        for position, (request_id, subject) in enumerate(zip(self._ids, self.subjects.each, strict=True)):
+        for position, (request_id, subject) in enumerate(
+            zip(self.request_ids, self.subjects.each, strict=True)
+        ):
             found, open_gaps = own_findings[request_id], common + own_gaps[request_id]
             yield model.RequestResult(
                 id=request_id,

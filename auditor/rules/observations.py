@@ -9,6 +9,7 @@ import numpy as np
 from afterdelete.auditor.engine.tally import Result, Unread, add_fields
 from afterdelete.auditor.matching.edits import Array
 from afterdelete.auditor.rules.readings import Side
+from afterdelete.auditor.search.marks import Mark
 from afterdelete.auditor.search.results import SHOWN_KEYS, Matches
 from afterdelete.connectors import Depth
 
@@ -37,7 +38,7 @@ class RecordKey(NamedTuple):
     """A record's key if it may be shown, and its unmasked place for `--reveal`."""
 
     key: str | None
-    exact: tuple[str, str] | None
+    exact: Mark | None
 
 
 @dataclass

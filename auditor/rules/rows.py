@@ -12,14 +12,14 @@ import numpy as np
 
 from afterdelete.auditor.base.errors import nearest
 from afterdelete.auditor.engine.tally import grouped
-from afterdelete.auditor.matching.characters import decode
 from afterdelete.auditor.matching.edits import Array
-from afterdelete.auditor.matching.masker import Masker, spelled
+from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.rules import values
 from afterdelete.auditor.rules.kinds import KeyFields, Where
 from afterdelete.auditor.rules.observations import FACT, BatchFacts, Breach, Observed, RecordKey, is_among
 from afterdelete.auditor.rules.readings import Checklist, Reading
 from afterdelete.auditor.rules.times import moments
+from afterdelete.auditor.search.marks import Mark, key_text
 from afterdelete.auditor.search.results import SHOWN_KEYS
 from afterdelete.connectors import Depth, Location, Table
 from afterdelete.reports.model import GapReason
@@ -234,9 +234,7 @@ class Line:
 
 
 def spot_of(location: Location, key: Any, masker: Masker, reveal: bool) -> RecordKey:
-    is_line = isinstance(key, Line)
-    record = f"line {key.number}" if is_line else f"row {decode(key) if isinstance(key, bytes) else key}"
-    return RecordKey(
-        None if key is None or is_line else masker.row_key(key),
-        (spelled(location), "" if key is None else record) if reveal else None,
-    )
+    if isinstance(key, Line):
+        return RecordKey(None, Mark(location, line=key.number) if reveal else None)
+    shown = None if key is None else masker.row_key(key)
+    return RecordKey(shown, Mark(location, key_text(key)) if reveal else None)

@@ -7,6 +7,8 @@ from functools import lru_cache
 
 from afterdelete.auditor.search.labels import simplified
 
+#: A field that is one address.
+EMAIL = re.compile(rb"\s*[\w.+'-]{1,64}@[\w.-]{3,255}\s*")
 _PEOPLE = (
     "user|customer|client|member|account|person|patient|subscriber|employee|profile|contact|buyer|student"
     "|kunden?|(?:be)?nutzer|mitglied(?:er|s)?|mitarbeiter|utilisateur|membre|abonne|cliente|usuario|socio|miembro"

@@ -8,7 +8,7 @@ from functools import cache, lru_cache, partial
 
 from afterdelete.auditor.config.keys import StoreKeys
 from afterdelete.auditor.matching.characters import fold
-from afterdelete.auditor.matching.identifiers import CONTROL, Identifier, Origin
+from afterdelete.auditor.matching.identifiers import CONTROL, Identifier, Kind, Origin
 from afterdelete.auditor.search.field_roles import is_named_for_a_person
 from afterdelete.auditor.search.labels import simplified
 from afterdelete.connectors.formats.records.tree import is_value_name
@@ -60,6 +60,7 @@ class IdPlaces:
                 self._ids[fold(identifier.value)].append(identifier)
         self._lengths = {len(value) for value in self._ids}
         self.requests_with_id = {i.request for found in self._ids.values() for i in found}
+        self.requests_with_email = {i.request for i in identifiers if i.kind is Kind.EMAIL}
 
     def with_ids(self, identifiers: Sequence[Identifier]) -> "IdPlaces":
         return IdPlaces(self._keys, identifiers)

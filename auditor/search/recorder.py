@@ -7,17 +7,18 @@ from typing import Any
 
 from afterdelete.auditor.config.policy import ExemptionKeys
 from afterdelete.auditor.engine.tally import grouped
-from afterdelete.auditor.matching.characters import decode
 from afterdelete.auditor.matching.confirmation import Touch
-from afterdelete.auditor.matching.masker import Masker, spelled
+from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.matching.spelling import Doubt, How
 from afterdelete.auditor.search.exemptions import Cover, cover_of
+from afterdelete.auditor.search.marks import Cells, Mark, Stretch, key_text
 from afterdelete.auditor.search.records import Judged
 from afterdelete.auditor.search.results import SHOWN_KEYS, FindingKey, Matched, Matches
 from afterdelete.auditor.search.status import Outcome
 from afterdelete.connectors import Location
 from afterdelete.connectors.formats.frames import Frame
+from afterdelete.reports.model import Status
 
 #: Each finding's last record, and whether it failed.
 Reported = dict[FindingKey, tuple[int, bool]]
@@ -33,6 +34,10 @@ class Spot:
     key: Any = None
     line: int | None = None
     shows_line: bool = False
+    #: The rest is for a `Mark`. This is a row's position in its batch.
+    row: int | None = None
+    fields: Cells = ()
+    document: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -58,14 +63,19 @@ class Recorder:
                 judged.hit, judged.columns, replace(spot, aliases=[*spot.aliases, *judged.tables])
             )
             key = self._key(identifier.request, identifier.kind.reported, spot, cover, match.touch)
+            if (bearer := judged.bearer).has_only_the_name:
+                key = key._replace(owner=bearer.owner)
             matches, fails = matched.findings[key], outcome is Outcome.FAIL
+            if self.reveal:
+                status = Status.FAIL if fails else Status.REVIEW
+                matches.exact.add(_mark(spot, judged.stretches)._replace(status=status, how=match.how))
             # What was learned is not "as given".
             matches.hows.update([match.how] if identifier.step is None or match.how is not How.EXACT else ())
             if identifier.step is not None:
                 matches.hows.add(How.LEARNED)
                 matches.steps.add(identifier.step)
-            if judged.owner is not None and len(matches.owners) < 2:
-                matches.owners.add(judged.owner)
+            if bearer.owner is not None and len(matches.owners) < 2:
+                matches.owners.add(bearer.owner)
             if isinstance(outcome, Doubt):
                 matches.doubts.add(outcome)
             last, failed = reported.get(key, (-1, False))
@@ -80,11 +90,11 @@ class Recorder:
             reported[key] = (spot.line or 0, fails)
 
     def linked(
-        self, request: int, tie: StrEnum, spot: Spot, columns: Sequence[str]
+        self, request: int, tie: StrEnum, spot: Spot, columns: Sequence[str], at: Sequence[Stretch] = ()
     ) -> tuple[FindingKey, Matches]:
         """For a record that a snapshot leads to. An exemption of any of these columns covers it."""
         exempting = {position for column in self._cover(None, columns, spot) for position in column}
-        self._note(where := Matches(), spot)
+        self._note(where := Matches(exact={_mark(spot, at)} if self.reveal else set()), spot)
         return self._key(request, tie, spot, (tuple(sorted(exempting)),) if exempting else ()), where
 
     def _column(self, location: Location) -> str:
@@ -119,8 +129,22 @@ class Recorder:
             matches.lines.add(line)
         if row is not None and len(matches.rows) < SHOWN_KEYS and (shown := self.masker.row_key(row)):
             matches.rows.add(shown)
-        if self.reveal:
-            key = decode(row) if isinstance(row, bytes) else row
-            matches.exact.add(
-                (spelled(spot.location), f"line {line}" if line else "" if key is None else f"row {key}")
-            )
+
+
+def _mark(spot: Spot, stretches: Sequence[Stretch]) -> Mark:
+    frame, cell = spot.frame, spot.frame.cell
+    row = (cell.row and cell.row[1]) if cell else spot.row
+    own = frame.batch if row is not None else None
+    return Mark(
+        spot.location,
+        key_text(cell.key if cell else spot.key),
+        spot.line if spot.shows_line else None,
+        frame.depth,
+        cells=tuple((n, column[row or 0]) for n, column in zip(own.names, own.columns, strict=False))
+        if own
+        else spot.fields,
+        is_a_row=bool(own),
+        stretches=() if cell else tuple(stretches),
+        level=frame.level,
+        document=spot.document,
+    )

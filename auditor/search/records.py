@@ -7,14 +7,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import NamedTuple
 
 from afterdelete.auditor.matching.characters import encode
 from afterdelete.auditor.matching.identifiers import Kind
 from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.matching.spelling import Doubt
-from afterdelete.auditor.search.field_roles import FieldRole, is_people_table, role_of
+from afterdelete.auditor.search.field_roles import EMAIL, FieldRole, is_people_table, role_of
 from afterdelete.auditor.search.id_places import IdPlaces
 from afterdelete.auditor.search.labels import name_part, simplified, speaks_of_a_phone
+from afterdelete.auditor.search.marks import Stretch
 from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.auditor.search.status import InIdField, Outcome, PlacedHit, judge
 from afterdelete.connectors import Location
@@ -24,7 +26,7 @@ from afterdelete.connectors.formats.records.reader import Span
 #: In a text, hits support each other only this far apart: a whole database may be one line.
 LINE_REACH = 4096
 
-_EMAIL = re.compile(r"\s*[\w.+-]{1,64}@[\w.-]{3,255}\s*")
+_EMAIL = re.compile(EMAIL.pattern.decode())
 _NO_VALUE = {"", "null", "none", "nil", "\\n", "nan", "~"}
 _WORD = re.compile(r"[^\W\d][\w.-]*(?: (?i:id)\b)?")
 #: After a declared name: a value of its own, unless a list goes on to the hit.
@@ -40,7 +42,23 @@ _OF_A_LOGIN = re.compile(
     r"(?<![a-z])(?:user_?name|users?|login|handle|screen_name|author|owner|actor|home)\Z"
 )
 
+_FULL_NAME = re.compile(r"(?:(?:full|display|real|legal)_?)?name")
+
 Placed = tuple[Hit, Place]
+
+
+class Bearer(NamedTuple):
+    """Whose record a name or a phone stands in, as checksums."""
+
+    #: 0 is the subject, under whichever of their ids or addresses.
+    owner: int | None = None
+    #: It is a name, and nothing else in the record points to the subject.
+    has_only_the_name: bool = False
+    #: If the record is moreover a person's own, under that name: their id and their email address.
+    person: tuple[int, ...] = ()
+
+
+_NO_BEARER = Bearer()
 
 
 @dataclass(frozen=True)
@@ -51,12 +69,13 @@ class Judged:
     record: int
     #: The columns that the hit spans.
     columns: Sequence[str] = ()
-    #: For a name or a phone, a checksum of the record's owner, if it has one.
-    owner: int | None = None
+    bearer: Bearer = _NO_BEARER
     #: In a text, the names under which its record stands.
     tables: Sequence[str] = ()
     #: In a text, where it stands.
     place: Place | None = None
+    #: Only for `--reveal` and `remedy`.
+    stretches: Sequence[Stretch] = ()
 
 
 def names_of(location: Location, aliases: Sequence[str] = ()) -> list[str]:
@@ -104,8 +123,7 @@ class RecordJudge:
                     placed.append((Hit(identifier, *span, match), replace(place, last=other)))
         return sorted(placed, key=lambda pair: (pair[0].start, pair[0].end))
 
-    def judged(self, placed: Sequence[Placed], reach: int) -> Iterator[tuple[Outcome | Doubt, int | None]]:
-        """The outcome and the owner of each."""
+    def judged(self, placed: Sequence[Placed], reach: int) -> Iterator[tuple[Outcome | Doubt, Bearer]]:
         sightings = [
             PlacedHit(hit, self._in_id_field(hit, place), _is_labelled(hit, place)) for hit, place in placed
         ]
@@ -127,15 +145,25 @@ class RecordJudge:
             outcome = judge(sighting, near, by_id is not None, self._places)
             if outcome is Outcome.SKIPPED and self._may_be_an_id(place):
                 outcome = Doubt.WEAK
-            owner = None
+            bearer = _NO_BEARER
             if hit.identifier.kind in (Kind.NAME, Kind.PHONE) and (
                 field := by_id or owner_of(place.record, False)
             ):
-                # 0 is the subject, under whichever of their ids or addresses.
-                owner = (
-                    0 if (request, field) in with_hits else zlib.crc32(encode(field.value.strip().lower()))
-                )
-            yield outcome, owner
+                owner = 0 if (request, field) in with_hits else _checksum(field)
+                is_alone = bool(owner) and all(map(_could_be_a_namesakes, near))
+                bearer = Bearer(owner, is_alone, self._person(place) if is_alone else ())
+            yield outcome, bearer
+
+    def _person(self, place: Place) -> tuple[int, ...]:
+        """The id and the address of whoever has this field as their own name."""
+        *outer, title = place.field.path or [""]
+        is_their_name = name_part(title) or (place.is_whole and _FULL_NAME.fullmatch(simplified(title)))
+        if not is_their_name or role_of(place.field.name) is FieldRole.THIRD_PARTY:
+            return ()
+        beside = [f for f in place.record.fields if f.path and [*f.path[:-1]] == outer and is_filled(f.value)]
+        ids = [f for f in beside if role_of(f.path[-1]) is FieldRole.OWN_ID and self._holds_ids(f.path)]
+        emails = [f for f in beside if role_of(f.path[-1]) is FieldRole.OWNER and _EMAIL.fullmatch(f.value)]
+        return (_checksum(ids[0]), _checksum(emails[0])) if ids and emails else ()
 
     def _in_id_field(self, hit: Hit, place: Place) -> InIdField:
         fills_it, is_short_id = (
@@ -191,6 +219,17 @@ class RecordJudge:
             for text in (place.before, place.after, place.titles * is_a_cell)
             for word in _WORD.finditer(text)
         )
+
+
+def _checksum(field: Field) -> int:
+    return zlib.crc32(encode(field.value.strip().lower()))
+
+
+def _could_be_a_namesakes(sighting: PlacedHit) -> bool:
+    """A short number that is no id is in any record."""
+    hit = sighting.hit
+    is_stray = hit.identifier.is_number and hit.match.weak and sighting.in_id_field is InIdField.NO
+    return hit.identifier.kind is Kind.NAME or is_stray
 
 
 def _is_labelled(hit: Hit, place: Place) -> bool:

@@ -10,7 +10,9 @@ from afterdelete.auditor.matching.confirmation import Touch
 from afterdelete.auditor.matching.identifiers import Kind
 from afterdelete.auditor.matching.spelling import Doubt
 from afterdelete.auditor.search.exemptions import Cover
+from afterdelete.auditor.search.marks import Mark, with_status
 from afterdelete.connectors import Advice, Depth, Lifetime
+from afterdelete.reports.model import Status
 
 SHOWN_KEYS = 20
 
@@ -30,6 +32,8 @@ class FindingKey(NamedTuple):
     cover: Cover = ()
     lifetime: Lifetime = Lifetime()
     advice: Advice = Advice()
+    #: For a name, a checksum of its record's owner, until it is known whether that is a namesake.
+    owner: int | None = None
 
     def revised(self, request: int, revision: Revision) -> "FindingKey":
         return self._replace(
@@ -56,8 +60,8 @@ class Matches:
     steps: set[int] = field(default_factory=set)
     #: Masked. For rows that were changed, the columns that still hold their values from before.
     kept: set[str] = field(default_factory=set)
-    #: Unmasked (location, row or line). Filled only for `--reveal`.
-    exact: set[tuple[str, str]] = field(default_factory=set, repr=False)
+    #: Filled only for `--reveal` and `remedy`.
+    exact: set[Mark] = field(default_factory=set, repr=False)
 
     def add(self, other: "Matches", again: bool = False) -> None:
         """`again`: the other is a second reading of the same records."""
@@ -81,6 +85,10 @@ def first_keys(keys: set[str]) -> list[str]:
 class Matched(Result):
     findings: dict[FindingKey, Matches] = field(default_factory=lambda: defaultdict(Matches))
     lookalikes: set[tuple[int, Kind, Touch]] = field(default_factory=set)
+    #: By request, the checksums of the ids and addresses of other people who have the same name.
+    namesakes: set[tuple[int, int]] = field(default_factory=set, repr=False)
+    #: For `remedy`: all that certainly ties a record to a snapshot, of which a finding names only one.
+    ties: dict[FindingKey, Matches] = field(default_factory=lambda: defaultdict(Matches), repr=False)
     id_fields_seen: set[str] = field(default_factory=set)
     #: By masked column or folder.
     skipped_numbers: Counter[str] = field(default_factory=Counter)
@@ -103,6 +111,9 @@ class Matched(Result):
         for key, matches in self.findings.items():
             if (request := revision.position(key.request)) is not None:
                 new.findings[key.revised(request, revision)].add(matches)
+        new.namesakes = {
+            (now, owner) for then, owner in self.namesakes if (now := revision.position(then)) is not None
+        }
         for then, kind, touch in self.lookalikes:
             if (request := revision.position(then)) is not None:
                 new.lookalikes.add((request, kind, touch))
@@ -117,6 +128,7 @@ class Matched(Result):
         for key, matches in self.findings.items():
             if key.touch and any(t.explains(key.touch) for t in lookalikes[key.request, key.kind]):
                 doubtful, doubts = matches.failing + matches.doubtful, {*matches.doubts, Doubt.JOINED}
-                matches = replace(matches, failing=0, doubtful=doubtful, doubts=doubts)
+                exact = with_status(matches.exact, Status.REVIEW)
+                matches = replace(matches, failing=0, doubtful=doubtful, doubts=doubts, exact=exact)
             settled[key._replace(touch=None)].add(matches)
         return settled

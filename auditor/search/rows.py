@@ -13,6 +13,7 @@ from afterdelete.auditor.matching.characters import decode, encode
 from afterdelete.auditor.matching.edits import Array
 from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.search.labels import may_label_a_name, name_part
+from afterdelete.auditor.search.marks import Stretch
 from afterdelete.auditor.search.records import Judged, Placed, RecordJudge
 from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.auditor.search.status import Outcome
@@ -62,6 +63,18 @@ def cells_at(table: Table, offsets: Sequence[int]) -> list[tuple[int, str, int]]
         (cell // width, table.names[cell % width], offset - int(starts[cell]))
         for cell, offset in zip(cells, offsets, strict=True)
     ]
+
+
+def stretches_at(table: Table, spans: Sequence[Span]) -> Iterator[list[Stretch]]:
+    """For each span, its part of every cell that it touches."""
+    starts, width = _cell_starts(table) if spans else np.zeros(0, np.int64), len(table.columns)
+    for start, end in spans:
+        first, last = (np.searchsorted(starts, [start, max(end - 1, start)], "right") - 1).tolist()
+        own = []
+        for cell in range(first, last + 1):
+            text, at = table.columns[cell % width][cell // width], int(starts[cell])
+            own.append(Stretch(table.names[cell % width], text, max(start - at, 0), min(end - at, len(text))))
+        yield [stretch for stretch in own if stretch.matched]
 
 
 def without_live_copies(table: Table, hits: list[Hit]) -> list[Hit]:
@@ -136,7 +149,7 @@ class Rows:
             *without_live_copies(table, [h for h in {h for h, _ in placed} - {*hits} if counts(h)]),
         }
         placed = [pair for pair in placed if pair[0] in kept]
-        for (hit, place), (outcome, owner) in zip(placed, self.judge.judged(placed, len(data)), strict=True):
+        for (hit, place), (outcome, bearer) in zip(placed, self.judge.judged(placed, len(data)), strict=True):
             (row, first), last = (
                 divmod(self._cell(hit.start), self._width),
                 self._cell(hit.end - 1) % self._width,
@@ -144,7 +157,7 @@ class Rows:
             columns = [*table.names[first : last + 1]]
             if place.last and place.last.path[:1] and (title := place.last.path[0]) in self._titles:
                 columns.append(table.names[self._titles.index(title)])
-            yield Judged(hit, outcome, row, list(dict.fromkeys(columns)), owner)
+            yield Judged(hit, outcome, row, list(dict.fromkeys(columns)), bearer)
 
     def _places(self, spans: Sequence[Span]) -> list[Place]:
         by_row = defaultdict(list)

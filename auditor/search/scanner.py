@@ -23,6 +23,7 @@ from afterdelete.auditor.matching.row_search import RowSearch
 from afterdelete.auditor.matching.spelling import Doubt, How
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.search.id_places import IdPlaces
+from afterdelete.auditor.search.marks import document_in, fields_at, in_line
 from afterdelete.auditor.search.recorder import Recorder, Reported, Spot
 from afterdelete.auditor.search.records import LINE_REACH, Judged, RecordJudge, names_of
 from afterdelete.auditor.search.results import FindingKey, Matched, Matches, Presumption
@@ -31,6 +32,7 @@ from afterdelete.auditor.search.rows import (
     Rows,
     cells_at,
     is_in_live_cells,
+    stretches_at,
     with_names_together,
     without_live_copies,
 )
@@ -141,7 +143,8 @@ class IdentifierScanner(Scanner):
 
     def take_table(self, table: Table) -> None:
         size = table.size
-        self._parts(table.location, parts_of_table(table, self.frame(table.depth, size)))
+        frame = replace(self.frame(table.depth, size), batch=None if table.salvage else table)
+        self._parts(table.location, parts_of_table(table, frame))
         if not table.salvage:
             self.count(table.location, Amount(rows=len(table), size=size))
         self.pulse(size)
@@ -186,6 +189,19 @@ class IdentifierScanner(Scanner):
     def reconsidered(self, judged: Judged, location: Location, frame: Frame, table: Table | None) -> Judged:
         """For a scanner that knows more of whose a record is."""
         return judged
+
+    def is_someone_else(self, judged: Judged, location: Location, frame: Frame, table: Table | None) -> bool:
+        """Of a person's own record, with an id and an address that are none of the request's."""
+        return judged.hit.identifier.request in self.places.requests_with_id
+
+    def _reconsidered(self, judged: Judged, location: Location, frame: Frame, table: Table | None) -> Judged:
+        request, person = judged.hit.identifier.request, judged.bearer.person
+        is_comparable = (
+            person and request in self.places.requests_with_email and not (table and table.salvage)
+        )
+        if is_comparable and self.is_someone_else(judged, location, frame, table):
+            self.tally.of(Matched).namesakes.update((request, checksum) for checksum in person)
+        return self.reconsidered(judged, location, frame, table)
 
     def after_rows(
         self, table: Table, data: bytes, frame: Frame, keys: Sequence[Hit], judged: Sequence[Judged]
@@ -273,18 +289,21 @@ class IdentifierScanner(Scanner):
         hits, keys = self._search(data, table.location, frame, blobs, None, table.salvage, over_rows)
         rows = Rows(table, self._judge(table.location, table.aliases), self._names, self._parts_so_far)
         counts = partial(self._counts, location=table.location, frame=frame, salvage=table.salvage)
-        for judged in rows.judged(without_live_copies(table, hits), counts) if len(table) else ():
+        each = list(rows.judged(without_live_copies(table, hits), counts)) if len(table) else []
+        if self.reveal:
+            stretches = stretches_at(table, [(judged.hit.start, judged.hit.end) for judged in each])
+            each = [replace(judged, stretches=at) for judged, at in zip(each, stretches, strict=True)]
+        for judged in each:
             if not is_in_live_cells(table, data, judged):
-                own = self.reconsidered(judged, table.location, frame, table)
+                own = self._reconsidered(judged, table.location, frame, table)
                 cells[judged.record, judged.columns[0]].append(own)
         around = (
             replace(frame, may_be_foreign=True) if table.salvage and table.salvage.may_be_foreign else frame
         )
         for (row, column), found in cells.items():
             key = table.keys[row] if table.keys else None
-            self.recorder.record(
-                self.tally.of(Matched), found, Spot(table.location.inside(column), around, table.aliases, key)
-            )
+            spot = Spot(table.location.inside(column), around, table.aliases, key, row=row)
+            self.recorder.record(self.tally.of(Matched), found, spot)
         self.after_rows(table, data, frame, keys, [j for found in cells.values() for j in found])
         for blob, (row, column, at) in zip(blobs, cells_at(table, [b.start for b in blobs]), strict=True):
             key = table.keys[row] if table.keys else None
@@ -305,12 +324,15 @@ class IdentifierScanner(Scanner):
                 hits, keys = self._search(window.data, location, frame, blobs, window)
             text.move_to(window)
             each = text.judged(hits, partial(self._counts, location=location, frame=frame))
-            found = [self.reconsidered(judged, location, frame, None) for judged in each]
+            found = [self._reconsidered(judged, location, frame, None) for judged in each]
             for judged in found:
                 place = location.inside(column) if (column := text.shown_column(judged)) else location
                 # A blob is one record, however many lines it has.
                 line = None if frame.cell else judged.record
                 spot = Spot(place, frame, frame.aliases, line=line, shows_line=plain.has_lines)
+                if self.reveal and judged.place:
+                    spot = replace(spot, fields=fields_at(judged.place), document=document_in(window))
+                    judged = replace(judged, stretches=in_line(window, judged.hit.start, judged.hit.end))
                 self.recorder.record(self.tally.of(Matched), [judged], spot, reported)
             self.after_window(plain, window, frame, keys, found, text)
             for blob in sorted(blobs):

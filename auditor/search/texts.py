@@ -70,12 +70,12 @@ class Text:
         placed = self._judge.placed(hits, suspects, self.places, self._names)
         placed = [(hit, place) for hit, place in placed if hit in given or counts(hit)]
         line, counted = self.line, window.low
-        for (hit, place), (outcome, owner) in zip(
+        for (hit, place), (outcome, bearer) in zip(
             placed, self._judge.judged(placed, LINE_REACH), strict=True
         ):
             if window.low <= hit.start < window.high:
                 line, counted = line + window.data.count(b"\n", counted, hit.start), hit.start
-                yield Judged(hit, outcome, line, place.columns, owner, place.record.row.path, place)
+                yield Judged(hit, outcome, line, place.columns, bearer, place.record.row.path, place)
 
     @property
     def titles(self) -> Sequence[str]:

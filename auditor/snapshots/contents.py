@@ -175,6 +175,8 @@ class RequestSnapshot(_Hidden):
     before: dict[str, int] = {}
     #: By store, why the snapshot may be missing something there.
     unread: dict[str, str] = {}
+    #: By store, the location and the reason of each gap, where `unread` is about nothing else.
+    gaps: dict[str, list[tuple[str, str]]] = {}
     bounds_hit: list[str] = []
     #: The day of the backup that stood in for a live store.
     backup_made: dt.date | None = None

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Literal
 
+from afterdelete.auditor.base.clock import today
 from afterdelete.auditor.config.file import Config
 from afterdelete.auditor.config.keys import LinkKeys, StoreKeys
+from afterdelete.auditor.evidence.gaps import names_gap
 from afterdelete.auditor.matching.identifiers import Identifier
 from afterdelete.auditor.matching.spelling import Doubt
 from afterdelete.auditor.requests.subjects import Subjects
@@ -38,6 +41,7 @@ class _Correction:
         kept = {
             "steps": list(self._with_doubts(snapshot.steps, identifiers)),
             "learned": learned,
+            "unread": {s: why for s, why in snapshot.unread.items() if not self._accepts(snapshot, s)},
             "anchors": [self._relinked(anchor) for anchor in snapshot.anchors if anchor.step in standing],
             "keys": [
                 key
@@ -50,6 +54,13 @@ class _Correction:
             },
         }
         return snapshot.model_copy(update=kept)
+
+    def _accepts(self, snapshot: RequestSnapshot, store: str) -> bool:
+        """Whatever their counts, since the person's own files were still there at the time."""
+        entries = [entry for entry in self.config.accepted_gaps if today() <= (entry.expires or date.max)]
+        return store in snapshot.gaps and all(
+            any(names_gap(entry, store, *gap) for entry in entries) for gap in snapshot.gaps[store]
+        )
 
     def _standing(self, snapshot: RequestSnapshot) -> tuple[set[int], list[LearnedValue]]:
         """The steps and the values that can still be reached. Each may lead to more of the other."""

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 from afterdelete.auditor.engine.store_run import StoreRun
 from afterdelete.auditor.matching.spelling import Doubt, How
+from afterdelete.auditor.search.marks import with_status
 from afterdelete.auditor.search.results import Matched
 from afterdelete.auditor.snapshots.index import SnapshotIndex
 from afterdelete.auditor.snapshots.ownership import Owner
 from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces, store_of
 from afterdelete.connectors import Depth
+from afterdelete.reports.model import Status
 
 _HOWS = {
     Tie.ROW: How.LINK,
@@ -45,6 +47,10 @@ def settle(runs: Sequence[StoreRun], index: SnapshotIndex) -> Counter[tuple[int,
             records[sighting.request, run.store.name] += sighting.count * (
                 is_certain and not sighting.is_identified
             )
+            for clue, (_, doubt) in rulings:
+                clue.where.exact = with_status(clue.where.exact, Status.REVIEW if doubt else Status.FAIL)
+                if clue.where.exact and not doubt:
+                    run.tally.of(Matched).ties[clue.key].add(clue.where)
             for clue, (step, doubt) in _reported(sighting, rulings):
                 matches = run.tally.of(Matched).findings[clue.key]
                 matches.add(clue.where)

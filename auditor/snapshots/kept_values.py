@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
+from afterdelete.auditor.search.field_names import is_housekeeping, is_personal
 from afterdelete.auditor.snapshots.contents import KnownRow
-from afterdelete.auditor.snapshots.field_names import is_housekeeping, is_personal
 
 #: A shorter value may be a stranger's too, by chance.
 SHORTEST_MARK = 8

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from afterdelete.auditor.matching.identifiers import Identifier
 from afterdelete.auditor.search.field_roles import FieldRole, claiming_roles, is_people_table, plain, role_of
 from afterdelete.auditor.search.id_places import IdPlaces
+from afterdelete.auditor.search.marks import Stretch
 from afterdelete.auditor.search.recorder import Recorder, Spot
 from afterdelete.auditor.snapshots import fields
 from afterdelete.auditor.snapshots.fields import Fields
@@ -37,6 +38,17 @@ class Lead:
     uses: list[tuple[str, Use, bool]] = field(default_factory=list)
     #: The person's own key where no link leads, each with its column.
     mentions: list[tuple[str, Use]] = field(default_factory=list)
+    #: By request, tie and column. Only for `--reveal` and `remedy`.
+    stretches: dict[tuple[int, Tie, str], list[Stretch]] = field(default_factory=lambda: defaultdict(list))
+
+    def note(self, found: Item | Identifier | Use | None, at: Sequence[Stretch]) -> None:
+        """For a record of a text. None is a value that may be the key of any of its links."""
+        if isinstance(found, Item):
+            self.stretches[found.request, found.tie, ""] += at
+        elif not isinstance(found, Identifier):
+            uses = [found] if found else [*(own[1] for own in self.uses), *(own[1] for own in self.mentions)]
+            for request in {use.request for use in uses}:
+                self.stretches[request, Tie.ROW, ""] += at
 
 
 @dataclass
@@ -162,7 +174,7 @@ class Leads:
         if column in lead.undeclared_columns:
             return
         sighting.clues.append(
-            clue := self._clue(sighting.request, Tie.ROW, spot, names.get(column, column), own)
+            clue := self._clue(sighting.request, Tie.ROW, spot, names.get(column, column), own, lead)
         )
         kept = {column: weight for column, weight in known.kept.items() if column not in lead.named_columns}
         if not any(clue.key.cover):
@@ -191,10 +203,10 @@ class Leads:
                 if not same:
                     continue
                 if sighting.owner in (Owner.SUBJECT, Owner.NOBODY):
-                    yield self._clue(sighting.request, tie, spot, column, own, same)
+                    yield self._clue(sighting.request, tie, spot, column, own, lead, same)
                 elif tie is Tie.KEY:
                     if kept := tuple(self._keys_elsewhere(traces, sighting, same, own, is_nobodys)):
-                        yield self._clue(sighting.request, tie, spot, column, own, kept)
+                        yield self._clue(sighting.request, tie, spot, column, own, lead, kept)
                 elif tie is not Tie.PARAPHRASE:
                     traces.shared.update(same)
                     self.shared.update(same)
@@ -220,13 +232,21 @@ class Leads:
                 yield item
 
     def _clue(
-        self, request: int, tie: Tie, spot: Spot, column: str, own: Fields, items: tuple[Item, ...] = ()
+        self,
+        request: int,
+        tie: Tie,
+        spot: Spot,
+        column: str,
+        own: Fields,
+        lead: Lead,
+        items: tuple[Item, ...] = (),
     ) -> Clue:
         spot = replace(spot, location=spot.location.inside(column)) if column else spot
         # A row that is kept for one of its columns keeps its keys and its vector too.
         is_of_row = tie in (Tie.ROW, Tie.KEY, Tie.VECTOR)
         columns = [name for name, _ in own.own if name] if is_of_row else [column] if column else []
-        return Clue(*self.recorder.linked(request, tie, spot, columns), items)
+        at = lead.stretches.get((request, tie, "" if spot.line else column), ())
+        return Clue(*self.recorder.linked(request, tie, spot, columns, at), items)
 
 
 def _id_column(own: Fields, key: bytes) -> str | None:

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 
 from afterdelete.auditor.matching.characters import decode
 from afterdelete.auditor.search import field_roles
-from afterdelete.auditor.search.field_roles import FieldRole, TableSort, plain, role_of
-from afterdelete.auditor.snapshots.contents import Basis, Columns, LinkedKey
-from afterdelete.auditor.snapshots.field_names import (
+from afterdelete.auditor.search.field_names import (
     names_a_shared_thing,
     names_a_stranger,
     names_an_own_thing,
     words_of,
 )
+from afterdelete.auditor.search.field_roles import FieldRole, TableSort, plain, role_of
+from afterdelete.auditor.snapshots.contents import Basis, Columns, LinkedKey
 from afterdelete.auditor.snapshots.index import FRAMEWORK
 from afterdelete.auditor.snapshots.linked_rows import refer
 from afterdelete.auditor.snapshots.ownership import NOBODY, Owner

@@ -1,15 +1,20 @@
 """Whose a record is, as far as its own fields say."""
 
-import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from afterdelete.auditor.search.field_roles import FieldRole, is_byline, is_people_table, plain, role_of
+from afterdelete.auditor.search.field_roles import (
+    EMAIL,
+    FieldRole,
+    is_byline,
+    is_people_table,
+    plain,
+    role_of,
+)
 from afterdelete.auditor.snapshots.digests import Digester
 from afterdelete.auditor.snapshots.fields import Fields
 
-EMAIL = re.compile(rb"\s*[\w.+'-]{1,64}@[\w.-]{3,255}\s*")
 #: What frameworks and forms write where they have no owner.
 NOBODY = set(b"0 -1 system assistant user human ai bot unknown anonymous deleted default".split())
 

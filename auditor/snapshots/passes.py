@@ -113,8 +113,8 @@ class _Pass:
                 snapshots[n].bounds_hit.append(f"The snapshot stopped at {MOST_VALUES:,} learned values.")
         return snapshots
 
-    def unread(self, gaps: Iterable[Gap]) -> dict[str, str]:
-        """By store, why the snapshot may be missing something there."""
+    def unread(self, gaps: Iterable[Gap]) -> tuple[dict[str, str], dict[str, list[tuple[str, str]]]]:
+        """By store, why the snapshot may be missing something there, and the gaps, if they are all of it."""
         names = {name: run.store.name for run, name in self.readout.named_runs}
         unread = {store: self.readout.masker.label(problem) for store, problem in self.schema.problems}
         for run in self.readout.runs:
@@ -123,12 +123,12 @@ class _Pass:
                 unread.setdefault(store, "The store that this is a backup of was not read.")
             if problems := run.tally.of(Traces).problems:
                 unread.setdefault(store, f"The snapshot could not follow a key into {min(problems)}")
-        for gap in gaps:
-            if not gap.accepted and gap.reason not in _HARMLESS:
-                unread.setdefault(
-                    names[gap.store], f"The snapshot met a gap here: {GAPS[gap.reason].lower()}."
-                )
-        return unread
+        met: dict[str, list[tuple[str, str]]] = {}
+        for gap in (gap for gap in gaps if not gap.accepted and gap.reason not in _HARMLESS):
+            if (store := names[gap.store]) not in unread:
+                unread[store], met[store] = f"The snapshot met a gap here: {GAPS[gap.reason].lower()}.", []
+            met.get(store, []).append((gap.location, gap.reason))
+        return unread, met
 
 
 def _live_rows_first(found: Found) -> tuple[object, ...]:
@@ -193,12 +193,12 @@ def take(
         index = SnapshotIndex(digester, snapshots, asked, sidecars=last.sidecars)
 
     readout, records = last.readout, settle(last.readout.runs, index)
-    unread = last.unread(SearchEvidence(readout, subjects, Traced(index, records)).report().gaps)
+    unread, gaps = last.unread(SearchEvidence(readout, subjects, Traced(index, records)).report().gaps)
     snapshots = last.snapshots(
         empty, printer, chain(shared, *(run.tally.of(Traces).shared for run in readout.runs))
     )
     for n, snapshot in snapshots.items():
-        snapshot.unread = unread
+        snapshot.unread, snapshot.gaps = unread, gaps
         snapshot.learned = _accepted(snapshot)
         snapshot.before = {run.store.name: records[n, run.store.name] for run in readout.runs}
         if (settings := audit.config.paraphrases) and (settings.keep_facts or not is_stored):

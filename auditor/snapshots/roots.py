@@ -11,8 +11,7 @@ from typing import NamedTuple
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.matching.spelling import How
-from afterdelete.auditor.search.field_roles import FieldRole, role_of
-from afterdelete.auditor.snapshots.ownership import EMAIL
+from afterdelete.auditor.search.field_roles import EMAIL, FieldRole, role_of
 from afterdelete.auditor.snapshots.sightings import ReachedRecord, database_name
 from afterdelete.connectors.batches import CELL_SEPARATOR
 

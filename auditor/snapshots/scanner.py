@@ -14,9 +14,11 @@ from afterdelete.auditor.matching.identifiers import Identifier, Kind, Origin
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Hit, Matcher
 from afterdelete.auditor.matching.spelling import Doubt
+from afterdelete.auditor.search.field_roles import is_people_table
+from afterdelete.auditor.search.marks import document_in, fields_at, in_line
 from afterdelete.auditor.search.recorder import Spot
 from afterdelete.auditor.search.records import Judged
-from afterdelete.auditor.search.rows import cells_at
+from afterdelete.auditor.search.rows import cells_at, stretches_at
 from afterdelete.auditor.search.scanner import IdentifierScanner, SearchBrief
 from afterdelete.auditor.search.status import Outcome
 from afterdelete.auditor.search.texts import Text
@@ -35,7 +37,7 @@ from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats.frames import Frame
 from afterdelete.connectors.formats.parts import Plain
 from afterdelete.connectors.formats.records.delimited import line_start
-from afterdelete.connectors.formats.records.places import Record
+from afterdelete.connectors.formats.records.places import Place, Record
 from afterdelete.connectors.formats.records.stretches import line_end
 from afterdelete.connectors.formats.vector_files import is_vector_file
 
@@ -105,24 +107,27 @@ class Tracer(IdentifierScanner):
     def reconsidered(self, judged: Judged, location: Location, frame: Frame, table: Table | None) -> Judged:
         if not needs_its_record(judged) or judged.outcome in (Outcome.SKIPPED, Outcome.COVERED):
             return judged
-
-        def read() -> fields.Fields:
-            if judged.place:
-                return fields.with_outer_row(fields.of_place(judged.place, b""), frame)
-            assert table is not None
-            return fields.with_outer_row(fields.of_row(table, judged.record), frame)
-
-        place = (
-            NamedTable.of_table(table, frame, self.store, self.index.digester)
-            if table
-            else NamedTable.of_text(location, frame)
-        )
+        place, read = self._table_of(location, frame, table), partial(_record_of, judged, frame, table)
         judged = self._holders.reconsidered(self.tally.of(Traces), judged, place, read)
         return (
             replace(judged, outcome=Outcome.COVERED)
             if judged.hit.identifier.origin is Origin.PROBED
             else judged
         )
+
+    def is_someone_else(self, judged: Judged, location: Location, frame: Frame, table: Table | None) -> bool:
+        """The snapshot knows the subject's id, if it found their own row."""
+        request = judged.hit.identifier.request
+        snapshot = self.index.snapshots.get(request)
+        if not (snapshot and any(is_people_table(anchor.home.table) for anchor in snapshot.anchors)):
+            return super().is_someone_else(judged, location, frame, table)
+        claims = self.leads.claims(_record_of(judged, frame, table), self._table_of(location, frame, table))
+        return self.index.circles[request].owner_of(claims) is Owner.OTHER
+
+    def _table_of(self, location: Location, frame: Frame, table: Table | None) -> NamedTable:
+        if table:
+            return NamedTable.of_table(table, frame, self.store, self.index.digester)
+        return NamedTable.of_text(location, frame)
 
     def after_rows(
         self, table: Table, data: bytes, frame: Frame, keys: Sequence[Hit], judged: Sequence[Judged]
@@ -141,11 +146,15 @@ class Tracer(IdentifierScanner):
             return bool(table.salvage) and frame.in_row(table, row, start, end, column).repeats_live()
 
         spans = list(self._spans(data, keys))
+        stretches = stretches_at(table, [span[:2] for span in spans] if self.reveal else [])
         for (start, end, items), (row, column, at) in zip(
             spans, cells_at(table, [s[0] for s in spans]), strict=True
         ):
+            own_stretches = next(stretches, ())
             if not repeats_live(row, column, at, at + end - start):
                 found[row].items[column] += items
+                for request, tie in {(item.request, item.tie) for item in items}:
+                    found[row].stretches[request, tie, column] += own_stretches
         vectors = cache(table.vectors or list)
         for column, cells in self._vector_cells(table, vectors):
             for row, item in self.index.vectors.in_cells(cells):
@@ -166,7 +175,7 @@ class Tracer(IdentifierScanner):
             found[own.record].undeclared_columns.update(map(str.lower, own.columns))
         for row, lead in found.items():
             key = table.keys[row] if table.keys else None
-            spot = Spot(table.location, frame, table.aliases, key)
+            spot = Spot(table.location, frame, table.aliases, key, row=row)
             self.leads.follow(
                 traces, lead, place, spot, partial(fields.of_row, table, row), partial(_at, vectors, row)
             )
@@ -191,13 +200,15 @@ class Tracer(IdentifierScanner):
             *((start, end, None) for start, end in self._watched_values(data, place)),
         ]
         marks = sorted((mark for mark in marks if window.low <= mark[0] < window.high), key=lambda m: m[:2])
-        records: dict[Record, tuple[int, fields.Fields, Lead]] = {}
-        for (at, _, mark), found in zip(marks, text.places([mark[:2] for mark in marks]), strict=True):
+        records: dict[Record, tuple[int, fields.Fields, Lead, Place]] = {}
+        for (at, end, mark), found in zip(marks, text.places([mark[:2] for mark in marks]), strict=True):
             if (row := found.record.row) not in records:
                 own = fields.of_place(found, _line_at(data, at))
                 tables = [*place.names, *row.path]
                 mentions = [("", use) for _, use in self._person_keys.in_fields(own, tables, place.table)]
-                records[row] = at, own, Lead(uses=list(self._uses_in(own, place)), mentions=mentions)
+                records[row] = at, own, Lead(uses=list(self._uses_in(own, place)), mentions=mentions), found
+            if self.reveal:
+                records[row][2].note(mark, in_line(window, at, end))
             if isinstance(mark, Use):
                 records[row][2].mentions.append(("", mark))
             elif isinstance(mark, Item):
@@ -205,9 +216,11 @@ class Tracer(IdentifierScanner):
             elif mark:
                 records[row][2].identifiers.add(mark)
         line, counted = text.line, window.low
-        for at, own, lead in records.values():
+        for at, own, lead, found in records.values():
             line, counted = line + data.count(b"\n", counted, at), at
             spot = Spot(location, frame, frame.aliases, line=line, shows_line=plain_bytes.has_lines)
+            if self.reveal:
+                spot = replace(spot, fields=fields_at(found), document=document_in(window))
             self.leads.follow(traces, lead, place, spot, lambda own=own: own)  # type: ignore[misc]
         self.tally.of(Traces).add(traces)
 
@@ -309,6 +322,13 @@ class Tracer(IdentifierScanner):
             if wanted := asked.get(name):
                 counted = Counter(filter(wanted.__contains__, cells))
                 traces.values.update({(*own, name, cell): count for cell, count in counted.items()})
+
+
+def _record_of(judged: Judged, frame: Frame, table: Table | None) -> fields.Fields:
+    if judged.place:
+        return fields.with_outer_row(fields.of_place(judged.place, b""), frame)
+    assert table is not None
+    return fields.with_outer_row(fields.of_row(table, judged.record), frame)
 
 
 def _line_at(data: bytes, at: int) -> bytes:

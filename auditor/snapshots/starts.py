@@ -5,11 +5,18 @@ from functools import partial
 
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.spelling import Doubt
-from afterdelete.auditor.search.field_roles import FieldRole, TableSort, is_people_table, plain, role_of
+from afterdelete.auditor.search.field_names import lists_strangers, names_a_stranger
+from afterdelete.auditor.search.field_roles import (
+    EMAIL,
+    FieldRole,
+    TableSort,
+    is_people_table,
+    plain,
+    role_of,
+)
 from afterdelete.auditor.snapshots.contents import Anchor, Basis
-from afterdelete.auditor.snapshots.field_names import lists_strangers, names_a_stranger
 from afterdelete.auditor.snapshots.links import ColumnLink
-from afterdelete.auditor.snapshots.ownership import EMAIL, Owner
+from afterdelete.auditor.snapshots.ownership import Owner
 from afterdelete.auditor.snapshots.pool import selves_of, value_in
 from afterdelete.auditor.snapshots.reach import Reach, Turn, Way
 from afterdelete.auditor.snapshots.roots import Filled, Found, claims_to

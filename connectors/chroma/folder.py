@@ -7,7 +7,6 @@ from enum import Enum, auto
 from pathlib import Path
 
 from afterdelete.connectors.batches import (
-    Advice,
     Batch,
     Depth,
     Gap,
@@ -137,8 +136,7 @@ def _collection(db: sqlite3.Connection, collection: Collection, part: _UnitDetai
     (count,) = db.execute(
         f"select count(*) from embeddings where segment_id in ({SEGMENTS})", where
     ).fetchone()
-    advice = remedies.for_records(collection) if part.store.folder else Advice()
-    yield Unit(replace(collection.location, advice=advice), part, count * rows.RECORD_BYTES, is_copy=True)
+    yield Unit(collection.location, part, count * rows.RECORD_BYTES, is_copy=True)
 
 
 def read(unit: Unit, context: Context) -> Iterator[Batch | Gap | Limit]:

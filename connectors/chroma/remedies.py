@@ -3,8 +3,7 @@
 import shlex
 from pathlib import Path
 
-from afterdelete.connectors.batches import ROW_KEYS, Advice
-from afterdelete.connectors.chroma.records import Collection
+from afterdelete.connectors.batches import Advice
 
 REBUILD = (
     "Chroma has no call that removes this. Stop the application, write a copy that holds only live data, and "
@@ -12,8 +11,8 @@ REBUILD = (
     "records back."
 )
 DELETE = (
-    "Delete these records. Chroma's files then still hold them, so audit the folder again and follow that "
-    "report, or run `afterdelete scrub` on it."
+    "Delete the person's records, and redact them in other people's. Chroma's files then still hold the old "
+    "text, until `afterdelete scrub` has run."
 )
 
 LOG = "A deleted or overwritten record, still in Chroma's write log."
@@ -33,13 +32,4 @@ def for_files(what: str, folder: Path | None) -> Advice:
     warning = (
         "Nothing may use the store until the swap is done. Run each step only if the one before succeeded."
     )
-    return Advice(what, REBUILD, steps, warning)
-
-
-def for_records(collection: Collection) -> Advice:
-    steps = (
-        f"client.set_tenant({collection.tenant!r}, {collection.database!r})",
-        f"client.get_collection({collection.name!r}).delete(ids=[{ROW_KEYS}])",
-    )
-    warning = "This deletes whole records. Update one that is someone else's and only mentions the person."
-    return Advice("", DELETE, steps[collection.is_default :], warning)
+    return Advice(what, REBUILD, steps, warning, is_routine=True)

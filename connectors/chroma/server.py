@@ -4,14 +4,12 @@ import re
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from afterdelete.connectors.batches import Depth, Gap, Location, Name, Reason, Table, Unreadable
-from afterdelete.connectors.chroma import remedies
 from afterdelete.connectors.chroma.options import ChromaOptions
 from afterdelete.connectors.chroma.records import ChromaRecord, Collection, as_tables
 from afterdelete.connectors.interface import Context, Planned, Reach, Unit
@@ -135,8 +133,9 @@ def _tenant(api: Any, tenant: str, options: ChromaOptions, context: Context) -> 
                     collection.location, {f"metadata.{k}": str(v) for k, v in (model.metadata or {}).items()}
                 )
                 count = api._count(model.id, tenant=tenant, database=database)
-                location = replace(collection.location, advice=remedies.for_records(collection))
-                yield Unit(location, (collection, model.id), count * _RECORD_BYTES, is_portable=True)
+                yield Unit(
+                    collection.location, (collection, model.id), count * _RECORD_BYTES, is_portable=True
+                )
 
 
 class _Pages:

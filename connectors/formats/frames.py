@@ -41,6 +41,8 @@ class Frame:
     is_scrap: bool = False
     #: Nothing in it is `opaque`: it was recovered from dead space, is a program, or is a gap already.
     is_excused: bool = False
+    #: The store's own rows that it comes from, as they were read.
+    batch: Table | None = field(default=None, repr=False, compare=False)
 
     @property
     def aliases(self) -> list[str]:

@@ -1,7 +1,7 @@
 """An S3 bucket or prefix: every version, with its key, tags and metadata."""
 
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime
@@ -24,11 +24,13 @@ from afterdelete.connectors.batches import (
     Unreadable,
     in_batches,
 )
-from afterdelete.connectors.interface import Connector, Options, Planned, Reach, Unit
+from afterdelete.connectors.changes import Change, Script
+from afterdelete.connectors.interface import Connector, Options, Planned, Reach, Scanned, Unit
 from afterdelete.connectors.s3.downloads import difference, downloaded
 from afterdelete.connectors.s3.errors import error_code, explained, wrong_answer
 from afterdelete.connectors.s3.lifecycle import Lifecycle, Version, versions_in
 from afterdelete.connectors.s3.prefetcher import Prefetcher, drained
+from afterdelete.connectors.s3.script import script
 from afterdelete.connectors.s3.settings import BucketSettings
 
 _FREE_TEXT_HEADERS = ("ContentDisposition", "ContentType", "CacheControl", "WebsiteRedirectLocation")
@@ -95,11 +97,10 @@ class S3(Connector[S3Options]):
     layer = "backup"
     options_type = S3Options
     remedies: ClassVar = {
-        Depth.LIVE: "Upload a copy without the person if the rest is needed, then delete this version: "
-        "aws s3api delete-object --bucket BUCKET --key KEY --version-id VERSION. In a versioned bucket, "
-        "a delete without the version id only hides it.",
-        Depth.HISTORY: "Delete this old version or delete marker: aws s3api delete-object --bucket BUCKET "
-        "--key KEY --version-id VERSION. Repeat that in every replica: version deletes are not replicated.",
+        Depth.LIVE: "Delete this version by its id, in every replica too. If others are in it, upload a copy "
+        "without the person first. In a versioned bucket, a delete without the id only hides it.",
+        Depth.HISTORY: "Delete this old version or delete marker by its id. Repeat that in every replica: "
+        "version deletes are not replicated.",
     }
 
     @property
@@ -228,6 +229,18 @@ class S3(Connector[S3Options]):
         with closing(self._ahead.results(calls)) as answers:
             for answer in answers:
                 yield from self._read_object(answer)
+
+    def script(self, changes: Sequence[Change], scan: Scanned) -> Script:
+        listing = ("list_objects_v2", "s3:ListBucket")
+        if Depth.HISTORY in scan.depths:
+            listing = ("list_object_versions", "s3:ListBucketVersions")
+
+        def versions_of(key: str) -> Iterator[Version]:
+            return (own for page in versions_in(self._pages(*listing, Prefix=key)) for own in page)
+
+        client = {"endpoint_url": self.options.endpoint_url, "region_name": self.options.region}
+        settings = {name: value for name, value in client.items() if value}
+        return script(self._bucket, settings, changes, versions_of, scan.started_at)
 
     def _where(self, item: Version) -> dict[str, str]:
         return {**self._bucket, "Key": item.key, **({"VersionId": item.id} if item.id else {})}

@@ -1,14 +1,19 @@
 """Any database that SQLAlchemy has a URL for."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar
 
 from afterdelete.connectors.batches import Batch, Depth, Gap, Limit
+from afterdelete.connectors.changes import Change, Schema, Script
 from afterdelete.connectors.formats.sqlite import units as sqlite
 from afterdelete.connectors.formats.sqlite.copies import private_copy
 from afterdelete.connectors.formats.sqlite.remnants import settle
-from afterdelete.connectors.interface import Connector, Planned, Unit
+from afterdelete.connectors.formats.sqlite.tables import connect
+from afterdelete.connectors.interface import Connector, Planned, Scanned, Unit
 from afterdelete.connectors.sql.options import SqlOptions
+from afterdelete.connectors.sql.script import SqlScript
+from afterdelete.connectors.sql.sqlite_script import SqliteScript
 
 if TYPE_CHECKING:
     from afterdelete.connectors.sql.server import Server
@@ -19,9 +24,8 @@ class Sql(Connector[SqlOptions]):
     layer = "database"
     options_type = SqlOptions
     remedies: ClassVar = {
-        Depth.LIVE: "Delete these rows, or overwrite the value: a row that is only marked as deleted is "
-        "still stored. Refresh a materialized view once its source is clean. Then add this place to the "
-        "application's deletion routine."
+        Depth.LIVE: "Delete the person's rows, and redact them in other people's. A row that is only marked "
+        "as deleted is still stored. Then add this place to the application's deletion routine."
     }
 
     @classmethod
@@ -39,6 +43,20 @@ class Sql(Connector[SqlOptions]):
 
     def read(self, unit: Unit) -> Iterator[Batch | Gap | Limit]:
         return sqlite.read(unit, self.context) if self.options.local_path() else self._server().read(unit)
+
+    def schema(self) -> Schema:
+        return self._writer.schema if self._writer else Schema()
+
+    def script(self, changes: Sequence[Change], scan: Scanned) -> Script | None:
+        return self._writer.script(changes, scan.depths) if self._writer else None
+
+    @cached_property
+    def _writer(self) -> SqlScript | None:
+        if file := self.options.local_path():
+            with connect(private_copy(file, self.context), self.context.pulse) as db:
+                return SqliteScript(db)
+        with (server := self._server()).connection() as connection:
+            return server.writer(connection)
 
     def _server(self) -> "Server":
         # Imported here, so that a scan without a database server does not wait for SQLAlchemy.

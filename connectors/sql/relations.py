@@ -1,14 +1,14 @@
 """A table on a database server, and the key ranges in which it is read."""
 
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
 import sqlalchemy as sa
 
-from afterdelete.connectors.batches import ROW_KEYS, Advice, Location
+from afterdelete.connectors.batches import Advice, Location
 from afterdelete.connectors.scope import Scope
 
 _LONGEST_TEXT_BOUND = 4
@@ -99,16 +99,6 @@ class KeyRange:
 def in_text(sql: str) -> str:
     """SQLAlchemy's `text` would take a colon in a name for a parameter."""
     return sql.replace(":", "\\:")
-
-
-def row_deletion(relation: Relation, table: str, quoted: Callable[[str], str]) -> Advice:
-    key = relation.shown_key
-    condition = f"{quoted(key.name)} IN ({ROW_KEYS})" if key else "‹a condition for the person's rows›"
-    return Advice(
-        steps=(f"DELETE FROM {table} WHERE {condition};",),
-        warning="This deletes whole rows, and those that cascade from them. Where a row is someone else's "
-        "and only mentions the person, overwrite the value instead.",
-    )
 
 
 def key_ranges(connection: sa.Connection, relation: Relation, rows: int) -> Iterator[KeyRange]:

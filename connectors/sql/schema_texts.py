@@ -29,7 +29,7 @@ def without_sizes(code: str) -> str:
 
 def comment_removal(step: str, warning: str = "") -> Advice:
     remedy = "Remove the comment, or write it again without the person."
-    return Advice("A comment in the schema.", remedy, (step,), warning)
+    return Advice("A comment in the schema.", remedy, (step,), warning, is_routine=True)
 
 
 def renaming(kind: str, *steps: str) -> Advice:

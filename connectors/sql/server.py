@@ -27,6 +27,7 @@ from afterdelete.connectors.batches import (
 from afterdelete.connectors.interface import Context, Planned, Reach, Unit
 from afterdelete.connectors.sql.options import SqlOptions
 from afterdelete.connectors.sql.relations import KeyRange, Relation, SqlColumn, key_ranges
+from afterdelete.connectors.sql.script import SqlScript
 
 Explain = Callable[[sa.exc.DBAPIError], Unreadable]
 
@@ -86,6 +87,10 @@ class Server:
     ) -> sa.Select[Any]:
         values = [self.selected(column).label(f"c{i}") for i, column in enumerate(columns)]
         return part.restrict(sa.select(*values).select_from(part.relation.sql))
+
+    def writer(self, connection: sa.Connection) -> SqlScript | None:
+        """Of remedy scripts."""
+        return None
 
     def check_warnings(self, connection: sa.Connection) -> None:
         """After the last row: raise `Unreadable` if the server says that it left something out."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from afterdelete.auditor.matching.identifiers import Identifier, Kind, Origin
 from afterdelete.auditor.matching.spelling import Doubt
+from afterdelete.auditor.search.field_names import is_a_change, lists_strangers, names_a_stranger
 from afterdelete.auditor.search.field_roles import FieldRole, is_people_table, role_of
 from afterdelete.auditor.search.records import Judged
 from afterdelete.auditor.search.status import Outcome
-from afterdelete.auditor.snapshots.field_names import is_a_change, lists_strangers, names_a_stranger
 from afterdelete.auditor.snapshots.fields import Fields, changed_rows, leaves_of
 from afterdelete.auditor.snapshots.leads import Leads
 from afterdelete.auditor.snapshots.learning.learner import COMMON

@@ -6,9 +6,7 @@ from dataclasses import dataclass, field
 
 from afterdelete.auditor.matching.characters import decode, encode, fold
 from afterdelete.auditor.matching.identifiers import Kind, Origin
-from afterdelete.auditor.search.field_roles import is_people_table, plain
-from afterdelete.auditor.snapshots.contents import Basis, LearnedValue, Source
-from afterdelete.auditor.snapshots.field_names import (
+from afterdelete.auditor.search.field_names import (
     Whose,
     describes_a_person,
     is_a_change,
@@ -17,6 +15,8 @@ from afterdelete.auditor.snapshots.field_names import (
     whose_field,
     without_version,
 )
+from afterdelete.auditor.search.field_roles import is_people_table, plain
+from afterdelete.auditor.snapshots.contents import Basis, LearnedValue, Source
 from afterdelete.auditor.snapshots.fields import leaves_of
 from afterdelete.auditor.snapshots.learning.offers import CONTACTS, Names, Offer, offers_of, same_value
 from afterdelete.auditor.snapshots.learning.values import identifier_in

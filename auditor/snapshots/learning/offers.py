@@ -8,9 +8,7 @@ from typing import NamedTuple
 from afterdelete.auditor.matching.characters import decode, fold, is_unspaced
 from afterdelete.auditor.matching.identifiers import Kind
 from afterdelete.auditor.matching.skeleton import letters_of
-from afterdelete.auditor.search.field_roles import TableSort
-from afterdelete.auditor.search.labels import NamePart, name_part
-from afterdelete.auditor.snapshots.field_names import (
+from afterdelete.auditor.search.field_names import (
     Whose,
     describes_a_person,
     keeps_own_details,
@@ -19,6 +17,8 @@ from afterdelete.auditor.snapshots.field_names import (
     whose_field,
     words_of,
 )
+from afterdelete.auditor.search.field_roles import TableSort
+from afterdelete.auditor.search.labels import NamePart, name_part
 from afterdelete.auditor.snapshots.fields import Fields, leaves_of
 from afterdelete.auditor.snapshots.learning.values import identifier_in, is_of_a_street
 

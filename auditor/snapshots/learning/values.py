@@ -9,9 +9,9 @@ from afterdelete.auditor.matching.characters import encode, fold
 from afterdelete.auditor.matching.identifiers import Kind
 from afterdelete.auditor.matching.streets import street_line
 from afterdelete.auditor.requests.request import cleaned, is_blank
+from afterdelete.auditor.search.field_names import names_a_shared_thing, without_version, words_of
 from afterdelete.auditor.search.field_roles import FieldRole, is_alias, is_distinctive, role_of
 from afterdelete.auditor.search.labels import speaks_of_a_phone
-from afterdelete.auditor.snapshots.field_names import names_a_shared_thing, without_version, words_of
 
 _EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 _IP = re.compile(r"[\da-fA-F:.\[\]]{7,50}(?:/\d+)?")

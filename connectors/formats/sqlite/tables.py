@@ -10,9 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from afterdelete.connectors.batches import (
-    ROW_KEYS,
     UNIT_ROWS,
-    Advice,
     Gap,
     Location,
     Name,
@@ -191,7 +189,7 @@ def _units(db: sqlite3.Connection, rows: RowRange, share: float, context: Contex
     rowid = rowid_of(db, name, every)
     for low, high, count in ranges(db, quoted(name), rowid):
         yield Unit(
-            Location(name, advice=_advice(name, rowid)),
+            Location(name),
             RowRange(rows.file, name, rowid, low, high),
             size=int(min(share, count * len(columns) * 32)),
             aliases=[f"main.{name}"],
@@ -210,20 +208,6 @@ def rowid_of(db: sqlite3.Connection, table: str, columns: Sequence[str]) -> str 
     except sqlite3.OperationalError:  # WITHOUT ROWID.
         return None
     return rowid
-
-
-def _advice(table: str, rowid: str | None) -> Advice:
-    if not rowid:
-        return Advice()
-    remedy = (
-        "Delete these rows: one that is only marked as deleted is still stored. Add this place to the "
-        "application's deletion routine, and audit again for what the delete leaves in the file."
-    )
-    warning = (
-        "This deletes whole rows. Overwrite the value in one that is someone else's and only mentions the "
-        "person. The rowids are those at the time of the audit, and VACUUM may change them."
-    )
-    return Advice("", remedy, (f"DELETE FROM {quoted(table)} WHERE {rowid} IN ({ROW_KEYS});",), warning)
 
 
 def ranges(

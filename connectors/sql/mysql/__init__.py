@@ -23,10 +23,11 @@ from afterdelete.connectors.batches import (
 )
 from afterdelete.connectors.interface import Planned, Reach, Unit
 from afterdelete.connectors.sql.mysql import grants, history, statistics
-from afterdelete.connectors.sql.mysql.catalogue import in_scope
+from afterdelete.connectors.sql.mysql.catalogue import holds_of, in_scope
 from afterdelete.connectors.sql.mysql.grants import DENIED, NOT_THERE, Grants, is_mariadb, number_of
 from afterdelete.connectors.sql.mysql.objects import ALTER_WAITS, Objects
-from afterdelete.connectors.sql.relations import Holds, KeyRange, Relation, SqlColumn, in_text, row_deletion
+from afterdelete.connectors.sql.mysql.script import MySqlScript
+from afterdelete.connectors.sql.relations import Holds, KeyRange, Relation, SqlColumn, in_text
 from afterdelete.connectors.sql.schema_texts import comment_removal
 from afterdelete.connectors.sql.server import Server
 from afterdelete.connectors.sql_text import backquoted
@@ -45,17 +46,6 @@ _COLUMNS = f"""SELECT table_schema, table_name, column_name, data_type, privileg
 _KEYS = f"""SELECT table_schema, table_name, column_name, constraint_name,
     concat(referenced_table_schema, '.', referenced_table_name), referenced_column_name
     FROM information_schema.key_column_usage WHERE {_IN_SCOPE} ORDER BY ordinal_position"""
-
-
-def _holds(data_type: str) -> Holds:
-    if data_type.endswith("int") and not data_type.endswith("point"):
-        return Holds.INTEGER
-    if data_type.endswith(("char", "text")):
-        return Holds.TEXT
-    if data_type == "vector":
-        return Holds.VECTOR
-    binary = ("blob", "binary", "geometry", "point", "linestring", "polygon", "collection", "bit")
-    return Holds.BYTES if data_type.endswith(binary) else Holds.OTHER
 
 
 def _uncommenting(relation: Relation) -> Advice:
@@ -98,6 +88,9 @@ class MySql(Server):
             connection.exec_driver_sql(f"SET SESSION max_statement_time = {seconds:f}")
         else:
             connection.exec_driver_sql(f"SET SESSION max_execution_time = {math.ceil(seconds * 1000)}")
+
+    def writer(self, connection: sa.Connection) -> MySqlScript:
+        return MySqlScript(connection)
 
     def check_warnings(self, connection: sa.Connection) -> None:
         # Counted, since max_error_count may keep the list empty. Their texts quote values.
@@ -153,7 +146,7 @@ class MySql(Server):
         for schema, name, column, data_type, privileges, made in connection.exec_driver_sql(_COLUMNS).all():
             periods[schema, name].note(column, data_type, made)
             if "select" in privileges or reads_schema(schema):
-                columns[schema, name][column] = SqlColumn(column, _holds(data_type.lower()))
+                columns[schema, name][column] = SqlColumn(column, holds_of(data_type.lower()))
         for schema, name, column, constraint, table, target in connection.exec_driver_sql(_KEYS).all():
             if table:
                 links[schema, name].append((column, table, target))
@@ -187,7 +180,7 @@ class MySql(Server):
                 yield Gap(relation.location, Reason.DENIED, detail, _granting(schema))
             elif not relation.columns:
                 yield Gap(relation.location, Reason.ERROR, "The server could not list its columns.")
-            yield replace(relation, advice=row_deletion(relation, backquoted(schema, name), backquoted))
+            yield relation
 
     def _units(self, connection: sa.Connection, relation: Relation) -> Iterator[Planned]:
         period = self._periods.get((relation.schema, relation.name))

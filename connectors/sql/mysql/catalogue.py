@@ -5,8 +5,20 @@ from types import SimpleNamespace
 import sqlalchemy as sa
 
 from afterdelete.connectors.sql.mysql.grants import DENIED, NOT_THERE, SERVERS_OWN, number_of
+from afterdelete.connectors.sql.relations import Holds
 
 _NO_SUCH_VIEW = 1109
+
+
+def holds_of(data_type: str) -> Holds:
+    if data_type.endswith("int") and not data_type.endswith("point"):
+        return Holds.INTEGER
+    if data_type.endswith(("char", "text")):
+        return Holds.TEXT
+    if data_type == "vector":
+        return Holds.VECTOR
+    binary = ("blob", "binary", "geometry", "point", "linestring", "polygon", "collection", "bit")
+    return Holds.BYTES if data_type.endswith(binary) else Holds.OTHER
 
 
 def in_scope(column: str = "table_schema") -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from afterdelete.connectors.sql.mysql.catalogue import in_scope, rows_if_granted
 from afterdelete.connectors.sql.mysql.grants import is_mariadb
 from afterdelete.connectors.sql.relations import Relation, SqlColumn
 from afterdelete.connectors.sql.server import Explain, Server
-from afterdelete.connectors.sql_text import backquoted
+from afterdelete.connectors.sql_text import backquoted, literal
 
 PART = "planner statistics"
 HIDDEN = "Planner statistics were not examined. That takes SELECT on mysql.column_stats."
@@ -127,14 +128,27 @@ def _still_live(
     return {positions[sample] for sample in live}
 
 
+def removals(connection: sa.Connection) -> dict[str, list[str]]:
+    """By place, the steps that drop the samples of all its columns."""
+    view, schema, _ = _KEPT_IN[mariadb := is_mariadb(connection)]
+    query = f"SELECT {schema} AS s, table_name, column_name FROM {view} WHERE {in_scope(schema)}"
+    steps: dict[str, list[str]] = defaultdict(list)
+    for row in rows_if_granted(connection, query) or ():
+        relation = Relation(row.s, row.table_name, ())
+        steps[relation.location.place] += _removal(relation, SqlColumn(row.column_name), mariadb).steps
+    return steps
+
+
 def _removal(relation: Relation, column: SqlColumn, mariadb: bool) -> Advice:
     table = backquoted(relation.schema, relation.name)
     warning = "Queries on this column may be planned less well until its statistics are gathered again."
     if not mariadb:
         step = f"ANALYZE TABLE {table} DROP HISTOGRAM ON {backquoted(column.name)};"
-        return Advice(_WHAT, "Drop the histogram. UPDATE HISTOGRAM makes a new one.", (step,), warning)
+        remedy = "Drop the histogram. UPDATE HISTOGRAM makes a new one."
+        return Advice(_WHAT, remedy, (step,), warning, is_routine=True)
+    # Whether a backslash escapes depends on the session.
     names = ", ".join(
-        "'" + name.replace("\\", "\\\\").replace("'", "''") + "'"
+        f"x'{name.encode().hex()}'" if "\\" in name else literal(name)
         for name in (relation.schema or "", relation.name, column.name)
     )
     steps = (
@@ -142,4 +156,4 @@ def _removal(relation: Relation, column: SqlColumn, mariadb: bool) -> Advice:
         f"FLUSH TABLES {table};",
     )
     remedy = "Delete the column's statistics. ANALYZE TABLE with PERSISTENT FOR ALL gathers new ones."
-    return Advice(_WHAT, remedy, steps, warning)
+    return Advice(_WHAT, remedy, steps, warning, is_routine=True)

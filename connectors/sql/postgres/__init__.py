@@ -36,6 +36,7 @@ from afterdelete.connectors.sql.postgres import (
     statements,
 )
 from afterdelete.connectors.sql.postgres.access import PageAccess, state_of
+from afterdelete.connectors.sql.postgres.script import PostgresScript
 from afterdelete.connectors.sql.relations import Holds, KeyRange, Relation, SqlColumn
 from afterdelete.connectors.sql.schema_texts import OWN_LOGIN_LIMIT, comment_removal
 from afterdelete.connectors.sql.server import Server
@@ -83,6 +84,9 @@ class Postgres(Server):
         states = connection.info["warnings"] = set()
         if listen := getattr(connection.connection.driver_connection, "add_notice_handler", None):
             listen(lambda notice: states.add(notice.sqlstate))
+
+    def writer(self, connection: sa.Connection) -> PostgresScript:
+        return PostgresScript(connection)
 
     def check_warnings(self, connection: sa.Connection) -> None:
         if _CORRUPTED in connection.info["warnings"]:
@@ -216,7 +220,7 @@ class Postgres(Server):
             partitioned=table.kind == "p",
             filtered=table.filtered,
         )
-        yield replace(relation, advice=remedies.live_rows(relation, is_view=table.kind == "m"))
+        yield replace(relation, advice=remedies.refresh(relation)) if table.kind == "m" else relation
 
     def _units(self, connection: sa.Connection, relation: Relation) -> Iterator[Planned]:
         if not self.context.rows_only:

@@ -16,7 +16,7 @@ LIMIT = "Options of foreign servers, user mappings, publications and subscriptio
 _OWNERS_AT_ONCE = 200
 _BOUNDS, _INITIAL = "partition bounds", "initial value"
 
-# The functions of examples/postgres/remnants.sql are the audit's own.
+# The functions of remnants.sql are the audit's own.
 _TEXTS = f"""(
     SELECT 'pg_class'::regclass::oid AS catalogue, adrelid AS oid, adnum::int AS part, adrelid AS owner,
            'default' AS aspect, pg_get_expr(adbin, adrelid) AS text FROM pg_attrdef

@@ -43,7 +43,7 @@ _FROM_FILES = (
 )
 _UNEXAMINED = (
     "Remnants were not examined: dead rows, dropped columns and index pages. That takes PostgreSQL 14 or "
-    "later, and a superuser or the functions of examples/postgres/remnants.sql."
+    "later, and a superuser or the functions that `afterdelete remnants-sql` prints."
 )
 _SHOWN_TABLES = 20
 _DEAD = sa.text("SELECT relid, n_dead_tup FROM pg_stat_user_tables WHERE n_dead_tup > 0")

@@ -6,11 +6,13 @@ Steps hold no digits of their own, since the mask would take them for a short id
 from dataclasses import replace
 
 from afterdelete.connectors.batches import ROW_KEYS, Advice
-from afterdelete.connectors.sql.relations import Relation, row_deletion
+from afterdelete.connectors.sql.relations import Relation
 from afterdelete.connectors.sql.schema_texts import NEW_NAME, renaming
 from afterdelete.connectors.sql_text import literal, quoted
 
 _LOCKS = "locks out readers and writers until it ends"
+REWRITE_LOCKS = f"VACUUM FULL {_LOCKS}, and needs room for a copy of the table."
+STATISTICS = ("pg_catalog.pg_statistic", "pg_catalog.pg_statistic_ext_data")
 
 LARGE_OBJECT = Advice(
     "A large object. Deleting the row that refers to one does not delete it.",
@@ -32,18 +34,17 @@ LOG = Advice(
     ),
     "This writes as much as pg_wal holds, and sends it to replicas and the archive. Files that a replication "
     "slot, wal_keep_size or a failing archive holds back stay, and so do archived copies.",
+    is_routine=True,
 )
 
 
-def live_rows(relation: Relation, is_view: bool) -> Advice:
-    name = quoted(relation.schema, relation.name)
-    if not is_view:
-        return row_deletion(relation, name if relation.partitioned else f"ONLY {name}", quoted)
+def refresh(view: Relation) -> Advice:
     return Advice(
         "A materialized view, which keeps its rows until it is refreshed.",
         "Erase the person from the tables that the view is made from, then refresh it.",
-        (f"REFRESH MATERIALIZED VIEW {name};",),
+        (f"REFRESH MATERIALIZED VIEW {quoted(view.schema, view.name)};",),
         f"The refresh {_LOCKS}.",
+        is_routine=True,
     )
 
 
@@ -60,18 +61,20 @@ def rewrite(what: str, name: str) -> Advice:
         "Rewrite the table, which also rebuilds its TOAST table and its indexes. A plain VACUUM leaves bytes "
         "behind. End older transactions first: rows that they can still see are carried over.",
         (f"VACUUM FULL {name};",),
-        f"VACUUM FULL {_LOCKS}, and needs room for a copy of the table.",
+        REWRITE_LOCKS,
+        is_routine=True,
     )
 
 
 def statistics(table: str, holder: str, is_extended: bool, analyze_clears: bool) -> Advice:
     """`holder` is the table itself, or its index, that the values belong to."""
-    catalogue = f"pg_catalog.pg_statistic{'_ext_data' if is_extended else ''}"
+    catalogue = STATISTICS[is_extended]
     advice = Advice(
         "Sample values in the planner's statistics, which outlive the rows that they were taken from.",
         "Gather the statistics again, then rewrite the catalogue that held the old ones.",
         (f"ANALYZE {table};", f"VACUUM FULL {catalogue};"),
         f"VACUUM FULL {_LOCKS}, and no query of this database can be planned meanwhile.",
+        is_routine=True,
     )
     if analyze_clears:
         return advice
@@ -93,4 +96,5 @@ def statements(schema: str) -> Advice:
         "Reset pg_stat_statements, and pass values as parameters from now on.",
         (f"SELECT {quoted(schema)}.pg_stat_statements_reset();",),
         "This discards the query statistics of every database. A narrower reset leaves the text in a file.",
+        is_routine=True,
     )

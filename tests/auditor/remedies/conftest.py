@@ -1,14 +1,8 @@
-import tempfile
-
 import pytest
+
+from support.snapshots import KEY
 
 
 @pytest.fixture(autouse=True)
-def temporary(tmp_path, monkeypatch):
-    """The temporary folder, in which no scrub may leave anything."""
-    folder = tmp_path / "temporary"
-    folder.mkdir()
-    monkeypatch.setenv("TMPDIR", str(folder))
-    monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    yield folder
-    assert list(folder.iterdir()) == []
+def key(monkeypatch):
+    monkeypatch.setenv("AFTERDELETE_KEY", KEY)

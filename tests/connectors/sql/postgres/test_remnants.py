@@ -348,7 +348,7 @@ def test_without_access_remnants_are_a_limit_with_warnings_and_a_gap_only_on_dem
 
 def wrapped(server, root, database, store, *options):
     role = store["url"].split("//")[1].split("@")[0]
-    server.psql(database, "-v", f"role={role}", *options, "-f", root / "examples/postgres/remnants.sql")
+    server.psql(database, "-v", f"role={role}", *options, "-f", root / "connectors/sql/postgres/remnants.sql")
     return store
 
 

@@ -1,13 +1,15 @@
 """A folder or a single file on this machine."""
 
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
 from afterdelete.connectors.batches import Batch, Depth, Gap, unreadable
+from afterdelete.connectors.changes import Change, Script
+from afterdelete.connectors.files.script import script
 from afterdelete.connectors.folders import file_units, plan_folder, read_files
-from afterdelete.connectors.interface import ConfigPath, Connector, Options, Planned, Reach, Unit
+from afterdelete.connectors.interface import ConfigPath, Connector, Options, Planned, Reach, Scanned, Unit
 from afterdelete.connectors.listed_file import ListedFile
 
 
@@ -24,8 +26,8 @@ class Files(Connector[FilesOptions]):
     layer = "files"
     options_type = FilesOptions
     remedies: ClassVar = {
-        Depth.LIVE: "Delete the file, or rewrite it without the person's lines. If the match is in its "
-        "name, rename it. Then stop whatever writes identifiers there."
+        Depth.LIVE: "Delete the file if it is all theirs, and otherwise take the person out of its lines or "
+        "its name. Then stop whatever writes identifiers there."
     }
 
     def plan(self) -> Iterator[Planned]:
@@ -42,3 +44,6 @@ class Files(Connector[FilesOptions]):
 
     def read(self, unit: Unit) -> Iterator[Batch | Gap]:
         return read_files(unit.detail)
+
+    def script(self, changes: Sequence[Change], scan: Scanned) -> Script:
+        return script(self.options.path, changes, scan.started_at)

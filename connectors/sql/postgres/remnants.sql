@@ -1,7 +1,7 @@
 -- Lets a role that is no superuser examine what deletes leave in this database. Run it as a superuser,
 -- once in each database:
 --
---     psql -v role=auditor -f remnants.sql shop
+--     afterdelete remnants-sql | psql -v role=auditor shop
 --
 -- The role gets the raw pages of the tables that it may already read in full, and of their indexes.
 -- It also gets the write-ahead log, which holds the changes of EVERY database on the server. To keep

@@ -59,6 +59,7 @@ _SHARED_THINGS = _any_of(
     error exception locale hash checksum digest etag md sha fingerprint password secret salt signature token
     nonce"""
 )
+_SHARED_TABLES = _any_of("account room board household family families forum page setting config option")
 _OWN_THINGS = _any_of(
     r"""file upload attachment doc\w* chunk segment node vector embedding point memory image photo scan
     media blob payment charge intent invoice subscription mandate order shipment tracking ticket customer
@@ -159,3 +160,11 @@ def is_personal(column: str) -> bool:
 
 def is_housekeeping(column: str) -> bool:
     return bool(_HOUSEKEEPING.search(simplified(column)))
+
+
+@lru_cache(maxsize=1000)
+def holds_shared_things(table: str) -> bool:
+    """As a table of products or teams does. A row there may name a person without being theirs."""
+    last = "".join(words_of(table)[-1:])
+    is_shared = _SHARED_THINGS.fullmatch(re.sub(r"ies\Z", "y", last)) or _SHARED_TABLES.fullmatch(last)
+    return bool(is_shared) and not _OWN_THINGS.fullmatch(last)

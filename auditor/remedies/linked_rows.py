@@ -1,0 +1,247 @@
+"""The rows that have matches, those that hang on them by foreign keys, and whose each of them is."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import Any
+
+from afterdelete.auditor.remedies.ownership import Record
+from afterdelete.auditor.remedies.residue import LINKED_ROW, Match, failing
+from afterdelete.auditor.search.field_names import holds_shared_things
+from afterdelete.auditor.search.field_roles import FieldRole, is_people_table, plain, role_of
+from afterdelete.auditor.search.id_places import IdPlaces
+from afterdelete.auditor.search.marks import Cells, key_text
+from afterdelete.connectors import Connector, Depth, Location, Table, Unit
+from afterdelete.connectors.changes import Reference
+from afterdelete.reports.model import Status
+
+Values = tuple[bytes, ...]
+#: Takes a request, a place and a column.
+IsExempt = Callable[[str, str, str], bool]
+
+
+@dataclass(eq=False)
+class Row:
+    location: Location
+    depth: Depth
+    key: str | None
+    pairs: Cells
+    matches: list[Match] = field(default_factory=list)
+    #: Those that it is changed for.
+    requests: set[str] = field(default_factory=set)
+    is_theirs: bool = False
+    #: Of a row of theirs, the columns that an exemption keeps.
+    retained: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        #: Of two columns with one name, the first.
+        self.cells = dict(self.pairs) | dict(reversed(self.pairs))
+
+    @property
+    def place(self) -> str:
+        return self.location.place
+
+    def values(self, columns: Sequence[str]) -> Values | None:
+        """None unless all are filled. Only then does a foreign key refer to a row."""
+        values = tuple(self.cells.get(column, b"") for column in columns)
+        return values if all(values) and self.depth is Depth.LIVE else None
+
+    def has(self, status: Status, kind: str | None = None) -> bool:
+        return any(match.status is status and kind in (None, match.kind) for match in self.matches)
+
+
+@dataclass
+class _LiveTables:
+    """Reads whole tables again, since asking the store for a key would put that into its log."""
+
+    connector: Connector[Any]
+
+    @cached_property
+    def _units(self) -> dict[str, list[Unit]]:
+        units = defaultdict(list)
+        for item in self.connector.plan():
+            if isinstance(item, Unit) and item.columns and not item.is_auxiliary:
+                units[item.location.place].append(item)
+        return units
+
+    def has(self, place: str, columns: Sequence[str]) -> bool:
+        return any(set(unit.columns).issuperset(columns) for unit in self._units[place])
+
+    def read(self, place: str) -> Iterator[Table]:
+        batches = (batch for unit in self._units[place] for batch in self.connector.read(unit))
+        return (batch for batch in batches if isinstance(batch, Table))
+
+
+class LinkedRows:
+    def __init__(self, connector: Connector[Any], places: IdPlaces, is_exempt: IsExempt) -> None:
+        self.schema, self._tables = connector.schema(), _LiveTables(connector)
+        self._places, self._is_exempt = places, is_exempt
+        self._rows: dict[object, Row] = {}
+        self._up: dict[str, list[Reference]] = defaultdict(list)
+        self._down: dict[str, list[Reference]] = defaultdict(list)
+        for reference in self.schema.references:
+            self._up[reference.child].append(reference)
+            self._down[reference.parent].append(reference)
+        #: For each value that was looked up, the rows that refer to it.
+        self._children: dict[Reference, dict[Values, list[Row]]] = defaultdict(dict)
+        self._theirs: dict[tuple[Reference, Values | None], Row] = {}
+        self._dangling: set[tuple[Reference, Values | None]] = set()
+        self._is_owned = cache(self._leads_to_people)
+
+    def __iter__(self) -> Iterator[Row]:
+        return iter(self._rows.values())
+
+    def add(self, match: Match) -> None:
+        mark = match.mark
+        row = self._row(replace(mark.location, inner=()), mark.depth, mark.key, mark.cells)
+        row.matches.append(match)
+        row.requests.update([match.request] * match.fails)
+
+    def settle(self, with_id: Iterable[str]) -> None:
+        """Decides whose each row is. `with_id` are the requests that give the person's id."""
+        self._find_dangling()
+        shared, given = set[Row](), set(with_id)
+        while True:
+            self._theirs.clear()
+            for row in self:
+                row.is_theirs = False
+            while new := [row for row in self if row not in shared and self._has_become_theirs(row, given)]:
+                self._take(new)
+            if not (more := {row for row in self if row.is_theirs and self._is_shared(row)}):
+                return
+            shared |= more
+
+    def references_from(self, row: Row) -> list[Reference]:
+        return self._up[row.place]
+
+    def referred_columns(self, row: Row) -> set[str]:
+        return {column for reference in self._down[row.place] for column in reference.targets}
+
+    def parents(self, row: Row) -> Iterator[tuple[Reference, Row]]:
+        """Those that are the subject's."""
+        for reference in self._up[row.place]:
+            if parent := self._theirs.get((reference, row.values(reference.columns))):
+                yield reference, parent
+
+    def is_dangling(self, row: Row, reference: Reference) -> bool:
+        return (reference, row.values(reference.columns)) in self._dangling
+
+    def record(self, row: Row) -> Record:
+        declared = self._places.field_test([row.place, row.place.rpartition(".")[2]])
+        theirs, others, dangling, people = set[str](), set[str](), set[str](), set[str]()
+        for reference in self._up[row.place]:
+            # Of several columns, the first is usually a tenant.
+            column, parent = (
+                reference.columns[-1],
+                self._theirs.get((reference, row.values(reference.columns))),
+            )
+            people.update([column] * self._has_people(reference.parent))
+            if parent and (failing(row.matches) or not parent.retained):
+                theirs.add(column)
+            elif self.is_dangling(row, reference):
+                dangling.add(column)
+            elif self._is_owned(reference.parent) and not holds_shared_things(reference.parent):
+                others.add(column)
+        certain = [match for match in row.matches if match.status in (Status.FAIL, Status.RETAINED)]
+        dangling -= {column for match in certain for column in match.columns}
+        return Record(
+            plain(row.place),
+            row.pairs,
+            certain,
+            lambda c: c in people or declared(c),
+            theirs,
+            others,
+            dangling,
+        )
+
+    def _row(self, location: Location, depth: Depth, key: str | None, cells: Cells) -> Row:
+        # A batch may have columns for other records' fields.
+        identity = location.place, depth, key, tuple(pair for pair in cells if pair[1])
+        return self._rows.get(identity) or self._rows.setdefault(identity, Row(location, depth, key, cells))
+
+    def _has_become_theirs(self, row: Row, with_id: set[str]) -> bool:
+        if row.is_theirs or row.has(Status.REVIEW, LINKED_ROW):
+            return False
+        inherited = {request for _, parent in self.parents(row) for request in parent.requests}
+        if not failing(row.matches) and (row.has(Status.DISMISSED) or not inherited):
+            return False
+        row.requests |= inherited
+        record = self.record(row)
+        return record.is_theirs and not (record.contradicts_the_id and row.requests <= with_id)
+
+    def _take(self, rows: Sequence[Row]) -> None:
+        wanted: dict[str, dict[Reference, set[Values]]] = defaultdict(lambda: defaultdict(set))
+        for row in rows:
+            row.is_theirs = True
+            row.retained = {c for m in row.matches if m.status is Status.RETAINED for c in m.columns}
+            row.retained |= {c for c in row.cells for r in row.requests if self._is_exempt(r, row.place, c)}
+            for reference in self._down[row.place]:
+                if values := row.values(reference.targets):
+                    self._theirs[reference, values] = row
+                    if values not in self._children[reference]:
+                        self._children[reference][values] = []
+                        wanted[reference.child][reference].add(values)
+        for place, by_reference in wanted.items():
+            for table in self._tables.read(place):
+                for reference, sought in by_reference.items():
+                    for position, own in _positions(table, reference.columns, sought):
+                        self._children[reference][own].append(self._row_at(table, position))
+
+    def _row_at(self, table: Table, position: int) -> Row:
+        cells = tuple(zip(table.names, (column[position] for column in table.columns), strict=False))
+        return self._row(
+            table.location, table.depth, key_text(table.keys[position] if table.keys else None), cells
+        )
+
+    def _find_dangling(self) -> None:
+        """A row whose parent is gone has no other owner for that."""
+        wanted: dict[str, dict[Reference, set[Values]]] = defaultdict(lambda: defaultdict(set))
+        for row in (row for row in self if failing(row.matches)):
+            for reference in self._up[row.place]:
+                if (values := row.values(reference.columns)) and self._is_owned(reference.parent):
+                    wanted[reference.parent][reference].add(values)
+        for place, by_reference in wanted.items():
+            for table in self._tables.read(place):
+                for reference, missing in by_reference.items():
+                    missing -= {own for _, own in _positions(table, reference.targets, missing)}
+            for reference, missing in by_reference.items():
+                if self._tables.has(place, reference.targets):
+                    self._dangling |= {(reference, own) for own in missing}
+
+    def _is_shared(self, row: Row) -> bool:
+        """As a team is that has other members."""
+        return holds_shared_things(row.place) and any(
+            not child.is_theirs and self._is_anothers(child)
+            for reference in self._down[row.place]
+            if not _is_aside(reference)
+            for child in self._children[reference].get(row.values(reference.targets) or (), ())
+        )
+
+    def _is_anothers(self, row: Row) -> bool:
+        return self.record(row).has_another_owner or self._has_people(row.place)
+
+    def _has_people(self, place: str) -> bool:
+        columns = self.schema.tables[place].columns if place in self.schema.tables else ()
+        is_a_tenant = holds_shared_things(place) and not any("mail" in plain(column) for column in columns)
+        return is_people_table(place) and not is_a_tenant
+
+    def _leads_to_people(self, place: str) -> bool:
+        seen, pending = {place}, [place]
+        while pending:
+            columns = self.schema.tables[own].columns if (own := pending.pop()) in self.schema.tables else ()
+            if self._has_people(own) or any(role_of(column) is FieldRole.OWNER for column in columns):
+                return True
+            pending += (parents := {r.parent for r in self._up[own] if not _is_aside(r)} - seen)
+            seen |= parents
+        return False
+
+
+def _is_aside(reference: Reference) -> bool:
+    return role_of(reference.columns[-1]) is FieldRole.THIRD_PARTY
+
+
+def _positions(table: Table, names: Sequence[str], wanted: set[Values]) -> list[tuple[int, Values]]:
+    columns: Mapping[str, Sequence[bytes]] = dict(zip(table.names, table.columns, strict=False))
+    rows = zip(*(columns[name] for name in names), strict=True) if columns.keys() >= set(names) else ()
+    return [(position, values) for position, values in enumerate(rows) if values in wanted]

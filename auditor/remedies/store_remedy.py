@@ -1,0 +1,115 @@
+"""One store's remedy: from a scan's matches to a script, and to what is left for a person."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from afterdelete.auditor.engine.store_run import StoreRun
+from afterdelete.auditor.evidence.policy import StorePolicy
+from afterdelete.auditor.evidence.requests import SearchEvidence
+from afterdelete.auditor.remedies.file_changes import file_changes
+from afterdelete.auditor.remedies.linked_rows import LinkedRows
+from afterdelete.auditor.remedies.residue import Chore, Match, Plan, failing, findings_of, note
+from afterdelete.auditor.remedies.row_changes import RowChanges
+from afterdelete.auditor.search.id_places import IdPlaces
+from afterdelete.auditor.search.marks import status_of
+from afterdelete.auditor.search.results import Matched
+from afterdelete.connectors import Action, Change, Connector, Context, Scanned, Script
+from afterdelete.connectors.batches import ROW_KEYS
+from afterdelete.connectors.scope import Scope
+from afterdelete.connectors.sql_text import literal
+from afterdelete.reports.model import Status
+
+_BY_HAND = {Action.DELETE: "It is all theirs: delete it.", Action.PURGE: ""}
+_REDACT = "It is not theirs alone, or has to stay: take the person out of it."
+
+
+@dataclass(frozen=True)
+class StoreRemedy:
+    #: As in the report.
+    store: str
+    script: Script | None
+    #: Those that the script makes.
+    changes: Sequence[Change]
+    chores: Sequence[Chore]
+    doubtful: Sequence[Match]
+
+
+def remedy_of(evidence: SearchEvidence, run: StoreRun, name: str, scratch: Path) -> StoreRemedy:
+    """It reads the store again, for its schema and for the rows that refer to the subjects'."""
+    store, matches = run.store, list(_matches(evidence, run, name))
+    plan, script = Plan(), None
+    if failing(matches):
+        scope = Scope(store.options.include, store.options.exclude)
+        connector = store.connector(store.options, Context(scratch, scope, rows_only=True))
+        plan = _plan(evidence, run, connector, matches)
+        scanned = Scanned(evidence.readout.started_at, sorted(run.depths))
+        script = connector.script([change for change, _ in plan.changes], scanned)
+    left_out = {id(change): advice for change, advice in script.left_out} if script else {}
+    made, chores = [], plan.chores
+    for change, own in plan.changes:
+        if script and id(change) not in left_out:
+            made.append(change)
+        elif own:
+            advice = left_out.get(id(change)) or f"{_BY_HAND.get(change.action, _REDACT)} {_advice(own)}"
+            chores.append(Chore(own, advice.strip()))
+    gone = {_record(match) for change, own in plan.changes if change.action is Action.DELETE for match in own}
+    doubtful = [m for m in matches if m.status is Status.REVIEW and _record(m) not in gone]
+    return StoreRemedy(name, script if made else None, made, chores, doubtful)
+
+
+def _record(match: Match) -> object:
+    mark = match.mark
+    return mark.location.place, mark.location.version, mark.depth, mark.is_a_row and (mark.key, mark.cells)
+
+
+def _matches(evidence: SearchEvidence, run: StoreRun, name: str) -> Iterator[Match]:
+    for finding, own in evidence.matches:
+        for mark in sorted(own.exact, key=repr) if finding.store == name else ():
+            yield Match(finding.request, finding.kind, status_of(mark, finding), mark, finding)
+    for key, own in run.tally.of(Matched).ties.items():
+        status = Status.RETAINED if any(key.cover) else Status.FAIL
+        yield from (Match(evidence.request_ids[key.request], key.kind, status, mark) for mark in own.exact)
+
+
+def _plan(
+    evidence: SearchEvidence, run: StoreRun, connector: Connector[Any], matches: Sequence[Match]
+) -> Plan:
+    store, subjects, readout = run.store, evidence.subjects, evidence.readout
+    places, engines = IdPlaces(store.keys, subjects.identifiers), connector.engine_depths_of(store.options)
+    rows, files, others = [], [], defaultdict(list)
+    for match in matches:
+        mark = match.mark
+        if mark.location.is_path:
+            files.append(match)
+        elif mark.is_a_row and mark.depth not in engines and not mark.location.advice.is_routine:
+            rows.append(match)
+        elif match.fails:
+            others[mark.location.place, mark.depth, mark.location.advice].append(match)
+    plan = file_changes(files, places)
+    if failing(rows):
+        linked = LinkedRows(connector, places, StorePolicy(store, readout.masker, readout.today).retains)
+        for match in rows:
+            linked.add(match)
+        linked.settle(evidence.request_ids[request] for request in places.requests_with_id)
+        plan.add(RowChanges(linked).plan())
+    for (_, depth, advice), own in others.items():
+        if advice.is_routine and "‹" not in "".join(advice.steps):
+            said = note(advice.what, (match.request for match in own))
+            location = replace(own[0].mark.location, inner=())
+            plan.changes.append((Change(Action.PURGE, location, depth, note=said), own))
+        else:
+            plan.chores.append(Chore(own, _advice(own)))
+    return plan
+
+
+def _advice(matches: Sequence[Match]) -> str:
+    """The report's own, with its steps unmasked and for these records."""
+    finding, advice = next(findings_of(matches)), matches[0].mark.location.advice
+    keys = ", ".join(
+        dict.fromkeys(literal(match.mark.key) for match in matches if match.mark.key is not None)
+    )
+    steps = [step.replace(ROW_KEYS, keys or ROW_KEYS) for step in advice.steps]
+    return " ".join(filter(None, [finding.remedy, advice.warning, *steps]))

@@ -1,0 +1,21 @@
+"""Remedy scripts in Python: the source of a module of functions, and then a call for each change."""
+
+from collections.abc import Iterable
+from importlib.resources import files
+
+from afterdelete.connectors.changes import Change, Script
+
+
+def call(function: str, *arguments: object, note: str = "") -> str:
+    """The arguments are plain values, which `repr` keeps from being taken for code."""
+    return f"# {note}\n" * bool(note) + f"{function}({', '.join(map(repr, arguments))})"
+
+
+def program(
+    package: str, calls: Iterable[str], cautions: Iterable[str], left_out: Iterable[tuple[Change, str]]
+) -> Script:
+    """`package` has the functions in its `script_functions.py`."""
+    functions = files(package).joinpath("script_functions.py").read_text("utf-8")
+    body = "\n".join(calls)
+    text = f"{functions}\n\n# The changes.\n\n{body}\n" if body else ""
+    return Script(".py", "#", text, "python {}", list(cautions), list(left_out))
