@@ -101,6 +101,13 @@ class LinkedRows:
     def settle(self, with_id: Iterable[str]) -> None:
         """Decides whose each row is. `with_id` are the requests that give the person's id."""
         self._find_dangling()
+        self._traced = {
+            (reference, values)
+            for row in self
+            if row.has(Status.FAIL, LINKED_ROW)
+            for reference in self._down[row.place]
+            if (values := row.values(reference.targets))
+        }
         shared, given = set[Row](), set(with_id)
         while True:
             self._theirs.clear()
@@ -128,36 +135,28 @@ class LinkedRows:
         return (reference, row.values(reference.columns)) in self._dangling
 
     def record(self, row: Row) -> Record:
-        declared = self._places.field_test([row.place, row.place.rpartition(".")[2]])
-        theirs, others, dangling, people = set[str](), set[str](), set[str](), set[str]()
+        declared, people = self._places.field_test([row.place, row.place.rpartition(".")[2]]), set[str]()
+        certain = [match for match in row.matches if match.status in (Status.FAIL, Status.RETAINED)]
+        record = Record(plain(row.place), row.pairs, certain, lambda name: name in people or declared(name))
         for reference in self._up[row.place]:
             # Of several columns, the first is usually a tenant.
-            column, parent = (
-                reference.columns[-1],
-                self._theirs.get((reference, row.values(reference.columns))),
-            )
+            column, link = reference.columns[-1], (reference, row.values(reference.columns))
             people.update([column] * self._has_people(reference.parent))
-            if parent and (failing(row.matches) or not parent.retained):
-                theirs.add(column)
-            elif self.is_dangling(row, reference):
-                dangling.add(column)
+            if (parent := self._theirs.get(link)) and (failing(row.matches) or not parent.retained):
+                record.to_theirs.add(column)
+            elif link in self._dangling:
+                record.dangling.update([column] * all(column not in match.columns for match in certain))
+            elif link in self._traced:
+                record.to_mentions.add(column)
+                record.to_others.add(column)
             elif self._is_owned(reference.parent) and not holds_shared_things(reference.parent):
-                others.add(column)
-        certain = [match for match in row.matches if match.status in (Status.FAIL, Status.RETAINED)]
-        dangling -= {column for match in certain for column in match.columns}
-        return Record(
-            plain(row.place),
-            row.pairs,
-            certain,
-            lambda c: c in people or declared(c),
-            theirs,
-            others,
-            dangling,
-        )
+                record.to_others.add(column)
+        return record
 
     def _row(self, location: Location, depth: Depth, key: str | None, cells: Cells) -> Row:
         # A batch may have columns for other records' fields.
-        identity = location.place, depth, key, tuple(pair for pair in cells if pair[1])
+        filled, shape = tuple(pair for pair in cells if pair[1]), self.schema.tables.get(location.place)
+        identity = location.place, depth, None if shape and not shape.key else key, filled
         return self._rows.get(identity) or self._rows.setdefault(identity, Row(location, depth, key, cells))
 
     def _has_become_theirs(self, row: Row, with_id: set[str]) -> bool:

@@ -1,8 +1,8 @@
 """Whether a record is the subject's own, and so is deleted. In doubt it is not, and is only redacted."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from afterdelete.auditor.search import field_names
 from afterdelete.auditor.search.field_roles import (
     EMAIL,
     FieldRole,
+    is_a_handler,
     is_byline,
     is_people_table,
     means_any_person,
@@ -30,6 +31,7 @@ _POINTER = re.compile(r"(?:last|latest|first|current|default|primary|featured|pi
 #: These alone show a record to be someone's. A name or an address may be another's too.
 _DECISIVE = ("email", "phone", "id", "iban", "file", LINKED_KEY)
 _NOBODY = (b"0", b"-1", b"system", b"assistant", b"anonymous")
+_SHORT = 8
 _LONGEST_DOCUMENT = 1 << 20
 
 
@@ -58,9 +60,11 @@ class Record:
     #: Whether a field is known to hold people's ids, by the config or by a foreign key.
     holds_ids: Callable[[str], bool]
     #: Columns that refer to a row of the subject's, to one of someone else's, and to one that is gone.
-    to_theirs: Collection[str] = ()
-    to_others: Collection[str] = ()
-    dangling: Collection[str] = ()
+    to_theirs: set[str] = field(default_factory=set)
+    to_others: set[str] = field(default_factory=set)
+    dangling: set[str] = field(default_factory=set)
+    #: Those among `to_others` whose row has a match itself, and is not theirs for all that.
+    to_mentions: set[str] = field(default_factory=set)
 
     @cached_property
     def _fields(self) -> dict[str, bytes]:
@@ -78,8 +82,16 @@ class Record:
         }
 
     def _filled_by(self, *kinds: str) -> set[str]:
-        found = {s.matched.strip() for m in self.matches if m.kind in kinds for s in m.mark.stretches}
-        return {name for name, value in self._fields.items() if value in found}
+        return {
+            name
+            for match in self.matches
+            for stretch in (match.mark.stretches if match.kind in kinds else ())
+            for name, value in self._fields.items()
+            if value == stretch.matched.strip()
+            and (f"{name}.".startswith(f"{stretch.column}.") or not stretch.column)
+            if not (value.isdigit() and len(value) < _SHORT and name != stretch.column)
+            or self._is_of_a_person(name)
+        }
 
     @cached_property
     def _linked(self) -> set[str]:
@@ -88,7 +100,10 @@ class Record:
     @cached_property
     def _own(self) -> set[str]:
         """The fields that stand for the subject."""
-        own = self._filled_by(*_DECISIVE, LINKED_ROW) | {*self.to_theirs, *self._linked} & {*self._fields}
+        own = self._filled_by(*_DECISIVE, LINKED_ROW) | {
+            *self.to_theirs,
+            *self._linked.difference(self.to_mentions),
+        } & {*self._fields}
         selves = {self._fields[name] for name in own if self._is_of_a_person(name)}
         return own | {n for n, value in self._fields.items() if value in selves and self._is_of_a_person(n)}
 
@@ -125,7 +140,13 @@ class Record:
 
     @property
     def has_another_owner(self) -> bool:
-        return not self._own.issuperset(self._firmest[1])
+        claim, fields = self._firmest
+        # A review that hangs on their post is its reviewer's.
+        parties = [n for n in self._fields if self.holds_ids(n) and role_of(n) is FieldRole.THIRD_PARTY]
+        is_only_linked = claim is Claim.CONTACT and set(fields).issubset(self.to_theirs)
+        return not self._own.issuperset(
+            [*fields, *(n for n in parties if is_only_linked and not is_a_handler(n))]
+        )
 
     @cached_property
     def names_others(self) -> bool:
@@ -155,12 +176,12 @@ class Record:
         links = [
             name for name in match.columns if name in self._fields and role_of(name) is not FieldRole.OWN_ID
         ]
-        claims = [self._claim(name, self._fields[name]) for name in links]
-        is_outranked = self.has_another_owner and self._firmest[0] is Claim.OWNER and Claim.AUTHOR in claims
+        claim, owners = self._firmest
+        is_outranked = claim >= Claim.AUTHOR and not self.to_others.isdisjoint({*owners} - self._own)
         is_aside = any(
             role_of(name) is FieldRole.THIRD_PARTY or _POINTER.match(plain(name)) for name in links
         )
-        return not (is_outranked or is_aside)
+        return not (is_outranked or is_aside) and set(links).isdisjoint(self.to_mentions)
 
     @property
     def _is_a_copy(self) -> bool:
@@ -185,8 +206,8 @@ class Record:
         return is_people_table(self.table) and bool(keys) and self._own.isdisjoint(keys)
 
 
-def _is_for_a_stranger(field: str) -> bool:
+def _is_for_a_stranger(name: str) -> bool:
     """An order is billed to its owner, while a gift has a recipient."""
-    return role_of(field) is FieldRole.THIRD_PARTY or (
-        field_names.names_a_stranger(field) and not plain(field).endswith("_to")
+    return role_of(name) is FieldRole.THIRD_PARTY or (
+        field_names.names_a_stranger(name) and not plain(name).endswith("_to")
     )

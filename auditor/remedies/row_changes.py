@@ -155,7 +155,13 @@ class RowChanges:
             if not cell or name in row.retained or column.is_generated or self._is_fixed(row, name):
                 continue
             is_prose = column.is_text and not (column.is_unique or name in links or redaction.is_figure(cell))
-            if row in self._shells or name in found or is_personal(name) or is_prose:
+            if (
+                row in self._shells
+                or is_people_table(row.place)
+                or name in found
+                or is_personal(name)
+                or is_prose
+            ):
                 new[name] = redaction.emptied(column, cell)
         stuck = [m for m in failing(row.matches) if m.kind != LINKED_ROW and not self._clears(row, new, m)]
         self._change(row, _EMPTIED if row in self._shells else _RETAINED, new, failing(row.matches))

@@ -68,7 +68,9 @@ def _record(match: Match) -> object:
 def _matches(evidence: SearchEvidence, run: StoreRun, name: str) -> Iterator[Match]:
     for finding, own in evidence.matches:
         for mark in sorted(own.exact, key=repr) if finding.store == name else ():
-            yield Match(finding.request, finding.kind, status_of(mark, finding), mark, finding)
+            # A quantity may equal their id. It stops being a finding when the identifier beside it goes.
+            if not (mark.is_stray and mark.status is Status.FAIL):
+                yield Match(finding.request, finding.kind, status_of(mark, finding), mark, finding)
     for key, own in run.tally.of(Matched).ties.items():
         status = Status.RETAINED if any(key.cover) else Status.FAIL
         yield from (Match(evidence.request_ids[key.request], key.kind, status, mark) for mark in own.exact)

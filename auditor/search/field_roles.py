@@ -34,6 +34,10 @@ _DISTINCTIVE = re.compile(
     rb"(?=(?:\D*\d){2})(?=(?:[^a-z]*[a-z]){2})[\w.:/@+=-]{10,128}|\d{15,40}", re.IGNORECASE
 )
 _UUID = re.compile(rb"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
+_HANDLER = re.compile(
+    r"(?:\w+_)?(?:(?:approved|updated|modified|edited|deleted|changed|handled|closed|verified)_by|approver"
+    r"|assignee|assigned_to|history_user)(?:_id)?"
+)
 _NO_KEY = re.compile(rb"\d{4}-\d\d-\d\d.*|[0-]+|.*@.*\..*")
 
 
@@ -176,6 +180,11 @@ def claiming_roles(names_a_record: bool) -> set[FieldRole]:
 def is_alias(column: str) -> bool:
     """In a person's own row: their id in another system, as `stripe_customer_id` or `auth0_sub`."""
     return bool(re.fullmatch(rf"(?:\w+_(?:customer|user)|public|external){_ID}|(?:\w+_)?sub", plain(column)))
+
+
+def is_a_handler(column: str) -> bool:
+    """Whoever approved or edited a record has no part in it, as a reviewer or a recipient has."""
+    return bool(_HANDLER.fullmatch(plain(column)))
 
 
 def is_byline(column: str) -> bool:

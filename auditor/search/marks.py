@@ -41,6 +41,8 @@ class Mark(NamedTuple):
     #: Empty where the match lies inside something that had to be unpacked.
     stretches: tuple[Stretch, ...] = ()
     how: How | None = None
+    #: A short number that fails only because an identifier stands beside it.
+    is_stray: bool = False
     #: How many layers were unwrapped to get here.
     level: int = 0
     #: All of the text, if it is small.

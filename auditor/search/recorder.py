@@ -34,6 +34,8 @@ class Spot:
     key: Any = None
     line: int | None = None
     shows_line: bool = False
+    #: All those of its table.
+    columns: Sequence[str] = ()
     #: The rest is for a `Mark`. This is a row's position in its batch.
     row: int | None = None
     fields: Cells = ()
@@ -62,13 +64,16 @@ class Recorder:
             cover = self._cover(
                 judged.hit, judged.columns, replace(spot, aliases=[*spot.aliases, *judged.tables])
             )
+            if judged.bearer.is_stray and spot.columns:  # A kept invoice's number may equal their id.
+                cover = self._cover_of_row(spot.columns, spot) or cover
             key = self._key(identifier.request, identifier.kind.reported, spot, cover, match.touch)
             if (bearer := judged.bearer).has_only_the_name:
                 key = key._replace(owner=bearer.owner)
             matches, fails = matched.findings[key], outcome is Outcome.FAIL
             if self.reveal:
                 status = Status.FAIL if fails else Status.REVIEW
-                matches.exact.add(_mark(spot, judged.stretches)._replace(status=status, how=match.how))
+                mark = _mark(spot, judged.stretches)
+                matches.exact.add(mark._replace(status=status, how=match.how, is_stray=bearer.is_stray))
             # What was learned is not "as given".
             matches.hows.update([match.how] if identifier.step is None or match.how is not How.EXACT else ())
             if identifier.step is not None:
@@ -93,9 +98,12 @@ class Recorder:
         self, request: int, tie: StrEnum, spot: Spot, columns: Sequence[str], at: Sequence[Stretch] = ()
     ) -> tuple[FindingKey, Matches]:
         """For a record that a snapshot leads to. An exemption of any of these columns covers it."""
-        exempting = {position for column in self._cover(None, columns, spot) for position in column}
         self._note(where := Matches(exact={_mark(spot, at)} if self.reveal else set()), spot)
-        return self._key(request, tie, spot, (tuple(sorted(exempting)),) if exempting else ()), where
+        return self._key(request, tie, spot, self._cover_of_row(columns, spot)), where
+
+    def _cover_of_row(self, columns: Sequence[str], spot: Spot) -> Cover:
+        exempting = {position for column in self._cover(None, columns, spot) for position in column}
+        return (tuple(sorted(exempting)),) if exempting else ()
 
     def _column(self, location: Location) -> str:
         """Of files, their folder stands for all, since there may be millions."""

@@ -48,7 +48,7 @@ Placed = tuple[Hit, Place]
 
 
 class Bearer(NamedTuple):
-    """Whose record a name or a phone stands in, as checksums."""
+    """What a hit's record says of it. People are checksums, and only for a name or a phone."""
 
     #: 0 is the subject, under whichever of their ids or addresses.
     owner: int | None = None
@@ -56,6 +56,8 @@ class Bearer(NamedTuple):
     has_only_the_name: bool = False
     #: If the record is moreover a person's own, under that name: their id and their email address.
     person: tuple[int, ...] = ()
+    #: The hit is a short number where the config says that no id lives. It may fail beside an identifier.
+    is_stray: bool = False
 
 
 _NO_BEARER = Bearer()
@@ -145,7 +147,7 @@ class RecordJudge:
             outcome = judge(sighting, near, by_id is not None, self._places)
             if outcome is Outcome.SKIPPED and self._may_be_an_id(place):
                 outcome = Doubt.WEAK
-            bearer = _NO_BEARER
+            bearer = Bearer(is_stray=self._places.declared and _is_stray(sighting))
             if hit.identifier.kind in (Kind.NAME, Kind.PHONE) and (
                 field := by_id or owner_of(place.record, False)
             ):
@@ -225,11 +227,13 @@ def _checksum(field: Field) -> int:
     return zlib.crc32(encode(field.value.strip().lower()))
 
 
+def _is_stray(sighting: PlacedHit) -> bool:
+    hit, is_placed = sighting.hit, sighting.in_id_field in (InIdField.WHOLLY, InIdField.UNDECLARED)
+    return hit.identifier.is_id and hit.identifier.is_number and hit.match.weak and not is_placed
+
+
 def _could_be_a_namesakes(sighting: PlacedHit) -> bool:
-    """A short number that is no id is in any record."""
-    hit = sighting.hit
-    is_stray = hit.identifier.is_number and hit.match.weak and sighting.in_id_field is InIdField.NO
-    return hit.identifier.kind is Kind.NAME or is_stray
+    return sighting.hit.identifier.kind is Kind.NAME or _is_stray(sighting)
 
 
 def _is_labelled(hit: Hit, place: Place) -> bool:

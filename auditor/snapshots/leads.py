@@ -182,7 +182,9 @@ class Leads:
                 set() if known.is_identical else {self.recorder.masker.name(names[c]) for c in kept}
             )
             return
-        for column in beyond_an_exemption(kept, is_people_table(place.table) or not known.is_identical):
+        # What hangs on the person, as an invoice does, is no more theirs for having lost a column.
+        is_blanked = not (known.is_identical or sighting.refers_to)
+        for column in beyond_an_exemption(kept, is_people_table(place.table) or is_blanked):
             key, where = self.recorder.linked(
                 sighting.request,
                 Tie.ROW,

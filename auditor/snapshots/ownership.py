@@ -7,6 +7,7 @@ from enum import Enum, auto
 from afterdelete.auditor.search.field_roles import (
     EMAIL,
     FieldRole,
+    is_a_handler,
     is_byline,
     is_people_table,
     plain,
@@ -52,7 +53,7 @@ def claims_of(
     claims, people, links = Claims(), tables.people_columns.get(table, ()), tables.link_columns.get(table, ())
     for name, value in fields.filled():
         role = role_of(name)
-        if value.lower() in NOBODY or len(value) > 320:
+        if value.lower() in NOBODY or len(value) > 320 or is_a_handler(name):
             continue
         names_owner = (
             role is FieldRole.OWNER

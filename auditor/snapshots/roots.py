@@ -11,7 +11,7 @@ from typing import NamedTuple
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.matching.spelling import How
-from afterdelete.auditor.search.field_roles import EMAIL, FieldRole, role_of
+from afterdelete.auditor.search.field_roles import EMAIL, FieldRole, is_people_table, role_of
 from afterdelete.auditor.snapshots.sightings import ReachedRecord, database_name
 from afterdelete.connectors.batches import CELL_SEPARATOR
 
@@ -87,8 +87,12 @@ def claims_to(record: ReachedRecord, own: Sequence[Filled], has_email: bool) -> 
                 Kind.EMAIL,
             )
         elif filled.identifier.is_id:
+            # Any table has a row 7.
+            is_any_key = (
+                role is FieldRole.OWN_ID and filled.identifier.weak and not is_people_table(record.table)
+            )
             is_own = (
-                role is not FieldRole.NONE
+                (role is not FieldRole.NONE and not is_any_key)
                 or filled.name in record.id_fields
                 or not (other_owners or strangers)
             )

@@ -344,6 +344,6 @@ def _is_certain(judged: Judged) -> bool:
     hit = judged.hit
     return (
         judged.outcome is Outcome.FAIL
-        and not hit.match.touch
+        and not (hit.match.touch or judged.bearer.is_stray)
         and hit.identifier.kind not in (Kind.IP, Kind.ADDRESS)
     )

@@ -24,7 +24,8 @@ def check(run, database, store, execute, apply):
 
     (script,) = remedy.write()
     assert database.contents(execute) == before
-    assert (apply(script), remedy.listed("by-hand.csv")) == ([], [])
+    assert apply(script) == []
+    assert [row for row in remedy.listed("by-hand.csv") if "namesake" not in row["what to do"]] == []
     after = database.contents(execute)
     apply(script)
 

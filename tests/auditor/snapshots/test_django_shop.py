@@ -9,9 +9,12 @@ import tomllib
 from collections import defaultdict
 from pathlib import Path
 
+import pytest
+
 from afterdelete.auditor import scan, snapshot
 
 import support
+from support.remedies import run_psql, run_python
 
 FAILING = {
     ("shop_historicaluser › email", "email"),
@@ -29,17 +32,39 @@ FAILING = {
 TO_REVIEW = {("access.log", "ip"), ("labels.log", "address")}
 
 
-def test_every_planted_residue_is_found_and_nothing_of_anyone_else(tmp_path, postgres, run):
-    shutil.copytree(Path(support.__file__).with_name("django_shop"), tmp_path, dirs_exist_ok=True)
-    database = postgres.database()
+EXEMPTION = """
+[[exemptions]]
+store = "{store}"
+table = "shop_invoice"
+columns = ["number", "total", "billed_to"]
+basis = "17(3)(b)"
+approver = "Head of Finance"
+until = 2099-12-31
+"""
 
-    def live(stage):
-        url = postgres.store(database)["url"]
-        subprocess.run(
-            [sys.executable, "life.py", stage], env=os.environ | {"SHOP_DATABASE": url}, check=True
-        )
 
-    live("open")
+def live(stage, url, folder="."):
+    subprocess.run(
+        [sys.executable, "life.py", stage], env=os.environ | {"SHOP_DATABASE": url}, cwd=folder, check=True
+    )
+
+
+@pytest.fixture(scope="module")
+def opened(tmp_path_factory, postgres):
+    folder, database = tmp_path_factory.mktemp("shop"), postgres.database()
+    shutil.copytree(Path(support.__file__).with_name("django_shop"), folder, dirs_exist_ok=True)
+    live("open", postgres.store(database)["url"], folder)
+    return folder, database
+
+
+@pytest.fixture
+def database(opened, tmp_path, postgres):
+    shutil.copytree(opened[0], tmp_path, dirs_exist_ok=True)
+    return postgres.database(options=f"template {opened[1]} strategy file_copy")
+
+
+def test_every_planted_residue_is_found_and_nothing_of_anyone_else(tmp_path, postgres, run, database):
+    url = postgres.store(database)["url"]
     assert run("init", "--store", postgres.reader(database)["url"])[0] == 0
     (shop,) = tomllib.loads((tmp_path / "afterdelete.toml").read_text())["stores"].values()
     assert [field for field in shop["id_fields"] if field.endswith(".id")] == [
@@ -47,10 +72,10 @@ def test_every_planted_residue_is_found_and_nothing_of_anyone_else(tmp_path, pos
         "public.shop_historicaluser.id",
     ]
     files = {"kind": "files", "path": "files", "id_paths": ["/users/{id}/"]}
-    config = {"stores": {"shop": shop, "files": files}}
+    config = {"stores": {"shop": shop, "files": files}} | tomllib.loads(EXEMPTION.format(store="shop"))
     snapshot(config, "requests.csv", out="before")
 
-    live("erase-badly")
+    live("erase-badly", url)
     report = scan(config, "requests.csv", snapshot="before", out="out")
     found = defaultdict(set)
     for finding in report.findings:
@@ -68,9 +93,59 @@ def test_every_planted_residue_is_found_and_nothing_of_anyone_else(tmp_path, pos
         keys = ("login", "old_email", "phone", "street", "ip", "customer", "intent", "uid", "iban", "scan")
         assert [key for key in keys if person[key].lower() in written] == []
 
-    live("erase-well")
+    live("erase-well", url)
     report = scan(config, "requests.csv", snapshot="before")
-    assert (report.verdict, [(f.request, f.location, f.kind, f.doubts) for f in report.findings]) == (
-        "pass",
-        [],
+    left = {(f.location, f.kind, f.status) for f in report.findings if "shop_invoice" not in f.location}
+    assert (report.verdict, left) == ("pass", set())
+
+
+def contents(server, database):
+    tables = server.execute(database, "select tablename from pg_tables where schemaname = 'public'")
+    return {name: set(server.execute(database, f"select t::text from {name} t")) for (name,) in tables}
+
+
+def files_in(folder):
+    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_five_commands_lead_from_init_to_green_and_nobody_else_loses_anything(
+    tmp_path, postgres, run, database
+):
+    """Requests have a name that some forty customers share, and an id that is in every log."""
+    url, whom = postgres.store(database)["url"], ["--requests", "requests-in-full.csv"]
+    assert run("init", "--store", postgres.reader(database)["url"], "--store", "files")[0] == 0
+    config = Path("afterdelete.toml")
+    store = next(iter(tomllib.loads(config.read_text())["stores"]))
+    config.write_text(config.read_text() + 'id_paths = ["/users/{id}/"]\n' + EXEMPTION.format(store=store))
+    assert run("snapshot", *whom, "--out", "before")[0] == 0
+    live("erase-badly", url)
+    whom += ["--snapshot", "before"]
+    assert run("scan", *whom)[0] == 1
+    # What the shop's own code does once it is right.
+    ideal, before = (
+        postgres.database(options=f"template {database} strategy file_copy"),
+        files_in(Path("files")),
     )
+    shutil.copytree(tmp_path, folder := tmp_path.with_name(f"{tmp_path.name}-ideal"))
+    live("erase-well", postgres.store(ideal)["url"], folder)
+
+    code, said = run("remedy", *whom, "--out", "remedies")
+    assert (code, "by-hand" in said) == (0, False), said
+    assert run_psql(Path("remedies", f"{store}.sql"), postgres, database) == []
+    assert run_python("remedies/files-remedy.py") == ""
+
+    code, said = run("scan", *whom)
+    assert code == 0, said
+    assert len(config.read_text().splitlines()) <= 60
+    assert contents(postgres, database) == contents(postgres, ideal)
+    after, well = files_in(Path("files")), files_in(folder / "files")
+    assert after.keys() == well.keys()
+    for name, content in after.items():
+        lines = set(content.splitlines())
+        assert lines >= set(well[name].splitlines()), name
+        assert len(lines - set(before[name].splitlines())) <= 12, name
+    report = json.loads(Path("afterdelete-report/report.json").read_text())
+    namesakes = {
+        f["status"] for f in report["findings"] if f["kind"] == "name" and "auth_user" in f["location"]
+    }
+    assert namesakes == {"dismissed"}

@@ -88,6 +88,10 @@ def sign_up(p, everyone, products):
         )
         product = pick.choice(products)
         m.Item.objects.create(order=order, product=product, sku=product.sku, image=product.image.name)
+    total = pick.randrange(500, 90000) / 100
+    m.Invoice.objects.create(
+        user=user, number=f"INV-2026-{user.id:06}", total=total, billed_to=name, email=p["email"]
+    )
     licence = m.Licence(user=user)
     licence.scan.save("scan.txt", ContentFile("a licence"))
     p["scan"] = licence.scan.name
@@ -143,11 +147,18 @@ def open_shop():
         (FILES / "media" / name).write_text("a picture")
     write_files(everyone, everyone)
     subjects = [everyone[ADMIN - 1], *everyone[:3], *pick.sample(everyone[ADMIN:], 8)]
-    TRUTH.write_text(json.dumps({"everyone": everyone, "subjects": subjects}))
-    with open("requests.csv", "w", newline="") as file:
-        csv.writer(file).writerows(
-            [("request_id", "email"), *((f"R-{chr(65 + n)}", p["email"]) for n, p in enumerate(subjects))]
+    for n, p in enumerate(subjects):
+        m.Ticket.objects.create(
+            user_id=1000 + n, body=f"Please send my parcel's label to {p['email']}, thanks"
         )
+    TRUTH.write_text(json.dumps({"everyone": everyone, "subjects": subjects}))
+    rows = [
+        (f"R-{chr(65 + n)}", p["email"], f"{p['given']} {p['family']}", p["id"])
+        for n, p in enumerate(subjects)
+    ]
+    for name, width in (("requests.csv", 2), ("requests-in-full.csv", 4)):
+        with open(name, "w", newline="") as file:
+            csv.writer(file).writerows(row[:width] for row in [("request_id", "email", "name", "id"), *rows])
 
 
 def erase_badly():
@@ -163,6 +174,10 @@ def erase_well():
         m.PaymentEvent.objects.filter(payload__data__object__customer=p["customer"]).delete()
         m.Usage.objects.filter(user_id=p["id"]).delete()
         m.Subscriber.objects.filter(email=p["old_email"]).delete()
+        m.Invoice.objects.filter(email=p["email"]).update(email="")
+        for ticket in m.Ticket.objects.filter(body__contains=p["email"]):
+            ticket.body = ticket.body.replace(p["email"], "(erased)")
+            ticket.save()
         (FILES / "media" / p["scan"]).unlink()
     write_files([p for p in truth["everyone"] if p not in truth["subjects"]], truth["everyone"])
     with connection.cursor() as cursor:

@@ -39,6 +39,14 @@ class Item(models.Model):
     image = models.CharField(max_length=80)
 
 
+class Invoice(models.Model):
+    user = models.ForeignKey(User, models.SET_NULL, null=True)
+    number = models.CharField(max_length=20, unique=True)
+    total = models.DecimalField(max_digits=8, decimal_places=2)
+    billed_to = models.CharField(max_length=80)
+    email = models.EmailField()
+
+
 class Licence(models.Model):
     user = models.ForeignKey(User, models.CASCADE)
     scan = models.FileField(upload_to="licences/%Y/")
