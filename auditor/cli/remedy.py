@@ -1,6 +1,7 @@
 """`afterdelete remedy`."""
 
 import signal
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -53,6 +54,7 @@ def remedy(
     subjects, index, _ = people.loaded(settings)
     seconds = o.seconds_of("--max-time", max_time)
     folder.prepare(settings, o.DEFAULT_OUT)
+    since = datetime.now(UTC)
     with progress() as shown:
         audit = Audit(settings, Engine(workers, on_progress=shown), max_time=seconds, exact=True)
         with audit.running():
@@ -60,7 +62,7 @@ def remedy(
     if audit.reason_to_stop():
         raise StateError("The scan did not finish, so no script was written.")
     with handled_by(dict.fromkeys(ending_signals(), signal.default_int_handler)):
-        written, console = write_remedies(evidence, folder), o.console()
+        written, console = write_remedies(evidence, folder, since), o.console()
     gaps = [gap for gap in evidence.report().gaps if gap.accepted is None]
     if written.files:
         say(console, f"Written to {o.without_emails(evidence.readout.masker.label(str(out)))}:")

@@ -1,11 +1,24 @@
 """Checks the paths that an audit writes to: they must be writable, and lie in no store."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.config.file import Config
 from afterdelete.connectors.scope import Scope
+
+#: In the first lines of all that `afterdelete remedy` writes.
+REMEDY_MARK = "Written by afterdelete remedy, format 1."
+
+
+def remedies_in(folder: Path) -> list[Path]:
+    def has_the_mark(file: Path) -> bool:
+        with suppress(OSError), file.open("rb") as opened:
+            return REMEDY_MARK.encode() in opened.read(256)
+        return False
+
+    return [file for file in folder.iterdir() if file.is_file() and has_the_mark(file)]
 
 
 def keep_out_of_stores(option: str, path: Path, config: Config) -> None:

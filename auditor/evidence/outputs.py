@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.config.file import Config
-from afterdelete.auditor.config.output_paths import keep_out_of_stores, make_folder
+from afterdelete.auditor.config.output_paths import keep_out_of_stores, make_folder, remedies_in
 from afterdelete.auditor.matching.masker import spelled
 from afterdelete.auditor.search.marks import status_of
 from afterdelete.auditor.search.results import Matches
@@ -38,6 +38,8 @@ class Outputs:
             for name in ("report.json", "report.html", "tracker.csv", "requests/page.html"):
                 keep_out_of_stores("--out", folder / name, config)
             make_folder("--out", folder)
+            if remedies_in(folder):
+                raise InputError("--out holds the scripts of `remedy`, and a report's folder gets shared.")
         if reveal:
             keep_out_of_stores("--reveal", reveal, config)
             make_folder("--reveal", reveal.parent)

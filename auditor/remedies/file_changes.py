@@ -138,10 +138,10 @@ class _File:
             rows = len(document.strip().splitlines()) - ("json" not in self._suffix)
             return 0 < sum(not edit.replacements for edit in edits) >= rows
         is_one_record = self._suffix in (".json", ".vcf") and all(m.mark.cells == cells for m in with_text)
-        outermost = tuple(pair for pair in cells if "." not in pair[0])
-        kinds = {m.kind for m in with_text for s in m.mark.stretches if s.matched in dict(outermost).values()}
+        record = self._record(with_text, tuple(pair for pair in cells if "." not in pair[0]))
+        kinds = {match.kind for match in with_text if record.filled_by(match)}
         is_alone = not self._record(with_text, (("", document),)).names_others
-        return is_one_record and len(kinds) > 1 and is_alone and self._record(with_text, outermost).is_theirs
+        return is_one_record and len(kinds) > 1 and is_alone and record.is_theirs
 
     def _leave(self, matches: Sequence[Match], advice: str) -> None:
         self._plan.chores += [Chore(matches, advice)] * bool(matches)

@@ -7,6 +7,7 @@ from enum import IntEnum
 from functools import cached_property
 
 from afterdelete.auditor.matching.characters import encode
+from afterdelete.auditor.matching.identifiers import SHORTEST_STRONG_NUMBER
 from afterdelete.auditor.remedies.residue import LINKED_KEY, LINKED_ROW, PASSAGE, VECTOR, Match
 from afterdelete.auditor.search import field_names
 from afterdelete.auditor.search.field_roles import (
@@ -19,7 +20,7 @@ from afterdelete.auditor.search.field_roles import (
     plain,
     role_of,
 )
-from afterdelete.auditor.search.marks import Cells
+from afterdelete.auditor.search.marks import Cells, Stretch
 from afterdelete.auditor.search.records import is_filled
 from afterdelete.connectors.formats.records.reader import record_of
 
@@ -31,7 +32,7 @@ _POINTER = re.compile(r"(?:last|latest|first|current|default|primary|featured|pi
 #: These alone show a record to be someone's. A name or an address may be another's too.
 _DECISIVE = ("email", "phone", "id", "iban", "file", LINKED_KEY)
 _NOBODY = (b"0", b"-1", b"system", b"assistant", b"anonymous")
-_SHORT = 8
+_PADDING = 8
 _LONGEST_DOCUMENT = 1 << 20
 
 
@@ -81,17 +82,19 @@ class Record:
             if name not in self.dangling
         }
 
-    def _filled_by(self, *kinds: str) -> set[str]:
-        return {
-            name
-            for match in self.matches
-            for stretch in (match.mark.stretches if match.kind in kinds else ())
-            for name, value in self._fields.items()
-            if value == stretch.matched.strip()
-            and (f"{name}.".startswith(f"{stretch.column}.") or not stretch.column)
-            if not (value.isdigit() and len(value) < _SHORT and name != stretch.column)
-            or self._is_of_a_person(name)
-        }
+    def filled_by(self, match: Match) -> set[str]:
+        return {name for s in match.mark.stretches for name in self._fields if self._fills(s, name)}
+
+    def _filled_by_any(self, *kinds: str) -> set[str]:
+        return {name for match in self.matches if match.kind in kinds for name in self.filled_by(match)}
+
+    def _fills(self, stretch: Stretch, name: str) -> bool:
+        if len(value := self._fields[name]) > len(stretch.matched) + _PADDING or not stretch.fills(value):
+            return False
+        is_inside = not stretch.column or name.startswith(f"{stretch.column}.")
+        # Within a cell or a line, another field may have the same short number.
+        is_short = value.isdigit() and len(value) < SHORTEST_STRONG_NUMBER
+        return name == stretch.column or (is_inside and (not is_short or self._is_of_a_person(name)))
 
     @cached_property
     def _linked(self) -> set[str]:
@@ -100,7 +103,7 @@ class Record:
     @cached_property
     def _own(self) -> set[str]:
         """The fields that stand for the subject."""
-        own = self._filled_by(*_DECISIVE, LINKED_ROW) | {
+        own = self._filled_by_any(*_DECISIVE, LINKED_ROW) | {
             *self.to_theirs,
             *self._linked.difference(self.to_mentions),
         } & {*self._fields}
@@ -166,7 +169,9 @@ class Record:
             return False
         if claim > Claim.DETAIL:
             return True
-        is_sent_to_them = any(_ADDRESSEE.fullmatch(plain(name)) for name in self._filled_by("email", "phone"))
+        is_sent_to_them = any(
+            _ADDRESSEE.fullmatch(plain(name)) for name in self._filled_by_any("email", "phone")
+        )
         return bool(claim or is_sent_to_them or self._is_a_copy) and not self.names_others
 
     def _is_traced(self, match: Match) -> bool:
@@ -194,9 +199,8 @@ class Record:
         """Where the name is that of a record with another owner, who may well be called the same."""
         if not self.has_another_owner or field_names.lists_strangers(self.table):
             return
-        own = {self._fields[n] for n in self._filled_by("name") if not _is_for_a_stranger(n)}
         for match in self.matches:
-            if match.kind == "name" and any(s.matched.strip() in own for s in match.mark.stretches):
+            if match.kind == "name" and not all(map(_is_for_a_stranger, self.filled_by(match))):
                 yield match
 
     @property

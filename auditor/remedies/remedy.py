@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 
 from afterdelete.auditor.base.scratch import scratch_folder
@@ -20,12 +21,13 @@ class Written:
     failures: list[str]
 
 
-def write_remedies(evidence: SearchEvidence, folder: ScriptsFolder) -> Written:
+def write_remedies(evidence: SearchEvidence, folder: ScriptsFolder, since: datetime) -> Written:
+    """`since` is when the scan began, to a fraction of a second."""
     readout, remedies, failures = evidence.readout, [], []
     with scratch_folder() as scratch:
         for run, name in readout.named_runs:
             try:
-                remedies.append(remedy_of(evidence, run, name, Path(tempfile.mkdtemp(dir=scratch))))
+                remedies.append(remedy_of(evidence, run, name, Path(tempfile.mkdtemp(dir=scratch)), since))
             except Unreadable as error:
                 failures.append(f"{name} has no script. {readout.masker.prose(error.detail)}")
     return Written(list(folder.write(remedies, readout.started_at)), failures)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.config.file import Config
-from afterdelete.auditor.config.output_paths import keep_out_of_stores, make_folder
+from afterdelete.auditor.config.output_paths import REMEDY_MARK, keep_out_of_stores, make_folder, remedies_in
 from afterdelete.auditor.matching.masker import spelled
 from afterdelete.auditor.remedies.file_changes import expiry_of
 from afterdelete.auditor.remedies.residue import Match
@@ -24,7 +24,6 @@ from afterdelete.reports.writing import write_atomically
 
 BY_HAND, TO_REVIEW = "by-hand.csv", "to-review.csv"
 _WARNING = "This file may hold personal data. Keep it private, and delete it once it has served."
-_MARK = "Written by afterdelete remedy, format 1."
 _DEEDS = {
     Action.DELETE: "{:,} to delete",
     Action.OVERWRITE: "{:,} to redact or empty",
@@ -47,7 +46,7 @@ class ScriptsFolder:
         for name in (BY_HAND, "store.sql", "store.py"):
             keep_out_of_stores("--out", self.path / name, config)
         make_folder("--out", self.path)
-        for file in filter(is_a_remedy, list(self.path.iterdir())):
+        for file in remedies_in(self.path):
             file.unlink()
 
     def write(self, remedies: Sequence[StoreRemedy], at: datetime) -> Iterator[str]:
@@ -75,7 +74,7 @@ class ScriptsFolder:
             (TO_REVIEW, "doubt", doubts, "may be someone else's, and are in no script"),
         ):
             if table := _table(rows):
-                self._write(name, _csv([[f"{_WARNING} {_MARK}"], [*_COLUMNS, title], *table]))
+                self._write(name, _csv([[f"{_WARNING} {REMEDY_MARK}"], [*_COLUMNS, title], *table]))
                 yield f"{name}: {len(table):,} that {about}"
 
     def _write(self, name: str, text: str) -> None:
@@ -85,13 +84,6 @@ class ScriptsFolder:
 
 
 _COLUMNS = ("request", "finding", "store", "location", "record")
-
-
-def is_a_remedy(file: Path) -> bool:
-    if not file.is_file():
-        return False
-    with file.open("rb") as opened:
-        return _MARK.encode() in opened.read(256)
 
 
 def _file_name(store: str, suffix: str, taken: set[str]) -> str:
@@ -119,7 +111,7 @@ def _heading(remedy: StoreRemedy, script: Script, name: str, at: datetime) -> st
         *dict.fromkeys(script.cautions),
     ]
     wrapped = [line for text in paragraphs for line in ("", *textwrap.wrap(_printable(text), 106))]
-    lines = [_WARNING, _MARK, "", "    " + script.command.format(shlex.quote(name)), *wrapped]
+    lines = [_WARNING, REMEDY_MARK, "", "    " + script.command.format(shlex.quote(name)), *wrapped]
     return "".join(f"{script.comment} {line}".rstrip() + "\n" for line in lines) + "\n"
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,9 @@ class StoreRemedy:
     doubtful: Sequence[Match]
 
 
-def remedy_of(evidence: SearchEvidence, run: StoreRun, name: str, scratch: Path) -> StoreRemedy:
+def remedy_of(
+    evidence: SearchEvidence, run: StoreRun, name: str, scratch: Path, since: datetime
+) -> StoreRemedy:
     """It reads the store again, for its schema and for the rows that refer to the subjects'."""
     store, matches = run.store, list(_matches(evidence, run, name))
     plan, script = Plan(), None
@@ -45,7 +48,7 @@ def remedy_of(evidence: SearchEvidence, run: StoreRun, name: str, scratch: Path)
         scope = Scope(store.options.include, store.options.exclude)
         connector = store.connector(store.options, Context(scratch, scope, rows_only=True))
         plan = _plan(evidence, run, connector, matches)
-        scanned = Scanned(evidence.readout.started_at, sorted(run.depths))
+        scanned = Scanned(since, sorted(run.depths))
         script = connector.script([change for change, _ in plan.changes], scanned)
     left_out = {id(change): advice for change, advice in script.left_out} if script else {}
     made, chores = [], plan.chores

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from afterdelete.auditor.engine.windows import Window
 from afterdelete.auditor.matching.characters import decode, encode
+from afterdelete.auditor.matching.escapes import readings
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.connectors import Depth, Location
 from afterdelete.connectors.formats.records.places import Place
@@ -26,6 +27,10 @@ class Stretch(NamedTuple):
     @property
     def matched(self) -> bytes:
         return self.text[self.start : self.end]
+
+    def fills(self, value: bytes) -> bool:
+        """Whether it is all of this field, whose reader may have undone its escapes."""
+        return value.strip() in (self.matched.strip(), readings(self.matched)[0].data.strip())
 
 
 class Mark(NamedTuple):

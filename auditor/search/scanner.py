@@ -302,7 +302,9 @@ class IdentifierScanner(Scanner):
         )
         for (row, column), found in cells.items():
             key = table.keys[row] if table.keys else None
-            spot = Spot(table.location.inside(column), around, table.aliases, key, columns=table.names, row=row)
+            spot = Spot(
+                table.location.inside(column), around, table.aliases, key, columns=table.names, row=row
+            )
             self.recorder.record(self.tally.of(Matched), found, spot)
         self.after_rows(table, data, frame, keys, [j for found in cells.values() for j in found])
         for blob, (row, column, at) in zip(blobs, cells_at(table, [b.start for b in blobs]), strict=True):

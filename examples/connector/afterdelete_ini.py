@@ -1,12 +1,14 @@
 """A whole connector. The store is an INI file, and each of its sections is a record."""
 
 import configparser
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
 from afterdelete.connectors import (
+    Action,
     Batch,
+    Change,
     ConfigPath,
     Connector,
     Depth,
@@ -16,10 +18,28 @@ from afterdelete.connectors import (
     Planned,
     Reach,
     Reason,
+    Scanned,
+    Script,
     Table,
     Unit,
     Unreadable,
 )
+
+SCRIPT = """\
+import configparser
+
+parser = configparser.ConfigParser(interpolation=None)
+parser.read(PATH, encoding="utf-8")
+for section, old, new in CHANGES:
+    if section not in parser or not old.items() <= parser[section].items():
+        print("Left alone, since it has changed:", repr(section))
+    elif new is None:
+        parser.remove_section(section)
+    else:
+        parser[section].update(new)
+with open(PATH, "w", encoding="utf-8") as file:
+    parser.write(file)
+"""
 
 
 class IniOptions(Options):
@@ -50,3 +70,13 @@ class Ini(Connector[IniOptions]):
             raise Unreadable(Reason.DAMAGED, "The file is not valid INI.") from error
         for name, section in parser.items():
             yield Table.from_rows(unit.location, ["section", *section], [[name, *section.values()]])
+
+    def script(self, changes: Sequence[Change], scan: Scanned) -> Script:
+        """Optional. `repr` keeps stored text from being taken for code."""
+        listed = []
+        for change in changes:
+            old = {name: cell.decode() for name, cell in change.cells.items()}
+            new = {name: (cell or b"").decode() for name, cell in change.new.items()}
+            listed.append((old.pop("section"), old, None if change.action is Action.DELETE else new))
+        text = f"PATH = {str(self.options.path)!r}\nCHANGES = {listed!r}\n\n{SCRIPT}"
+        return Script(".py", "#", text, "python {}", ["The file loses its comments."])

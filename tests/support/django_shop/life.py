@@ -92,9 +92,10 @@ def sign_up(p, everyone, products):
     m.Invoice.objects.create(
         user=user, number=f"INV-2026-{user.id:06}", total=total, billed_to=name, email=p["email"]
     )
-    licence = m.Licence(user=user)
-    licence.scan.save("scan.txt", ContentFile("a licence"))
-    p["scan"] = licence.scan.name
+    if p["uploads"]:
+        licence = m.Licence(user=user)
+        licence.scan.save("scan.txt", ContentFile(f"licence {token('')}"))
+        p["scan"] = licence.scan.name
     m.Contact.objects.create(user=user, name="Friend Example", email=f"friend{user.id}x@example.com")
     m.SignIn.objects.bulk_create([m.SignIn(user=user, ip=ip) for ip in (p["ip"], OFFICE_IP)])
     m.Ticket.objects.create(user=user, body=f"Is {friend['given']} {friend['family']} in? {OFFICE_PHONE}")
@@ -138,15 +139,19 @@ def open_shop():
     call_command("migrate", verbosity=0)
     logins = {}
     everyone = [invent(n, logins) for n in range(1, PEOPLE + 1)]
+    subjects = [everyone[ADMIN - 1], *everyone[:3], *pick.sample(everyone[ADMIN:], 8)]
+    for n, p in enumerate(everyone):
+        p["uploads"] = p in subjects or n % 200 == 99
     with transaction.atomic():
-        products = [m.Product.objects.create(sku=token("K"), image=f"products/{n}.txt") for n in range(3000)]
+        products = [
+            m.Product.objects.create(sku=token("K"), image=f"products/{n % 100}.txt") for n in range(3000)
+        ]
         for p in everyone:
             sign_up(p, everyone, products)
     for name in ("avatars/grey.txt", *(product.image.name for product in products)):
         (FILES / "media" / name).parent.mkdir(exist_ok=True)
         (FILES / "media" / name).write_text("a picture")
     write_files(everyone, everyone)
-    subjects = [everyone[ADMIN - 1], *everyone[:3], *pick.sample(everyone[ADMIN:], 8)]
     for n, p in enumerate(subjects):
         m.Ticket.objects.create(
             user_id=1000 + n, body=f"Please send my parcel's label to {p['email']}, thanks"
