@@ -67,7 +67,7 @@ def accept(
 def _terms(reason: str, expires: str | None) -> dict[str, Any]:
     from afterdelete.auditor.evidence.policy import proposed_end
 
-    if not (reason := " ".join(reason.split())):
+    if not (reason := " ".join(reason.split())).strip(".…"):  # Reports print dots in its place.
         raise InputError("--reason is empty. Say why.")
     if (last := o.day_of("--expires", expires) or proposed_end(today())) < today():
         raise InputError("--expires lies in the past.")

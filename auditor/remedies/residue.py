@@ -37,6 +37,8 @@ class Chore(NamedTuple):
 
     matches: Sequence[Match]
     advice: str
+    #: Commands that may serve, for a person to complete and to weigh.
+    steps: Sequence[str] = ()
 
 
 @dataclass

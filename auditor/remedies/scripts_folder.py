@@ -24,6 +24,7 @@ from afterdelete.reports.writing import write_atomically
 
 BY_HAND, TO_REVIEW = "by-hand.csv", "to-review.csv"
 _WARNING = "This file may hold personal data. Keep it private, and delete it once it has served."
+_COLUMNS = ("request", "finding", "store", "location", "record")
 _DEEDS = {
     Action.DELETE: "{:,} to delete",
     Action.OVERWRITE: "{:,} to redact or empty",
@@ -57,33 +58,24 @@ class ScriptsFolder:
                 name = _file_name(remedy.store, script.suffix, taken)
                 self._write(name, _heading(remedy, script, name, at) + script.text)
                 yield f"{name}: {_counts(remedy)}"
-        chores = [
-            (remedy.store, match, f"{chore.advice} {expiry_of(chore.matches)}".strip())
+        chores = _table(
+            (remedy.store, match, f"{chore.advice} {expiry_of(chore.matches)}".strip(), " ".join(chore.steps))
             for remedy in remedies
             for chore in remedy.chores
             for match in chore.matches
-        ]
-        doubts = [
-            (remedy.store, match, ", ".join(match.finding.doubts).replace("_", " "))
-            for remedy in remedies
-            for match in remedy.doubtful
-            if match.finding
-        ]
-        for name, title, rows, about in (
-            (BY_HAND, "what to do", chores, "no script removes, and that a person has to"),
-            (TO_REVIEW, "doubt", doubts, "may be someone else's, and are in no script"),
-        ):
-            if table := _table(rows):
-                self._write(name, _csv([[f"{_WARNING} {REMEDY_MARK}"], [*_COLUMNS, title], *table]))
-                yield f"{name}: {len(table):,} that {about}"
+        )
+        if chores:
+            self._write(BY_HAND, _csv([*_COLUMNS, "what to do", "steps"], chores))
+            yield f"{BY_HAND}: {len(chores):,} that fail, and that no script can remove safely"
+        doubts = _table((own.store, match, _doubts(match)) for own in remedies for match in own.doubtful)
+        if doubts:
+            self._write(TO_REVIEW, _csv([*_COLUMNS, "doubt"], doubts))
+            yield f"{TO_REVIEW}: {len(doubts):,} that may be someone else's, and are in no script"
 
     def _write(self, name: str, text: str) -> None:
         if (path := self.path / name).exists():
             raise InputError(f"--out has a file {name} that `remedy` did not write. Choose another folder.")
         write_atomically(path, text.encode("utf-8", "backslashreplace"), mode=0o600)
-
-
-_COLUMNS = ("request", "finding", "store", "location", "record")
 
 
 def _file_name(store: str, suffix: str, taken: set[str]) -> str:
@@ -119,16 +111,21 @@ def _printable(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text)
 
 
-def _table(rows: Iterable[tuple[str, Match, str]]) -> list[tuple[str, ...]]:
+def _doubts(match: Match) -> str:
+    return ", ".join(match.finding.doubts if match.finding else ()).replace("_", " ")
+
+
+def _table(rows: Iterable[tuple[str, Match, *tuple[str, ...]]]) -> list[tuple[str, ...]]:
     return sorted(
         {
-            (m.request, m.finding.id, store, spelled(m.mark.location), m.mark.record, remark)
-            for store, m, remark in rows
+            (m.request, m.finding.id, store, spelled(m.mark.location), m.mark.record, *remarks)
+            for store, m, *remarks in rows
             if m.finding
         }
     )
 
 
-def _csv(rows: Iterable[Sequence[str]]) -> str:
-    csv.writer(text := io.StringIO()).writerows(map(as_text, row) for row in rows)
+def _csv(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    table = [[f"{_WARNING} {REMEDY_MARK}"], titles, *rows]
+    csv.writer(text := io.StringIO()).writerows(map(as_text, row) for row in table)
     return "\ufeff" + text.getvalue()

@@ -56,8 +56,9 @@ def remedy_of(
         if script and id(change) not in left_out:
             made.append(change)
         elif own:
-            advice = left_out.get(id(change)) or f"{_BY_HAND.get(change.action, _REDACT)} {_advice(own)}"
-            chores.append(Chore(own, advice.strip()))
+            chore = _chore(own)
+            advice = left_out.get(id(change)) or f"{_BY_HAND.get(change.action, _REDACT)} {chore.advice}"
+            chores.append(chore._replace(advice=advice.strip()))
     gone = {_record(match) for change, own in plan.changes if change.action is Action.DELETE for match in own}
     doubtful = [m for m in matches if m.status is Status.REVIEW and _record(m) not in gone]
     return StoreRemedy(name, script if made else None, made, chores, doubtful)
@@ -106,15 +107,15 @@ def _plan(
             location = replace(own[0].mark.location, inner=())
             plan.changes.append((Change(Action.PURGE, location, depth, note=said), own))
         else:
-            plan.chores.append(Chore(own, _advice(own)))
+            plan.chores.append(_chore(own))
     return plan
 
 
-def _advice(matches: Sequence[Match]) -> str:
-    """The report's own, with its steps unmasked and for these records."""
+def _chore(matches: Sequence[Match]) -> Chore:
+    """The report's own advice, with its steps unmasked and for these records."""
     finding, advice = next(findings_of(matches)), matches[0].mark.location.advice
     keys = ", ".join(
         dict.fromkeys(literal(match.mark.key) for match in matches if match.mark.key is not None)
     )
     steps = [step.replace(ROW_KEYS, keys or ROW_KEYS) for step in advice.steps]
-    return " ".join(filter(None, [finding.remedy, advice.warning, *steps]))
+    return Chore(matches, f"{finding.remedy} {advice.warning}".strip(), steps)

@@ -132,16 +132,6 @@ def test_what_a_delete_leaves_is_found_and_the_steps_remove_it(notes, folder, st
     assert np.array_equal(now["embeddings"], kept["embeddings"])
 
 
-def test_the_steps_for_a_live_record_delete_that_record(notes, folder, store):
-    fill(notes, 20)
-    notes.add(ids=["7"], documents=[EMAIL], embeddings=vectors(1))
-    settle(folder)
-    (finding,) = audit(store).findings
-    for step in finding.steps:
-        exec(step, {"client": chroma_client(folder)})
-    assert (notes.count(), "live" in {f.depth for f in audit(store).findings}) == (20, False)
-
-
 @pytest.mark.parametrize("size", [8, 1536])
 def test_a_retained_record_does_not_fail_through_the_flushed_log_or_the_indexes(notes, store, size):
     for round in range(3):

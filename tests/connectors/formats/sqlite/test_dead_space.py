@@ -69,23 +69,12 @@ def test_a_deleted_row_is_found_with_its_column_and_the_steps_remove_it(db, path
     assert [line for line in db.iterdump() if "INSERT" in line] == rest
 
 
-def test_the_steps_for_a_live_row_delete_that_row_only(db, path):
-    db.execute('create table "odd ""name"(email)')
-    db.executemany('insert into "odd ""name" values (?)', [["a@example.com"], [EMAIL], ["b@example.com"]])
-    for depth in ("live", "remnant"):
-        (finding,) = audit(store_of(path)).findings
-        assert finding.depth == depth
-        follow_sql(path, finding)
-    assert audit(store_of(path)).verdict == "pass"
-    assert db.execute('select * from "odd ""name"').fetchall() == [("a@example.com",), ("b@example.com",)]
-
-
-def test_steps_name_no_rows_unless_all_are_known_and_name_no_person(db, path):
+def test_the_steps_for_live_rows_point_to_remedy_and_name_no_person(db, path):
     db.execute(f'create table "for {EMAIL}"(email)')
     db.executemany(f'insert into "for {EMAIL}" values (?)', [[EMAIL]] * 21)
     report = audit(store_of(path))
     steps = [step for finding in report.findings for step in finding.steps]
-    assert steps == ['DELETE FROM "for ‹email›" WHERE rowid IN (‹row keys›);']
+    assert {step.partition(" --")[0] for step in steps} == {"afterdelete remedy"}
     assert not leaked(report.model_dump_json())
 
 

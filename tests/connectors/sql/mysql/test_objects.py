@@ -3,6 +3,7 @@
 import pytest
 
 from afterdelete.auditor import Request
+from afterdelete.auditor.evidence.findings import REMEDY_COMMAND
 
 from support.people import EMAIL, ID, NAME, audit, found, leaked
 from support.servers import unique
@@ -51,7 +52,7 @@ def test_every_text_of_the_schema_is_read_and_complete_steps_remove_it(each_mysq
     assert seen(report, database) == {(place, "fail") for place in scenes}
     assert not any("Delete these rows" in finding.remedy for finding in report.findings)
 
-    complete = [f for f in report.findings if f.steps and "‹" not in "".join(f.steps)]
+    complete = [f for f in report.findings if f.steps != [REMEDY_COMMAND]]
     assert len(complete) >= 4
     each_mysql.execute(None, *(step for finding in complete for step in finding.steps))
     assert found(audit(each_mysql.store(database))) == found(report) - {f.location for f in complete}
@@ -87,7 +88,7 @@ def test_an_account_fails_where_it_has_a_grant_and_asks_for_review_elsewhere(eac
     for database, status in ((own, "fail"), (each_mysql.database(USERS), "review")):
         report = audit(each_mysql.store(database), Request(email=email))
         assert seen(report, database) == {("account ‹email› › name", status)}
-        assert "RENAME USER" in report.findings[0].steps[0]
+        assert "Rename the account" in report.findings[0].remedy
         assert email not in report.model_dump_json()
 
 

@@ -1,7 +1,5 @@
 import uuid
-from contextlib import suppress
 
-import pymysql
 import pytest
 import sqlalchemy as sa
 
@@ -11,6 +9,7 @@ from afterdelete.connectors import Context
 from afterdelete.connectors.sql.mysql import MySql
 
 from support.people import EMAIL, PHONE, audit, found, gaps, leaked
+from support.remedies import Remedy, run_mysql
 from support.servers import unique
 
 USERS = "create table users(id int primary key, email text)"
@@ -194,7 +193,7 @@ def versioned(mariadb, kind):
 
 
 @pytest.mark.parametrize("kind", VERSIONED)
-def test_history_rows_are_found_and_their_steps_remove_them(mariadb, kind):
+def test_history_rows_are_found_and_can_be_removed(mariadb, kind, run):
     database = versioned(mariadb, kind)
     store = mariadb.store(database, depth="history")
     assert found(audit(store)) == {f"{database}.users › {column}" for column in ("email", "old")}
@@ -203,11 +202,14 @@ def test_history_rows_are_found_and_their_steps_remove_them(mariadb, kind):
     assert {(f.location, f.depth) for f in report.findings} == {
         (f"{database}.users › history rows › {column}", "history") for column in ("email", "old")
     }
-    mariadb.execute(None, *report.findings[0].steps)
+    if loses_history := kind == "transactions":
+        assert Remedy(run, {"db": store}).write() == []
+        assert "everyone's history" in report.findings[0].warning
+        mariadb.execute(None, *report.findings[0].steps)
+    else:
+        run_mysql(*Remedy(run, {"db": store}).write(), mariadb, database)
     assert audit(store).verdict == "pass"
     left = mariadb.execute(database, "select email from users for system_time all order by 1")
-    loses_history = "everyone's history" in report.findings[0].warning
-    assert loses_history == (kind in ("transactions", "keyless"))
     assert left == (("a@example.com",), ("b@example.com",))[loses_history:]
 
 
@@ -217,25 +219,22 @@ def test_a_global_point_in_time_hides_no_newer_row(mariadb):
         assert f"{database}.users › email" in found(audit(mariadb.store(database)))
 
 
-def test_history_steps_delete_nothing_if_their_row_keys_are_not_filled_in(mariadb):
-    database = versioned(mariadb, "implicit")
-    mariadb.execute(database, "delete from users where id = 2")
-    steps = audit(mariadb.store(database), Request(email=EMAIL, id="2")).findings[0].steps
-    assert "‹row keys›" in "".join(steps)
-    with mariadb.connect(database) as connection, connection.cursor() as cursor:
-        for step in steps:
-            with suppress(pymysql.Error):
-                cursor.execute(step)
-    assert mariadb.execute(database, "select count(*) from users for system_time all") == ((3,),)
+def test_the_script_takes_what_it_changes_out_of_the_history_too(mariadb, run):
+    database = versioned(mariadb, "explicit")
+    mariadb.execute(database, f"update users set old = 'ask {EMAIL}' where id = 1")
+    (script,) = Remedy(run, {"db": (store := mariadb.store(database))}).write()
+    for _ in range(2):
+        assert run_mysql(script, mariadb, database) == []
+        assert audit(store).verdict == "pass"
+        versions = mariadb.execute(database, "select id, old from users for system_time all order by since")
+        assert versions == ((1, "x"), (1, "x"), (1, "ask (erased)"), (1, "ask (erased)"))
 
 
-def test_the_steps_for_a_live_row_and_a_comment_spare_the_other_rows(each_mysql):
+def test_the_script_for_a_live_row_and_a_comment_spares_the_other_rows(each_mysql, run):
     database = each_mysql.database(
         f"{USERS} comment '{PHONE}'", f"insert into users values (1, 'a@example.com'), (2, '{EMAIL}')"
     )
-    findings = audit(each_mysql.store(database)).findings
-    assert len(findings) == 2
-    for finding in findings:
-        each_mysql.execute(None, *finding.steps)
+    (script,) = Remedy(run, {"db": each_mysql.store(database)}, {"email": EMAIL, "phone": PHONE}).write()
+    run_mysql(script, each_mysql, database)
     assert audit(each_mysql.store(database)).verdict == "pass"
     assert each_mysql.execute(database, "select * from users") == ((1, "a@example.com"),)

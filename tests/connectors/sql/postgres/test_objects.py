@@ -1,9 +1,11 @@
 """What PostgreSQL keeps outside rows: names, comments, labels, settings and definitions."""
 
 from afterdelete.auditor import Request
+from afterdelete.auditor.evidence.findings import REMEDY_COMMAND
 
 from support.people import EMAIL, ID, audit, found, gaps, leaked
 from support.postgres_scenes import PLANT, USERS
+from support.remedies import Remedy
 from support.servers import unique
 
 TRIGGERED = "create function fired() returns trigger language plpgsql as 'begin return new; end'"
@@ -80,7 +82,14 @@ def test_a_comment_on_any_kind_of_object_is_found_and_its_step_removes_it(each_p
     assert audit(store).verdict == "pass"
 
 
-def test_the_name_of_any_kind_of_object_is_found_and_its_step_changes_it(each_postgres):
+def rename(run, server, database, request):
+    (remedy := Remedy(run, {"db": server.reader(database)}, request)).write()
+    for row in remedy.listed("by-hand.csv"):
+        if "‹a new name›" in row["steps"]:
+            server.execute(database, row["steps"].replace("‹a new name›", unique("renamed")))
+
+
+def test_the_name_of_any_kind_of_object_is_found_and_its_step_changes_it(each_postgres, run):
     statements = [statement.replace("NAME", ID) for statement in KINDS.values()]
     database = each_postgres.database(USERS, TRIGGERED, *statements, f"create type e as enum ('{ID}')")
     store = each_postgres.reader(database)
@@ -88,8 +97,7 @@ def test_the_name_of_any_kind_of_object_is_found_and_its_step_changes_it(each_po
     assert not leaked(report.model_dump_json())
     findings = [finding for finding in live(report) if not finding.location.endswith("definition")]
     assert [finding.status for finding in findings] == ["fail"] * (len(KINDS) + 1)
-    for step in (step for finding in findings for step in finding.steps):
-        each_postgres.execute(database, step.replace("‹id›", ID).replace("‹a new name›", unique("renamed")))
+    rename(run, each_postgres, database, {"id": ID})
     assert audit(store).verdict == "pass"
 
 
@@ -98,7 +106,7 @@ def test_values_in_definitions_are_found_unless_their_table_is_excluded(each_pos
     report = audit(each_postgres.reader(database))
     assert statuses(report) == {(place, "fail") for place in DEFINITIONS}
     assert not any("Delete these rows" in finding.remedy for finding in report.findings)
-    each_postgres.execute(database, *(step for finding in report.findings for step in finding.steps))
+    each_postgres.execute(database, *(s for f in report.findings for s in f.steps if s != REMEDY_COMMAND))
     left = found(audit(each_postgres.reader(database, exclude=["users", "p", "function *"])))
     assert left == {"view public.v › definition", "type public.d › default"}
 
@@ -150,15 +158,14 @@ def test_security_labels_are_read(each_postgres):
     ]
 
 
-def test_a_role_fails_where_it_has_a_grant_and_asks_for_review_elsewhere(each_postgres):
+def test_a_role_fails_where_it_has_a_grant_and_asks_for_review_elsewhere(each_postgres, run):
     email = f"{unique('wenna')}@example.org"
     own = each_postgres.database(USERS, f'create role "{email}"; grant select on users to "{email}"')
     for database, status in ((each_postgres.database(USERS), "review"), (own, "fail")):
         report = audit(store := each_postgres.reader(database), Request(email=email))
         assert statuses(report) == {("role ‹email› › name", status)}
         assert email not in report.model_dump_json()
-    (step,) = report.findings[0].steps
-    each_postgres.execute(own, step.replace("‹email›", email).replace("‹a new name›", unique("role")))
+    rename(run, each_postgres, own, {"email": email})
     assert audit(store, Request(email=email)).verdict == "pass"
 
 

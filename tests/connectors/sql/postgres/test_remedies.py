@@ -5,6 +5,7 @@ import pytest
 from support import servers
 from support.people import EMAIL, audit
 from support.postgres_scenes import ERASE, INSPECT, LOG, LONG, PLANT, USERS
+from support.remedies import Remedy, run_psql
 
 ANALYSED = [PLANT, "analyze users", ERASE, "vacuum full users"]
 EMPTIED = [
@@ -60,7 +61,7 @@ def server(request):
 
 
 @pytest.mark.parametrize("place", SCENES)
-def test_following_the_steps_leads_to_a_pass(server, place):
+def test_the_script_leads_to_a_pass(server, place, run):
     database = server.database(
         INSPECT,
         "create extension pg_stat_statements",
@@ -72,14 +73,17 @@ def test_following_the_steps_leads_to_a_pass(server, place):
     before, store = server.execute(database, others), server.store(database, depth="remnant")
     report = audit(store)
     assert place in [finding.location.removeprefix("public.") for finding in report.findings]
-    for _ in range(4):
-        # The log comes last, as its remedy says.
-        findings = [f for f in report.findings if LOG not in f.location] or report.findings[:1]
-        for finding in findings:
-            assert finding.warning or not any("VACUUM FULL" in step for step in finding.steps)
-            server.execute(database, *finding.steps)
-        if not (report := audit(store)).findings:
-            break
+    assert not any("‹" in step for finding in report.findings for step in finding.steps)
+    remedy = Remedy(run, {"db": store})
+    scripts = remedy.write()
+    for row in remedy.listed("by-hand.csv"):  # Whether a large object is all theirs takes a person.
+        assert row["location"] == "large objects"
+        server.execute(database, row["steps"])
+        scripts = remedy.write()
+    (script,) = scripts
+    assert "It needs downtime" in script.read_text()
+    run_psql(script, server, database)
+    report = audit(store)
     assert (report.verdict, report.findings, report.gaps) == ("pass", [], [])
     assert server.execute(database, others) == before
     files = [*(server.folder / "pg_wal").glob("0*"), *(server.folder / "pg_stat_tmp").iterdir()]
