@@ -5,12 +5,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from afterdelete.reports import sections, wording
+from afterdelete.reports import wording
 from afterdelete.reports.model import GapReason, Report
+from afterdelete.reports.places import Place, places_of
 from afterdelete.reports.terminal import gap_line, inert, say
-from afterdelete.reports.vocabulary import counted, kinds
+from afterdelete.reports.vocabulary import STEP, counted, kinds, where
 
 _MOST_PLACES = 25
+_MOST_NAMED = 3
 
 
 def print_data_map(console: Console, report: Report) -> bool:
@@ -21,19 +23,16 @@ def print_data_map(console: Console, report: Report) -> bool:
     )
     for store in report.stores:
         own = [f for f in report.findings if f.store == store.name and not f.is_doubtful]
-        places = sections.grouped(own, lambda f: (f.location, f.depth))
-        places.sort(key=lambda place: (place.first.depth != "live", place.first.location))
+        places = sorted(places_of(own, [store]), key=lambda place: (place.first.depth != "live", place.names))
         for number, place in enumerate(places[:_MOST_PLACES]):
-            depth = "" if place.first.depth == "live" else f" ({place.first.depth})"
             cells = [
                 "" if number else store.name,
-                place.first.location + depth,
+                _label(place),
                 kinds(place.distinct("kind")),
+                place.records,
             ]
-            counts = [place.records, *[len(place.distinct("request"))] * is_batch]
-            table.add_row(
-                *(Text(inert(cell), overflow="fold") for cell in cells), *map("{:,}".format, counts)
-            )
+            requests = [f"{len(place.distinct('request')):,}"] * is_batch
+            table.add_row(*(Text(inert(cell), overflow="fold") for cell in cells), *requests)
         if rest := places[_MOST_PLACES:]:
             table.add_row("", f"and {counted(len(rest), 'more place')}")
         if not places:
@@ -65,3 +64,12 @@ def print_data_map(console: Console, report: Report) -> bool:
             "bold yellow",
         )
     return not is_incomplete
+
+
+def _label(place: Place) -> str:
+    """A table of current data is shown with its columns, which the config may have to name."""
+    names = wording.some(list(map(where, place.names)), _MOST_NAMED)
+    if place.first.depth != "live":
+        return f"{names} ({'old versions or logs' if place.first.depth == 'history' else 'deleted copies'})"
+    columns = sorted({location.partition(STEP)[2] for location in place.distinct("location")} - {""})
+    return f"{names}{STEP}{', '.join(columns)}" if columns and not place.is_file else names

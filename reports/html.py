@@ -13,8 +13,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from afterdelete.reports import figures, reply, sections, vocabulary, wording
-from afterdelete.reports.model import Report, RequestResult
+from afterdelete.reports import deadlines, figures, places, reply, sections, to_do, vocabulary, wording
+from afterdelete.reports.model import Report, RequestResult, is_stand_in
 from afterdelete.reports.problems import RESTORE
 from afterdelete.reports.sections import Section
 
@@ -70,19 +70,17 @@ class Pages:
             return self._render("check.html.j2", section=sections.whole(self._report), rules=rules)
         if len(self._requests) == 1:
             return self._request(*self._requests[0], is_front=True)
-        script = files("afterdelete.reports.templates").joinpath("sorting.js").read_text("utf-8")
         return self._render(
             "overview.html.j2",
             section=sections.whole(self._report),
             rows=sorted(self._requests, key=self._position),
             pages=self.names,
-            script=Markup(script),
-            script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            **_script("copying.js", "sorting.js"),
         )
 
     def each_request(self) -> Iterator[tuple[str, str]]:
         """Most pages of a large batch differ only in their request's id, and are rendered once."""
-        history, stand_in = self._report.history, secrets.token_hex(16)
+        history, blank = self._report.history, str(secrets.randbits(128))
         alike: dict[str, str] = {}
         for request, section in self._requests:
             has_own = section.findings or any(gap.requests for gap in section.gaps)
@@ -96,7 +94,8 @@ class Pages:
             ):
                 yield self.names[request.id], self._request(request, section, is_front=False)
                 continue
-            if (likeness := request.model_dump_json(exclude={"id"})) not in alike:
+            stand_in = f"row-{blank}" if is_stand_in(request.id) else blank
+            if (likeness := stand_in + request.model_dump_json(exclude={"id"})) not in alike:
                 alike = alike if len(alike) < _MOST_REMEMBERED else {}
                 alike[likeness] = self._request(request.model_copy(update={"id": stand_in}), section, False)
             yield self.names[request.id], alike[likeness].replace(stand_in, escape(request.id))
@@ -107,10 +106,15 @@ class Pages:
             "request.html.j2", request=request, section=section, fixed=fixed, is_front=is_front
         )
 
-    def _position(self, row: tuple[RequestResult, Section]) -> tuple[bool, int, bool, date]:
+    def _position(self, row: tuple[RequestResult, Section]) -> tuple[int, bool, bool, bool, date]:
         request, section = row
-        urgency, due = sections.urgency(request.verdict), request.deadline or date.max
-        return request.id not in self._came_back, urgency, not section.statuses["review"], due
+        return (
+            sections.urgency(request.verdict),
+            request.id not in self._came_back,
+            not deadlines.is_overdue(self._report, request),
+            not section.statuses["review"],
+            request.deadline or date.max,
+        )
 
     def _render(self, template: str, **values: Any) -> str:
         return self._environment.get_template(template).render(values)
@@ -127,6 +131,10 @@ def _environment(**values: Any) -> Environment:
     )
     environment.filters.update(
         prose=_prose,
+        capitalised=vocabulary.capitalised,
+        blanks=_blanks,
+        css=_css_string,
+        where=vocabulary.where,
         day=vocabulary.day,
         number="{:,}".format,
         counted=vocabulary.counted,
@@ -134,6 +142,10 @@ def _environment(**values: Any) -> Environment:
     )
     environment.globals.update(
         values,
+        **_script("copying.js"),
+        deadlines=deadlines,
+        places=places,
+        to_do=to_do,
         terms=vocabulary,
         words=wording,
         sections=sections,
@@ -143,6 +155,24 @@ def _environment(**values: Any) -> Environment:
         mark=Markup(MARK),
     )
     return environment
+
+
+def _script(*names: str) -> dict[str, str]:
+    """With the digest by which the page's policy allows it, and no other."""
+    script = "".join(
+        files("afterdelete.reports.templates").joinpath(name).read_text("utf-8") for name in names
+    )
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return {"script": Markup(script), "script_digest": digest}
+
+
+def _css_string(text: str) -> str:
+    return "'" + re.sub("[^A-Za-z0-9 ]", lambda letter: f"\\{ord(letter[0]):06x} ", text) + "'"
+
+
+def _blanks(text: str) -> Markup:
+    """Escapes a paragraph of the reply, and marks what its sender has to fill in."""
+    return Markup(re.sub(r"\[[^][]+\]", r"<mark>\g<0></mark>", str(escape(text))))
 
 
 def _prose(text: str) -> Markup:

@@ -40,8 +40,11 @@ def _lines(report: Report, problems: Sequence[Problem]) -> Iterator[str]:
     whole = sections.whole(report)
     title = "afterdelete" if report.job == "scan" else f"afterdelete {report.job}"
     yield f"## {_SIGNS[report.verdict]} {title}: {', '.join([report.verdict, *whole.counts])}\n"
-    yield wording.headline(report) + "".join(f" {note}" for note in wording.gate_notes(report)) + "\n"
-    yield from (f"**{code(note)}**\n" for note in wording.history_notes(report))
+    beside = [*wording.gate_notes(report), *wording.picture_notes(report)]
+    yield " ".join([wording.headline(report), *beside]) + "\n"
+    yield from (
+        f"**{code(note)}**\n" for note in [*wording.overdue_notes(report), *wording.history_notes(report)]
+    )
     yield from (
         f"**{code(note)}**\n" for note in wording.snapshot_warnings(() if report.drill else report.requests)
     )
@@ -59,7 +62,7 @@ def _lines(report: Report, problems: Sequence[Problem]) -> Iterator[str]:
     for sort in Sort:
         if own := [problem for problem in problems if problem.sort is sort]:
             yield f"\n### {sort.value}\n"
-            yield from (f"- {problem.label}: {code(problem.line)}" for problem in own[:_MOST_LINES])
+            yield from map(_item, own[:_MOST_LINES])
             if own[_MOST_LINES:]:
                 yield f"- and {len(own) - _MOST_LINES:,} more in the report"
             if sort.fails_gate or sort is Sort.GAP:
@@ -70,6 +73,13 @@ def _lines(report: Report, problems: Sequence[Problem]) -> Iterator[str]:
     yield "\n### Not checked\n"
     notes = [*wording.scope_notes(report), *wording.intake_notes(report), *report.limits]
     yield from (f"- {_prose(note)}" for note in notes)
+
+
+def _item(problem: Problem) -> str:
+    question = "Acceptable?" if problem.sort is Sort.GAP else "A false alarm?"
+    return f"- {problem.label}: {code(problem.line)}" + f" {question} {code(problem.excuse)}" * bool(
+        problem.excuse
+    )
 
 
 def _rules(report: Report) -> Iterator[str]:

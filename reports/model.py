@@ -232,6 +232,11 @@ class Finding(_Part):
         return bool(self.doubts) and not self.more_to_review
 
     @property
+    def is_left_over(self) -> bool:
+        """In a drill: whether only the drill's tolerance keeps it from failing."""
+        return self.status is Status.TOLERATED and not self.is_doubtful
+
+    @property
     def last_day(self) -> dt.date | None:
         """A lock, or a longer lifecycle rule, keeps a backup past its expiry."""
         if self.expiry is None:

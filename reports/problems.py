@@ -8,7 +8,7 @@ from enum import Enum
 
 from afterdelete.reports import wording
 from afterdelete.reports.model import Finding, Gap, Loss, Report, Status, series_of
-from afterdelete.reports.vocabulary import GAPS, KINDS, counted, in_a_sentence
+from afterdelete.reports.vocabulary import GAPS, KINDS, counted, in_a_sentence, where
 
 _MOST_EXPLAINED = 12
 RESTORE = "Make the routine delete only the rows, records and files of the person that it is given."
@@ -43,10 +43,12 @@ class Problem:
     request: str | None
     what: str
     remedy: str
+    #: The command that dismisses or accepts it, if one can.
+    excuse: str = ""
 
     @property
     def line(self) -> str:
-        return f"{self.request + ': ' if self.request else ''}{self.store}: {self.location}: {self.what}"
+        return ": ".join(filter(None, [self.request, self.store, where(self.location), self.what]))
 
 
 def problems_of(report: Report) -> list[Problem]:
@@ -100,9 +102,11 @@ def _findings(report: Report) -> Iterator[Problem]:
                         if finding.kept_columns
                         else []
                     ),
+                    *["A real audit would fail on it."] * (report.job == "drill" and finding.is_left_over),
                     wording.whole_remedy(finding),
                 ]
             ),
+            wording.dismiss_command([finding]),
         )
 
 
@@ -125,7 +129,8 @@ def _gap(gap: Gap) -> Problem:
     sort, label = (Sort.EXCUSED, "accepted") if gap.accepted else (Sort.GAP, "gap")
     what = f"{GAPS[gap.reason]}. {gap.detail}" + (f" ({gap.count:,} times)" if gap.count > 1 else "")
     identity = _digest("gap", gap.store, gap.location, gap.reason)
-    return Problem(sort, identity, gap.store, gap.location, label, None, what, gap.accepted or gap.fix)
+    remedy, excuse = gap.accepted or gap.fix, wording.accept_command([gap])
+    return Problem(sort, identity, gap.store, gap.location, label, None, what, remedy, excuse)
 
 
 def _digest(*parts: str) -> str:

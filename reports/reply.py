@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from afterdelete.reports.model import Report, RequestResult, Status, Verdict
-from afterdelete.reports.sections import Section, by_exemption
-from afterdelete.reports.vocabulary import day, kinds, listed
+from afterdelete.reports import deadlines
+from afterdelete.reports.model import Report, RequestResult, Status, Verdict, is_stand_in
+from afterdelete.reports.sections import Section, grouped
+from afterdelete.reports.vocabulary import counted, day, holdings, kinds, listed
 
 
 def is_final(report: Report, request: RequestResult, section: Section) -> bool:
@@ -15,55 +16,93 @@ def is_final(report: Report, request: RequestResult, section: Section) -> bool:
 
 
 def draft(report: Report, request: RequestResult, section: Section) -> list[str]:
-    """Its paragraphs."""
+    """Its paragraphs, the first of which is the subject line."""
     received = day(request.received) if request.received else "[date]"
-    body = _outcome(report, request, section) if is_final(report, request, section) else _delay(request)
+    reference = "" if is_stand_in(request.id) else f" (reference {request.id})"
+    body = _outcome if is_final(report, request, section) else _interim
     complaint = (
-        " You may also complain to a data protection supervisory authority, or seek a remedy in court."
+        " You also have the right to complain to a data protection supervisory authority, or to go to court."
         * (request.regime == "gdpr")
     )
     return [
+        f"Subject: Your request to erase your data{reference}",
         "Dear [name],",
-        f"We received your request to erase your personal data on {received}.",
-        *body,
-        f"If you have questions, contact {report.contact or '[contact]'}.{complaint}",
+        f"Thank you for your request to erase your personal data, which reached us on {received}."
+        + _apology(report, request),
+        *body(report, request, section),
+        f"If you have any questions, please write to {report.contact or '[contact]'}.{complaint}",
+        "Kind regards,",
         report.controller or "[company]",
     ]
 
 
-def _delay(request: RequestResult) -> Iterator[str]:
+def checks(report: Report, request: RequestResult, section: Section) -> Iterator[str]:
+    """What the sender has to know before they confirm the erasure. It is no part of the letter."""
+    if not is_final(report, request, section):
+        return
+    if any(finding.is_doubtful for finding in section.having(Status.RETAINED, Status.EXPIRING)):
+        yield "Some of what is kept matched only a short or shared identifier, and may be someone else's."
+    if request.snapshot and request.snapshot.found_nothing:
+        yield "Nothing was found before the erasure either. Is the request right?"
+    if excluding := [store.name for store in report.stores if any(e.count for e in store.excluded)]:
+        yield f"The config excludes parts of {listed(excluding)} from the search."
+    if section.gaps:
+        yield f"The audit did not read everything: it has {counted(len(section.gaps), 'accepted gap')}."
+    if section.pictures:
+        yield "Pictures were read for text only. A photo of the person would not have been recognised."
+    if replicas := [replica for store in report.stores for replica in store.unaudited_replicas]:
+        yield f"The audit did not read {listed(replicas)}."
+    if own := [system.name for system in report.systems if system.role == "system"]:
+        yield f"Was the person also erased from {listed(own)}? That was not scanned."
+
+
+def _apology(report: Report, request: RequestResult) -> str:
+    if request.deadline is None or (request.days_left or 0) >= 0:
+        return ""
+    due = day(request.deadline)
+    if deadlines.is_overdue(report, request):
+        return f" We should have dealt with it by {due}, and we are sorry for the delay."
+    return f" [If this is your first reply: We should have answered by {due}, and we are sorry.]"
+
+
+def _interim(report: Report, request: RequestResult, section: Section) -> Iterator[str]:
     is_ahead = request.deadline and (request.days_left or 0) >= 0
     due = day(request.deadline) if request.deadline and is_ahead else "[date]"
-    yield "We cannot yet confirm that the erasure is complete, because [reason]."
-    yield f"We will write to you again by {due}."
+    yield (
+        "We cannot yet confirm that the erasure is complete, because [reason]. We are working on it, "
+        f"and will write to you again by {due}."
+    )
+    yield from _retained(section)
 
 
 def _outcome(report: Report, request: RequestResult, section: Section) -> Iterator[str]:
-    retained = by_exemption(section.findings)
-    expiries = [finding.last_day for finding in section.having(Status.EXPIRING) if finding.last_day]
+    expiring = section.having(Status.EXPIRING)
+    apart = " apart from what we explain below" * bool(expiring or section.statuses[Status.RETAINED])
     yield (
-        f"We carried out the erasure on {day(request.erased) if request.erased else '[date]'}. On "
-        f"{day(report.started_at)} we searched our systems for your {kinds(request.identifier_kinds)}, "
-        f"and found no record{' other than the following' if retained or expiries else ''}."
+        f"We erased your data on {day(request.erased) if request.erased else '[date]'}. To make sure, we "
+        f"searched our systems for your {kinds(request.identifier_kinds)} on {day(report.started_at)}, and "
+        f"found no record of you{apart}."
     )
-    for group in retained:
-        if exemption := group.first.exemption:
-            end = f"until {day(exemption.until)}" if exemption.until else "for as long as that reason holds"
-            what = exemption.description or "[describe the data]"
-            yield f"We keep: {what}. The ground is {exemption.basis.rstrip('.')}. We keep this {end}."
-    if expiries:
-        yield f"Copies remain in backups or technical logs. The last is due to go by {day(max(expiries))}."
-    if any(finding.is_doubtful for finding in section.having(Status.RETAINED, Status.EXPIRING)):
-        yield "[Confirm before sending: some of that matched only a short or shared identifier.]"
-    if request.snapshot and request.snapshot.found_nothing:
-        yield "[Confirm before sending: nothing was found before the erasure either. Is the request right?]"
-    if excluding := [store.name for store in report.stores if any(e.count for e in store.excluded)]:
-        yield f"[Confirm before sending: the config excludes parts of {listed(excluding)} from the search.]"
-    if accepted := len(section.gaps):
-        yield f"[Confirm before sending: the audit did not read everything. Accepted gaps: {accepted:,}.]"
-    if replicas := [replica for store in report.stores for replica in store.unaudited_replicas]:
-        yield f"[Confirm before sending: the audit did not read {listed(replicas)}.]"
-    if own := [system.name for system in report.systems if system.role == "system"]:
-        yield f"[Confirm before sending: the person was also erased from {listed(own)}.]"
+    yield from _retained(section)
+    if days := [finding.last_day for finding in expiring if finding.last_day]:
+        seen = holdings(finding.kind for finding in expiring if finding.kind != "not_read")
+        such_as = f", such as your {seen}" * bool(seen)
+        yield (
+            f"Our backups or technical logs still hold copies of your data{such_as}. "
+            f"The last of them is due to be deleted by {day(max(days))}."
+        )
     if others := [system.name for system in report.systems if system.role != "system"]:
-        yield f"[Confirm before sending: We have passed your request on to {listed(others)}.]"
+        yield f"[If this was done: We have passed your request on to {listed(others)}.]"
+
+
+def _retained(section: Section) -> Iterator[str]:
+    """Once for an exemption, also if backups hold the same records."""
+    for group in grouped(section.having(Status.RETAINED), lambda finding: finding.exemption):
+        if exemption := group.first.exemption:
+            end = f"until {day(exemption.until)}" if exemption.until else "for as long as that ground holds"
+            held = holdings(group.distinct("kind")) + " as a hash" * (exemption.form == "hash")
+            records = (exemption.description or "[describe the records]").rstrip(".")
+            yield (
+                f"We are keeping these records, which hold your {held}: {records}. "
+                f"Our ground is {exemption.basis.rstrip('.')}. We will keep them {end}."
+            )

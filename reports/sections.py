@@ -1,11 +1,9 @@
-"""Slices of a report: a request, a layer, a store or a place, each with its findings and gaps."""
+"""Slices of a report: a request, a layer, a store or a rule, each with its findings and gaps."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
-from typing import NamedTuple
 
 from afterdelete.reports.model import (
     Finding,
@@ -18,7 +16,7 @@ from afterdelete.reports.model import (
     StoreResult,
     Verdict,
 )
-from afterdelete.reports.vocabulary import counted, size
+from afterdelete.reports.vocabulary import counted, name_of, size
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Section:
     def by_store(self) -> list[tuple[StoreResult, "Section"]]:
         """The most urgent first."""
         each = [(store, self.within([store])) for store in self.stores]
-        return sorted(each, key=lambda pair: (not pair[1].failing, not pair[1].open_gaps))
+        return sorted(each, key=lambda pair: 0 if pair[1].failing else 1 if pair[1].open_gaps else 2)
 
     def having(self, *statuses: str) -> list[Finding]:
         return [finding for finding in self.findings if finding.status in statuses]
@@ -70,15 +68,18 @@ class Section:
     @property
     def counts(self) -> list[str]:
         """What stays in plain sight beside the verdict."""
+        return self.counts_of(self.statuses, "finding")
+
+    def counts_of(self, statuses: Counter[str], failing: str) -> list[str]:
         accepted = len(self.gaps) - self.open_gaps
-        lost = len({(loss.store, loss.location) for loss in self.losses})
+        lost = len({(loss.store, name_of(loss.location)) for loss in self.losses})
         parts = [
-            self.failing and counted(self.failing, "finding"),
+            statuses[Status.FAIL] and counted(statuses[Status.FAIL], failing),
             lost and f"bystander lost in {counted(lost, 'place')}",
             *(
-                f"{self.statuses[status]:,} {'to review' if status is Status.REVIEW else status}"
+                f"{statuses[status]:,} {'to review' if status is Status.REVIEW else status}"
                 for status in (Status if self.findings else ())
-                if self.statuses[status] and status is not Status.FAIL
+                if statuses[status] and status is not Status.FAIL
             ),
             self.open_gaps and counted(self.open_gaps, "gap"),
             accepted and counted(accepted, "accepted gap"),
@@ -93,10 +94,15 @@ class Section:
             return "not read"
         common = set.intersection(*reached)
         if "remnant" in common:
-            return "down to remnants"
+            return "current and deleted data"
         if "history" in common:
-            return "live data and history"
-        return "live data only" if all(depths == common for depths in reached) else "live data, some history"
+            return "current data and old versions"
+        is_all = all(depths == common for depths in reached)
+        return "current data only" if is_all else "current data, and older data in some stores"
+
+    @property
+    def pictures(self) -> int:
+        return sum(store.read.pictures for store in self.stores)
 
     @property
     def amount(self) -> str:
@@ -152,14 +158,6 @@ class Group:
     def first(self) -> Finding:
         return self.findings[0]
 
-    @property
-    def records(self) -> int:
-        """A record with two kinds of identifier is in two findings, so this is a lower bound."""
-        most: dict[tuple[str, str], int] = defaultdict(int)
-        for f in self.findings:
-            most[f.request, f.location] = max(most[f.request, f.location], f.count)
-        return sum(most.values())
-
     def distinct(self, field: str) -> list[str]:
         return list(dict.fromkeys(getattr(finding, field) for finding in self.findings))
 
@@ -171,33 +169,5 @@ def grouped(findings: Iterable[Finding], key: Callable[[Finding], Hashable]) -> 
     return list(map(Group, groups.values()))
 
 
-class Remedy(NamedTuple):
-    text: str
-    warning: str | None
-    steps: tuple[str, ...]
-
-
-def remedy_of(findings: Sequence[Finding]) -> Remedy:
-    """For one line of a table. Commands that differ between its findings are left to the requests' pages."""
-    first = findings[0]
-    is_shared = all(finding.steps == first.steps for finding in findings)
-    text = first.remedy if is_shared else f"{first.remedy} The commands are on each request's page."
-    return Remedy(text, first.warning, tuple(first.steps) if is_shared else ())
-
-
-def by_place(findings: Iterable[Finding]) -> list[Group]:
-    """The gravest first, and then those with the most findings."""
-    groups = grouped(findings, lambda f: (f.store, f.location, f.depth, f.status, *f.refusals))
-    return sorted(groups, key=lambda group: (list(Status).index(group.first.status), -len(group.findings)))
-
-
 def by_exemption(findings: Iterable[Finding]) -> list[Group]:
     return grouped((f for f in findings if f.status is Status.RETAINED), lambda f: (f.store, f.exemption))
-
-
-def by_expiry(findings: Iterable[Finding]) -> list[Group]:
-    """The last to go comes first."""
-    groups = grouped(
-        (f for f in findings if f.status is Status.EXPIRING), lambda f: (f.store, f.location, f.expiry)
-    )
-    return sorted(groups, key=lambda group: group.first.last_day or date.min, reverse=True)

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
-from afterdelete.reports import wording
+from afterdelete.reports import deadlines, wording
 from afterdelete.reports.model import Report, Status
 from afterdelete.reports.sections import by_request
 
@@ -17,7 +17,7 @@ _FORMULA_START = re.compile(r"""(^|[,;|])(?=[\s"']*[=+\-@＝＋－＠])""")
 def render(report: Report, pages: Mapping[str, str]) -> str:
     came_back = set(report.history.came_back if report.history else ())
     owners = {store.name: store.owner for store in report.stores}
-    outside, rows = " ".join(wording.scope_notes(report)), []
+    outside, rows = " ".join([*wording.picture_notes(report), *wording.scope_notes(report)]), []
     for request, section in by_request(report):
         failing = list(dict.fromkeys(finding.store for finding in section.failing_under(report)))
         days = request.days_left
@@ -33,6 +33,7 @@ def render(report: Report, pages: Mapping[str, str]) -> str:
                 # Two columns, since a cell that starts with a minus sign is a formula too.
                 "days_left": days if days is not None and days >= 0 else None,
                 "days_past_deadline": -days if days is not None and days < 0 else None,
+                "overdue": "yes" if deadlines.is_overdue(report, request) else "no",
                 **{f"layer_{layer}": request.layers.get(layer) for layer in report.layers},
                 **{
                     f"findings_{status}": section.statuses[status]

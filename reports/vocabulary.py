@@ -1,10 +1,14 @@
 """The words for the model's values, which all renderers share."""
 
+import re
 from collections.abc import Iterable
 from datetime import date
 
 from afterdelete.reports.model import GapReason, Refusal
 
+#: Between the parts of a location.
+STEP = " › "
+VERSION = re.compile(r" \(version [^ ]*\)")
 LAYERS = {"vector": "Vector stores", "database": "Databases", "backup": "Backups", "files": "Files"}
 KINDS = {
     "email": "Email address",
@@ -41,9 +45,9 @@ KINDS = {
     "slow_invalidation": "Not invalidated in time",
 }
 DEPTHS = {
-    "live": "Live: an ordinary read returns it",
-    "history": "History: an old version or a write log",
-    "remnant": "Remnant: left in the store's files",
+    "live": "Current data, which an ordinary read returns.",
+    "history": "An old version, or an entry in a log of changes.",
+    "remnant": "Deleted, but still in the store's files.",
 }
 MATCHES = {
     "exact": "as given",
@@ -78,6 +82,16 @@ TIES = {
     "vector": "same vector",
     "paraphrase": "similar meaning",
 }
+#: What those kinds are to the person.
+_HOLDINGS = {
+    "linked_row": "linked records",
+    "linked_key": "linked records",
+    "passage": "copied text",
+    "vector": "embeddings",
+    "paraphrase": "reworded text",
+    "file": "files",
+    "not_read": "data that was not read",
+}
 DOUBTS = {
     "weak_identifier": "The identifier is short or shared, and nothing else of the person is in the record.",
     "record_of_someone_else": "The record belongs to someone else.",
@@ -100,7 +114,7 @@ DOUBTS = {
 }
 REFUSALS = {
     Refusal.EXEMPTION_ENDED: "Its exemption has ended.",
-    Refusal.OVERDUE: "It is overdue.",
+    Refusal.OVERDUE: "It should have gone by now.",
     Refusal.MADE_AFTER_ERASURE: "It was written after the erasure, so something still held the person then.",
     Refusal.ERASURE_DATE_UNKNOWN: "It cannot count as expiring, because the request has no `erased` date.",
     Refusal.BACKUP_DATE_UNKNOWN: "It cannot count as expiring, because the backup's date is unknown.",
@@ -160,8 +174,35 @@ def kinds(names: Iterable[str]) -> str:
     return listed(in_a_sentence(name) for name in KINDS if name in chosen)
 
 
+def holdings(names: Iterable[str]) -> str:
+    """Like `kinds`, in words that can follow "your"."""
+    chosen = set(names)
+    return listed(
+        dict.fromkeys(_HOLDINGS.get(name) or in_a_sentence(name) for name in KINDS if name in chosen)
+    )
+
+
+def name_of(location: str) -> str:
+    """The table, collection or file, without its version and the way into it."""
+    return VERSION.sub("", location.partition(STEP)[0])
+
+
+def where(location: str) -> str:
+    """Files are counted by folder, as `scans/*`, which for a store's own folder leaves only the star."""
+    return "(top folder)" if location == "*" else location
+
+
+def shortened(text: str, letters: int) -> str:
+    return text if len(text) <= letters else f"{text[: letters // 2]}…{text[1 - letters // 2 :]}"
+
+
 def in_a_sentence(kind: str) -> str:
     return KINDS[kind] if kind == "ip" else KINDS[kind].lower()
+
+
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves "IP" as it is."""
+    return text[:1].upper() + text[1:]
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,15 +1,18 @@
 """The sentences that all renderers share."""
 
-from collections.abc import Iterator, Sequence
-from datetime import date
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime
 
-from afterdelete.reports import figures
+from afterdelete.reports import deadlines, figures
 from afterdelete.reports.model import (
+    Dismissal,
     DrillStore,
     Exemption,
     Expiry,
     Finding,
-    Refusal,
+    Gap,
+    History,
     Report,
     RequestResult,
     Status,
@@ -30,11 +33,12 @@ from afterdelete.reports.vocabulary import (
 )
 
 _MOST_NAMED = 5
+_MOST_REASONS = 3
 
 
 def verdict_line(report: Report) -> str:
     summary = ", ".join([report.verdict, *whole(report).counts])
-    return " ".join([f"Verdict: {summary}.", headline(report), *gate_notes(report)])
+    return " ".join([f"Verdict: {summary}.", headline(report), *gate_notes(report), *picture_notes(report)])
 
 
 def before_and_after(store: DrillStore) -> tuple[str, str]:
@@ -63,6 +67,11 @@ def _drill_headline(report: Report, section: Section) -> str:
         return f"The deletion routine {', and '.join(faults)}."
     if report.verdict is Verdict.INCOMPLETE:
         return "The drill does not show that the deletion routine works."
+    if any(finding.is_left_over for finding in section.findings):
+        return (
+            "The routine erased the subject and kept the bystander, but a store keeps deleted copies. "
+            "The drill tolerates them. A real audit would fail on them."
+        )
     if section.findings:
         return "The routine kept the bystander. What is left of the subject does not fail the drill."
     return "The routine kept the bystander, and no identifier of the subject was found after it."
@@ -86,21 +95,6 @@ def request_headline(request: RequestResult, section: Section) -> str:
     return headline_of(request.verdict, section)
 
 
-def to_ask_for(findings: Sequence[Finding]) -> list[str]:
-    """For failing findings, in words for someone who will not do it themselves."""
-    return list(dict.fromkeys(map(_demand, findings)))
-
-
-def _demand(finding: Finding) -> str:
-    if finding.refusals == [Refusal.ERASURE_DATE_UNKNOWN] and (finding.expiry or not finding.made):
-        return "Give the request its date of erasure"
-    if finding.legal_hold or finding.locked_until:
-        return "Erase it once its lock ends, or record an exemption"
-    if finding.refusals == [Refusal.EXPIRY_UNKNOWN]:
-        return "Erase it, or declare how long these backups are kept"
-    return "Erase it"
-
-
 def headline_of(verdict: Verdict, section: Section, whose: str = "") -> str:
     if verdict is Verdict.FAIL:
         certain = any(
@@ -109,7 +103,7 @@ def headline_of(verdict: Verdict, section: Section, whose: str = "") -> str:
         subject = whose or "The person's data"
         return f"{subject} {'is' if certain else 'may be'} still stored."
     if verdict is Verdict.INCOMPLETE:
-        return "Erasure is not shown: some of the data could not be checked."
+        return "The erasure cannot be confirmed: some of the data could not be checked."
     staying = [
         words
         for status, words in (
@@ -150,7 +144,9 @@ def snapshot_warnings(requests: Sequence[RequestResult]) -> list[str]:
 def records_before_and_after(requests: Sequence[RequestResult], layer: str, section: Section) -> str:
     known = [r.snapshot for r in requests if r.snapshot and layer in r.snapshot.before]
     before, after = sum(s.before[layer] for s in known), sum(s.after[layer] for s in known)
-    besides = ", besides remnants" * any(f.depth == "remnant" for f in section.layer(layer).findings)
+    depths = {finding.depth for finding in section.layer(layer).findings}
+    besides = " (counting old versions and logs)" * ("history" in depths)
+    besides += ", and traces of deleted ones" * ("remnant" in depths)
     return f"{counted(before, 'record')} before, {after:,} after{besides}" if known else ""
 
 
@@ -166,6 +162,12 @@ def last_link(finding: Finding) -> str:
 def chain_in_words(finding: Finding) -> str:
     places = (f"{link.store}: {link.location} ({link.via})" for link in finding.chain)
     return " → ".join(["the person", *places, f"here ({last_link(finding)})"]) if finding.chain else ""
+
+
+def picture_notes(report: Report) -> list[str]:
+    pictures = whole(report).pictures
+    read = f"{counted(pictures, 'picture')} {'was' if pictures == 1 else 'were'} read for text only."
+    return [f"{read} Faces are not recognised."] * bool(pictures)
 
 
 def scope_notes(report: Report) -> list[str]:
@@ -226,27 +228,56 @@ def history_notes(report: Report) -> list[str]:
     history = report.history
     if history is None or history.previous_run_at is None:
         return []
-    came_back = [f"Came back after a pass: {some(history.came_back)}."] if history.came_back else []
-    changes = f"{counted(len(history.new), 'new finding')}, {len(history.fixed):,} fixed"
-    return [*came_back, f"Since the run of {day(history.previous_run_at)}: {changes}."]
+    came_back = [f"Data came back between two runs, after a pass: {some(history.came_back)}."]
+    return [*came_back * bool(history.came_back), changes(history)]
 
 
-def some(items: list[str]) -> str:
-    more = len(items) - _MOST_NAMED
-    return listed([*items[:_MOST_NAMED], f"{more:,} more"] if more > 0 else items)
-
-
-def time_left(request: RequestResult) -> str:
-    days = request.days_left
-    if days is None:
+def changes(history: History) -> str:
+    if history.previous_run_at is None:
         return ""
-    return f"{counted(days, 'day')} left" if days > 0 else f"{counted(-days, 'day')} ago" if days else "today"
+    counts = f"{counted(len(history.new), 'new finding')}, {len(history.fixed):,} fixed"
+    return f"Since the run of {day(history.previous_run_at)}: {counts}."
 
 
-def is_late(request: RequestResult) -> bool:
-    """A deadline that has passed is no news if the erasure came before it and has held."""
-    in_time = request.erased and request.deadline and request.erased <= request.deadline
-    return (request.days_left or 0) < 0 and not (in_time and request.verdict is Verdict.PASS)
+def came_back_when(history: History, request: str) -> str:
+    """An audit knows when it looked, and not when the data was written."""
+    events = history.timelines.get(request, [])
+    found = next((event for event in reversed(events) if event.came_back), None)
+    passes = [e.at for e in events if found and e.run < found.run and e.verdict is Verdict.PASS]
+    if not (found and passes):
+        return "between two audits"
+    gone = history.previous_run_at if found.run == history.run and history.previous_run_at else passes[-1]
+    if gone.date() == found.at.date():
+        return f"between two audits on {day(gone)}"
+    return f"between the audits of {day(gone)} and {day(found.at)}"
+
+
+def moment(at: datetime) -> str:
+    return f"{day(at)}, {at:%H:%M} UTC"
+
+
+def overdue_notes(report: Report) -> list[str]:
+    late = [f"{r.id} ({counted(-(r.days_left or 0), 'day')})" for r in deadlines.overdue(report)]
+    return [f"{counted(len(late), 'request')} overdue: {some(late)}."] if late else []
+
+
+def some(items: Sequence[str], most: int = _MOST_NAMED) -> str:
+    more = len(items) - most
+    return listed([*items[:most], f"{more:,} more"] if more > 0 else items)
+
+
+def dismiss_command(findings: Iterable[Finding]) -> str:
+    """Empty if none of them can be dismissed."""
+    return _with_reason("dismiss", [finding.id for finding in findings if finding.dismiss_with])
+
+
+def accept_command(gaps: Iterable[Gap]) -> str:
+    """Empty if none of them is open and can be accepted."""
+    return _with_reason("accept", [gap.id for gap in gaps if gap.accept_with and gap.accepted is None])
+
+
+def _with_reason(command: str, ids: Sequence[str]) -> str:
+    return f'afterdelete {command} {shlex.join(ids)} --reason "..."' if ids else ""
 
 
 def source_of(expiry: Expiry) -> str:
@@ -265,6 +296,40 @@ def term_of(exemption: Exemption, today: date) -> str:
     return ", ".join(parts)
 
 
+def term_of_expiry(finding: Finding) -> Iterator[str]:
+    """What sets the day on which it goes."""
+    if finding.expiry:
+        yield f"Due to go by {day(finding.expiry.date)}, under {source_of(finding.expiry)}."
+    if finding.expiry and finding.expiry.lifecycle_date:
+        yield f"The bucket's lifecycle rule would remove it only on {day(finding.expiry.lifecycle_date)}."
+    if finding.locked_until:
+        yield f"An object lock prevents deleting it until {day(finding.locked_until)}."
+
+
+def reasons(findings: Sequence[Finding]) -> list[str]:
+    """The few sentences of `explanation` that an officer needs for a whole place."""
+    return list(dict.fromkeys(reason for finding in findings for reason in _reasons(finding)))[:_MOST_REASONS]
+
+
+def _reasons(finding: Finding) -> Iterator[str]:
+    if finding.status is Status.DISMISSED:
+        yield _dismissal(finding.dismissal) if finding.dismissal else finding.remedy
+        return
+    if finding.is_doubtful:
+        yield from (DOUBTS.get(doubt, doubt) for doubt in finding.doubts)
+    if finding.locked_until or finding.legal_hold:
+        yield "It is locked against deletion."
+    yield from (REFUSALS[refusal] for refusal in finding.refusals)
+    if finding.suggest_shared:
+        yield f"The {in_a_sentence(finding.kind)} is in the records of several people."
+    if finding.known:
+        yield "The baseline has it too."
+
+
+def _dismissal(dismissal: Dismissal) -> str:
+    return f"Dismissed until {day(dismissal.expires)}: {dismissal.reason}"
+
+
 def whole_remedy(finding: Finding) -> str:
     """On one line."""
     steps = (f"({number}) {step}" for number, step in enumerate(finding.steps, 1))
@@ -277,21 +342,16 @@ def explanation(finding: Finding, today: date) -> Iterator[str]:
         yield from (DOUBTS.get(doubt, doubt) for doubt in finding.doubts)
     if finding.made:
         yield f"Backup of {day(finding.made)}."
-    if finding.expiry:
-        yield f"Due to go by {day(finding.expiry.date)}, under {source_of(finding.expiry)}."
-    if finding.expiry and finding.expiry.lifecycle_date:
-        yield f"The bucket's lifecycle rule would remove it only on {day(finding.expiry.lifecycle_date)}."
+    yield from term_of_expiry(finding)
     if finding.exemption:
         yield f"Exemption: {finding.exemption.basis}, {term_of(finding.exemption, today)}."
-    if finding.locked_until:
-        yield f"An object lock prevents deleting it until {day(finding.locked_until)}."
     if finding.legal_hold:
         yield "A legal hold on the object prevents deleting it."
     yield from (REFUSALS[refusal] for refusal in finding.refusals)
     if finding.known:
         yield "The baseline has it too."
     if finding.dismissal:
-        yield f"Dismissed until {day(finding.dismissal.expires)}: {finding.dismissal.reason}"
+        yield _dismissal(finding.dismissal)
     if finding.more_excused:
         yield f"Retained or expiring in the same place: {counted(finding.more_excused, 'more record')}."
     if finding.suggest_shared:

@@ -38,7 +38,7 @@ def words(text):
 
 
 def text_of(page):
-    return words(html.unescape(re.sub(r"<[^>]*>", " ", page.read_text())))
+    return words(html.unescape(re.sub(r"<[^>]*>", " ", re.sub("</?mark>", "", page.read_text()))))
 
 
 def test_the_example_of_matching_finds_what_the_page_says(root, tmp_path):
@@ -90,4 +90,4 @@ def test_the_reports_have_the_headings_and_the_reply_that_the_walkthrough_quotes
         assert "ann@example.org" not in page
         assert "Ann Example" not in page
     reply = words(" ".join(re.findall(r"(?m)^>(.*)", walkthrough)))
-    assert green.endswith(f"in brackets. {reply}")
+    assert f"in brackets. {reply} Learned from" in green

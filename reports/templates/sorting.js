@@ -1,4 +1,4 @@
-for (const heading of document.querySelectorAll("#grid th[data-sorts]")) {
+for (const heading of document.querySelectorAll("#grid thead th")) {
   const button = document.createElement("button");
   button.append(...heading.childNodes);
   heading.append(button);

@@ -10,9 +10,11 @@ import pytest
 
 from afterdelete.auditor import InputError, drill
 from afterdelete.auditor.drills import people, stages
+from afterdelete.reports import wording
 from afterdelete.reports.model import series_of
 
 from support.people import found, gaps
+from support.reports import messages
 from support.snapshots import execute
 from support.stores import chroma_client, files_store, remember, sqlite_store
 from support.tiny_app import App
@@ -178,6 +180,8 @@ def test_an_engines_write_log_is_reported_and_fails_only_on_demand(tmp_path):
     def outcome(keys=None, **options):
         config = {"stores": {"s": {"kind": "chroma", "path": str(tmp_path), **(keys or {})}}}
         report = drill(config, plant=plant, erase=lambda person: memories.delete([person["id"]]), **options)
+        assert ("A real audit would fail on them" in wording.headline(report)) == (report.verdict == "pass")
+        assert "Schedule a purge for" in messages(report)[0]
         return report.verdict, {(f.status, f.depth) for f in report.findings}
 
     assert outcome() == ("pass", {("tolerated", "history"), ("tolerated", "remnant")})

@@ -4,7 +4,7 @@ from datetime import date
 import pytest
 
 from afterdelete.auditor.requests.subjects import deadline
-from afterdelete.reports import wording
+from afterdelete.reports import deadlines
 
 from support.people import SUBJECT, audit, day
 from support.stores import files_store
@@ -33,8 +33,11 @@ def test_the_report_has_the_days_left_under_the_requests_regime_or_the_configs(t
         replace(SUBJECT, request_id="C", received=day(-50), erased=day(-45)),
         replace(SUBJECT, request_id="D"),
     ]
-    a, b, c, d = audit(
-        files_store(tmp_path, {"a": "plain"}), requests, {"controller": {"regime": "CCPA"}}
-    ).requests
-    assert [wording.time_left(request) for request in (a, c, d)] == ["5 days left", "5 days ago", ""]
-    assert [wording.is_late(request) for request in (a, b, c, d)] == [False, True, False, False]
+    report = audit(files_store(tmp_path, {"a": "plain"}), requests, {"controller": {"regime": "CCPA"}})
+    a, b, c, d = report.requests
+    assert [deadlines.time_left(report, request) for request in (a, c, d)] == [
+        "5 days left",
+        "5 days ago",
+        "",
+    ]
+    assert deadlines.overdue(report) == [b]

@@ -10,6 +10,7 @@ from afterdelete.reports import wording
 
 from support.people import EMAIL, SUBJECT, audit, day
 from support.proxy import rewriting
+from support.reports import messages
 from support.stores import Bucket, chroma_client, files_store, notes_store, remember
 
 ERASED_TODAY = replace(SUBJECT, erased=day(0))
@@ -121,7 +122,7 @@ def test_a_lock_is_shown_and_moves_the_date_and_a_legal_hold_has_none(s3, travel
     assert "Object Lock" in " ".join(report.stores[0].limits)
     travel(31)
     assert outcome(store) == ("fail", day(30), "overdue")
-    assert "once its lock ends" in wording.to_ask_for(audit(store, ERASED_TODAY).findings)[0]
+    assert "Wait for the lock on a.sql to end" in messages(audit(store, ERASED_TODAY))[0]
     travel(0)
     s3.put_object_legal_hold(Bucket=bucket.name, Key="a.sql", VersionId=version, LegalHold={"Status": "ON"})
     assert outcome(store) == ("fail", day(30), "legal_hold")
@@ -172,7 +173,7 @@ def test_a_write_log_has_its_grace_period_and_live_data_has_none(tmp_path, trave
     memories.delete(["a"])
     assert outcome({"kind": "chroma", "path": str(tmp_path)}) == ("fail", None)
     assert outcome(store, SUBJECT) == ("fail", None, "erasure_date_unknown")
-    assert wording.to_ask_for(audit(store).findings) == ["Give the request its date of erasure"]
+    assert "Record the date of the erasure" in messages(audit(store))[0]
     travel(7)
     assert outcome(store) == ("expiring", day(7))
     travel(8)

@@ -96,7 +96,11 @@ def test_a_register_run_is_signed_and_counts_who_came_back(action, run, tmp_path
         {"mode": "register", "state": "state"},
         AFTERDELETE_SIGNING_KEY=(tmp_path / "afterdelete.key").read_text(),
     )
-    assert (job.code, job.outputs["came-back"], "Came back after a pass" in job.summary) == (1, "1", True)
+    assert (
+        job.code,
+        job.outputs["came-back"],
+        "came back between two runs, after a pass" in job.summary,
+    ) == (1, "1", True)
     assert run("verify", job.outputs["report-folder"], "--key", "afterdelete.pub")[0] == 0
 
 

@@ -35,7 +35,7 @@ def test_the_nightly_script_is_quiet_on_a_pass_and_loud_on_a_return(site, run, r
     store = next(iter(tomllib.loads(config.read_text())["stores"]))
     config.write_text(config.read_text() + f'\n[[rules]]\nkind = "forbidden"\nstore = "{store}"\n')
     code, output = night()
-    assert (code, "Came back after a pass" in output) == (1, True)
+    assert (code, "came back between two runs, after a pass" in output) == (1, True)
     assert run("verify", max(tmp_path.glob("checks/*")), "--key", "afterdelete.pub")[0] == 0
     assert run("verify", max(tmp_path.glob("reports/*")), "--key", "afterdelete.pub")[0] == 0
     for name in ("afterdelete.cron", "afterdelete.service"):

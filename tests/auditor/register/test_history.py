@@ -34,8 +34,8 @@ def test_the_report_shows_what_is_new_what_was_fixed_and_who_came_back(site, tmp
         seen.append(news(report := site.scan()))
     assert seen == [(1, 0, []), (0, 0, []), (0, 1, []), (1, 0, ["R1"]), (1, 0, ["R1"])]
     assert timeline(report) == ["fail", "pass", "came back"]
-    assert "Came back after a pass: R1." in site.output
-    assert "This person came back" in (tmp_path / "afterdelete-report/report.html").read_text()
+    assert "came back between two runs, after a pass: R1." in site.output
+    assert "came back</b> between two audits on" in (tmp_path / "afterdelete-report/report.html").read_text()
     site.holds("plain")
     assert news(site.scan()) == (0, 2, [])
     assert not leaked((tmp_path / "afterdelete-state/history.jsonl").read_text())

@@ -68,7 +68,7 @@ def test_state_lives_in_s3_and_no_old_version_keeps_an_expired_person(run, place
     files_store(tmp_path, {"a": EMAIL})
     travel(2)
     code, output = run("scan", "--register", "--state", place)
-    assert (code, "Came back after a pass: REG-1" in output) == (1, True)
+    assert (code, "came back between two runs, after a pass: REG-1" in output) == (1, True)
     versions = bucket.client.list_object_versions(Bucket=bucket.name, Prefix="state/register")["Versions"]
     assert (len(versions), (tmp_path / "afterdelete-state").exists()) == (1, False)
     write_config(tmp_path, backups=bucket.store())

@@ -1,0 +1,28 @@
+"""Short ways to read a report as an officer would."""
+
+from afterdelete.reports import sections, to_do
+
+
+def messages(report):
+    """Those of "What has to happen", as they are copied."""
+    return [str(message) for message in to_do.messages(report, sections.whole(report), report.requests)]
+
+
+def alone(report, request_id):
+    """As if the audit had had no other request."""
+    (request,) = (request for request in report.requests if request.id == request_id)
+    findings = [finding for finding in report.findings if finding.request == request_id]
+    return report.model_copy(update={"requests": [request], "findings": findings, "verdict": request.verdict})
+
+
+def opened(browser, file, unfolded=False, **options):
+    page = browser.new_page(**options)
+    page.goto(file.as_uri())
+    if unfolded:
+        page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+    return page
+
+
+def text_of(browser, file, unfolded=False):
+    """Without JavaScript."""
+    return " ".join(opened(browser, file, unfolded, java_script_enabled=False).inner_text("body").split())
