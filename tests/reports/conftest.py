@@ -5,7 +5,7 @@ import pytest
 
 from afterdelete.auditor import Request, scan
 
-from support.people import EMAIL, HOSTILE, NAME, PHONE, SUBJECT, day
+from support.people import EMAIL, HOSTILE, ID, NAME, PHONE, SUBJECT, day
 from support.stores import files_store, sqlite_store
 
 
@@ -53,7 +53,7 @@ def estate(tmp_path_factory):
         create table newsletter_subscriptions(email); insert into newsletter_subscriptions values ('{EMAIL}');
         create table support_conversations as select "From {NAME}" body;
         create table invoices as select '{EMAIL}' billed_to union select 'cy@example.org';
-        create table carts(item, email); insert into carts values ('Teapot', '{EMAIL}'), ('Kettle', '');
+        create table carts(item, buyer); insert into carts values ('Teapot', '{ID}'), ('Kettle', '');
         delete from carts where rowid = 1"""
     logs = {f"services/{name}/requests.log": EMAIL for name in ("checkout", "search", "mail", "login")}
     logs |= {"notes.txt": "Renny", "noise.bin": Random(1).randbytes(9000), "logo.tmp": ""}

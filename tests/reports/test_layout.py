@@ -8,7 +8,7 @@ from afterdelete.reports import html, vocabulary, wording
 from afterdelete.reports.model import Drill, DrillStore, Loss
 
 from support.people import day
-from support.reports import alone, messages, opened, text_of
+from support.reports import alone, messages, opened, text_of, unfold
 from support.rules import checked
 from support.stores import sqlite_store
 
@@ -19,6 +19,8 @@ CUT = """width => [...document.querySelectorAll("body, main *")]
     .filter(e => e.getBoundingClientRect().right > width + 1
         || (e.clientWidth && e.scrollWidth > e.clientWidth + 1))
     .map(e => e.outerHTML.slice(0, 80))"""
+ASTRAY = """[...document.querySelectorAll("a[href^='#']")].map(a => a.hash)
+    .filter(hash => !document.querySelector(hash))"""
 
 
 def written(report, file):
@@ -69,20 +71,21 @@ def check(tmp_path_factory):
 
 
 @pytest.fixture
-def every_page(batch, estate, drill, check):
-    return [
-        *batch[1].rglob("*.html"),
-        estate[1] / "report.html",
-        estate[1] / "requests/LATE.html",
-        drill,
-        check,
-    ]
+def every_page(batch, estate, drill, check, browser):
+    """Shows each in turn, unfolded, in one tab."""
+
+    def each(viewport):
+        page = browser.new_page(viewport=viewport)
+        for file in [*batch[1].rglob("*.html"), *estate[1].rglob("*.html"), drill, check]:
+            page.goto(file.as_uri())
+            yield unfold(page)
+
+    return each
 
 
-def test_on_a_phone_nothing_is_cut_off_even_when_all_is_unfolded(every_page, browser):
-    for file in every_page:
-        page = opened(browser, file, unfolded=True, viewport=PHONE)
-        assert page.evaluate(CUT, 390) == [], file
+def test_on_a_phone_nothing_is_cut_off_and_each_link_has_its_target(every_page):
+    for page in every_page(PHONE):
+        assert (page.evaluate(CUT, 390), page.evaluate(ASTRAY)) == ([], []), page.url
 
 
 def test_on_a_phone_a_rows_cells_are_stacked_under_their_headings(estate, browser):
@@ -113,24 +116,11 @@ def test_axe_finds_no_violation_in_the_unfolded_pages(estate, drill, browser):
         assert [(v["id"], v["nodes"][0]["html"]) for v in violations] == []
 
 
-def test_every_link_within_a_page_has_its_target(every_page, browser):
-    lost = (
-        "[...document.links].filter(a => a.getAttribute('href')[0] == '#' && !document.querySelector(a.hash))"
-    )
-    for file in every_page:
-        assert opened(browser, file).evaluate(f"{lost}.map(a => a.hash)") == [], file
-
-
-def test_on_a4_nothing_is_cut_off_and_tables_stay_tables(every_page, browser):
-    for file in every_page:
-        page = opened(
-            browser, file, unfolded=True, viewport={"width": 672, "height": 900}
-        )  # Less the margins.
+def test_on_a4_nothing_is_cut_off_and_tables_stay_tables(every_page):
+    for page in every_page({"width": 672, "height": 900}):  # 210 mm less the margins.
         page.emulate_media(media="print")
-        assert page.evaluate(CUT, 672) == [], file
-        assert page.evaluate(
-            "[...document.querySelectorAll('td')].every(td => getComputedStyle(td).display == 'table-cell')"
-        )
+        displays = page.eval_on_selector_all("td", "cells => cells.map(td => getComputedStyle(td).display)")
+        assert (page.evaluate(CUT, 672), set(displays)) == ([], {"table-cell"}), page.url
 
 
 @pytest.mark.parametrize("with_scripts", [True, False])

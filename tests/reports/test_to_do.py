@@ -22,7 +22,7 @@ def test_a_message_says_which_request_which_store_what_to_do_and_by_when(estate)
     assert shop == (
         "Erasure request LATE, store shop: Erase the person's data (email address, name and phone number) "
         "from customers, newsletter_subscriptions and support_conversations. Purge what is left of deleted "
-        "records in carts: the store's files still hold the person's data (email address). "
+        "records in carts: the store's files still hold the person's data (id). "
         "`afterdelete remedy` writes a script for what fails. "
         f"The deadline passed on {vocabulary.day(day(-10))}."
     )

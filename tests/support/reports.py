@@ -18,8 +18,11 @@ def alone(report, request_id):
 def opened(browser, file, unfolded=False, **options):
     page = browser.new_page(**options)
     page.goto(file.as_uri())
-    if unfolded:
-        page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
+    return unfold(page) if unfolded else page
+
+
+def unfold(page):
+    page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
     return page
 
 
