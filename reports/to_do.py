@@ -38,9 +38,6 @@ class Abridged:
     #: It comes from a store or the config, and is set as code.
     is_name: bool = False
 
-    def __str__(self) -> str:
-        return self.whole
-
 
 Words = list[str | Abridged]
 
@@ -88,9 +85,6 @@ class Task:
     #: The part of the page that has the detail: `found`, `gaps`, `lost`, `rules` or none.
     detail: str
 
-    def __str__(self) -> str:
-        return self.verb + "".join(map(str, self.rest))
-
 
 @dataclass(frozen=True)
 class Message:
@@ -100,9 +94,6 @@ class Message:
     opening: Words
     tasks: Sequence[Task]
     closing: str
-
-    def __str__(self) -> str:
-        return " ".join(filter(None, ["".join(map(str, self.opening)), *map(str, self.tasks), self.closing]))
 
 
 def messages(report: Report, section: Section, requests: Sequence[RequestResult]) -> list[Message]:

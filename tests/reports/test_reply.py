@@ -49,6 +49,7 @@ def test_the_reply_owns_up_to_a_delay(batch, days_left, erased, expected):
     assert (expected in letter, "sorry" in letter) == (True, bool(expected))
 
 
+@pytest.mark.slow
 def test_a_rows_number_is_no_reference_also_on_pages_that_are_rendered_once(batch):
     requests = [batch[0].requests[1].model_copy(update={"id": id}) for id in ("A", "row-2", "B", "row-4")]
     pages = html.Pages(batch[0].model_copy(update={"requests": requests, "findings": [], "gaps": []}))

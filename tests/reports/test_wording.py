@@ -56,6 +56,7 @@ def test_each_shows_the_commands_with_their_ids_and_no_bare_star(estate):
         )
 
 
+@pytest.mark.slow
 def test_no_command_is_offered_for_a_gap_that_cannot_be_accepted_or_already_is(batch):
     assert {(gap.reason, bool(gap.accepted)) for gap in batch[0].gaps} == {
         ("weak_identifiers", False),
@@ -64,6 +65,7 @@ def test_no_command_is_offered_for_a_gap_that_cannot_be_accepted_or_already_is(b
     assert ["afterdelete accept" in text for text in renderings(batch[0])] == [False] * 3
 
 
+@pytest.mark.slow
 def test_pictures_are_counted_beside_the_verdict(batch):
     read = batch[0].stores[0].read.model_copy(update={"pictures": 400})
     report = batch[0].model_copy(
@@ -77,6 +79,7 @@ def test_pictures_are_counted_beside_the_verdict(batch):
     assert ["picture" in text for text in renderings(batch[0])] == [False] * 3
 
 
+@pytest.mark.slow
 def test_a_namesake_that_the_audit_ruled_out_is_explained_and_holds_nothing_up(batch):
     report, why = alone(batch[0], "KEPT"), "The record has another person's email address and id."
     changes = {"status": Status.DISMISSED, "remedy": why, "request": "KEPT", "dismiss_with": None}

@@ -5,7 +5,13 @@ from afterdelete.reports import sections, to_do
 
 def messages(report):
     """Those of "What has to happen", as they are copied."""
-    return [str(message) for message in to_do.messages(report, sections.whole(report), report.requests)]
+    return list(map(_copied, to_do.messages(report, sections.whole(report), report.requests)))
+
+
+def _copied(message):
+    tasks = [part for task in message.tasks for part in (" ", task.verb, *task.rest)]
+    parts = [*message.opening, *tasks, " ", message.closing]
+    return "".join(getattr(part, "whole", part) for part in parts).strip()
 
 
 def alone(report, request_id):
