@@ -187,6 +187,8 @@ class Stream:
     #: Stands for these very bytes for ever, as an S3 key with its version does. Its unit has to list it.
     identity: str = ""
     piece: Piece | None = None
+    #: If it is a git repository's folder of objects, their files take the place of `chunks`.
+    git_files: Iterable["Stream"] | None = None
 
 
 @dataclass(frozen=True)

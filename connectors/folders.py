@@ -2,7 +2,9 @@
 
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -20,8 +22,17 @@ from afterdelete.connectors.batches import (
     in_batches,
     unreadable,
 )
+from afterdelete.connectors.formats.git.history import objects_folder
 from afterdelete.connectors.interface import Context, Planned, Unit
 from afterdelete.connectors.listed_file import ListedFile
+
+
+@dataclass(frozen=True)
+class _GitObjects:
+    """The packs and loose objects of one repository. Only together do they name commits and paths."""
+
+    folder: str
+    files: list[ListedFile]
 
 
 def plan_folder(
@@ -31,6 +42,7 @@ def plan_folder(
     root = root.resolve()
     skipped = {str(root / name) for name in skip} | {str(context.scratch.parent.resolve())}
     pending, seen = [(str(root), "")], {str(root)}
+    repositories: dict[str, list[ListedFile]] = defaultdict(list)
     while pending:
         folder, prefix = pending.pop()
         try:
@@ -56,7 +68,9 @@ def plan_folder(
                         yield Gap(_location(name), Reason.UNLISTED, "A link leads out of the folder.", fix)
                         continue
                 if not is_folder:
-                    files.append(ListedFile.at(entry.path, name))
+                    objects = _repository_of(root, name, context)
+                    (repositories[objects] if objects else files).append(ListedFile.at(entry.path, name))
+                    yield from _borrowed_objects(root, entry.path, name)
                 elif (real := os.path.realpath(entry.path)) not in seen:
                     seen.add(real)
                     pending.append((real, name + "/"))
@@ -64,6 +78,25 @@ def plan_folder(
             except OSError as error:
                 yield unreadable(error).at(_location(name))
         yield from file_units(prefix, files, context)
+    for objects, files in repositories.items():
+        yield Unit(_location(objects), _GitObjects(objects, files), sum(file.size for file in files))
+
+
+def _repository_of(root: Path, name: str, context: Context) -> str | None:
+    """A probe and a check take each file alone."""
+    objects = not (context.probing or context.rows_only) and objects_folder(name)
+    return objects if objects and (root / objects).with_name("HEAD").is_file() else None
+
+
+def _borrowed_objects(root: Path, path: str, name: str) -> Iterator[Gap]:
+    """A clone made with `--shared` or `--reference` shows a history that is kept elsewhere."""
+    if not (f"/{name}".endswith("/objects/info/alternates") and os.path.isfile(path)):
+        return
+    lines = os.fsdecode(Path(path).read_bytes()).replace("\0", "").splitlines()
+    lenders = (Path(path).parent.parent / line for line in lines if line and not line.startswith("#"))
+    if not all(Path(os.path.realpath(lender)).is_relative_to(root) for lender in lenders):
+        fix = "Audit a folder that holds both repositories, or run git repack -a and delete this file."
+        yield Gap(_location(name), Reason.UNLISTED, "The repository borrows objects from outside.", fix)
 
 
 def file_units(prefix: str, files: Iterable[ListedFile], context: Context) -> Iterator[Unit | Gap]:
@@ -85,7 +118,10 @@ def file_units(prefix: str, files: Iterable[ListedFile], context: Context) -> It
         yield Unit(_location(batch[0].name if len(batch) == 1 else prefix), batch, size)
 
 
-def read_files(files: Iterable[ListedFile] | pieces.FilePart) -> Iterator[Batch | Gap]:
+def read_files(files: Iterable[ListedFile] | pieces.FilePart | _GitObjects) -> Iterator[Batch | Gap]:
+    if isinstance(files, _GitObjects):
+        yield from _read_git_objects(files)
+        return
     if isinstance(files, pieces.FilePart):
         file = files.file
         location = Location(file.name, is_path=True, lifetime=_lifetime(_modified(file.path)))
@@ -96,6 +132,18 @@ def read_files(files: Iterable[ListedFile] | pieces.FilePart) -> Iterator[Batch 
         location = Location(file.name, is_path=True, lifetime=_lifetime(modified := _modified(file.path)))
         yield Name(location, _extended_attributes(file.path), modified=modified)
         yield Stream(location, _explained(_content(file)), beside=partial(_beside, file.path))
+
+
+def _read_git_objects(objects: _GitObjects) -> Iterator[Batch]:
+    """As a backup, the repository is as old as its newest file."""
+    times = []
+    for file in objects.files:
+        times.append(modified := _modified(file.path))
+        location = Location(file.name, is_path=True, lifetime=_lifetime(modified))
+        yield Name(location, _extended_attributes(file.path), modified=modified)
+    newest = _lifetime(max(filter(None, times)) if all(times) else None)
+    streams = (Stream(_location(file.name), _explained(_content(file))) for file in objects.files)
+    yield Stream(Location(objects.folder, is_path=True, lifetime=newest), (), git_files=streams)
 
 
 def _beside(path: str, name: str) -> Iterator[bytes]:

@@ -25,7 +25,7 @@ from afterdelete.connectors import (
     Unreadable,
 )
 from afterdelete.connectors.formats import limits, pg_dump
-from afterdelete.connectors.formats.containers import Part, parts_of_piece, parts_of_stream
+from afterdelete.connectors.formats.containers import Part, parts_of_piece, parts_of_repository, parts_of_stream
 from afterdelete.connectors.formats.decrypt_command import decrypted
 from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.parts import ended
@@ -99,18 +99,25 @@ class Scanner(ABC):
 
     def parts_of(self, stream: Stream, cell: Cell | None = None, head_only: bool = False) -> Iterator[Part]:
         """Counts, decrypts and unwraps it."""
-        location, piece, keys = stream.location, stream.piece, self.store.keys
+        location, piece = stream.location, stream.piece
         path = location.place if location.is_path else ""
         frame = replace(self.frame(stream.depth), path=path, cell=cell)
         if stream.beside and pg_dump.DATA_FILE.fullmatch(path) and not head_only:
             frame = replace(frame, rows_reader=pg_dump.Directory(stream.beside("toc.dat")).reader_of(path))
-        self.count(location, Amount(files=int(not (piece and piece.lead))))
-        chunks: Iterable[bytes] = self._counted(stream)
-        if path and keys.decrypt and any(matches(pattern, path) for pattern in keys.decrypt_paths):
-            chunks = decrypted(chunks, keys.decrypt, self.store.options.timeout)
+        if stream.git_files is not None:
+            files = ((file.location, self._content(file)) for file in stream.git_files)
+            return parts_of_repository(location, files, frame)
+        chunks = self._content(stream)
         if piece:
             return parts_of_piece(location, chunks, piece, frame)
         return parts_of_stream(location, chunks, frame, head_only)
+
+    def _content(self, stream: Stream) -> Iterable[bytes]:
+        location, keys = stream.location, self.store.keys
+        self.count(location, Amount(files=int(not (stream.piece and stream.piece.lead))))
+        if location.is_path and keys.decrypt and any(matches(p, location.place) for p in keys.decrypt_paths):
+            return decrypted(self._counted(stream), keys.decrypt, self.store.options.timeout)
+        return self._counted(stream)
 
     def _counted(self, stream: Stream) -> Iterator[bytes]:
         """The context around a piece belongs to its neighbours."""

@@ -85,8 +85,8 @@ CLEAR_FORMATS = [
         rb"|(?:[\x88\xc2].|\x89..|\xc2[\xc0-\xdf].)\x04[\0\x01][\x01\x11\x13\x16][\x01-\x0b]\0",
     ),
     ClearFormat(
-        "git's trees and indexes",
-        rb"tree \d+\0[0-7]{5,6} |DIRC\0{3}[\x02\x03]|\xfftOc\0{3}\x02|RIDX\0{3}\x01|CGPH\x01[\x01\x02]",
+        "git's indexes of packs and commits",
+        rb"\xfftOc\0{3}\x02|(?:RIDX|MTME)\0{3}\x01|(?:CGPH|MIDX)[\x01\x02]{2}|BITM\0\x01",
     ),
     ClearFormat("SQLite's `-shm`", rb"\x18\xe2\x2d\0\0{4}"),
     ClearFormat("macOS's `.DS_Store` and `._` files", rb"\0\0\0\x01Bud1|\0\x05\x16\x07\0\x02\0\0"),

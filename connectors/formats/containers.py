@@ -8,9 +8,10 @@ from importlib import import_module
 from pathlib import Path
 
 from afterdelete.connectors import frameworks
-from afterdelete.connectors.batches import Gap, Limit, Location, Piece, Reason, Stream, Table
+from afterdelete.connectors.batches import Depth, Gap, Limit, Location, Piece, Reason, Stream, Table, Unreadable
 from afterdelete.connectors.formats import cells, limits, opacity, pg_dump, raw_bytes, serialised, wide_text
 from afterdelete.connectors.formats.frames import Cell, Frame
+from afterdelete.connectors.formats.git import history
 from afterdelete.connectors.formats.parts import (
     Found,
     Label,
@@ -19,6 +20,7 @@ from afterdelete.connectors.formats.parts import (
     Plain,
     Reader,
     Spool,
+    Version,
     as_gap,
     chunks_of,
     ended,
@@ -72,6 +74,30 @@ def parts_of_stream(
     if not head_only and source.peek(1):
         around = replace(frame, is_excused=frame.is_excused or is_broken)
         yield from _followed(raw_bytes.read_rest(opening), opening, around)
+    if source.failure:
+        yield source.failure.at(location), frame
+
+
+def parts_of_repository(
+    location: Location, files: Iterable[tuple[Location, Iterable[bytes]]], frame: Frame
+) -> Iterator[Part]:
+    """From the files that hold a git repository's objects."""
+    opening = Opening(location, Source([]), frame.budget, frame.level)
+    with Spool(frame.budget) as spool:
+        repository = history.Repository(opening, spool)
+        for place, chunks in files:
+            yield from _into(repository, place, Source(frame.budget.counted(frame.level, chunks)), frame)
+        yield from _followed(repository.read(), opening, frame)
+
+
+def _into(repository: history.Repository, location: Location, source: Source, frame: Frame) -> Iterator[Part]:
+    """What is no object, or follows one, is read as any file is."""
+    try:
+        repository.add(location, source)
+    except Unreadable as error:
+        yield as_gap(error, location, "a git object"), frame
+    if source.peek(1):
+        yield from parts_of_stream(location, source.rest(), frame.deeper())
     if source.failure:
         yield source.failure.at(location), frame
 
@@ -193,11 +219,14 @@ def _followed(found: Iterator[Found], opening: Opening, frame: Frame) -> Iterato
 
 
 def _parts_of(
-    item: Plain | Table | Label | Gap | Limit | Stream, opening: Opening, frame: Frame
+    item: Plain | Table | Label | Gap | Limit | Stream | Version, opening: Opening, frame: Frame
 ) -> Iterator[Part]:
     if isinstance(item, Stream):
         kept = frame.rows_reader if item.location == opening.location else None
         yield from parts_of_stream(item.location, item.chunks, frame.deeper(item.depth, rows_reader=kept))
+    elif isinstance(item, Version):
+        inner = frame.deeper(Depth.HISTORY, path=item.path, rows_reader=None)
+        yield from parts_of_stream(item.location, item.chunks, inner)
     elif isinstance(item, Table):
         inner = frame.deeper(item.depth)
         frame.budget.produce(inner.level, sum(sum(map(len, column)) + len(column) for column in item.columns))
@@ -226,6 +255,8 @@ class _Archive:
     #: A SQLite file's number in the spool, by its name, and the files by their suffix.
     _numbers: dict[str, int] = field(default_factory=dict)
     _files: dict[tuple[int, str], tuple[str, Path]] = field(default_factory=dict)
+    #: By the path of their `objects` folder.
+    _repositories: dict[str, history.Repository] = field(default_factory=dict)
 
     def parts_of(self, member: Member) -> Iterator[Part]:
         location, frame = (
@@ -239,6 +270,9 @@ class _Archive:
         log = "-wal" if signature is SQLITE_LOG else "" if signature else "-journal"
         if signature is SQLITE or (log and member.name.endswith(log)):
             self._keep(member.name, log, frame.budget.counted(frame.level, chunks))
+        elif signature and (objects := history.objects_folder(member.name)):
+            counted = Source(frame.budget.counted(frame.level, chunks))
+            yield from _into(self._repository(objects), location, counted, frame)
         else:
             if re.fullmatch(r"(?s)(?:.*/)?toc\.dat", member.name):
                 self._directories[folder] = pg_dump.Directory([source.peek(limits.EMBEDDED_BYTES)])
@@ -249,10 +283,15 @@ class _Archive:
             yield source.failure.at(location), frame
 
     def databases(self) -> Iterator[Part]:
-        """Last, since a SQLite file's newest rows are in a log that may come before or after it."""
+        """Last, since a SQLite file's newest rows are in a log that may come before or after it.
+
+        So may the commit that gives a git blob its name.
+        """
         from afterdelete.connectors.formats.sqlite import embedded
 
         files, self._files = self._files, {}
+        while self._repositories:
+            yield from _followed(self._repositories.popitem()[1].read(), self.opening, self.frame)
         for (number, suffix), (name, file) in files.items():
             opening = replace(self.opening, location=self.opening.location.inside(name))
             frame = self.frame.deeper(path=name, rows_reader=None)
@@ -260,6 +299,12 @@ class _Archive:
                 yield from _followed(embedded.read_file(opening, file), opening, frame)
             elif (number, "") not in files:
                 yield from parts_of_stream(opening.location, chunks_of(file), frame)
+
+    def _repository(self, objects: str) -> history.Repository:
+        if objects not in self._repositories:
+            opening = replace(self.opening, location=self.opening.location.inside(objects))
+            self._repositories[objects] = history.Repository(opening, self.spool)
+        return self._repositories[objects]
 
     def _keep(self, name: str, suffix: str, chunks: Iterable[bytes]) -> None:
         self.frame.budget.add_copy(self.frame.level + 1)

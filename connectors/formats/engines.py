@@ -55,11 +55,6 @@ ENGINES = [
     ),
     KnownEngine("DuckDB", _export("EXPORT DATABASE"), rb".{8}DUCK..\0\0", r"\.duckdb\.wal"),
     KnownEngine("Kuzu", _export("EXPORT DATABASE"), rb"KUZU.\0\0\0", r"\.kz|\.kuzu\.wal"),
-    KnownEngine(
-        "git (a pack)",
-        "Audit the output of `git cat-file --batch-all-objects --batch`, which is the whole history.",
-        rb"PACK\0\0\0[\x02\x03]",
-    ),
 ]
 
 

@@ -42,7 +42,7 @@ class OfficeDocument:
             yield Gap(self._opening.location, Reason.ENCRYPTED, "It is protected by a password.")
         if sheets is not None:
             for name, rows in sheets.items():
-                yield from _tables(self._opening.location.inside(name), [name, *self._opening.aliases], rows)
+                yield from tables(self._opening.location.inside(name), [name, *self._opening.aliases], rows)
             self._cells = {
                 cell for rows in sheets.values() for row in rows for cell in row if isinstance(cell, str)
             }
@@ -96,7 +96,7 @@ def _area(sheet: bytes) -> int:
     return sum(26**place * (letter - 64) for place, letter in enumerate(widest[::-1])) * max(map(int, rows))
 
 
-def _tables(location: Location, aliases: Sequence[str], rows: list[list[Any]]) -> Iterator[Table]:
+def tables(location: Location, aliases: Sequence[str], rows: list[list[Any]]) -> Iterator[Table]:
     titles = [str(cell).strip() for cell in rows[0]] if rows else []
     first = int(are_titles(titles))
     names = titles if first else [f"column {number}" for number in range(1, len(titles) + 1)]

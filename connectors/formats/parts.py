@@ -60,8 +60,17 @@ class Member:
     chunks: Iterable[bytes]
 
 
+@dataclass(frozen=True)
+class Version:
+    """What a file once held. Its `path`, if it is known, was searched apart."""
+
+    location: Location
+    path: str
+    chunks: Iterable[bytes]
+
+
 #: A `Stream` is opened in its turn.
-Found = Plain | Table | Label | Gap | Limit | Stream | Member
+Found = Plain | Table | Label | Gap | Limit | Stream | Member | Version
 
 
 @dataclass(frozen=True)
@@ -169,6 +178,18 @@ def as_gap(error: Exception, location: Location, what: str) -> Gap:
     if problem.retry or isinstance(problem, limits.Spent):
         raise problem
     return problem.at(location)
+
+
+def in_memory(opening: Opening, what: str, read: Callable[[bytes], Iterator[Found]]) -> Iterator[Found]:
+    """If the reader fails, or the file is too large for it, its bytes are searched as they are."""
+    if len(data := opening.source.peek(limits.VALUE_BYTES + 1)) > limits.VALUE_BYTES:
+        raise limits.too_large("size", limits.VALUE_BYTES)
+    opening.source.skip(len(data))
+    try:
+        yield from read(data)
+    except Exception as error:
+        yield as_gap(error, opening.location, what)
+        yield Plain(opening.location, pieces_of(data))
 
 
 def from_file(opening: Opening, what: str, read: Callable[[Path], Iterator[Found]]) -> Iterator[Found]:

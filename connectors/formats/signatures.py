@@ -43,6 +43,8 @@ def _closed(reason: Reason, patterns: dict[str, bytes]) -> list[Signature]:
 
 _FRAMES = "All members or frames"
 _COLUMNS = "Every column, nested and binary ones too, and the metadata"
+_OBJECTS = "Every version of every file, paths, authors, messages and tags, reachable or not"
+_RTF = "Text, tracked changes, headers, notes, fields, properties, pictures and embedded files"
 SQLITE = Signature(
     "SQLite",
     rb"SQLite format 3\0",
@@ -122,6 +124,38 @@ _BY_START = [
         "Text, notes, forms, metadata, attachments and earlier revisions",
         "pypdfium2",
     ),
+    Signature("RTF", rb"(?:\xef\xbb\xbf)?\s{0,8}\{\\rtf[\d\\]", "rtf.read", _RTF),
+    Signature(
+        "Word, Excel or PowerPoint 97-2003, or Outlook .msg",
+        rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
+        "compound.document.read",
+        "Text, tracked changes, sheets, properties, macros, pictures, attachments and unused space",
+        "olefile",
+    ),
+    Signature(
+        "Windows metafile",
+        rb"(?:\xd7\xcd\xc6\x9a.{18})?[\1\2]\0\x09\0\0[\1\3].{10}\0\0|\x01\0\0\0.{36} EMF",
+        "metafiles.read",
+        "The text and the bitmaps of WMF and EMF",
+    ),
+    Signature("git pack", rb"PACK\0\0\0[\2\3]", "git.history.read_pack", _OBJECTS, "dulwich"),
+    Signature("git bundle", rb"# v[23] git bundle\n", "git.history.read_bundle", _OBJECTS, "dulwich"),
+    Signature(
+        "loose git object",
+        rb"(?:blob|tree|commit|tag) \d{1,19}\0",
+        "git.history.read_object",
+        "The same",
+        "dulwich",
+    ),
+    Signature("git index", rb"DIRC\0\0\0[\2-\4]", "git.index.read", "Paths"),
+    Signature(
+        "git reflog",
+        rb"[0-9a-f]{40,64} [0-9a-f]{40,64} [^\n]*> \d+ [+-]\d{4}[\t\n]",
+        "git.refs.read_reflog",
+        "Who moved a branch, and why",
+        is_text=True,
+    ),
+    Signature("git reftable", rb"REFT[\1\2]", "git.refs.read_reftable", "Branches, tags and reflogs"),
     Signature("mail or mbox", _MAIL, "mail.read", "Headers, bodies and attachments"),
     Signature(
         "SQL dump",
@@ -140,8 +174,6 @@ _BY_START = [
             "Feather 1": rb"FEA1\0",
             "DuckDB database": rb".{8}DUCK.\0\0",
             "Redis dump": rb"(?:REDIS0|VALKEY)[0-9]{3}[\xfa-\xff]",
-            "RTF": rb"\{\\rtf1",
-            "old or encrypted Office document": rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
             "Outlook mailbox": rb"!BDN.{4}SM",
             "audio or video": rb"ID3[\x02-\x04]\0|OggS\0|fLaC\0|RIFF.{4}(?:WAVE|AVI )|\x1a\x45\xdf\xa3",
         },
@@ -195,7 +227,7 @@ TEXT_LIKE_STARTS = (
     *(b"\x78\x5e", b"\x78\x9c", b"\x78\xda", b"\xff\xfe", b"\xfe\xff", b"\xff\xd8", b"\x28\xb5"),
     *(b"BZh", b"%PDF", b"{\\rt", b"REDI", b"VALK", b"!BDN", b"RIFF", b"age-", b"----", b"Salt", b"U2Fs"),
     *(b"gAAA", b"X-", b"MIME", b"From", b"Rece", b"Retu", b"Deli", b"Date", b"Subj", b"Mess"),
-    *(b"Cont", b"To: ", b"(dp", b"(lp", b"ccop"),
+    *(b"Cont", b"To: ", b"(dp", b"(lp", b"ccop", b"\xef\xbb\xbf{"),
 )
 
 #: The first two bytes of the formats that can be smaller than 512 bytes.
@@ -206,7 +238,7 @@ FIRST_BYTES = (
     *(b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda", b"\x80\2", b"\x80\3", b"\x80\4", b"\x80\5"),
     *(b"RE", b"Ra", b"Fr", b"To", b"Su", b"Co", b"MI", b"Da"),
     *(b"(d", b"(l", b"}q", b"]q", b"\x80\0", b"\x85\1", b"\x85\2", b"\x84\x5e"),
-    *(b"\x8c\x0d", b"\xc3\x0d", b"\xc3\x2e", b"\xc1\x5e", b"\xc1\xc0"),
+    *(b"\x8c\x0d", b"\xc3\x0d", b"\xc3\x2e", b"\xc1\x5e", b"\xc1\xc0", b"{\\", b"# "),
 )
 #: Long enough to mean something wherever they stand.
 INNER_ARCHIVES = [
