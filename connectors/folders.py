@@ -14,6 +14,7 @@ from afterdelete.connectors.batches import (
     Batch,
     Gap,
     Lifetime,
+    Limit,
     Location,
     Name,
     Reason,
@@ -51,7 +52,7 @@ def plan_folder(
         except OSError as error:
             yield unreadable(error).at(_location(prefix))
             continue
-        files = []
+        files: list[ListedFile] = []
         for entry in entries:
             context.pulse(0)
             name = prefix + entry.name
@@ -70,7 +71,7 @@ def plan_folder(
                 if not is_folder:
                     objects = _repository_of(root, name, context)
                     (repositories[objects] if objects else files).append(ListedFile.at(entry.path, name))
-                    yield from _borrowed_objects(root, entry.path, name)
+                    yield from _history_elsewhere(root, entry.path, name)
                 elif (real := os.path.realpath(entry.path)) not in seen:
                     seen.add(real)
                     pending.append((real, name + "/"))
@@ -88,15 +89,22 @@ def _repository_of(root: Path, name: str, context: Context) -> str | None:
     return objects if objects and (root / objects).with_name("HEAD").is_file() else None
 
 
-def _borrowed_objects(root: Path, path: str, name: str) -> Iterator[Gap]:
-    """A clone made with `--shared` or `--reference` shows a history that is kept elsewhere."""
-    if not (f"/{name}".endswith("/objects/info/alternates") and os.path.isfile(path)):
+def _history_elsewhere(root: Path, path: str, name: str) -> Iterator[Gap | Limit]:
+    """A clone made with `--shared` borrows objects, and a worktree has none of its own."""
+    is_borrower = f"/{name}".endswith("/objects/info/alternates")
+    if not ((is_borrower or f"/{name}".endswith("/.git")) and os.path.isfile(path)):
         return
-    lines = os.fsdecode(Path(path).read_bytes()).replace("\0", "").splitlines()
-    lenders = (Path(path).parent.parent / line for line in lines if line and not line.startswith("#"))
-    if not all(Path(os.path.realpath(lender)).is_relative_to(root) for lender in lenders):
+    with open(path, "rb") as file:
+        lines = os.fsdecode(file.read(1 << 16)).replace("\0", "").splitlines()
+    base = Path(path).parents[is_borrower]
+    places = (base / line.removeprefix("gitdir: ") for line in lines if line and not line.startswith("#"))
+    if all(Path(os.path.realpath(place)).is_relative_to(root) for place in places):
+        return
+    if is_borrower:
         fix = "Audit a folder that holds both repositories, or run git repack -a and delete this file."
         yield Gap(_location(name), Reason.UNLISTED, "The repository borrows objects from outside.", fix)
+    else:
+        yield Limit("This checkout's git history is kept outside the store.", _location(name))
 
 
 def file_units(prefix: str, files: Iterable[ListedFile], context: Context) -> Iterator[Unit | Gap]:

@@ -25,7 +25,12 @@ from afterdelete.connectors import (
     Unreadable,
 )
 from afterdelete.connectors.formats import limits, pg_dump
-from afterdelete.connectors.formats.containers import Part, parts_of_piece, parts_of_repository, parts_of_stream
+from afterdelete.connectors.formats.containers import (
+    Part,
+    parts_of_piece,
+    parts_of_repository,
+    parts_of_stream,
+)
 from afterdelete.connectors.formats.decrypt_command import decrypted
 from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.parts import ended

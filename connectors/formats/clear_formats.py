@@ -78,15 +78,16 @@ CLEAR_FORMATS = [
         rb"|\x02\x01[\0\x01](?:\x02[\x41\x81\x82]|\x04[\x20\x30\x42]|\x30.\x06)|\x30.\x06[\x07-\x09]\x2a\x86\x48"
         rb"|\x02(?:\x82[\x01\x02]\x01|\x81\x81)\0)|\x30[\x43-\x46]\x02(?:\x20.{32}|\x21.{33})\x02",
     ),
-    ClearFormat("SSH key", rb"\0\0\0[\x07-\x28](?:ssh|ecdsa)-|openssh-key-v1\0"),
+    ClearFormat(
+        "detached S/MIME signature",
+        rb"\x30(?:\x80|\x82..)\x06\x09\x2a\x86\x48\x86\xf7\r\x01\x07\x02.{15,50}"
+        rb"\x06\x09\x2a\x86\x48\x86\xf7\r\x01\x07\x01(?:\0\0|\xa0\x82..\x30\x82)",
+    ),
+    ClearFormat("SSH key or signature", rb"\0\0\0[\x07-\x28](?:ssh|ecdsa)-|openssh-key-v1\0|SSHSIG\0{3}\x01"),
     ClearFormat(
         "OpenPGP key or signature",
         rb"(?:[\x98\xc6].|\x99..|\xc6[\xc0-\xdf].)\x04.{4}[\x01\x11\x13\x16]"
         rb"|(?:[\x88\xc2].|\x89..|\xc2[\xc0-\xdf].)\x04[\0\x01][\x01\x11\x13\x16][\x01-\x0b]\0",
-    ),
-    ClearFormat(
-        "git's indexes of packs and commits",
-        rb"\xfftOc\0{3}\x02|(?:RIDX|MTME)\0{3}\x01|(?:CGPH|MIDX)[\x01\x02]{2}|BITM\0\x01",
     ),
     ClearFormat("SQLite's `-shm`", rb"\x18\xe2\x2d\0\0{4}"),
     ClearFormat("macOS's `.DS_Store` and `._` files", rb"\0\0\0\x01Bud1|\0\x05\x16\x07\0\x02\0\0"),

@@ -8,7 +8,17 @@ from importlib import import_module
 from pathlib import Path
 
 from afterdelete.connectors import frameworks
-from afterdelete.connectors.batches import Depth, Gap, Limit, Location, Piece, Reason, Stream, Table, Unreadable
+from afterdelete.connectors.batches import (
+    Depth,
+    Gap,
+    Limit,
+    Location,
+    Piece,
+    Reason,
+    Stream,
+    Table,
+    Unreadable,
+)
 from afterdelete.connectors.formats import cells, limits, opacity, pg_dump, raw_bytes, serialised, wide_text
 from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.git import history

@@ -20,13 +20,21 @@ _TOKEN = re.compile(
     rb"|(?P<text>[^\\{}]++)|(?P<brace>[{}])|\\(?P<symbol>.?)",
     re.DOTALL,
 )
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{2}")
 _DEEPEST = 10_000
 _LETTERS = {
     **dict.fromkeys(b"par line row nestrow sect page column".split(), "\n"),
     **dict.fromkeys(b"tab cell nestcell".split(), "\t"),
     **dict.fromkeys(b"emspace enspace qmspace bullet chftn chatn chpgn ~".split(), " "),
-    **{b"\n": "\n", b"\r": "\n", b"_": "-", b"endash": "–", b"emdash": "—"},
-    **{b"lquote": "‘", b"rquote": "’", b"ldblquote": "“", b"rdblquote": "”"},
+    b"\n": "\n",
+    b"\r": "\n",
+    b"_": "-",
+    b"endash": "–",
+    b"emdash": "—",
+    b"lquote": "‘",
+    b"rquote": "’",
+    b"ldblquote": "“",
+    b"rdblquote": "”",
 }
 #: Groups that are no part of the text around them, besides those that start with a star.
 _ASIDES = re.compile(
@@ -191,6 +199,8 @@ class _Document:
             page = self._fonts.get(font) or self._code_page
             if not (self._bytes.isascii() or codec_of(page)):
                 self._gaps.add((Reason.UNSUPPORTED, "Some of its text is in a code page of no known number."))
+            if not page and _NOT_WESTERN.search(self._bytes):  # It names none, so the search tries them all.
+                self._asides.append(Run(self._bytes.decode("utf-8", "surrogateescape") + "\n"))
             self._add_text(in_utf8(bytes(self._bytes), page).decode("utf-8", "surrogateescape"))
             self._bytes.clear()
 

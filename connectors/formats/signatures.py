@@ -149,6 +149,12 @@ _BY_START = [
     ),
     Signature("git index", rb"DIRC\0\0\0[\2-\4]", "git.index.read", "Paths"),
     Signature(
+        "git's tables of packs and commits",
+        rb"\xfftOc\0{3}\x02|(?:RIDX|MTME)\0{3}\x01|(?:CGPH|MIDX)[\1\2]{2}|BITM\0\x01",
+        "git.index.read_table",
+        "They hold only ids and numbers. Their checksums show that nothing was added.",
+    ),
+    Signature(
         "git reflog",
         rb"[0-9a-f]{40,64} [0-9a-f]{40,64} [^\n]*> \d+ [+-]\d{4}[\t\n]",
         "git.refs.read_reflog",

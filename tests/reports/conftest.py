@@ -15,7 +15,7 @@ def batch(tmp_path_factory):
     (folder / "backups").mkdir()
     script = f"""create table '{HOSTILE}'(备注); insert into '{HOSTILE}' values ('{EMAIL}');
         create table invoices as select 'bo@example.org' billed_to"""
-    logs = {f"{HOSTILE}/{'long' * 50}.txt": NAME, "a": "Renny", "b.tmp": "", "scans/c.rtf": "{\\rtf1"}
+    logs = {f"{HOSTILE}/{'long' * 50}.txt": NAME, "a": "Renny", "b.tmp": "", "scans/c.ogg": "OggS\0"}
     config = {
         "controller": {"name": "示例商店 Ltd", "contact": "privacy@shop.example"},
         "stores": {

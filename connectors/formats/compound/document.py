@@ -21,6 +21,7 @@ _WHAT = "an Office or Outlook file"
 #: What says which program owns an object, how it looks, and what a macro's modules and forms are called.
 _STRUCTURES = re.compile(
     r"\x01(?:Ole|CompObj|Ole10ItemName|Ole10FmtProgID)|\x02OlePres\d+|\x03\w+|PROJECT(?:wm|lk)|Ctls|XCB|[fox]"
+    r"|Olk10SideProps_\d+"
 )
 _NAMED_PROPERTIES, _PIVOT_CACHES = "__nameid_version1.0", ("_SX_DB_CUR", "_SX_DB")
 

@@ -32,5 +32,7 @@ def read_native(location: Location, data: bytes) -> Iterator[Found]:
         return
     end = package.end() + struct.unpack("<I", package[4])[0]
     yield Plain(location.inside("name"), [b"\n".join(package.group(1, 2, 3))], is_understood=True)
-    yield Stream(location.inside(package[1].decode("cp1252", "replace")), pieces_of(data[package.end() : end]))
+    yield Stream(
+        location.inside(package[1].decode("cp1252", "replace")), pieces_of(data[package.end() : end])
+    )
     yield from structures.read(location.inside("name"), data[end:])

@@ -1,6 +1,7 @@
 """Reads an Excel 5 to 2003 workbook: its sheets as tables, and then all that no cell shows."""
 
 import io
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from afterdelete.connectors.formats.compound import structures
 from afterdelete.connectors.formats.parts import Found, Plain, pieces_of
 from afterdelete.connectors.formats.windows_text import from_utf16
 
-_START, _END, _CONTINUED, _PASSWORD = 0x809, 0x0A, 0x3C, 0x2F
+_START, _CONTINUED, _PASSWORD, _LINKED_CELLS = 0x809, 0x3C, 0x2F, 0x5A
 _SHARED_STRINGS, _TEXT_BOX, _DRAWINGS, _BITMAPS = 0xFC, 0x1B6, 0xEB, (0x7F, 0xE9)
 #: These go on with another record, whose first bytes are a header.
 _CONTINUATIONS = {_CONTINUED: 0, 0x87F: 12, 0x812: 4}
@@ -25,7 +26,10 @@ _NUMBERS = {0x203: 6, 0xC9: 0}
 #: A smaller number, without its column, says nothing.
 _SMALLEST_LOOSE_NUMBER = 10**6
 _MOST_CELLS = 20 * 10**6
-_EXCEL_97 = b"\0\6"
+#: Versions. Microsoft Graph's charts have the same records, and no sheet.
+_EXCEL_97, _CHART_PROGRAM = b"\0\6", b"\x80\6"
+#: How a Japanese string is pronounced follows it, and gives its length twice.
+_PRONUNCIATION = re.compile(rb"\x01\0.{8}([^\0]\0)\1", re.DOTALL)
 
 
 class _Record(NamedTuple):
@@ -39,7 +43,7 @@ def read(location: Location, data: bytes, aliases: Sequence[str]) -> Iterator[Fo
         raise Unreadable(Reason.ENCRYPTED, "It is protected by a password.")
     cells, failure = set[str](), None
     try:
-        for name, rows in _sheets(data, records):
+        for name, rows in () if data[4:6] == _CHART_PROGRAM else _sheets(data):
             cells.update(_as_text(cell) for row in rows for cell in row)
             yield from office.tables(location.inside(name), [name, *aliases], rows)
     except (ImportError, MemoryError):
@@ -73,7 +77,7 @@ def _records(data: bytes) -> tuple[list[_Record], int]:
     return records, at
 
 
-def _sheets(data: bytes, records: list[_Record]) -> Iterator[tuple[str, list[list[Any]]]]:
+def _sheets(data: bytes) -> Iterator[tuple[str, list[list[Any]]]]:
     import xlrd
 
     book = xlrd.open_workbook(file_contents=data, logfile=io.StringIO(), on_demand=True, ragged_rows=True)
@@ -90,22 +94,31 @@ def _sheets(data: bytes, records: list[_Record]) -> Iterator[tuple[str, list[lis
 def _value(cell: Any, epoch: int) -> Any:
     import xlrd
 
-    if cell.ctype in (xlrd.XL_CELL_BOOLEAN, xlrd.XL_CELL_ERROR):
-        return ""
-    return cell.value
+    if cell.ctype == xlrd.XL_CELL_DATE:
+        with suppress(OverflowError, ValueError):
+            return xlrd.xldate_as_datetime(cell.value, epoch)
+    if cell.ctype == xlrd.XL_CELL_BOOLEAN:
+        return bool(cell.value)
+    return "" if cell.ctype == xlrd.XL_CELL_ERROR else cell.value
 
 
 def _as_text(cell: Any) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def _beside_cells(location: Location, records: list[_Record], tail: bytes, cells: set[str]) -> Iterator[Found]:
+def _beside_cells(
+    location: Location, records: list[_Record], tail: bytes, cells: set[str]
+) -> Iterator[Found]:
     is_new = not records or records[0].kind != _START or records[0].parts[0].startswith(_EXCEL_97)
     texts, rest = list[str](), list[bytes]()
     for number, (kind, parts) in enumerate(records):
         content = b"".join(parts)
         if kind in _BITMAPS and content.startswith(b"\x09\0"):
             yield Stream(location.inside(f"bitmap {number}"), pieces_of(bitmaps.as_file(content[8:])))
+        elif kind == _TEXT_BOX and is_new:
+            text, more = _letters(parts[1:], struct.unpack_from("<10xH", content)[0])
+            texts.append(text)
+            rest += more  # A large drawing goes on here.
         elif (own := _texts(kind, parts, is_new)) is not None:
             texts += own
         else:
@@ -116,22 +129,50 @@ def _beside_cells(location: Location, records: list[_Record], tail: bytes, cells
 
 
 def _texts(kind: int, parts: list[bytes], is_new: bool) -> list[str] | None:
-    """Each further part of a string says anew whether its letters take one byte or two."""
-    from xlrd.book import unpack_SST_table
-
+    """All that a record holds, if it is of a kind that has to be decoded."""
     if kind in _NUMBERS:
-        (number,) = struct.unpack_from("<d", parts[0], _NUMBERS[kind])
-        return [_as_text(number)] if abs(number) >= _SMALLEST_LOOSE_NUMBER and number.is_integer() else []
+        return _loose_number(parts[0], _NUMBERS[kind])
     if kind == _SHARED_STRINGS:
-        strings: list[str] = unpack_SST_table(parts, struct.unpack_from("<4xI", parts[0])[0])[0]
-        return strings
-    if kind == _TEXT_BOX and is_new:
-        return ["".join(map(_letters, parts[1:]))[: struct.unpack_from("<10xH", parts[0])[0]]]
+        return _shared_strings(parts)
+    if kind == _LINKED_CELLS and is_new:
+        return list(_linked_cells(b"".join(parts)))
     if kind in _STRINGS and is_new:
         (size,) = struct.unpack_from("<H", parts[0], _STRINGS[kind])
-        return ["".join(map(_letters, [parts[0][_STRINGS[kind] + 2 :], *parts[1:]]))[:size]]
+        return [_letters([parts[0][_STRINGS[kind] + 2 :], *parts[1:]], size)[0]]
     return None
 
 
-def _letters(part: bytes) -> str:
-    return from_utf16(part[1:]) if part[:1] == b"\1" else part[1:].decode("latin-1")
+def _loose_number(data: bytes, at: int) -> list[str]:
+    (number,) = struct.unpack_from("<d", data, at)
+    return [_as_text(number)] if abs(number) >= _SMALLEST_LOOSE_NUMBER and number.is_integer() else []
+
+
+def _shared_strings(parts: list[bytes]) -> list[str]:
+    """Also those that no cell uses any more."""
+    from xlrd.book import unpack_SST_table
+
+    strings, _ = unpack_SST_table(parts, struct.unpack_from("<4xI", parts[0])[0])
+    data = b"".join(parts)
+    spoken = (data[own.end() : own.end() + 2 * own[1][0]] for own in _PRONUNCIATION.finditer(data))
+    return [*strings, *map(from_utf16, spoken)]
+
+
+def _linked_cells(data: bytes) -> Iterator[str]:
+    """A copy of another workbook's cells. Each but a string takes nine bytes."""
+    at = 4
+    while at < len(data):
+        if data[at] == 2:
+            size, is_wide = struct.unpack_from("<H?", data, at + 1)
+            yield _letters([data[at + 3 : (at := at + 4 + (size << is_wide))]], size)[0]
+        else:
+            yield from _loose_number(data, at + 1) if data[at] == 1 else ()
+            at += 9
+
+
+def _letters(parts: list[bytes], size: int) -> tuple[str, list[bytes]]:
+    """And the parts after them. Each says anew whether its letters take one byte or two."""
+    units, taken = b"", 0
+    while len(units) < 2 * size and taken < len(parts):
+        flag, own, taken = parts[taken][:1], parts[taken][1:], taken + 1
+        units += own if flag == b"\1" else own.decode("latin-1").encode("utf-16-le")
+    return from_utf16(units[: 2 * size]), parts[taken:]

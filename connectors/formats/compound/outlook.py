@@ -52,7 +52,9 @@ def read(location: Location, storage: Storage) -> Iterator[Found]:
         elif own == _CONTENT:
             yield Member(attachment, pieces_of(value))
         elif is_text:
-            texts += dict.fromkeys([value, value if kind == _WIDE else in_utf8(value, _number(fixed, _CODE_PAGE))])
+            texts += dict.fromkeys(
+                [value, value if kind == _WIDE else in_utf8(value, _number(fixed, _CODE_PAGE))]
+            )
         elif _is_a_file(value):
             yield Stream(location.inside(f"property {own}"), pieces_of(value))
         else:

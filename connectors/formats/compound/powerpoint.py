@@ -19,18 +19,21 @@ _LINES = str.maketrans("\r\x0b", "\n\n")
 
 
 def read(location: Location, storage: Storage) -> Iterator[Found]:
-    if storage.peek("Current User")[12:16] == _ENCRYPTED or storage.has("EncryptedSummary"):
+    user = storage.peek("Current User")
+    if user[12:16] == _ENCRYPTED or storage.has("EncryptedSummary"):
         raise Unreadable(Reason.ENCRYPTED, "It is protected by a password.")
     data = storage.peek(MAIN)
-    if storage.has("Header") or data[:4] != b"\x0f\0\xe8\x03" and not storage.has("Current User"):
+    if storage.has("Header"):
         raise Unreadable(Reason.UNSUPPORTED, "This format was not opened: PowerPoint 95 or older.")
     left, texts, files = bytearray(data), list[str](), 0
-    for kind, instance, start, end in _atoms(data):
+    for kind, instance, start, end in _atoms(data, int.from_bytes(user[16:20], "little") or len(data)):
         if kind in _CODECS:
             texts.append(data[start:end].decode(_CODECS[kind], "replace").translate(_LINES))
         elif kind in (_OBJECT, _SOUND):
             files += 1
-            yield Stream(location.inside(f"object {files}"), _file(data[start:end], kind == _OBJECT and instance == 1))
+            yield Stream(
+                location.inside(f"object {files}"), _file(data[start:end], kind == _OBJECT and instance == 1)
+            )
         else:
             continue
         left[start:end] = bytes(end - start)
@@ -41,8 +44,8 @@ def read(location: Location, storage: Storage) -> Iterator[Found]:
         yield from structures.read(location.inside(name), storage.take(name))
 
 
-def _atoms(data: bytes) -> Iterator[tuple[int, int, int, int]]:
-    """The kind, instance and span of each record that holds no others."""
+def _atoms(data: bytes, last_save: int) -> Iterator[tuple[int, int, int, int]]:
+    """The kind, instance and span of each record that holds no others. Anything may follow the last save."""
     at, ends = 0, [len(data)]
     while ends:
         if at + _HEADER.size > ends[-1]:
@@ -51,8 +54,10 @@ def _atoms(data: bytes) -> Iterator[tuple[int, int, int, int]]:
         form, kind, size = _HEADER.unpack_from(data, at)
         at += _HEADER.size
         if at + size > ends[-1]:
-            raise ValueError
-        if form & 0xF == 0xF:
+            if at <= last_save + _HEADER.size:
+                raise ValueError
+            at = ends[-1]
+        elif form & 0xF == 0xF and not data.startswith(b"PK", at):  # Table styles are a zip, marked so.
             ends.append(at + size)
         else:
             yield kind, form >> 4, at, (at := at + size)

@@ -22,13 +22,15 @@ _INNER_FILE = re.compile(
     rb"|(?P<zip>PK\x03\x04[\x0a\x14\x2d]\0)"
     rb"|(?P<wmf>[\1\2]\0\x09\0\0[\1\3].{10}\0\0)|(?P<emf>\x01\0\0\0.{36} EMF)"
     rb"|(?P<bitmap>(?:[\x28\x6c\x7c]\0\0\0..\0\0..(?:\0\0|\xff\xff)\x01\0[\x01\x04\x08\x10\x18\x20]\0[\0-\x03]\0{3}))"
-    rb"|(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff[\xdb\xe0\xe1\xee]..(?:JFIF|Exif|Adob|\0))|(?P<gif>GIF8[79]a)",
+    rb"|(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff(?:\xdb\0[\x43\x84]|...(?:JFIF|Exif|Adob)))"
+    rb"|(?P<gif>GIF8[79]a)",
     re.DOTALL,
 )
 #: What each ends in, and how many bytes follow that.
 _ENDS = {"zip": (b"PK\x05\x06", 18), "png": (b"IEND", 4), "jpeg": (b"\xff\xd9", 0), "gif": (b"\0;", 0)}
 _RECORD_HEADER, _DIGEST_BYTES, _DRAWING_HEADER = 8, 16, 34
-_WIDE = re.compile(rb"(?:[ -~\xa0-\xff]\0){4,}")
+#: The alphabets from Latin to Arabic.
+_WIDE = re.compile(rb"(?:[ -~\xa0-\xff]\0|[^\0][\x01-\x06]){4,}")
 _NARROW = re.compile(rb"[ -~\x80-\xfe]{4,}")
 
 
@@ -48,13 +50,13 @@ def read(location: Location, data: bytes, depth: Depth = Depth.LIVE) -> Iterator
 
 
 def _inner_file(found: re.Match[bytes], data: bytes) -> tuple[Iterator[bytes], int]:
-    """Its bytes, and where it ends. One that is cut short is handed on too, and is a gap there."""
+    """Its bytes, and where it ends. One that is cut short here is a gap where it is opened."""
     kind, start = found.lastgroup or "", found.start()
     if kind in ("drawing", "picture"):
         return _in_record(data, start, kind == "drawing")
     if kind in _ENDS:
         mark, more = _ENDS[kind]
-        last = data.find(mark, start) if kind in ("zip", "png") else data.rfind(mark, start)
+        last = data.find(mark, _past_thumbnails(data, start) if kind == "jpeg" else start)
         end = len(data) if last < 0 else last + len(mark) + more
     elif kind == "bitmap":
         end = start + sum(bitmaps.layout(data, start))
@@ -65,6 +67,14 @@ def _inner_file(found: re.Match[bytes], data: bytes) -> tuple[Iterator[bytes], i
         (size,) = struct.unpack_from("<I", data, start + (6 if kind == "wmf" else 48))
         end = start + max(size * (2 if kind == "wmf" else 1), len(found[0]))
     return pieces_of(data[start:end]), min(end, len(data))
+
+
+def _past_thumbnails(data: bytes, start: int) -> int:
+    """Those in a JPEG's first segments end as it does."""
+    at = start + 2
+    while b"\xff\xc0" <= data[at : at + 2] != b"\xff\xda":
+        at += 2 + int.from_bytes(data[at + 2 : at + 4])
+    return at
 
 
 def _in_record(data: bytes, start: int, is_drawing: bool) -> tuple[Iterator[bytes], int]:
@@ -80,28 +90,34 @@ def _in_record(data: bytes, start: int, is_drawing: bool) -> tuple[Iterator[byte
 
 
 def _take_strings(data: bytearray) -> Iterator[bytes]:
-    """Those whose two ends are certain, which then count as text. In binary data a look-alike would too."""
-    for pattern, is_whole in ((_WIDE, _is_whole_wide), (_NARROW, _is_whole_narrow)):
-        for found in pattern.finditer(whole := bytes(data)):
-            if is_whole(whole[max(found.start() - 4, 0) : found.start()], found[0], whole[found.end() : found.end() + 2]):
-                data[found.start() : found.end()] = bytes(len(found[0]))
-                yield from_utf16(found[0]).encode() if pattern is _WIDE else found[0]
+    """Those whose two ends are certain. As text, they show whether a match is only a look-alike."""
+    for pattern, width in ((_WIDE, 2), (_NARROW, 1)):
+        for run in pattern.finditer(whole := bytes(data)):
+            start, end = run.span()
+            if _is_counted(whole, start, end, width) or _is_between_zeros(whole, start, end, width):
+                texts = [run[0]]
+            elif _is_counted(whole, start + width, end, width):  # Its length reads as a letter, or is one.
+                texts = [run[0], run[0][width:]]
+            else:
+                continue
+            data[start:end] = bytes(end - start)
+            yield from (from_utf16(text).encode() if width == 2 else text for text in texts)
 
 
-def _is_whole_wide(before: bytes, text: bytes, after: bytes) -> bool:
-    letters = len(text) // 2
-    # A length of 32 or more reads as a letter.
-    is_between_zeros = before[-2:] in (b"", b"\0\0") and after in (b"", b"\0\0") and text[0] >= letters
-    return is_between_zeros or _is_counted(before, letters, b"\1") or _is_counted(before, len(text), b"")
+def _is_counted(data: bytes, start: int, end: int, width: int) -> bool:
+    """Whether its length stands before it: in letters or bytes, with a last zero or with Excel's flag."""
+    before, letters = data[max(start - 4, 0) : start], (end - start) // width
+    short = [letters.to_bytes(4, "little")[:size] for size in (1, 2) if letters < 256**size]
+    has_zero = data[end : end + width] == bytes(width)
+    long = [
+        ((letters + has_zero * more) * unit).to_bytes(4, "little") for more in (0, 1) for unit in (1, width)
+    ]
+    # One byte alone would fit by chance.
+    return before.endswith((*short[-1:], *(length + bytes([width - 1]) for length in short), *long))
 
 
-def _is_whole_narrow(before: bytes, text: bytes, after: bytes) -> bool:
-    return _is_counted(before, len(text), b"\0") or (
-        after[:1] == b"\0" and before == (len(text) + 1).to_bytes(4, "little")
-    )
-
-
-def _is_counted(before: bytes, size: int, flag: bytes) -> bool:
-    """Excel has a flag between a length and its letters."""
-    lengths = [size.to_bytes(4, "little")[:width] for width in (1, 2, 4) if size < 1 << 8 * width]
-    return before.endswith((*lengths, *(length + flag for length in lengths)))
+def _is_between_zeros(data: bytes, start: int, end: int, width: int) -> bool:
+    """Unless its first letter could be the length of a first string in it."""
+    is_closed = not (data[max(start - 2, 0) : start] + data[end : end + 2]).strip(b"\0")
+    is_one = width == 2 and data[start] >= (end - start) // 2 and not data[start + 1]
+    return is_closed and is_one

@@ -1,4 +1,4 @@
-"""Reads the paths in git's index."""
+"""Reads the paths in git's index, and the tables by which it looks up objects."""
 
 import re
 import struct
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from afterdelete.connectors.batches import Depth, Gap, Reason
+from afterdelete.connectors.batches import Depth, Gap, Reason, Unreadable
 from afterdelete.connectors.formats import limits
 from afterdelete.connectors.formats.git import remedies
 from afterdelete.connectors.formats.git.objects import HASHES
@@ -19,6 +19,25 @@ _WITHOUT_NEWS = (b"link", b"FSMN", b"EOIE", b"IEOT", b"sdir")
 #: These hold names in clear.
 _WITH_NAMES = (b"TREE", b"REUC", b"UNTR")
 _CACHED_FOLDER = {size: re.compile(rb"(?s)([^\0]*+)\0(?:-1 \d+\n|\d+ \d+\n.{%d})" % size) for size in HASHES}
+
+
+def read_table(opening: Opening) -> Iterator[Found]:
+    """Its ids look random, and are no gap."""
+
+    def checked() -> Iterator[bytes]:
+        digests, held = [new(usedforsecurity=False) for new in HASHES.values()], b""
+        for chunk in opening.source.rest():
+            yield chunk
+            held += chunk
+            for digest in digests:
+                digest.update(held[: -max(HASHES)])
+            held = held[-max(HASHES) :]
+        for digest in digests:
+            digest.update(held[: -digest.digest_size])
+        if not any(held.endswith(digest.digest()) for digest in digests):
+            raise Unreadable(Reason.DAMAGED, "Its checksum is wrong.")
+
+    yield Plain(opening.location, checked(), Depth.HISTORY, is_excused=True)
 
 
 def read(opening: Opening) -> Iterator[Found]:

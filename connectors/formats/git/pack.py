@@ -3,6 +3,7 @@
 Deltas are followed here, since dulwich's own walk has no bound on what they unfold to.
 """
 
+import re
 import zlib
 from array import array
 from collections import OrderedDict, defaultdict
@@ -21,6 +22,7 @@ _BY_OFFSET, _BY_ID = 6, 7
 _CACHED_BYTES = 64 * 10**6
 #: What an entry of the cache costs besides its content.
 _ENTRY_BYTES = 200
+_TWO_SIZES = re.compile(rb"(?:[\x80-\xff]{0,9}[\0-\x7f]){2}")
 _NO_BASE = "Some changes are to versions that are not in the pack, so only the text that they add was read."
 
 
@@ -81,7 +83,8 @@ class Pack:
         """Once all objects were asked for: the deltas that led to none, and what follows damage."""
         for number in (number for number, was in enumerate(self._was_reached) if not was):
             self.problems = self.problems or {_NO_BASE: Unreadable(Reason.UNSUPPORTED, _NO_BASE)}
-            yield from self._stored(number)
+            is_whole = self._kinds[number] < _BY_OFFSET or self._sizes[number] > limits.VALUE_BYTES
+            yield from self._stored(number) if is_whole else _added_text(self._whole(number))
         yield from chunks_of(self._file, self._listed_to)
 
     def _note(self, error: Exception) -> None:
@@ -140,7 +143,9 @@ class Pack:
 
     def _content(self, number: int) -> bytes:
         chain = []
-        while (content := self._cache.contents.get((self._file, number))) is None and self._bases[number] >= 0:
+        while (content := self._cache.contents.get((self._file, number))) is None and self._bases[
+            number
+        ] >= 0:
             chain.append(number)
             number = self._bases[number]
         content = self._whole(number) if content is None else content
@@ -199,6 +204,16 @@ def offset_at(data: bytes, start: int) -> tuple[int, int]:
         if byte < 0x80:
             return offset, end
     raise ValueError
+
+
+def _added_text(delta: bytes) -> Iterator[bytes]:
+    """With a line break for each stretch that it copies from its base."""
+    at = sizes.end() if (sizes := _TWO_SIZES.match(delta)) else 0
+    while at < len(delta):
+        is_copy, size = divmod(delta[at], 0x80)
+        yield b"\n" if is_copy else delta[at + 1 : at + 1 + size]
+        at += 1 + (size.bit_count() if is_copy else size)
+    yield b"\n"
 
 
 def _applied(base: bytes, delta: bytes) -> bytes:

@@ -114,7 +114,7 @@ def test_it_is_found_in_every_store_and_is_not_repeated_in_the_report(tmp_path):
         "chats": frameworks.sql_store(tmp_path / "chats.db"),
         "app": table,
         "logs": files_store(
-            tmp_path, {"a/x.gz": gzip.compress(f"{TOKEN}\nok\nand {TOKEN}".encode()), "b/y": "{\\rtf1"}
+            tmp_path, {"a/x.gz": gzip.compress(f"{TOKEN}\nok\nand {TOKEN}".encode()), "b/y": "OggS\0"}
         ),
     }
     rules = {name: {"store": name} for name in stores}

@@ -22,7 +22,8 @@ NOTHING = (set(), set())
 
 
 def test_every_format_has_a_sample_and_the_manual_is_generated_from_them(root):
-    tested_elsewhere = {"pg_dump archive", "base64 or hex"}
+    tested_elsewhere = {"pg_dump archive", "base64 or hex", "Windows metafile", "RTF"}
+    tested_elsewhere |= {each.name for each in SIGNATURES if each.reader.startswith(("git.", "compound."))}
     assert {
         signature.name for signature in SIGNATURES if signature.reader
     } == CONTAINERS.keys() | tested_elsewhere

@@ -306,7 +306,7 @@ def test_a_chroma_folder_that_is_read_as_files_is_no_gap(tmp_path):
 
 
 def test_an_engine_is_named_by_its_mark_or_its_path():
-    for path, start, name in (("a", b"PACK\0\0\0\2", "git"), ("db/base/5/16384", b"", "PostgreSQL")):
+    for path, start, name in (("a", b"KUZU\x27\0\0\0", "Kuzu"), ("db/base/5/16384", b"", "PostgreSQL")):
         (gap,) = tally_of(Stream(Location(path, is_path=True), [start + UNKNOWN])).gaps.values()
         assert (name in min(gap.details), len(gap.fixes)) == (True, 1)
 

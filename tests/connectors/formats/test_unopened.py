@@ -29,8 +29,6 @@ SAMPLES = {
     "Feather 1": b"FEA1\0\0\0\0",
     "DuckDB database": b"12345678DUCK\x40\0\0\0",
     "Redis dump": b"REDIS0011\xfa\tredis-ver",
-    "RTF": b"{\\rtf1\\ansi",
-    "old or encrypted Office document": b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
     "Outlook mailbox": b"!BDN1234SM",
     "audio or video": b"OggS\0\x02",
     "PNG": b"\x89PNG\r\n\x1a\n",
