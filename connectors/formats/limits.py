@@ -13,10 +13,12 @@ MEMBERS = 10_000_000
 #: A member counts once for each archive around its own.
 INNER_MEMBERS, BYTES_PER_INNER_MEMBER = 10_000, 16
 SPOOL_BYTES = 200 * 10**9
-#: Of one value, statement or mail, each of which is held in memory.
+#: Of one value, statement, mail or old document, each of which is held in memory.
 VALUE_BYTES = 128 * 10**6
 #: Of base64 or hex inside other text, if it holds a container, and of compression without a header.
 EMBEDDED_BYTES = 16 * 10**6
+#: Of an RTF or old Office file: its stretches of text, or its records that are no plain cells.
+RECORDS = 2_000_000
 
 _MEMBER_COUNTS_AS = 1024
 #: In members: opening a file that needs a temporary copy takes about as long as these.
@@ -32,6 +34,11 @@ class Spent(Unreadable):
 
 def too_large(what: str, size: int) -> Unreadable:
     return Unreadable(Reason.LIMIT, f"It has a {what} past the limit of {size / 1e6:,.0f} MB.")
+
+
+def check_records(count: int) -> None:
+    if count > RECORDS:
+        raise Unreadable(Reason.LIMIT, f"It has more records than the limit of {RECORDS:,}.")
 
 
 @dataclass

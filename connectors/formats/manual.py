@@ -54,6 +54,9 @@ def tables() -> str:
         f"| Temporary copies | {limits.SPOOL_BYTES / 1e9:g} GB, or the room in `TMPDIR` |",
         f"| One mail, pickled value, Avro block, or row of a dump or columnar file | "
         f"{limits.VALUE_BYTES / 1e6:g} MB |",
+        f"| An RTF, old Office or .msg file, a metafile, or a git delta and its base | "
+        f"{limits.VALUE_BYTES / 1e6:g} MB |",
+        f"| Stretches of text or records in such a document, besides plain cells | {limits.RECORDS:,} |",
         f"| base64 or hex that holds a container, inside other text | {limits.EMBEDDED_BYTES / 1e6:g} MB |",
         f"| Compression without a header | {limits.EMBEDDED_BYTES / 1e6:g} MB unpacked, or it stays closed |",
     ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from afterdelete.connectors.batches import Gap, Reason, Stream
-from afterdelete.connectors.formats import bitmaps
+from afterdelete.connectors.formats import bitmaps, limits
 from afterdelete.connectors.formats.parts import Found, Opening, Plain, in_memory, pieces_of
 from afterdelete.connectors.formats.windows_text import FONT_CODE_PAGES, from_utf16, in_utf8
 
@@ -42,6 +42,9 @@ class _Drawing:
     def add_shape(self, points: int) -> None:
         self.points += points if points > _BOX_POINTS else 0
 
+    def check_size(self) -> None:
+        limits.check_records(len(self.texts) + len(self.bitmaps) + len(self.comments))
+
     def lines(self) -> Iterator[bytes]:
         """Pieces at one height may be the letters of a word, or the cells of a row."""
         for _, row in groupby(self.texts, key=lambda text: text[0]):
@@ -60,7 +63,6 @@ def _read(opening: Opening, data: bytes) -> Iterator[Found]:
     yield Plain(location, (line + b"\n" for line in drawing.lines()), is_understood=True)
     yield Plain(location.inside("comments"), drawing.comments, is_excused=True)
     for number, bitmap in enumerate(drawing.bitmaps, 1):
-        opening.budget.add_member(opening.level + 1)
         yield Stream(location.inside(f"picture {number}"), pieces_of(bitmaps.as_file(bitmap)))
     if data[end:].strip(b"\0"):
         yield Stream(location, pieces_of(data[end:]))
@@ -78,6 +80,7 @@ def _old(data: bytes, drawing: _Drawing) -> int:
         if words < 3:
             raise ValueError
         _old_record(kind, data[at + 6 : (at := at + 2 * words)], drawing)
+        drawing.check_size()
 
 
 def _old_record(kind: int, record: bytes, drawing: _Drawing) -> None:
@@ -108,6 +111,7 @@ def _enhanced(data: bytes, drawing: _Drawing) -> int:
         if size < 8:
             raise ValueError
         _enhanced_record(kind, data[at : (at := at + size)], drawing)
+        drawing.check_size()
     return at
 
 

@@ -186,7 +186,10 @@ def in_memory(opening: Opening, what: str, read: Callable[[bytes], Iterator[Foun
         raise limits.too_large("size", limits.VALUE_BYTES)
     opening.source.skip(len(data))
     try:
-        yield from read(data)
+        for found in read(data):
+            if isinstance(found, Stream):
+                opening.budget.add_member(opening.level + 1)
+            yield found
     except Exception as error:
         yield as_gap(error, opening.location, what)
         yield Plain(opening.location, pieces_of(data))

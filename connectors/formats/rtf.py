@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from afterdelete.connectors.batches import Gap, Location, Reason, Stream
-from afterdelete.connectors.formats import bitmaps, tracked_changes
+from afterdelete.connectors.formats import bitmaps, limits, tracked_changes
 from afterdelete.connectors.formats.compound import embedded, structures
 from afterdelete.connectors.formats.parts import Found, Opening, Plain, in_memory, pieces_of
 from afterdelete.connectors.formats.tracked_changes import Run
@@ -84,7 +84,7 @@ class _Document:
         self._code_page, self._default_font, self._fonts = 0, 0, dict[int, int]()
         #: Text that is not decoded yet, since one letter may take several tokens.
         self._bytes, self._units = bytearray(), bytearray()
-        self._to_skip = self._binaries = 0
+        self._to_skip = self._binaries = self._texts = 0
         self._gaps: set[tuple[Reason, str]] = set()
 
     def read(self, data: bytes) -> Iterator[Found]:
@@ -205,6 +205,8 @@ class _Document:
             self._bytes.clear()
 
     def _add_text(self, text: str) -> None:
+        self._texts += 1
+        limits.check_records(self._texts)
         self._group.destination.runs.append(Run(text, self._group.is_inserted, self._group.is_deleted))
 
     def _binary(self, own: _Destination) -> Iterator[Found]:
@@ -218,7 +220,6 @@ class _Document:
             self._gaps.add((Reason.DAMAGED, "A picture or an object in the RTF is not valid hex."))
         if is_binary and (data := b"".join(own.data)):
             self._binaries += 1
-            self._opening.budget.add_member(self._opening.level + 1)
             name = f"{_BINARY.get(own.word, 'data')} {self._binaries}"
             yield from _opened(self._opening.location.inside(name), own, data)
 

@@ -1,7 +1,10 @@
 """Repositories that git itself writes."""
 
+import hashlib
 import os
+import struct
 import subprocess
+import zlib
 
 from support.people import filler
 
@@ -49,3 +52,23 @@ def packed(folder):
     git(folder, "repack", "-adf")
     (pack,) = folder.glob(".git/objects/pack/*.pack")
     return pack.read_bytes()
+
+
+def pack_of_deltas(factors):
+    """Each delta repeats the version before it so many times, and adds a letter."""
+
+    def size(number):
+        return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + size(number >> 7)
+
+    def entry(kind, content, base=b""):
+        header = bytes([128 | kind << 4 | len(content) & 15]) + size(len(content) >> 4)
+        return header + base + zlib.compress(content)
+
+    entries, length = [entry(3, b"a b\n" * 16)], 64
+    for factor in factors:
+        starts = range(0, min(length, 1 << 27), 1 << 23)
+        copies = b"".join(b"\xff" + struct.pack("<II", at, min(length - at, 1 << 23))[:7] for at in starts)
+        delta = size(length) + size(length := factor * length + 1) + copies * factor + b"\1a"
+        entries.append(entry(6, delta, bytes([len(entries[-1])])))
+    data = b"PACK" + struct.pack(">II", 2, len(entries)) + b"".join(entries)
+    return data + hashlib.sha1(data).digest()

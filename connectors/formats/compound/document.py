@@ -31,7 +31,7 @@ def read(opening: Opening) -> Iterator[Found]:
 
 
 def _file(opening: Opening, data: bytes) -> Iterator[Found]:
-    location, file = opening.location, CompoundFile(data, opening.budget, opening.level + 1)
+    location, file = opening.location, CompoundFile(data)
     yield from _storage(opening, location, "", file.root)
     yield from structures.read(location.inside("unused space"), file.unused, Depth.REMNANT)
     if not file.is_whole:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from afterdelete.connectors.batches import Location, Reason, Stream, Unreadable
-from afterdelete.connectors.formats import bitmaps, office
+from afterdelete.connectors.formats import bitmaps, limits, office
 from afterdelete.connectors.formats.compound import structures
 from afterdelete.connectors.formats.parts import Found, Plain, pieces_of
 from afterdelete.connectors.formats.windows_text import from_utf16
@@ -18,7 +18,7 @@ _SHARED_STRINGS, _TEXT_BOX, _DRAWINGS, _BITMAPS = 0xFC, 0x1B6, 0xEB, (0x7F, 0xE9
 #: These go on with another record, whose first bytes are a header.
 _CONTINUATIONS = {_CONTINUED: 0, 0x87F: 12, 0x812: 4}
 #: Cells, rows, formats and indexes, in which there is no string.
-_ONLY_NUMBERS = frozenset({0xFD, 0x203, 0x27E, 0xBD, 0xBE, 0x201, 0x205, 0x208, 0xD7, 0x20B, 0xFF, 0xE0})
+_ONLY_NUMBERS = frozenset({0xFD, 0x27E, 0xBD, 0xBE, 0x201, 0x205, 0x208, 0xD7, 0x20B, 0xFF, 0xE0})
 #: Where a string starts in a cell's record, and in a formula's result.
 _STRINGS = {0x204: 6, 0xD6: 6, 0x207: 0}
 #: Where a number stands in a chart's or a pivot table's copy of a cell.
@@ -72,8 +72,9 @@ def _records(data: bytes) -> tuple[list[_Record], int]:
         # Excel writes the second part of its pictures as a record of the first one's kind.
         if records and (kind in _CONTINUATIONS or kind == records[-1].kind == _DRAWINGS):
             records[-1].parts.append(content[_CONTINUATIONS.get(kind, 0) :])
-        elif kind not in _ONLY_NUMBERS or kind in _NUMBERS:
+        elif kind not in _ONLY_NUMBERS and (kind not in _NUMBERS or _loose_number(content, _NUMBERS[kind])):
             records.append(_Record(kind, [content]))
+            limits.check_records(len(records))
     return records, at
 
 

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 
 from afterdelete.connectors.batches import Location, Reason, Stream, Unreadable
-from afterdelete.connectors.formats import compression
+from afterdelete.connectors.formats import compression, limits
 from afterdelete.connectors.formats.compound import structures
 from afterdelete.connectors.formats.compound.storage import Storage
 from afterdelete.connectors.formats.parts import Found, Plain, pieces_of
@@ -29,6 +29,7 @@ def read(location: Location, storage: Storage) -> Iterator[Found]:
     for kind, instance, start, end in _atoms(data, int.from_bytes(user[16:20], "little") or len(data)):
         if kind in _CODECS:
             texts.append(data[start:end].decode(_CODECS[kind], "replace").translate(_LINES))
+            limits.check_records(len(texts))
         elif kind in (_OBJECT, _SOUND):
             files += 1
             yield Stream(
@@ -59,6 +60,7 @@ def _atoms(data: bytes, last_save: int) -> Iterator[tuple[int, int, int, int]]:
             at = ends[-1]
         elif form & 0xF == 0xF and not data.startswith(b"PK", at):  # Table styles are a zip, marked so.
             ends.append(at + size)
+            limits.check_records(len(ends))
         else:
             yield kind, form >> 4, at, (at := at + size)
 

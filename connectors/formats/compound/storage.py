@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from afterdelete.connectors.formats import limits
-
 _HEADER_BYTES = 512
 
 
@@ -58,11 +56,10 @@ class _Sectors:
 
 
 class CompoundFile:
-    def __init__(self, data: bytes, budget: limits.Budget, level: int) -> None:
+    def __init__(self, data: bytes) -> None:
         import olefile
 
         _check_header(data)
-        self._budget, self._level = budget, level
         self.is_whole = True
         with olefile.OleFileIO(io.BytesIO(data)) as file:
             large = _Sectors(data[file.sectorsize :], file.sectorsize, file.fat)
@@ -80,7 +77,6 @@ class CompoundFile:
 
         storage = Storage()
         for kid in entry.kids:
-            self._budget.add_member(self._level)
             if kid.name in storage.streams or kid.name in storage.storages:
                 self.is_whole = False
             elif kid.entry_type == olefile.STGTY_STREAM:

@@ -28,6 +28,7 @@ _INNER_FILE = re.compile(
 )
 #: What each ends in, and how many bytes follow that.
 _ENDS = {"zip": (b"PK\x05\x06", 18), "png": (b"IEND", 4), "jpeg": (b"\xff\xd9", 0), "gif": (b"\0;", 0)}
+_EXCELS_FLAG = 1
 _RECORD_HEADER, _DIGEST_BYTES, _DRAWING_HEADER = 8, 16, 34
 #: The alphabets from Latin to Arabic.
 _WIDE = re.compile(rb"(?:[ -~\xa0-\xff]\0|[^\0][\x01-\x06]){4,}")
@@ -97,7 +98,7 @@ def _take_strings(data: bytearray) -> Iterator[bytes]:
             if _is_counted(whole, start, end, width) or _is_between_zeros(whole, start, end, width):
                 texts = [run[0]]
             elif _is_counted(whole, start + width, end, width):  # Its length reads as a letter, or is one.
-                texts = [run[0], run[0][width:]]
+                texts = [run[0][width:], *([] if run[0][1] == _EXCELS_FLAG else [run[0]])]
             else:
                 continue
             data[start:end] = bytes(end - start)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from afterdelete.connectors.batches import Location, Reason, Unreadable
-from afterdelete.connectors.formats import tracked_changes
+from afterdelete.connectors.formats import limits, tracked_changes
 from afterdelete.connectors.formats.compound import structures
 from afterdelete.connectors.formats.compound.storage import Storage
 from afterdelete.connectors.formats.parts import Found
@@ -21,7 +21,7 @@ _PAGE_BYTES = 512
 _DELETED, _INSERTED = 0x0800, 0x0801
 #: By the top three bits of a property's code. 0 is for those that give their own size.
 _OPERAND_BYTES = (1, 1, 2, 4, 2, 2, 0, 3)
-_FIELD_START, _FIELD_RESULT, _FIELD_END = "\x13", "\x14", "\x15"
+_FIELD_START, _FIELD_RESULT, _FIELD_END = _FIELD_MARKS = "\x13", "\x14", "\x15"
 #: Marks for pictures, notes, cells, breaks and the two hyphens.
 _MARKS = str.maketrans(
     dict.fromkeys(map(chr, range(9)), " ")
@@ -46,6 +46,8 @@ def read(location: Location, storage: Storage) -> Iterator[Found]:
     for start, end, codec in _pieces(_part(main, table, _PIECES_AT), len(main)):
         runs += _runs(main, start, end, codec, changes)
         left[start:end] = bytes(end - start)
+        limits.check_records(len(runs))
+    limits.check_records(sum(run.text.count(mark) for run in runs for mark in _FIELD_MARKS))
     text, codes = _without_field_codes(runs)
     yield from tracked_changes.readings(location, text)
     yield from tracked_changes.readings(location.inside("fields"), codes)

@@ -26,7 +26,7 @@ from support.containers import in_sqlite, tarred, zipped
 from support.fuzzing import opens
 from support.inspecting import as_file, findings_of, in_cell, in_file, tally_of
 from support.people import EMAIL, ID, NAME, audit, digests, filler, found, gaps, leaked
-from support.repositories import commit, git, new_repository, packed, with_removed_line
+from support.repositories import commit, git, new_repository, pack_of_deltas, packed, with_removed_line
 
 NOTHING = (set(), set())
 OBJECTS = ".git/objects"
@@ -252,34 +252,11 @@ def test_a_cut_or_flipped_pack_is_a_gap(pack, where, bit):
     opens(data)
 
 
-def doubling_pack(deltas):
-    """Each delta repeats its base twice."""
-
-    def size(number):
-        return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + size(number >> 7)
-
-    def entry(kind, content, base=b""):
-        return (
-            bytes([128 | kind << 4 | len(content) & 15])
-            + size(len(content) >> 4)
-            + base
-            + zlib.compress(content)
-        )
-
-    entries, length = [entry(3, b"a" * 64)], 64
-    for _ in range(deltas):
-        delta = size(length) + size(2 * length) + (b"\xf0" + length.to_bytes(3, "little")) * 2
-        entries.append(entry(6, delta, bytes([len(entries[-1])])))
-        length *= 2
-    data = b"PACK" + struct.pack(">II", 2, len(entries)) + b"".join(entries)
-    return data + hashlib.sha1(data).digest()
-
-
 @pytest.mark.parametrize("limit", ["VALUE_BYTES", "RATIO_COUNTS_FROM"])
 def test_deltas_that_unfold_too_far_are_a_gap(monkeypatch, limit):
-    assert in_file(doubling_pack(4)) == NOTHING
+    assert in_file(pack_of_deltas([2] * 4)) == NOTHING
     monkeypatch.setattr(limits, limit, 1 << 17)
-    assert in_file(doubling_pack(17))[1] == {"limit"}
+    assert in_file(pack_of_deltas([2] * 17))[1] == {"limit"}
 
 
 def test_trees_that_unfold_to_a_billion_files_are_each_read_once(repository):
