@@ -44,6 +44,8 @@ def exports(pick):
 
 def repository(folder, commits):
     new_repository(folder, "--bare")
+    git(folder, "config", "core.bigFileThreshold", "10m")
+    git(folder, "config", "core.compression", "1")
     with subprocess.Popen(["git", "fast-import", "--quiet"], cwd=folder, stdin=subprocess.PIPE) as importer:
         for number, files in enumerate(commits):
             importer.stdin.write(
@@ -51,10 +53,11 @@ def repository(folder, commits):
             )
             for name, data in ({"seed.txt": PLANTED.encode() if number == 5 else b""} | files).items():
                 importer.stdin.write(b"M 644 inline %s\ndata %d\n%s\n" % (name.encode(), len(data), data))
-    git(folder, "-c", "core.bigFileThreshold=10m", "repack", "-adf")
+    git(folder, "repack", "-adf")
     counts = dict(line.split(": ") for line in git(folder, "count-objects", "-v").splitlines())
     sizes = git(folder, "cat-file", "--batch-all-objects", "--batch-check=%(objectsize)").split()
-    return f"{len(sizes):,} objects, {int(counts['size-pack']) / 1e3:,.0f} MB, {sum(map(int, sizes)) / 1e6:,.0f} MB unpacked"
+    stored, unpacked = int(counts["size-pack"]) / 1e3, sum(map(int, sizes)) / 1e6
+    return f"{len(sizes):,} objects, {stored:,.0f} MB, {unpacked:,.0f} MB unpacked"
 
 
 def bombs():

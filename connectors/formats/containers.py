@@ -223,9 +223,9 @@ def _followed(found: Iterator[Found], opening: Opening, frame: Frame) -> Iterato
                     own = replace(frame, is_excused=True)
         except Exception as error:
             as_gap(error, opening.location, "")  # Raises what ends the whole file.
-            yield from archive.databases()
+            yield from archive.held_back()
             raise
-        yield from archive.databases()
+        yield from archive.held_back()
 
 
 def _parts_of(
@@ -292,7 +292,7 @@ class _Archive:
         if source.failure:
             yield source.failure.at(location), frame
 
-    def databases(self) -> Iterator[Part]:
+    def held_back(self) -> Iterator[Part]:
         """Last, since a SQLite file's newest rows are in a log that may come before or after it.
 
         So may the commit that gives a git blob its name.

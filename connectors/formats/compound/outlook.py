@@ -20,6 +20,7 @@ _CLASS, _BODY, _RTF, _HTML, _CONTENT = "001A", "1000", "1009", "1013", "3701"
 #: An attachment's, the best first.
 _NAMES = ("3707", "3704", "3001")
 _HTML_CODE_PAGE, _CODE_PAGE = 0x3FDE0003, 0x3FFD0003
+_STORED_RTF = b"MELA"
 _SEALED = re.compile(rb"(?i)IPM\.Note\.(?:SMIME|Secure|rpmsg.*)")
 #: Entry ids, search keys and the like. Anything longer has to be understood as a file.
 _LONGEST_STRUCTURE = 4096
@@ -83,12 +84,16 @@ def _rich_body(location: Location, value: bytes) -> Iterator[Found]:
     try:
         import compressed_rtf
 
-        text = compressed_rtf.decompress(value) if value else b""
+        is_stored = not value or value[8:12] == _STORED_RTF
+        text = value[16:] if is_stored else compressed_rtf.decompress(value)
     except Exception as error:
         yield as_gap(error, location, "compressed RTF")
         yield Plain(location, pieces_of(value), is_excused=True)
     else:
         yield Stream(location, pieces_of(text))
+        yield from structures.read(
+            location, b"" if is_stored else value[4 + int.from_bytes(value[:4], "little") :]
+        )
 
 
 def _is_a_file(value: bytes) -> bool:

@@ -196,5 +196,6 @@ def _in_utf8(content: bytes) -> bytes:
     """If the encoding that it names is wrong, its bytes are searched."""
     if named := re.search(rb"\nencoding ([\w-]+)\n", content[: content.find(b"\n\n") + 1]):
         with suppress(LookupError, ValueError):
-            return content.decode(named[1].decode()).encode()
+            text = content.decode(named[1].decode()).encode()
+            return text if text.startswith(content[:4]) else content
     return content

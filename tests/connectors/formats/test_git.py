@@ -185,6 +185,21 @@ def test_a_commits_time_is_no_phone_number_and_its_encoding_is_undone(repository
     assert in_folder(repository, matcher=matcher) == ({f"{OBJECTS} › commit {own[:8]} › message"}, set())
 
 
+def test_a_wrong_encoding_hides_no_message(repository):
+    text = f"tree {'0' * 40}\nencoding UTF-16\n\nWrite to {EMAIL}".encode()
+    git(
+        repository,
+        "hash-object",
+        "-w",
+        "--literally",
+        "-t",
+        "commit",
+        "--stdin",
+        input=text + b"." * (len(text) % 2),
+    )
+    assert [len(each) for each in in_folder(repository)] == [1, 0]
+
+
 def test_what_was_only_staged_is_named_by_its_id_or_its_tree(repository):
     blob = git(repository, "hash-object", "-w", "--stdin", input=EMAIL.encode())
     assert in_folder(repository) == ({f"{OBJECTS} › blob {blob[:8]}"}, set())

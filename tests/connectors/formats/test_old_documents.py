@@ -215,6 +215,8 @@ def test_a_macros_source_is_decompressed():
     ("values", "fixed", "place"),
     [
         ({"10090102": compressed_rtf.compress(rb"{\rtf1 Ren\'e9e D'Example}")}, b"", "body"),
+        ({"10090102": compressed_rtf.compress(rb"{\rtf1 %s}" % EMAIL.encode(), False)}, b"", "body"),
+        ({"10090102": compressed_rtf.compress(rb"{\rtf1 a}") + b" " + EMAIL.encode()}, b"", "body"),
         ({"10130102": CHINESE_NAME.encode("hz")}, struct.pack("<I4xI4x", 0x3FDE0003, 52936), "body"),
         ({"1000001E": CHINESE_NAME.encode("gbk")}, b"", "body"),
         ({"8001101F-00000000": NAME}, b"", "headers"),
