@@ -12,6 +12,7 @@ from pathlib import Path
 from afterdelete.connectors import pieces
 from afterdelete.connectors.batches import (
     Batch,
+    Depth,
     Gap,
     Lifetime,
     Limit,
@@ -24,7 +25,7 @@ from afterdelete.connectors.batches import (
     unreadable,
 )
 from afterdelete.connectors.formats.git.history import objects_folder
-from afterdelete.connectors.interface import Context, Planned, Unit
+from afterdelete.connectors.interface import Context, Planned, Reach, Unit
 from afterdelete.connectors.listed_file import ListedFile
 
 
@@ -80,6 +81,7 @@ def plan_folder(
                 yield unreadable(error).at(_location(name))
         yield from file_units(prefix, files, context)
     for objects, files in repositories.items():
+        yield Reach([Depth.HISTORY])
         yield Unit(_location(objects), _GitObjects(objects, files), sum(file.size for file in files))
 
 

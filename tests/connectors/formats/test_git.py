@@ -306,6 +306,7 @@ def test_an_audit_changes_nothing_runs_nothing_and_its_advice_works(repository, 
         set(),
         [],
     )
+    assert report.stores[0].depths == ["live", "history"]
     assert (digests(repository), (tmp_path / "ran").exists()) == (before, False)
     for command in finding.remedy.partition("run: ")[2].partition(". ")[0].split(" && "):
         git(untouched, *command.split()[1:])
