@@ -119,7 +119,7 @@ def _beside_cells(
         elif kind == _TEXT_BOX and is_new:
             text, more = _letters(parts[1:], struct.unpack_from("<10xH", content)[0])
             texts.append(text)
-            rest += more  # A large drawing goes on here.
+            rest.append(b"".join(more))  # A large drawing goes on here.
         elif (own := _texts(kind, parts, is_new)) is not None:
             texts += own
         else:

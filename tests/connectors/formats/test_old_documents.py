@@ -203,6 +203,16 @@ def test_the_copies_that_a_pivot_table_and_a_link_keep_are_read():
         assert [len(each) for each in in_file(compound({"_SX_DB_CUR": {"0001": record}}))] == [1, 0]
 
 
+def test_a_drawing_that_goes_on_after_a_text_box_is_read():
+    archive = zipped({"a": EMAIL})
+    parts = [(0x1B6, struct.pack("<10xH", 1)), (0x3C, b"\0a"), (0x3C, archive[:40]), (0x3C, archive[40:])]
+    records = b"".join(struct.pack("<HH", kind, len(data)) + data for kind, data in parts)
+    assert in_file(compound({"_SX_DB_CUR": {"0001": records}})) == (
+        {"f › _SX_DB_CUR › 0001 › archive 1 › a"},
+        set(),
+    )
+
+
 def test_a_macros_source_is_decompressed():
     text = b"Attribute a@example.org:  " + EMAIL[:-12].encode()
     letters = b"".join(b"\0" + text[at : at + 8] for at in range(0, 40, 8))
