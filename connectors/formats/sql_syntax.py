@@ -35,6 +35,8 @@ _NO_COLUMN = re.compile(
     re.IGNORECASE,
 )
 _MYSQL_ESCAPES = {b"0": b"\0", b"b": b"\b", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"Z": b"\x1a"}
+_BACKSLASHED = re.compile(rb"\\(.)", re.DOTALL)
+_STRING_PREFIX, _CAST = re.compile(rb"(?:_\w+ ?|[NnEe])(?=')"), re.compile(rb"'::[\w ]+\Z")
 _ESCAPED_BYTEA = re.compile(rb"(?:[^\\]++|\\\\[0-3][0-7]{2}|\\{4})++")
 _HEX = re.compile(rb"(?:0x|[xX]'|'\\x)((?:[0-9a-fA-F]{2})++)(?:'(?:::bytea)?)?")
 
@@ -132,13 +134,14 @@ class Dialect:
     def _cell(self, value: bytes) -> bytes:
         if digits := _HEX.fullmatch(value):
             return bytes.fromhex(digits[1].decode())
-        value = re.sub(rb"\A(?:_\w+ ?|[NnEe])(?=')|(?<=')::[\w ]+\Z", b"", value)
+        if value[:1] != b"'" and (prefix := _STRING_PREFIX.match(value)):
+            value = value[prefix.end() :]
+        if value[-1:] != b"'" and (cast := _CAST.search(value)):
+            value = value[: cast.start() + 1]
         if not (value.startswith(b"'") and value.endswith(b"'")):
             return b"" if value == b"NULL" else value
         if self.has_backslashes and b"\\" in value:
-            return re.sub(
-                rb"\\(.)", lambda found: _MYSQL_ESCAPES.get(found[1], found[1]), value[1:-1], flags=re.DOTALL
-            )
+            return _BACKSLASHED.sub(lambda found: _MYSQL_ESCAPES.get(found[1], found[1]), value[1:-1])
         return value[1:-1] if self.has_backslashes else value[1:-1].replace(b"''", b"'")
 
 
