@@ -33,7 +33,7 @@ Seconds = Annotated[float, Field(gt=0, le=86_400)]
 class Options(BaseModel):
     """The keys of a store's config table that concern reading it. A connector adds its own."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, defer_build=True)
 
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()

@@ -65,17 +65,21 @@ def scan(
 ) -> int:
     """Search the stores for deleted people, and write a verdict per layer."""
     context.with_resource(head_start(min(workers or 2, 2)))
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Else NumPy starts a busy thread for each core.
     from afterdelete.auditor.audit import Audit
     from afterdelete.auditor.cli.progress import progress
     from afterdelete.auditor.engine.cache import CacheFile
     from afterdelete.auditor.engine.runner import Engine
     from afterdelete.auditor.evidence.baseline import Baseline
-    from afterdelete.auditor.register import webhook as webhooks
-    from afterdelete.auditor.register.file import Register
-    from afterdelete.auditor.register.scans import RegisterScan
     from afterdelete.auditor.requests.subjects import load_subjects
     from afterdelete.auditor.snapshots.evidence import search_with
-    from afterdelete.auditor.snapshots.file import index_of
+
+    if register:
+        from afterdelete.auditor.register import webhook as webhooks
+        from afterdelete.auditor.register.file import Register
+        from afterdelete.auditor.register.scans import RegisterScan
+    if snapshot:
+        from afterdelete.auditor.snapshots.file import index_of
 
     person = o.person_of(context.params)
     if sum(map(bool, (requests, person, register))) != 1:

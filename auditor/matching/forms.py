@@ -84,7 +84,7 @@ def without_titles(folded: str) -> str:
 
 
 def with_umlauts_spelled(folded: str) -> str:
-    return _UMLAUTS.sub(r"\1e", folded)
+    return folded if folded.isascii() else _UMLAUTS.sub(r"\1e", folded)
 
 
 def sought_forms(identifier: Identifier, phone_region: str | None) -> set[Form]:

@@ -11,7 +11,7 @@ _SPREAD = np.uint32(0x9E3779B1)
 
 class Sieve:
     def __init__(self, members: Collection[int]) -> None:
-        self._members = np.unique(
+        self._members = np.sort(
             np.asarray(members if isinstance(members, np.ndarray) else list(members), np.uint32)
         )
         bits = min(max(len(self._members).bit_length() + 6, 12), 25)

@@ -1,8 +1,11 @@
 """A scan with snapshots, and what its report says of them: counts, chains, limits and gaps."""
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from afterdelete.auditor.audit import Audit
 from afterdelete.auditor.engine.store_run import StoreRun
@@ -11,23 +14,28 @@ from afterdelete.auditor.matching.identifiers import Origin
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.search.scanner import SearchBrief
-from afterdelete.auditor.snapshots.contents import RequestSnapshot
-from afterdelete.auditor.snapshots.corrections import corrected
-from afterdelete.auditor.snapshots.facts import with_resemblance
-from afterdelete.auditor.snapshots.findings import settle
-from afterdelete.auditor.snapshots.index import SnapshotIndex
-from afterdelete.auditor.snapshots.scanner import SnapshotBrief
 from afterdelete.reports import model
 from afterdelete.reports.vocabulary import day, listed
+
+if TYPE_CHECKING:
+    from afterdelete.auditor.snapshots.contents import RequestSnapshot
+    from afterdelete.auditor.snapshots.index import SnapshotIndex
 
 
 def search_with(audit: Audit, subjects: Subjects, index: SnapshotIndex | None) -> SearchEvidence:
     """For the identifiers, and for whatever the snapshots and [paraphrases] add to them."""
+    if index is None and not audit.config.paraphrases:
+        return SearchEvidence(audit.read(SearchBrief.of(subjects, audit.config)), subjects)
+    # Only now, so that a plain scan starts sooner.
+    from afterdelete.auditor.snapshots.corrections import corrected
+    from afterdelete.auditor.snapshots.facts import with_resemblance
+    from afterdelete.auditor.snapshots.findings import settle
+    from afterdelete.auditor.snapshots.scanner import SnapshotBrief
+
     index = index and corrected(index, subjects, audit.config)
     if audit.config.paraphrases:
         index = with_resemblance(index, subjects, audit.config.paraphrases)
-    if index is None:
-        return SearchEvidence(audit.read(SearchBrief.of(subjects, audit.config)), subjects)
+    assert index
     readout = audit.read(SnapshotBrief.of(subjects, audit.config, learned=index.learned(), index=index))
     return SearchEvidence(readout, subjects, Traced(index, settle(readout.runs, index)))
 
