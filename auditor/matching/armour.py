@@ -12,7 +12,7 @@ from operator import attrgetter
 import numpy as np
 
 from afterdelete.auditor.matching.edits import SPARSE, Array, Edits, Rewritten
-from afterdelete.auditor.matching.runs import Classes, classes_of, ends_of, in_a_row, repeated, runs
+from afterdelete.auditor.matching.runs import Classes, Runs, classes_of, ends_of, repeated
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats import cells, control_bytes, entropy, headerless, number_arrays, opacity
 from afterdelete.connectors.formats.armour import URL_SAFE
@@ -39,7 +39,7 @@ _IS_CONTROL = _table(lambda byte: byte < 32 and byte not in b"\0\t\n\r")
 @dataclass(frozen=True)
 class Alphabet:
     name: str
-    letters_in: Callable[[Classes], int]
+    letters_in: Callable[[Classes], Runs]
     #: So many letters make so many bytes.
     letters: int
     size: int
@@ -93,15 +93,15 @@ class Tokens:
         """A token of decimal digits alone counts only from `shortest_number` of them."""
         self.alphabet, self._source = alphabet, text
         letters = alphabet.letters_in(classes)
-        starts, ends = runs(letters, _LINE_WIDTHS.start)
-        if (ends - starts < _LINE_WIDTHS.stop).any() and (edits := _line_breaks(text.data, *runs(letters))):
+        starts, ends = letters.spans(_LINE_WIDTHS.start)
+        if (ends - starts < _LINE_WIDTHS.stop).any() and (edits := _line_breaks(text.data, *letters.spans())):
             text = text.edited(edits)
             letters = alphabet.letters_in(classes := classes_of(text.data))
         if alphabet is BASE64:  # Words, paths and UUIDs have fewer capitals than any base64.
-            marks = repeated(classes.capitals, letters)
+            marks = repeated(classes.capitals, letters.bits)
         else:
-            marks = classes.hex_letters | in_a_row(letters, shortest_number)
-        starts, ends = runs(letters, alphabet.shortest, ends_of(letters, marks))
+            marks = classes.hex_letters | letters.in_a_row(shortest_number)
+        starts, ends = letters.spans(alphabet.shortest, ends_of(letters.bits, marks))
         self._text, self._starts, self._ends = text, starts, ends
         steps = ends - starts + len(alphabet.spacer)
         self._offsets = np.cumsum(steps) - steps + len(alphabet.spacer)
@@ -212,7 +212,8 @@ class Decoded:
         if not len(texts):
             return texts, texts
         controls = np.flatnonzero(_flags(b"\1" + self.data + b"\1", _IS_CONTROL)) - 1
-        after = np.unique(np.searchsorted(controls, texts))
+        after = np.searchsorted(controls, texts)
+        after = after[np.diff(after, prepend=-1) > 0]
         return np.maximum(controls[after - 1] - 1, 0), np.minimum(controls[after] + 2, len(buffer))
 
     @cached_property

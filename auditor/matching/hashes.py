@@ -12,7 +12,7 @@ from afterdelete.auditor.matching.edits import Array
 from afterdelete.auditor.matching.forms import Form
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.mailboxes import canonical, untagged
-from afterdelete.auditor.matching.runs import Classes, hex_digits, runs
+from afterdelete.auditor.matching.runs import Classes, Runs, hex_digits
 from afterdelete.auditor.matching.sieve import Sieve
 from afterdelete.auditor.matching.spelling import Doubt
 
@@ -74,8 +74,8 @@ class Digests:
                 for owner in self._owners_of(data[start : start + size]):
                     yield start, start + size, *owner
 
-    def _in_hex(self, data: bytes, digits: int) -> Iterator[_Found]:
-        edges = np.stack(runs(digits, min(_LENGTHS.values())), axis=1)
+    def _in_hex(self, data: bytes, digits: Runs) -> Iterator[_Found]:
+        edges = np.stack(digits.spans(min(_LENGTHS.values())), axis=1)
         if not len(edges):
             return
         words = np.ndarray(len(data) - 7, np.uint64, data, strides=[1])

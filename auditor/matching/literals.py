@@ -1,16 +1,23 @@
 """Searches for many literals in one pass, with Hyperscan."""
 
+import threading
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any, Generic, TypeVar
 
 import hyperscan
+import numpy as np
+
+from afterdelete.auditor.matching.edits import Array
 
 T = TypeVar("T")
 
-_LONGEST_ANCHOR = 32
+LONGEST_ANCHOR = 32
+#: For more literals than this, Hyperscan filters with a hash table.
+_FEW = 96
 
 
 class Patterns:
@@ -32,12 +39,13 @@ class Literals(Patterns, Generic[T]):
     """Built from (literal, anchor length, value). Hyperscan finds the anchor, a literal's first bytes.
 
     Its prefilter looks at an anchor's end, so an anchor should stop before a common ending.
+    `absent` is a byte that no searched text holds, if there is one.
     """
 
-    def __init__(self, entries: Iterable[tuple[bytes, int, T]]) -> None:
+    def __init__(self, entries: Iterable[tuple[bytes, int, T]], absent: bytes = b"") -> None:
         by_anchor: dict[bytes, list[tuple[bytes, T]]] = defaultdict(list)
         for literal, length, value in entries:
-            by_anchor[literal[: min(length, _LONGEST_ANCHOR)]].append((literal, value))
+            by_anchor[literal[: min(length, LONGEST_ANCHOR)]].append((literal, value))
         # Flat, since every worker holds a copy, and an object for each of a million entries is gigabytes.
         literals = [literal for own in by_anchor.values() for literal, _ in own]
         self._values = [value for own in by_anchor.values() for _, value in own]
@@ -46,6 +54,9 @@ class Literals(Patterns, Generic[T]):
         # Not `literal=True`, with which the binding cuts a pattern at its first NUL byte.
         patterns = [("\\x" + anchor.hex(" ").replace(" ", "\\x")).encode() for anchor in by_anchor]
         del by_anchor, literals
+        if absent and len(patterns) > _FEW:
+            # Without a literal this short the filter skips bytes, and lets far more text through.
+            patterns.append(b"\\x%02x" % ord(absent))
         if patterns:
             self._database = hyperscan.Database()
             self._database.compile(patterns, ids=list(range(len(patterns))))
@@ -67,10 +78,39 @@ class Literals(Patterns, Generic[T]):
             self._database.scan(data, match_event_handler=on_anchor)
         return found
 
+    def anchors(self, data: bytes) -> tuple[Array, Array, Array]:
+        """Starts, ends and numbers for `values_of`: for a caller that meets thousands, and drops most."""
+        found: list[int] = []
+        if self._database is not None:
+            self._database.scan(
+                data, match_event_handler=lambda index, _, end, *__: found.extend((index, end))
+            )
+        numbers, ends = np.array(found, np.int64).reshape(-1, 2).T
+        return ends - np.frombuffer(self._lengths, np.uint8)[numbers], ends, numbers
+
+    def values_of(self, numbers: Array) -> list[T]:
+        """Of each anchor's first literal."""
+        return [self._values[first] for first in np.frombuffer(self._firsts, np.uint64)[numbers].tolist()]
+
     def whole_words(self, data: bytes) -> Iterator[tuple[int, int]]:
         for start, end, _ in self.find(data):
             if not (data[start - 1 : start].isalnum() or data[end : end + 1].isalnum()):
                 yield start, end
+
+
+def occurs(pattern: bytes, data: bytes) -> bool:
+    """In a long text, `re` and even `in` take five times as long to say no."""
+    found: list[object] = []
+    _compiled(pattern, threading.get_ident()).scan(data, match_event_handler=lambda *own: found.append(own))
+    return bool(found)
+
+
+@lru_cache(maxsize=64)
+def _compiled(pattern: bytes, _thread: int) -> Any:
+    """A database can scan for one thread at a time."""
+    database = hyperscan.Database()
+    database.compile([pattern], flags=hyperscan.HS_FLAG_SINGLEMATCH)
+    return database
 
 
 def _offsets(sizes: Iterable[int]) -> "array[int]":

@@ -23,7 +23,7 @@ from afterdelete.auditor.matching.index_tokens import TokenSequences
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.rewritings import JOININGS, REWRITINGS, Rewrite, Rewriting, Signs
 from afterdelete.auditor.matching.runs import Classes, classes_of
-from afterdelete.auditor.matching.skeleton import Skeleton
+from afterdelete.auditor.matching.skeleton import ABSENT, Skeleton
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.matching.text_readings import Readings
 from afterdelete.connectors.batches import CELL_SEPARATOR
@@ -106,7 +106,9 @@ class Matcher:
         del forms
         self._forms: dict[Identifier, dict[bytes, list[Form]]] = {}
         self._letters, self._words = (
-            Literals((literal, anchor, identifier) for (literal, identifier), anchor in each.items())
+            Literals(
+                ((literal, anchor, identifier) for (literal, identifier), anchor in each.items()), ABSENT
+            )
             for each in (letters, words)
         )
         self._latest: tuple[bytes, Readings] | None = None

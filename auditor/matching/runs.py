@@ -8,13 +8,39 @@ import numpy as np
 from afterdelete.auditor.matching.edits import Array
 
 #: Comparing arrays is several times quicker than a table lookup, as long as they stay in the CPU's cache.
-BLOCK = 1 << 16
+BLOCK = 1 << 17
+
+
+class Runs:
+    """Those of one class. Several searches ask for different lengths, and share the steps."""
+
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+        #: Where 1, 2, 4, 8 and so on in a row begin.
+        self._doubled = [bits]
+
+    def in_a_row(self, count: int) -> int:
+        """Where so many in a row begin."""
+        doubled, power = self._doubled, count.bit_length() - 1
+        while len(doubled) <= power:
+            doubled.append(doubled[-1] & doubled[-1] >> 2 ** (len(doubled) - 1))
+        bits, rest = doubled[power], count - 2**power
+        return bits & bits >> rest if rest else bits
+
+    def spans(self, shortest: int = 1, ending: int | None = None) -> tuple[Array, Array]:
+        """The starts and ends of those that are long enough, and that have one of these ends."""
+        long = self.in_a_row(shortest) if ending != 0 else 0
+        ends = ends_of(self.bits, long)
+        if not (kept := _positions(ends if ending is None else ends & ending)).size:
+            return kept, kept
+        starts = _positions(long ^ (long & long << 1))
+        return starts[np.searchsorted(starts, kept) - 1], kept
 
 
 class Classes(NamedTuple):
-    hex_digits: int
+    hex_digits: Runs
     hex_letters: int
-    base64_letters: int
+    base64_letters: Runs
     capitals: int
 
 
@@ -30,13 +56,14 @@ def alphanumerics(buffer: Array) -> Array:
 
 
 def classes_of(data: bytes) -> Classes:
-    return Classes(*_packed(data, _all_classes))
+    digits, hex_letters, letters, capitals = _packed(data, _all_classes)
+    return Classes(Runs(digits), hex_letters, Runs(letters), capitals)
 
 
-def hex_digits(data: bytes) -> int:
-    return _packed(
-        data, lambda block: [between(block | np.uint8(0x20), "a", "f") | between(block, "0", "9")]
-    )[0]
+def hex_digits(data: bytes) -> Runs:
+    return Runs(
+        *_packed(data, lambda block: [between(block | np.uint8(0x20), "a", "f") | between(block, "0", "9")])
+    )
 
 
 def _all_classes(block: Array) -> list[Array]:
@@ -57,15 +84,6 @@ def _packed(data: bytes, classify: Callable[[Array], list[Array]]) -> list[int]:
     return [int.from_bytes(b"".join(parts), "little") for parts in zip(*blocks, strict=True)]
 
 
-def in_a_row(bits: int, count: int) -> int:
-    """Where so many in a row begin."""
-    reach = 1
-    while bits and reach < count:
-        step = min(reach, count - reach)
-        bits, reach = bits & bits >> step, reach + step
-    return bits
-
-
 def ends_of(bits: int, marks: int) -> int:
     """The bit after each run that holds one of these of its bits. In a sum, the carry runs there."""
     return ((bits + marks) | bits) ^ bits if marks else 0
@@ -74,16 +92,6 @@ def ends_of(bits: int, marks: int) -> int:
 def repeated(marks: int, bits: int) -> int:
     """Where a mark follows another in the same run."""
     return (bits + marks) & marks
-
-
-def runs(bits: int, shortest: int = 1, ending: int | None = None) -> tuple[Array, Array]:
-    """The starts and ends of those that are long enough, and that have one of these ends."""
-    long = in_a_row(bits, shortest) if ending != 0 else 0
-    ends = ends_of(bits, long)
-    if not (kept := _positions(ends if ending is None else ends & ending)).size:
-        return kept, kept
-    starts = _positions(long ^ (long & long << 1))
-    return starts[np.searchsorted(starts, kept) - 1], kept
 
 
 def _positions(bits: int) -> Array:

@@ -12,6 +12,9 @@ from afterdelete.auditor.matching.characters import bare, encode, fold
 from afterdelete.auditor.matching.edits import Array, Edits, Rewritten, padded
 from afterdelete.auditor.matching.runs import alphanumerics, nth_set
 
+#: No view of a skeleton holds this byte.
+ABSENT = b"\1"
+
 _LOWER = bytes(range(256)).lower()
 _DROPPED = bytes(b for b in range(128) if not chr(b).isalnum())
 _WORDS = bytes(_LOWER[b] if b < 128 and chr(b).isalnum() else ord(" ") for b in range(256))
@@ -41,9 +44,14 @@ class Skeleton:
         """Latin words between spaces, for literals so short that `letters` is full of them."""
         return b" " + self.bare.data.translate(_WORDS) + b" "
 
-    def spans_of_letters(self, starts: Array, ends: Array) -> tuple[Array, Array]:
+    @cached_property
+    def _is_letter(self) -> Array:
         buffer = np.frombuffer(self.bare.data, np.uint8)
-        at = nth_set(alphanumerics(buffer) | (buffer >= 0x80), np.concatenate([starts, ends - 1]))
+        flags: Array = alphanumerics(buffer) | (buffer >= 0x80)
+        return flags
+
+    def spans_of_letters(self, starts: Array, ends: Array) -> tuple[Array, Array]:
+        at = nth_set(self._is_letter, np.concatenate([starts, ends - 1]))
         return self.bare.origin(at[: len(starts)], at[len(starts) :] + 1)
 
     def spans_of_words(self, starts: Array, ends: Array) -> tuple[Array, Array]:
@@ -95,7 +103,7 @@ def _characters(text: bytes) -> tuple[Array, Array, Array]:
 
 def _bare_characters(text: bytes) -> Edits:
     starts, lengths, codes = _characters(text)
-    for code in np.unique(codes[_state[codes] == _UNKNOWN]).tolist():
+    for code in np.flatnonzero(np.bincount(codes[_state[codes] == _UNKNOWN])).tolist():
         _learn(code)
     changed = _state[codes] == _CHANGED
     codes = codes[changed]

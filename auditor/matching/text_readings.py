@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from afterdelete.auditor.matching.edits import Rewritten
 from afterdelete.auditor.matching.escapes import readings, without_percents
+from afterdelete.auditor.matching.literals import occurs
 from afterdelete.auditor.matching.skeleton import Skeleton
 from afterdelete.auditor.matching.word_breaks import without_interruptions
 
@@ -37,7 +38,7 @@ class Readings(NamedTuple):
             has_bytes = reading is not self.cautious or not data.isascii()
             if reading.steps and has_bytes and not reading.data.isascii():
                 yield reading
-        if self.full is not self.cautious and b"%" in data and (b"%5C" in data or b"%5c" in data):
+        if self.full is not self.cautious and b"%" in data and occurs(b"%5[Cc]", data):
             yield without_percents(data)  # In Shift-JIS and Big5, that byte may be half of a character.
 
     @property

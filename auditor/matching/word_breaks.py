@@ -6,44 +6,43 @@ from collections.abc import Iterator
 import numpy as np
 
 from afterdelete.auditor.matching.edits import Edits, Rewritten
+from afterdelete.auditor.matching.literals import occurs
 
 #: `qty=20` looks like quoted-printable too, so one of these has to be there.
-_IS_QUOTED = re.compile(
+_IS_QUOTED = (
     rb"=(?:\r?\n|[C-F][0-9A-F](?:=[89AB][0-9A-F]|[a-z ])|(?:40|20|27)[A-Za-z]|3D|[89A-F][0-9A-F]=[0-9A-F]{2})"
 )
 _QUOTED = re.compile(rb"=(?:\r?\n|([0-9A-F]{2}))")
-#: Of iCalendar and vCard, of YAML, and of a quoted reply.
-_FOLD = re.compile(rb"\r\n (?=\S)|\\\n {0,99}\\?|(\r?\n>[> ]{0,20})")
+#: Of iCalendar and vCard, of YAML, and of a quoted reply. Choices that start with a literal are found sooner.
+_FOLD = re.compile(rb"\r\n (?=\S)|\\\n {0,99}\\?|\r\n(>)[> ]{0,20}|\n(>)[> ]{0,20}")
+# These come after a `<`.
 _INLINE = (
-    rb"(?i:</?(?:a|b|i|u|em|strong|span|font|mark|small|sub|sup|wbr|tspan|text:span"
+    rb"(?i:/?(?:a|b|i|u|em|strong|span|font|mark|small|sub|sup|wbr|tspan|text:span"
     rb"|text:a|text:bookmark[\w-]*+)(?:[\s/][^<>]{0,999}+)?>)"
 )
-_SPACE = rb"<(?:br|text:s|text:tab|text:line-break)(?:[\s/][^<>]{0,99}+)?>"
+_SPACE = rb"(?:br|text:s|text:tab|text:line-break)(?:[\s/][^<>]{0,99}+)?>"
 # From the end of one run of an Office paragraph to the start of the next one's text.
 _BETWEEN_RUNS = (
-    rb"</(?:[wa]:)?(?:t|delText)>(?:\s*+<(?!/?(?:[wa]:)?(?:p|si|is|t|delText|rPh)[\s/>])[^<>]{1,999}+>){1,60}+"
+    rb"/(?:[wa]:)?(?:t|delText)>(?:\s*+<(?!/?(?:[wa]:)?(?:p|si|is|t|delText|rPh)[\s/>])[^<>]{1,999}+>){1,60}+"
     rb"\s*+<(?:[wa]:)?(?:t|delText)(?:\s[^<>]{0,99}+)?>"
 )
-_MARKUP = re.compile(rb"(?:%s|%s|%s|<!-- -->)++" % (_BETWEEN_RUNS, _INLINE, _SPACE))
-_HAS_SPACE = re.compile(rb"%s|<[wa]:(?:tab|br)\b" % _SPACE)
+_TAG = rb"<(?:%s|%s|%s|!-- -->)" % (_BETWEEN_RUNS, _INLINE, _SPACE)
+_MARKUP = re.compile(rb"%s(?:%s)*+" % (_TAG, _TAG))
+_HAS_SPACE = re.compile(rb"<%s|<[wa]:(?:tab|br)\b" % _SPACE)
 _LONGEST_MARKUP = 4000
 
 
 def without_interruptions(text: Rewritten) -> Iterator[Rewritten]:
-    if b"=" in text.data and _IS_QUOTED.search(text.data):
+    if b"=" in text.data and occurs(_IS_QUOTED, text.data):
         found = [
             (m.start(), len(m[0]), bytes.fromhex((m[1] or b"").decode())) for m in _QUOTED.finditer(text.data)
         ]
         yield (text := text.edited(_edits(found)))
-    if any(
-        mark in text.data
-        for mark in (b"\r\n ", b"\\\n", b"\n>")
-        if mark[:1] in text.data and mark[-1:] in text.data
-    ):
-        found = [(m.start(), len(m[0]), b" " if m[1] else b"") for m in _FOLD.finditer(text.data)]
+    if any(byte in text.data for byte in b"\r\\>") and occurs(rb"\r\n |\\\n|\n>", text.data):
+        found = [(m.start(), len(m[0]), b" " if m.lastindex else b"") for m in _FOLD.finditer(text.data)]
         if found:
             yield (text := text.edited(_edits(found)))
-    if b"<" in text.data and (b"</" in text.data or b"<br" in text.data):
+    if b"<" in text.data and occurs(b"</|<br", text.data):
         found = [
             (m.start(), len(m[0]), b" " if _HAS_SPACE.search(m[0]) else b"")
             for m in _MARKUP.finditer(text.data)

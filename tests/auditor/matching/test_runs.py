@@ -14,16 +14,18 @@ TEXTS = st.text("aAfFgGzZ09/+-_ :@`[{\n", max_size=200).map(str.encode) | st.bin
 
 @given(
     TEXTS | st.lists(st.integers(20, 70)).map(lambda sizes: b" ".join(b"a" * n for n in sizes)),
-    st.sampled_from([1, 8, 12, 23, 32, 60]),
+    st.permutations([1, 8, 12, 23, 32, 60]),
 )
-def test_runs_are_those_that_a_regular_expression_finds(data, shortest):
+def test_runs_are_those_that_a_regular_expression_finds(data, lengths):
     with mock.patch.object(runs, "BLOCK", 16):
         classes = runs.classes_of(data)
-    assert classes == runs.classes_of(data)
-    assert classes.hex_digits == runs.hex_digits(data)
-    for bits, pattern in ((classes.hex_digits, rb"[0-9a-fA-F]"), (classes.base64_letters, rb"[\w+/-]")):
-        expected = [found.span() for found in re.finditer(pattern + b"{%d,}" % shortest, data)]
-        assert list(zip(*runs.runs(bits, shortest), strict=True)) == expected
+    whole = runs.classes_of(data)
+    assert (classes.hex_letters, classes.capitals) == (whole.hex_letters, whole.capitals)
+    assert classes.hex_digits.bits == runs.hex_digits(data).bits
+    for own, pattern in ((classes.hex_digits, rb"[0-9a-fA-F]"), (classes.base64_letters, rb"[\w+/-]")):
+        for shortest in lengths:
+            expected = [found.span() for found in re.finditer(pattern + b"{%d,}" % shortest, data)]
+            assert list(zip(*own.spans(shortest), strict=True)) == expected
 
 
 @given(TEXTS, st.integers(1, 8))
@@ -31,8 +33,8 @@ def test_runs_can_be_narrowed_to_those_with_two_capitals(data, shortest):
     _, _, letters, capitals = runs.classes_of(data)
     words = re.finditer(rb"[\w+/-]{%d,}" % shortest, data)
     expected = [word.span() for word in words if len(re.findall(b"[A-Z]", word[0])) > 1]
-    ends = runs.ends_of(letters, runs.repeated(capitals, letters))
-    assert list(zip(*runs.runs(letters, shortest, ends), strict=True)) == expected
+    ends = runs.ends_of(letters.bits, runs.repeated(capitals, letters.bits))
+    assert list(zip(*letters.spans(shortest, ends), strict=True)) == expected
 
 
 @given(st.integers(0, 999), st.integers(1, 5000), st.floats(0.01, 1), st.integers(1, 9))
