@@ -8,6 +8,7 @@ from typing import Any
 import hyperscan
 
 from afterdelete.auditor.matching.characters import bare, fold
+from afterdelete.auditor.matching.literals import Patterns
 
 
 class NamePart(Enum):
@@ -72,14 +73,18 @@ def speaks_of_a_phone(text: str) -> bool:
 
 
 @cache
-def _signs() -> Any:
-    database = hyperscan.Database()
+def _compiled() -> bytes:
+    database: Any = hyperscan.Database()
     database.compile([_SIGNS.encode()], flags=hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH)
-    return database
+    return bytes(hyperscan.dumpb(database))
 
 
-def may_label_a_name(data: bytes) -> bool:
-    found: list[object] = []
-    _signs().scan(b" " + data[:20], match_event_handler=lambda *match: found.append(match))
-    _signs().scan(data, match_event_handler=lambda *match: found.append(match))
-    return bool(found)
+class NameLabels(Patterns):
+    def __init__(self) -> None:
+        self.__setstate__({"_database": _compiled()})
+
+    def may_be_in(self, data: bytes) -> bool:
+        found: list[object] = []
+        for text in (b" " + data[:20], data):
+            self._database.scan(text, match_event_handler=lambda *match: found.append(match))
+        return bool(found)

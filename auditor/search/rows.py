@@ -12,7 +12,7 @@ import numpy as np
 from afterdelete.auditor.matching.characters import decode, encode
 from afterdelete.auditor.matching.edits import Array
 from afterdelete.auditor.matching.matcher import Hit
-from afterdelete.auditor.search.labels import may_label_a_name, name_part
+from afterdelete.auditor.search.labels import NameLabels, name_part
 from afterdelete.auditor.search.records import Judged, Placed, RecordJudge
 from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.auditor.search.status import Outcome
@@ -97,6 +97,7 @@ class PartsSoFar:
 class Rows:
     table: Table
     judge: RecordJudge
+    labels: NameLabels
     names: Callable[[], SplitNames]
     parts: PartsSoFar
 
@@ -115,16 +116,21 @@ class Rows:
         first = self._cell(at) // self._width * self._width
         return int(self._starts[first]), int(self._starts[first + self._width])
 
+    def _extents(self, offsets: Array) -> Array:
+        edges = self._starts[:: self._width]
+        rows = edges.searchsorted(offsets, "right")
+        return np.column_stack([edges[rows - 1], edges[rows]])
+
     def judged(self, hits: Sequence[Hit], counts: Callable[[Hit], bool]) -> Iterator[Judged]:
         """`counts` decides on the names that are put together here."""
         table, data = self.table, self.table.joined
-        has_labels = may_label_a_name(encode(" " + ": ".join([*self._titles, ""]))) or may_label_a_name(data)
+        has_labels = any(map(self.labels.may_be_in, (encode(" " + ": ".join([*self._titles, ""])), data)))
         looks = (
             has_labels
             and not (table.is_loose or (table.salvage and table.salvage.tokenizer))
             and self.names()
         )
-        suspects = self.names().suspects(data, self._bounds) if looks else []
+        suspects = self.names().suspects(data, self._extents, self._bounds) if looks else []
         if not (hits or looks):
             return
         # A name may span two columns, but not two rows.

@@ -23,6 +23,7 @@ from afterdelete.auditor.matching.row_search import RowSearch
 from afterdelete.auditor.matching.spelling import Doubt, How
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.search.id_places import IdPlaces
+from afterdelete.auditor.search.labels import NameLabels
 from afterdelete.auditor.search.recorder import Recorder, Reported, Spot
 from afterdelete.auditor.search.records import LINE_REACH, Judged, RecordJudge, names_of
 from afterdelete.auditor.search.results import FindingKey, Matched, Matches, Presumption
@@ -64,6 +65,8 @@ class SearchBrief(Brief):
     #: By request. Without any, no backup is too old to be read.
     erased: Sequence[date | None] = ()
     probing: bool = False
+    #: Compiled once, for all workers.
+    labels: NameLabels = field(default_factory=NameLabels, init=False)
     _places: dict[str, IdPlaces] = field(default_factory=dict, init=False)
     _split_names: SplitNames | None = field(default=None, init=False)
 
@@ -271,7 +274,8 @@ class IdentifierScanner(Scanner):
     def _rows(self, table: Table, frame: Frame, over_rows: Sequence[Hit] = ()) -> None:
         data, cells, blobs = table.joined, defaultdict(list), list[Blob]()
         hits, keys = self._search(data, table.location, frame, blobs, None, table.salvage, over_rows)
-        rows = Rows(table, self._judge(table.location, table.aliases), self._names, self._parts_so_far)
+        judge = self._judge(table.location, table.aliases)
+        rows = Rows(table, judge, self.brief.labels, self._names, self._parts_so_far)
         counts = partial(self._counts, location=table.location, frame=frame, salvage=table.salvage)
         for judged in rows.judged(without_live_copies(table, hits), counts) if len(table) else ():
             if not is_in_live_cells(table, data, judged):
@@ -294,7 +298,7 @@ class IdentifierScanner(Scanner):
 
     def _plain(self, plain: Plain, frame: Frame) -> None:
         location = plain.location
-        text = Text(self._judge(location, frame.aliases), self._names, plain.piece)
+        text = Text(self._judge(location, frame.aliases), self.brief.labels, self._names, plain.piece)
         own = (plain.piece.lead, plain.piece.size) if plain.piece else (0, None)
         margin = self.longest + LINE_REACH + _CONTEXT
         reported: Reported = {}

@@ -5,17 +5,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from afterdelete.auditor.matching.characters import fold, is_unspaced
 from afterdelete.auditor.matching.confirmation import Match
-from afterdelete.auditor.matching.edits import Rewritten
+from afterdelete.auditor.matching.edits import Array, Rewritten, padded
 from afterdelete.auditor.matching.forms import Form, forms_of
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
-from afterdelete.auditor.matching.literals import Literals
+from afterdelete.auditor.matching.literals import LONGEST_ANCHOR, Literals
 from afterdelete.auditor.matching.matcher import Matcher
-from afterdelete.auditor.matching.skeleton import Skeleton, letters_of
+from afterdelete.auditor.matching.runs import alphanumerics, between
+from afterdelete.auditor.matching.skeleton import ABSENT, Skeleton, letters_of
 from afterdelete.auditor.matching.spelling import Doubt, How, compare
 from afterdelete.auditor.search.labels import NamePart, name_part
 from afterdelete.connectors.formats.records.places import Field
@@ -24,15 +26,33 @@ from afterdelete.connectors.formats.records.reader import Span
 _LONGEST_PART = 100
 _MOST_IN_A_GROUP = 6
 _SHORTEST_IN_LETTERS = 6
-_IN_A_SENTENCE = re.compile(rb"[A-Za-z] _(?: [a-z]|\..?)")
 #: The parts are at most so many letters apart.
 _REACH = 1 << 13
 
-#: A span in a skeleton, and the family name that says in which of its views.
-_Found = tuple[int, int, bytes]
-
 #: A subject's name, how it matched, and the fields that hold its parts.
 Assembled = tuple[Identifier, Match, Sequence[Field]]
+
+
+class _View(NamedTuple):
+    """The words or the letters of one reading of a buffer."""
+
+    reading: Rewritten
+    skeleton: Skeleton
+    is_word: bool
+
+    @property
+    def text(self) -> bytes:
+        return self.skeleton.words if self.is_word else self.skeleton.letters
+
+    @property
+    def growth(self) -> int:
+        """How many times longer a stretch can be here. A Korean syllable comes apart into three letters."""
+        return 3 if any((step.widths > step.lengths).any() for step in self.skeleton.bare.steps) else 1
+
+    def spans(self, found: Array) -> Array:
+        """In the buffer, for rows that begin with a start and an end."""
+        to_text = self.skeleton.spans_of_words if self.is_word else self.skeleton.spans_of_letters
+        return np.column_stack(self.reading.origin(*to_text(found[:, 0], found[:, 1])))
 
 
 class SplitNames:
@@ -40,7 +60,7 @@ class SplitNames:
         self._matcher = matcher
         #: By their letters. A form is doubtful if it lacks the middle name.
         self._forms: dict[bytes, list[tuple[Identifier, Form, bool]]] = defaultdict(list)
-        #: By a family name, the given names that subjects have with it.
+        #: By a family name, the given names that subjects have with it, as they stand in its view.
         self._partners: dict[bytes, set[bytes]] = defaultdict(set)
         for identifier in matcher.identifiers:
             if identifier.kind is Kind.NAME and (identifier.shared or not _is_one_word(identifier.value)):
@@ -48,7 +68,14 @@ class SplitNames:
                     self._add(identifier, form)
         self._ends = {end.strip() for family, givens in self._partners.items() for end in (family, *givens)}
         self._words, self._letters = (
-            Literals((end, len(end), end) for end in self._partners if _is_word(end) is is_word)
+            Literals(
+                (
+                    (end, len(end), givens)
+                    for end, givens in self._partners.items()
+                    if _is_word(end) is is_word
+                ),
+                ABSENT,
+            )
             for is_word in (True, False)
         )
 
@@ -68,40 +95,43 @@ class SplitNames:
         given, family = map(_end, (words[0], words[-1]) if len(words) > 1 else (form.core[-1], form.core[0]))
         family = family if given.isascii() else family.strip()  # The view of words has Latin ones only.
         if given.strip() and family.strip():
-            self._partners[family].add(given)
+            self._partners[family].add(given if _is_word(family) else given.strip())
 
-    def suspects(self, data: bytes, bounds: Callable[[int], Span]) -> list[Span]:
-        """Where a family name stands, with its given name inside the bounds of the same record."""
-        suspects = set()
-        for reading, skeleton in self._matcher.skeletons_of(data):
-            families = [
-                found
-                for literals, is_word in ((self._words, True), (self._letters, False))
-                for found in (literals.find(_view(skeleton, is_word)) if literals else ())
-            ]
-            nearest = [
-                (span, given)
-                for found, span in zip(families, _spans(reading, skeleton, families), strict=True)
-                if _may_end_a_value(data, *span)
-                for given in self._nearest_givens(found, skeleton, _reach(data, span[0]))
-            ]
-            givens, bounds_of = _spans(reading, skeleton, [given for _, given in nearest]), cache(bounds)
-            for (span, _), (at, _) in zip(nearest, givens, strict=True):
-                low, high = bounds_of(span[0])
-                if low <= at < high:
-                    suspects.add(span)
-        return sorted(suspects)
+    def suspects(
+        self, data: bytes, extents: Callable[[Array], Array], bounds: Callable[[int], Span]
+    ) -> list[Span]:
+        """Where a family name stands, with its given name inside the bounds of the same record.
 
-    def _nearest_givens(self, family: _Found, skeleton: Skeleton, reach: int) -> Iterator[_Found]:
-        """On either side. Both are looked for in the family name's view, where their distance is known."""
-        start, end, name = family
-        view = _view(skeleton, _is_word(name))
-        for given in self._partners[name]:
-            sought = given if _is_word(name) and _is_word(given) else given.strip()
-            before = view.rfind(sought, max(start - reach, 0), start + 1)
-            for at in (before, view.find(sought, end - 1, end + reach)):
-                if at >= 0:
-                    yield at, at + max(len(sought), 3 * _is_word(name)), name
+        Common family names are in every other record, so the quick and rough `extents` are asked first.
+        """
+        bounds_of = cache(bounds)
+        return sorted(
+            {
+                span
+                for reading, skeleton in self._matcher.skeletons_of(data)
+                for is_word in (True, False)
+                for span, at in self._pairs(data, _View(reading, skeleton, is_word), extents)
+                if at in range(*bounds_of(span[0]))
+            }
+        )
+
+    def _pairs(self, data: bytes, view: _View, extents: Callable[[Array], Array]) -> list[tuple[Span, int]]:
+        """Each family name in this view, and where the nearest of its given names starts on either side."""
+        literals = self._words if view.is_word else self._letters
+        if not literals or not (found := np.column_stack(literals.anchors(view.text))).size:
+            return []
+        spans = view.spans(found)
+        may_end = _may_end_a_value(data, *spans.T)
+        found, spans = found[may_end], spans[may_end]
+        records = extents(spans[:, 0])
+        reaches = np.minimum(abs(records - spans) * view.growth + 2, _REACH)
+        stretches = np.maximum(found[:, :2] + reaches * [-1, 1], 0)
+        if not len(givens := _nearest(view, found, stretches, literals.values_of(found[:, 2]))):
+            return []
+        numbers, starts = givens[:, 2], view.spans(givens)[:, 0]
+        is_inside = (records[numbers, 0] <= starts) & (starts < records[numbers, 1])
+        pairs = np.column_stack([spans[numbers], starts])[is_inside]
+        return [((start, end), at) for start, end, at in pairs.tolist()]
 
     def could_be_a_part(self, value: str) -> bool:
         words = fold(value[:_LONGEST_PART]).split()
@@ -138,39 +168,35 @@ def _is_one_word(name: str) -> bool:
 def _end(word: str) -> bytes:
     """As a skeleton has it. A short one is a word between spaces, since it is inside many longer ones."""
     letters = max(map(letters_of, re.split(r"[-'’.]", word)), key=len)
+    letters = letters[-LONGEST_ANCHOR:].decode(errors="ignore").encode()
     return b" %s " % letters if letters.isascii() and len(letters) < _SHORTEST_IN_LETTERS else letters
 
 
-def _may_end_a_value(data: bytes, start: int, end: int) -> bool:
+def _nearest(view: _View, families: Array, stretches: Array, partners: Sequence[set[bytes]]) -> Array:
+    """The given names on either side of each family name, within its stretch: start, end, and which one's."""
+    text, nearest = view.text, []
+    for number, (low, high, givens) in enumerate(zip(*stretches.T.tolist(), partners, strict=True)):
+        for given in givens:
+            if text.find(given, low, high) >= 0:
+                start, end, _ = families[number]
+                sides = text.rfind(given, low, start + 1), text.find(given, end - 1, high)
+                nearest += [(at, at + max(len(given), 3 * view.is_word), number) for at in sides if at >= 0]
+    return np.array(nearest)
+
+
+def _may_end_a_value(data: bytes, starts: Array, ends: Array) -> Array:
     """Not inside a longer word, an address or a sentence."""
-    after = data[end : end + 2]
-    in_a_sentence = _IN_A_SENTENCE.fullmatch(data[max(start - 2, 0) : start] + b"_" + after)
-    return not (after[:1].isalnum() or after[:1] == b"@" or in_a_sentence)
-
-
-def _reach(data: bytes, at: int) -> int:
-    """A line of JSON is a record, and far shorter than the longest."""
-    start, end = data.rfind(b"\n", max(at - _REACH, 0), at) + 1, data.find(b"\n", at, at + _REACH)
-    is_json = start and end > 0 and data[start] == ord("{") and data[end - 1] == ord("}")
-    return end - start if is_json else _REACH
+    buffer = padded(data)
+    after, after_next, before, before_last = (buffer[at] for at in (ends, ends + 1, starts - 1, starts - 2))
+    follows_a_word = (before == ord(" ")) & between(before_last | np.uint8(0x20), "a", "z")
+    goes_on = (after == ord(" ")) & between(after_next, "a", "z")
+    is_full_stop = (after == ord(".")) & (after_next != ord("\n"))
+    may_end: Array = ~(alphanumerics(after) | (after == ord("@")) | follows_a_word & (goes_on | is_full_stop))
+    return may_end
 
 
 def _is_word(end: bytes) -> bool:
     return end.startswith(b" ")
-
-
-def _view(skeleton: Skeleton, is_word: bool) -> bytes:
-    return skeleton.words if is_word else skeleton.letters
-
-
-def _spans(reading: Rewritten, skeleton: Skeleton, found: Sequence[_Found]) -> list[Span]:
-    """In the buffer."""
-    spans = np.array([one[:2] for one in found], np.int64).reshape(-1, 2)
-    are_words = np.array([_is_word(one[2]) for one in found], bool)
-    for chosen, to_text in ((are_words, skeleton.spans_of_words), (~are_words, skeleton.spans_of_letters)):
-        if chosen.any():
-            spans[chosen] = np.column_stack(reading.origin(*to_text(*spans[chosen].T)))
-    return [(start, end) for start, end in spans.tolist()]
 
 
 def _assemblies(parts: dict[NamePart, list[Field]]) -> Iterator[tuple[Sequence[Field], str, bool]]:

@@ -2,16 +2,18 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
 from afterdelete.auditor.engine.windows import Window
+from afterdelete.auditor.matching.edits import Array
 from afterdelete.auditor.matching.matcher import Hit
-from afterdelete.auditor.search.labels import may_label_a_name
+from afterdelete.auditor.search.labels import NameLabels
 from afterdelete.auditor.search.records import LINE_REACH, Judged, RecordJudge
 from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.connectors.batches import Piece
+from afterdelete.connectors.formats.records.extents import Extents
 from afterdelete.connectors.formats.records.places import Place
 from afterdelete.connectors.formats.records.reader import Span, TextReader
 from afterdelete.connectors.formats.records.stretches import FAR, LONGEST_LINE
@@ -19,22 +21,27 @@ from afterdelete.connectors.formats.titles import are_titles
 
 
 class Text:
-    def __init__(self, judge: RecordJudge, names: Callable[[], SplitNames], piece: Piece | None) -> None:
-        self._judge, self._names, self._piece = judge, names, piece
+    def __init__(
+        self, judge: RecordJudge, labels: NameLabels, names: Callable[[], SplitNames], piece: Piece | None
+    ) -> None:
+        self._judge, self._labels, self._names, self._piece = judge, labels, names, piece
         #: That in which the own part of the current window starts.
         self.line = piece.line if piece else 1
-        self._windows: deque[Window] = deque()
-        self._has_labels = bool(piece and may_label_a_name(piece.head))
+        self._windows, self._unmeasured = deque[Window](), deque[Window]()
+        self._has_labels = bool(piece and labels.may_be_in(piece.head))
 
     def move_to(self, window: Window) -> None:
         if self._windows:
             last = self._windows[-1]
             self.line += int(np.count_nonzero(np.frombuffer(last.data, np.uint8)[last.low : last.high] == 10))
         else:
-            self._reader = TextReader(self._piece.head if self._piece else window.data, self._judge.knows)
+            head = self._piece.head if self._piece else window.data
+            self._reader = TextReader(head, self._judge.knows, (), lambda: self._measured().is_one_table)
         self._windows.append(window)
+        self._unmeasured.append(window)
         while self._windows[0].offset + len(self._windows[0].data) < window.offset - FAR:
-            self._windows.popleft()
+            if self._windows.popleft() is self._unmeasured[0]:
+                self._unmeasured.popleft()
         self._context = cache(self._with_context)
 
     def _with_context(self) -> tuple[bytes, int]:
@@ -56,13 +63,26 @@ class Text:
         start, end = self._reader.bounds(data, at + shift)
         return start - shift, end - shift
 
+    @cached_property
+    def _extents(self) -> Extents:
+        return Extents(self._reader.heading)
+
+    def _measured(self) -> Extents:
+        """They catch up only when asked, since most windows have no hit and no family name."""
+        while self._unmeasured:
+            window = self._unmeasured.popleft()
+            self._extents.move_to(window.data, window.offset)
+        return self._extents
+
+    def extents(self, offsets: Array) -> Array:
+        return self._measured().of(offsets)
+
     def judged(self, hits: Sequence[Hit], counts: Callable[[Hit], bool]) -> Iterator[Judged]:
         """`counts` decides on the names that are put together here."""
         window, given = self._windows[-1], set(hits)
-        self._has_labels = self._has_labels or may_label_a_name(window.data)
-        suspects = (
-            self._names().suspects(window.data, self.bounds) if self._has_labels and self._names() else []
-        )
+        self._has_labels = self._has_labels or self._labels.may_be_in(window.data)
+        looks = self._has_labels and self._names()
+        suspects = self._names().suspects(window.data, self.extents, self.bounds) if looks else []
         if not any(
             window.low <= at < window.high for at in [*(h.start for h in hits), *(s[0] for s in suspects)]
         ):

@@ -7,14 +7,13 @@ from functools import cached_property
 
 from afterdelete.connectors.formats.records import outlines, stretches
 from afterdelete.connectors.formats.records.delimited import Heading, first_row, line_start
+from afterdelete.connectors.formats.records.extents import after_empty_rows, offsets_of
 from afterdelete.connectors.formats.records.marks import marked
 from afterdelete.connectors.formats.records.places import Field, Place, Placer, Record, parsed
 from afterdelete.connectors.formats.records.stretches import FAR, REACH, Stretch, line_end
 from afterdelete.connectors.formats.records.tree import Knows, Members, Node, key_and_values
 
 HEAD_BYTES = 1 << 13
-#: A row without any value, after which another table may begin.
-_EMPTY_ROW = re.compile(rb"\n[,;\t| ]*\r?\n")
 _MOST_TABLES_TRIED = 20
 #: Of a cell without a hit, which can only say whose the row is.
 _LONGEST_VALUE = 400
@@ -27,9 +26,15 @@ def _text(data: bytes) -> str:
 
 
 class TextReader:
-    """`head` is the start of the text. `path` is that of the field which holds it, if one does."""
+    """`head` is the start of the text. `path` is that of the field which holds it, if one does.
 
-    def __init__(self, head: bytes, knows: Knows, path: tuple[str, ...] = ()) -> None:
+    `is_one_table` spares the search for a second table, if the caller knows that there is none so far.
+    """
+
+    def __init__(
+        self, head: bytes, knows: Knows, path: tuple[str, ...] = (), is_one_table: Callable[[], bool] = bool
+    ) -> None:
+        self._is_one_table = is_one_table
         self._head, self._knows, self._path = head[:HEAD_BYTES], knows, path
         #: Of the data at hand: where rows follow an empty one, and the headings that were found there.
         self._data, self._after_empty_rows, self._headings = b"", list[int](), dict[int, Heading | None]()
@@ -91,11 +96,11 @@ class TextReader:
         return stretch, lambda text: parsed(text, self._knows), _text(stretch.lead)
 
     def _heading_at(self, data: bytes, at: int) -> Heading | None:
-        if not self.heading:
-            return None
+        if not self.heading or self._is_one_table():
+            return self.heading
         if self._data is not data:
             self._data, self._headings = data, {}
-            self._after_empty_rows = [found.end() for found in _EMPTY_ROW.finditer(data)]
+            self._after_empty_rows = after_empty_rows(data, offsets_of("\n", data))
         last = bisect_left(self._after_empty_rows, at + 1)
         for start in self._after_empty_rows[max(last - _MOST_TABLES_TRIED, 0) : last][::-1]:
             if start not in self._headings:

@@ -247,6 +247,19 @@ def test_names_of_other_shapes_in_a_text_and_in_a_row(name, record, status):
     assert (name_status(name, json.dumps(record)), name_status(name, row)) == (status, status)
 
 
+@pytest.mark.parametrize("writer", ["CSV under a title", "JSON lines"])
+@pytest.mark.parametrize(
+    ("given", "family"),
+    [("Odo", "Sample"), ("예시", "남궁"), ("Иван", "Примеровоздвиженский"), ("Odo", "O'Sample")],
+)
+def test_parts_far_apart_in_one_record_are_found_among_many_with_the_family_name(writer, given, family):
+    note = '한국어 "문장",\n\n' * 40
+    rows = [{"last_name": family, "note": note, "first_name": first} for first in ("Al", given, "Bo")]
+    name = f"{given} {family}".replace("'", "")
+    assert name_status(name, TEXT_WRITERS[writer](rows)) == "fail"
+    assert name_status(name, TEXT_WRITERS[writer]([rows[0], rows[1] | {"last_name": "Other"}])) == "none"
+
+
 @pytest.mark.parametrize(("second_post", "status"), [(90, {NAMED: "fail"}), (91, {})])
 @pytest.mark.parametrize("size", [1, 9])
 def test_rows_of_keys_and_values_are_one_record_if_they_have_one_owner(second_post, status, size):

@@ -1,0 +1,86 @@
+"""Says for many offsets at once how far their records can reach, where a record is a line or a CSV row."""
+
+import re
+
+import numpy as np
+
+from afterdelete.connectors.formats.records.delimited import Heading
+from afterdelete.connectors.formats.records.stretches import LONGEST_LINE
+from afterdelete.connectors.formats.records.tree import key_and_values
+
+#: A row without any value, after which another table may begin.
+_EMPTY_ROW = re.compile(rb"\n[,;\t| ]*\r?\n")
+_STARTS_AN_EMPTY_ROW = np.array([byte in b",;\t| \r\n" for byte in range(256)])
+
+
+def offsets_of(character: str, data: bytes) -> np.ndarray:
+    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord(character))
+
+
+def after_empty_rows(data: bytes, breaks: np.ndarray) -> list[int]:
+    """Those that follow one of these line breaks."""
+    likely = breaks[_STARTS_AN_EMPTY_ROW[np.frombuffer(data, np.uint8).take(breaks + 1, mode="clip")]]
+    ends: list[int] = []
+    for at in likely.tolist():
+        if not (ends and at < ends[-1]) and (row := _EMPTY_ROW.match(data, at)):
+            ends.append(row.end())
+    return ends
+
+
+class Extents:
+    """They hold `TextReader.bounds`, or are a line of JSON. Move them over a text's parts in order."""
+
+    def __init__(self, heading: Heading | None) -> None:
+        is_plain = heading and len(heading.separator.encode()) == 1 and not key_and_values(heading.titles)
+        #: Only for as long as the text is one table with a record in each row.
+        self._heading = heading if is_plain else None
+        self._end, self._may_be_quoted = 0, False
+
+    @property
+    def is_one_table(self) -> bool:
+        return self._heading is not None
+
+    def move_to(self, data: bytes, offset: int) -> None:
+        """A part may overlap the one before."""
+        seen, self._end = self._end - offset, offset + len(data)
+        self._data, self._breaks = data, offsets_of("\n", data)
+        if heading := self._heading:
+            self._row_ends = self._breaks[~self._may_be_in_quotes(self._breaks, heading.separator)]
+            starts = (start for start in after_empty_rows(data, self._breaks) if start > seen)
+            if not all(heading.open_quote(data, start) for start in starts):
+                self._heading = None
+
+    def _may_be_in_quotes(self, offsets: np.ndarray, separator: str) -> np.ndarray:
+        """As in `Heading.open_quote`, the last odd run of quotes before an offset decides."""
+        quotes = offsets_of('"', self._data)
+        firsts, lasts = quotes[np.diff(quotes, prepend=-2) > 1], quotes[np.diff(quotes, append=-2) != 1]
+        is_odd = (lasts - firsts) % 2 == 0
+        firsts, lasts = firsts[is_odd], lasts[is_odd]
+        if not len(firsts):
+            return np.full(len(offsets), self._may_be_quoted)
+        buffer, edges = np.frombuffer(b"\n" + self._data + b"\n", np.uint8), [*map(ord, separator + " \r\n")]
+        may_open, may_close = np.isin(buffer[firsts], edges), buffer[lasts[0] + 2] in edges
+        self._may_be_quoted = bool(may_open[-1])
+        may_be_quoted: np.ndarray = np.append(may_close, may_open)[np.searchsorted(firsts, offsets)]
+        return may_be_quoted
+
+    def of(self, offsets: np.ndarray) -> np.ndarray:
+        """A start and an end for each offset in the latest part. Failing that, the part's own."""
+        data, buffer = self._data, np.frombuffer(self._data, np.uint8)
+        extents = np.tile([0, len(data)], (len(offsets), 1))
+        if self._heading:
+            is_separator = np.append(buffer == ord(self._heading.separator), False)
+            is_row = np.logical_or.reduceat(is_separator, np.append(0, self._breaks))[
+                self._breaks.searchsorted(offsets)
+            ]
+            extents[is_row] = self._between(self._row_ends, offsets[is_row])
+        else:
+            starts, ends = (lines := self._between(self._breaks, offsets)).T
+            is_json = (buffer[starts] == ord("{")) & (buffer[ends - 1] == ord("}"))
+            is_json &= (starts > 0) & (ends < len(data)) & (ends - starts <= LONGEST_LINE)
+            extents[is_json] = lines[is_json]
+        return extents
+
+    def _between(self, breaks: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        edges, after = np.concatenate([[-1], breaks, [len(self._data)]]), np.searchsorted(breaks, offsets)
+        return np.column_stack([edges[after] + 1, edges[after + 1]])

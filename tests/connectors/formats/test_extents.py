@@ -1,0 +1,54 @@
+"""The quick extents of records never cut off what the record reader would take in."""
+
+import csv
+import io
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from afterdelete.connectors.formats.records.extents import Extents
+from afterdelete.connectors.formats.records.reader import TextReader
+
+CELLS = st.lists(st.sampled_from(["X", "a", " ", ",", ";", '"', "\n", "\r\n"]), max_size=5).map("".join)
+STRAYS = ['5" X,a,b\n', "\n", "X: a\n", "key,value\nfirst,X\n", '{"a": "X"}\n', '"X'] * 2
+
+
+def written(row, quoting=csv.QUOTE_MINIMAL):
+    csv.writer(out := io.StringIO(), quoting=quoting).writerow(row)
+    return out.getvalue()
+
+
+def measured(data, start=0):
+    """Each X from `start` on, with its extent and the reader's bounds."""
+    reader = TextReader(data, lambda title: title == "first")
+    extents, offsets = Extents(reader.heading), [at for at in range(start, len(data)) if data[at] == ord("X")]
+    extents.move_to(data[: start + 8], 0)
+    extents.move_to(data[start:], start)
+    found = extents.of(np.array(offsets, np.int64) - start) + start
+    return zip(map(tuple, found.tolist()), (reader.bounds(data, at) for at in offsets), strict=True)
+
+
+@given(
+    st.lists(
+        st.builds(
+            written, st.tuples(CELLS, CELLS, CELLS), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+        )
+        | st.sampled_from(STRAYS),
+        max_size=8,
+    ),
+    st.sampled_from(["first,note,last\n", "first,note,last\n", "key,value,id\n", '{"a": 1}\n']),
+    st.integers(0, 60),
+)
+def test_an_extent_holds_the_readers_bounds_wherever_a_part_starts(rows, titles, start):
+    data = (titles + "".join(rows)).encode()
+    start = min(start, len(data) - 1)
+    for (low, high), (first, last) in measured(data, start):
+        assert (low <= max(first, start) and high >= last) or data[low:high] == b'{"a": "X"}'
+
+
+def test_the_extent_of_a_row_or_of_a_line_of_json_is_no_more_than_that():
+    table = b'first,note,last\na,"b\n\nc",X\nX,"d, e",f\ng,h,i\n'
+    lines = b'{"a": 1}\n{"a": "X"}\n{"a": 2}\n'
+    found = [[data[slice(*extent)] for extent, _ in measured(data)] for data in (table, lines)]
+    assert found == [[b'a,"b\n\nc",X', b'X,"d, e",f'], [b'{"a": "X"}']]
