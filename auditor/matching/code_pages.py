@@ -115,15 +115,21 @@ def _start_of_passage(data: bytes, anchor: int, encoding: str) -> tuple[int, int
 def _anchors(value: str) -> Iterator[tuple[bytes, str]]:
     """Of code pages that write the value alike, one stands for all. Any text is read as Windows-1252."""
     letters, texts = "".join(c for c in value if c.isalpha() or is_mark(c)), _anchor_texts(value)
+    western = _encoded(letters, "cp1252")
     pages: dict[tuple[bytes, bytes | None], str] = {}
     for encoding in _SINGLE_BYTE:
         if own := _encoded(letters, encoding):
-            pages.setdefault((own, _encoded(letters.upper(), encoding)), encoding)
+            capitals = _encoded(letters.upper(), encoding)
+            if capitals or own != western:  # The Arabic page has French letters, but only small ones.
+                pages.setdefault((own, capitals), encoding)
     for encoding in (*_WIDE, *_EAST_ASIAN, *(page for page in pages.values() if page != "cp1252")):
         anchors = {anchor for text in texts if (anchor := _encoded(text, encoding)) != text.encode()}
         yield from ((anchor, encoding) for anchor in anchors if anchor)
     if (tonal := _with_tones_apart(letters)) != letters and _encoded(tonal, "cp1258"):
-        spellings = {_encoded(own, "cp1258") for text in texts for own in _vietnamese_spellings(text)}
+        cases = (letters, letters.upper(), letters.lower())
+        is_western = all(_encoded(_as_iconv(own), "cp1258") == _encoded(own, "cp1252") for own in cases)
+        ways = [_with_tones_apart] if is_western else [_with_tones_apart, _as_iconv]
+        spellings = {_encoded(way(text), "cp1258") for text in texts for way in ways}
         yield from ((anchor, "cp1258") for anchor in spellings if anchor)
 
 
@@ -142,12 +148,9 @@ def _with_tones_apart(text: str) -> str:
     return unicodedata.normalize("NFC", parts).replace("|", "")
 
 
-def _vietnamese_spellings(text: str) -> set[str]:
+def _as_iconv(text: str) -> str:
     """iconv keeps the few vowels whole for which the code page has a byte."""
-    return {
-        _with_tones_apart(text),
-        "".join(c if _encoded(c, "cp1258") else _with_tones_apart(c) for c in text),
-    }
+    return "".join(c if _encoded(c, "cp1258") else _with_tones_apart(c) for c in text)
 
 
 def _anchor_texts(value: str) -> set[str]:
