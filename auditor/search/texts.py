@@ -65,7 +65,7 @@ class Text:
 
     @cached_property
     def _extents(self) -> Extents:
-        return Extents(self._reader.heading)
+        return Extents(self._reader.heading, self._reader.is_document)
 
     def _measured(self) -> Extents:
         """They catch up only when asked, since most windows have no hit and no family name."""
@@ -77,12 +77,25 @@ class Text:
     def extents(self, offsets: Array) -> Array:
         return self._measured().of(offsets)
 
+    def _may_be_a_name(self, span: Span) -> bool:
+        """In a long line the reader parses hundreds of records for one, so that one is tried alone first."""
+        data = self._windows[-1].data
+        (low, high), (start, end) = self.extents(np.array(span[:1]))[0].tolist(), self.bounds(span[0])
+        if not (
+            low > 0 and span[1] < high < len(data) and high - low < end - start and data[low] == ord("{")
+        ):
+            return True
+        record = data[low:high]
+        (place,) = TextReader(record, self._judge.knows).places(record, [(span[0] - low, span[1] - low)])
+        return any(self._names().among(place.record.fields, place.field))
+
     def judged(self, hits: Sequence[Hit], counts: Callable[[Hit], bool]) -> Iterator[Judged]:
         """`counts` decides on the names that are put together here."""
         window, given = self._windows[-1], set(hits)
         self._has_labels = self._has_labels or self._labels.may_be_in(window.data)
         looks = self._has_labels and self._names()
         suspects = self._names().suspects(window.data, self.extents, self.bounds) if looks else []
+        suspects = [span for span in suspects if self._may_be_a_name(span)]
         if not any(
             window.low <= at < window.high for at in [*(h.start for h in hits), *(s[0] for s in suspects)]
         ):

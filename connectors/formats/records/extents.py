@@ -1,25 +1,22 @@
-"""Says for many offsets at once how far their records can reach, where a record is a line or a CSV row."""
+"""Says for many offsets at once how far their records can reach, where that can be told without a parser."""
 
 import re
 
 import numpy as np
 
+from afterdelete.connectors.formats.records import elements
 from afterdelete.connectors.formats.records.delimited import Heading
+from afterdelete.connectors.formats.records.elements import are_among, offsets_of
 from afterdelete.connectors.formats.records.stretches import LONGEST_LINE
 from afterdelete.connectors.formats.records.tree import key_and_values
 
 #: A row without any value, after which another table may begin.
 _EMPTY_ROW = re.compile(rb"\n[,;\t| ]*\r?\n")
-_STARTS_AN_EMPTY_ROW = np.array([byte in b",;\t| \r\n" for byte in range(256)])
-
-
-def offsets_of(character: str, data: bytes) -> np.ndarray:
-    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord(character))
 
 
 def after_empty_rows(data: bytes, breaks: np.ndarray) -> list[int]:
     """Those that follow one of these line breaks."""
-    likely = breaks[_STARTS_AN_EMPTY_ROW[np.frombuffer(data, np.uint8).take(breaks + 1, mode="clip")]]
+    likely = breaks[are_among(b",;\t| \r\n", np.frombuffer(data, np.uint8).take(breaks + 1, mode="clip"))]
     ends: list[int] = []
     for at in likely.tolist():
         if not (ends and at < ends[-1]) and (row := _EMPTY_ROW.match(data, at)):
@@ -28,9 +25,10 @@ def after_empty_rows(data: bytes, breaks: np.ndarray) -> list[int]:
 
 
 class Extents:
-    """They hold `TextReader.bounds`, or are a line of JSON. Move them over a text's parts in order."""
+    """Each holds a whole record. Move them over a text's parts in order."""
 
-    def __init__(self, heading: Heading | None) -> None:
+    def __init__(self, heading: Heading | None, is_document: bool) -> None:
+        self._is_document, self._has_elements = is_document, not heading
         is_plain = heading and len(heading.separator.encode()) == 1 and not key_and_values(heading.titles)
         #: Only for as long as the text is one table with a record in each row.
         self._heading = heading if is_plain else None
@@ -44,6 +42,7 @@ class Extents:
         """A part may overlap the one before."""
         seen, self._end = self._end - offset, offset + len(data)
         self._data, self._breaks = data, offsets_of("\n", data)
+        self._elements: np.ndarray | None = None
         if heading := self._heading:
             self._row_ends = self._breaks[~self._may_be_in_quotes(self._breaks, heading.separator)]
             starts = (start for start in after_empty_rows(data, self._breaks) if start > seen)
@@ -78,8 +77,21 @@ class Extents:
             starts, ends = (lines := self._between(self._breaks, offsets)).T
             is_json = (buffer[starts] == ord("{")) & (buffer[ends - 1] == ord("}"))
             is_json &= (starts > 0) & (ends < len(data)) & (ends - starts <= LONGEST_LINE)
+            if self._has_elements and not is_json.all():
+                self._narrow_to_elements(extents, offsets)
             extents[is_json] = lines[is_json]
         return extents
+
+    def _narrow_to_elements(self, extents: np.ndarray, offsets: np.ndarray) -> None:
+        if self._elements is None:
+            data = self._data
+            self._elements = (
+                elements.indented(data, self._breaks) if self._is_document else elements.in_json(data)
+            )
+        if len(self._elements):
+            spans = self._elements[np.searchsorted(self._elements[:, 0], offsets, "right") - 1]
+            is_inside = (spans[:, 0] <= offsets) & (offsets < spans[:, 1])
+            extents[is_inside] = spans[is_inside]
 
     def _between(self, breaks: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         edges, after = np.concatenate([[-1], breaks, [len(self._data)]]), np.searchsorted(breaks, offsets)

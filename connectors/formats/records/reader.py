@@ -7,7 +7,8 @@ from functools import cached_property
 
 from afterdelete.connectors.formats.records import outlines, stretches
 from afterdelete.connectors.formats.records.delimited import Heading, first_row, line_start
-from afterdelete.connectors.formats.records.extents import after_empty_rows, offsets_of
+from afterdelete.connectors.formats.records.elements import offsets_of
+from afterdelete.connectors.formats.records.extents import after_empty_rows
 from afterdelete.connectors.formats.records.marks import marked
 from afterdelete.connectors.formats.records.places import Field, Place, Placer, Record, parsed
 from afterdelete.connectors.formats.records.stretches import FAR, REACH, Stretch, line_end
@@ -44,7 +45,7 @@ class TextReader:
         return Heading.of(_text(self._head), self._knows)
 
     @cached_property
-    def _is_document(self) -> bool:
+    def is_document(self) -> bool:
         text = _text(self._head).lstrip("\ufeff")
         is_spread = re.match(r"\s*(?:<[?!\w]|[{\[]\s*\n|(?:\w+ Object|Array)\s*\n\()", text)
         return bool(is_spread) or outlines.is_yaml(text)
@@ -92,7 +93,7 @@ class TextReader:
                     return heading.named(first_row(text, heading.separator))
 
                 return Stretch(start, end), row, " ".join(heading.titles)
-        stretch = stretches.around(data, at, self._is_document, self._head)
+        stretch = stretches.around(data, at, self.is_document, self._head)
         return stretch, lambda text: parsed(text, self._knows), _text(stretch.lead)
 
     def _heading_at(self, data: bytes, at: int) -> Heading | None:

@@ -50,7 +50,7 @@ def around(data: bytes, at: int, is_document: bool, head: bytes) -> Stretch:
         first = max(data.rfind(b"BEGIN:", max(at - FAR, 0), at), 0)
         return Stretch(first, min(data.find(b"END:", at) % (len(data) + 1), at + REACH), b"BEGIN:VCARD\n")
     if (b"(" in line or b")" in line or line.rstrip().endswith(b",")) and (
-        own := _statement(data, at, start)
+        own := _statement(data, at, start, REACH if is_document and head.lstrip()[:1] in b"[{<" else FAR)
     ):
         return own
     if is_document and len(data) <= 2 * REACH:
@@ -79,10 +79,14 @@ def _indent(data: bytes, start: int) -> int:
 
 def _less_indented(data: bytes, start: int, indent: int, reach: int) -> int | None:
     """The start of the nearest line before this one that has less than that indentation."""
-    low = max(start - reach, 0)
-    backwards = (b"\n" * (not low) + data[low:start])[::-1]
-    found = re.search(rb"\S[ \t]{0,%d}\n" % (indent - 1), backwards)
-    return start - found.end() + 1 if found else None
+    line, size = re.compile(rb"\n[ \t]{0,%d}\S" % (indent - 1)), 1 << 9
+    while True:
+        low = max(start - min(size, reach), 0)
+        if found := [*line.finditer(b"\n" * (not low) + data[low:start])]:
+            return low + found[-1].start() + bool(low)
+        if not low or size >= reach:
+            return None
+        size *= 32
 
 
 def _block(data: bytes, at: int, line: int, is_document: bool, head: bytes) -> Stretch:
@@ -140,10 +144,10 @@ def _titles(data: bytes, stretch: Stretch, head: bytes) -> bytes:
     return b""
 
 
-def _statement(data: bytes, at: int, line: int) -> Stretch | None:
+def _statement(data: bytes, at: int, line: int, far: int = FAR) -> Stretch | None:
     """The rows of an INSERT around this offset, after the statement's first words."""
     low = max(
-        data.rfind(b";\n", max(at - FAR, 0), line) + 1, at - (FAR if data[line] in b"( \t" else REACH), 0
+        data.rfind(b";\n", max(at - far, 0), line) + 1, at - (far if data[line] in b"( \t" else REACH), 0
     )
     first = max(data.rfind(word, low, at) for word in (b"NSERT", b"nsert", b"EPLACE", b"eplace")) - 1
     if first < 0 or not statements.START.match(data, first):

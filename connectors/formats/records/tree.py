@@ -26,6 +26,8 @@ _VALUE = re.compile(r"(?:\w+_|[a-z]+(?=[A-Z]))?(?i:value|val|content|old|new)(?:
 ENTITY = re.compile(r"(?!u?meta_?id|option_?id|row_?id).+id|entity|object|owner|user", re.IGNORECASE)
 #: No title has these, while a line of YAML, JSON or a log may well have commas.
 _CODE = re.compile(r'["\\={}<]|: ')
+#: A key and its value come with a few more members at most.
+MOST_IN_A_PAIR = 5
 _ROWS = ("data", "rows", "values")
 
 
@@ -87,7 +89,9 @@ def _of_list(items: list[Node], knows: Knows) -> Node:
         for n, item in enumerate(items[:-1]):
             if is_heading(item, knows):
                 return [*items[: n + 1], *titled(item, items[n + 1 :])]
-    elif all(isinstance(item, Members) and len(item) <= 5 and _named_inside(item) for item in items):
+    elif all(
+        isinstance(item, Members) and len(item) <= MOST_IN_A_PAIR and _named_inside(item) for item in items
+    ):
         records: dict[str, dict[str, Members]] = defaultdict(lambda: defaultdict(Members))
         for item in items:
             record = records[unmarked(repr([value for name, value in item if ENTITY.fullmatch(name)]))]

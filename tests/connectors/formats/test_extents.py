@@ -2,13 +2,17 @@
 
 import csv
 import io
+import json
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from afterdelete.connectors.formats.records.extents import Extents
 from afterdelete.connectors.formats.records.reader import TextReader
+
+from support.writers import TEXT_WRITERS
 
 CELLS = st.lists(st.sampled_from(["X", "a", " ", ",", ";", '"', "\n", "\r\n"]), max_size=5).map("".join)
 STRAYS = ['5" X,a,b\n', "\n", "X: a\n", "key,value\nfirst,X\n", '{"a": "X"}\n', '"X'] * 2
@@ -22,7 +26,10 @@ def written(row, quoting=csv.QUOTE_MINIMAL):
 def measured(data, start=0):
     """Each X from `start` on, with its extent and the reader's bounds."""
     reader = TextReader(data, lambda title: title == "first")
-    extents, offsets = Extents(reader.heading), [at for at in range(start, len(data)) if data[at] == ord("X")]
+    extents, offsets = (
+        Extents(reader.heading, reader.is_document),
+        [at for at in range(start, len(data)) if data[at] == ord("X")],
+    )
     extents.move_to(data[: start + 8], 0)
     extents.move_to(data[start:], start)
     found = extents.of(np.array(offsets, np.int64) - start) + start
@@ -52,3 +59,41 @@ def test_the_extent_of_a_row_or_of_a_line_of_json_is_no_more_than_that():
     lines = b'{"a": 1}\n{"a": "X"}\n{"a": 2}\n'
     found = [[data[slice(*extent)] for extent, _ in measured(data)] for data in (table, lines)]
     assert found == [[b'a,"b\n\nc",X', b'X,"d, e",f'], [b'{"a": "X"}']]
+
+
+def extents_in(data, start, marks):
+    reader = TextReader(data, lambda _: False)
+    extents = Extents(reader.heading, reader.is_document)
+    extents.move_to(data[start:], start)
+    return [data[start:][low:high] for low, high in extents.of(np.array(marks) - start).tolist()]
+
+
+@pytest.mark.parametrize("writer", ["JSON", "JSON, indented", "XML, indented", "YAML"])
+def test_the_extent_in_a_long_list_is_one_element(writer):
+    rows = [{"a": f"first{n}_", "note": 'x"}, {"\\', "z": f"last{n}_"} for n in range(1500)]
+    data = TEXT_WRITERS[writer](rows).encode()
+    for start in range(0, 70, 7):
+        (extent,) = extents_in(data, start, [data.index(b"last900_")])
+        assert b"first900_" in extent
+        assert extent.count(b"last") == 1
+
+
+VALUES = st.recursive(
+    st.text('a"\\{}[],: ', max_size=6) | st.integers(),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("pq"), inner),
+    max_leaves=4,
+)
+
+
+@given(st.lists(VALUES, min_size=1, max_size=4), st.integers(0, 99))
+def test_no_value_makes_an_object_seem_to_end_early(values, start):
+    rows = [{"a": f"first{n}_", "b": values[n % len(values)], "z": f"last{n}_"} for n in range(40)]
+    data = json.dumps({"users": rows}).encode()
+    (extent,) = extents_in(data, start, [data.index(b"last20_")])
+    assert json.dumps(rows[20]).encode() in extent
+
+
+@pytest.mark.parametrize("members", [{"S": "X"}, {"key": "a", "value": "X"}])
+def test_objects_that_may_be_fields_of_one_record_are_not_told_apart(members):
+    data = json.dumps([members] * 40).encode()
+    assert extents_in(data, 0, [data.index(b"X", len(data) // 2)]) == [data]
