@@ -185,13 +185,20 @@ def _nearest(view: _View, families: Array, stretches: Array, partners: Sequence[
 
 
 def _may_end_a_value(data: bytes, starts: Array, ends: Array) -> Array:
-    """Not inside a longer word, an address or a sentence."""
+    """Not inside a longer word, an email address, a sentence, or a street as in `12 Quill Lane`."""
     buffer = padded(data)
-    after, after_next, before, before_last = (buffer[at] for at in (ends, ends + 1, starts - 1, starts - 2))
-    follows_a_word = (before == ord(" ")) & between(before_last | np.uint8(0x20), "a", "z")
-    goes_on = (after == ord(" ")) & between(after_next, "a", "z")
-    is_full_stop = (after == ord(".")) & (after_next != ord("\n"))
-    may_end: Array = ~(alphanumerics(after) | (after == ord("@")) | follows_a_word & (goes_on | is_full_stop))
+    second_before, before, after, second_after = (
+        buffer[at] for at in (starts - 2, starts - 1, ends, ends + 1)
+    )
+    space_before, space_after = before == ord(" "), after == ord(" ")
+    goes_on = space_after & between(second_after, "a", "z") | (after == ord(".")) & (
+        second_after != ord("\n")
+    )
+    in_a_sentence = between(second_before | np.uint8(0x20), "a", "z") & space_before & goes_on
+    in_a_street = (
+        between(second_before, "0", "9") & space_before & space_after & between(second_after, "A", "Z")
+    )
+    may_end: Array = ~(alphanumerics(after) | (after == ord("@")) | in_a_sentence | in_a_street)
     return may_end
 
 

@@ -77,13 +77,19 @@ class Text:
     def extents(self, offsets: Array) -> Array:
         return self._measured().of(offsets)
 
-    def _may_be_a_name(self, span: Span) -> bool:
-        """In a long line the reader parses hundreds of records for one, so that one is tried alone first."""
-        data = self._windows[-1].data
-        (low, high), (start, end) = self.extents(np.array(span[:1]))[0].tolist(), self.bounds(span[0])
-        if not (
-            low > 0 and span[1] < high < len(data) and high - low < end - start and data[low] == ord("{")
-        ):
+    def _suspects(self, data: bytes) -> list[Span]:
+        if not (self._has_labels and self._names()):
+            return []
+        spans = self._names().suspects(data, self.extents, self.bounds)
+        extents = self.extents(np.array(spans)[:, 0]).tolist() if spans else []
+        return [
+            span for span, own in zip(spans, extents, strict=True) if self._may_be_a_name(data, span, *own)
+        ]
+
+    def _may_be_a_name(self, data: bytes, span: Span, low: int, high: int) -> bool:
+        """In a long line the reader parses hundreds of objects for one, so that one is tried alone first."""
+        is_an_object = low > 0 and span[1] < high < len(data) and data[low] == ord("{")
+        if not is_an_object or len(range(*self.bounds(span[0]))) <= high - low:
             return True
         record = data[low:high]
         (place,) = TextReader(record, self._judge.knows).places(record, [(span[0] - low, span[1] - low)])
@@ -93,9 +99,7 @@ class Text:
         """`counts` decides on the names that are put together here."""
         window, given = self._windows[-1], set(hits)
         self._has_labels = self._has_labels or self._labels.may_be_in(window.data)
-        looks = self._has_labels and self._names()
-        suspects = self._names().suspects(window.data, self.extents, self.bounds) if looks else []
-        suspects = [span for span in suspects if self._may_be_a_name(span)]
+        suspects = self._suspects(window.data)
         if not any(
             window.low <= at < window.high for at in [*(h.start for h in hits), *(s[0] for s in suspects)]
         ):

@@ -33,14 +33,15 @@ def indented(data: bytes, breaks: np.ndarray) -> np.ndarray:
     if len(starts) <= _FEWEST:
         return _NONE
     level = np.partition(indents, _FEWEST)[_FEWEST]
-    outer = np.append(-REACH if len(data) > 3 * REACH else 0, starts[indents < level])
+    outer = np.append(0, starts[indents < level])
     starts, leads = starts[indents <= level], leads[indents <= level]
     lows, highs = starts[:-1], starts[1:]
     is_alone = (lows - outer[np.searchsorted(outer, lows, "right") - 1] > REACH) | (level == 0)
     # Lines without any indent are one record's fields, unless they open an element. PHP opens one late.
     is_alone &= are_among(b"-<{", leads[:-1]) & ~are_among(b"[{(", leads[1:]) & (highs - lows < REACH // 2)
-    ends = np.append(breaks, len(data))[np.searchsorted(breaks, highs)]
-    blocks: np.ndarray = np.column_stack([lows, ends])[is_alone]
+    line_ends = np.append(breaks, len(data))[np.searchsorted(breaks, starts)]
+    is_alone &= (line_ends[:-1] + 1 < highs) | (level == 0)  # One line may be a field of a very large record.
+    blocks: np.ndarray = np.column_stack([lows, line_ends[1:]])[is_alone]
     return blocks
 
 

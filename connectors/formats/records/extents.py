@@ -69,9 +69,8 @@ class Extents:
         extents = np.tile([0, len(data)], (len(offsets), 1))
         if self._heading:
             is_separator = np.append(buffer == ord(self._heading.separator), False)
-            is_row = np.logical_or.reduceat(is_separator, np.append(0, self._breaks))[
-                self._breaks.searchsorted(offsets)
-            ]
+            has_separator = np.logical_or.reduceat(is_separator, np.append(0, self._breaks))
+            is_row = has_separator[self._breaks.searchsorted(offsets)]
             extents[is_row] = self._between(self._row_ends, offsets[is_row])
         else:
             starts, ends = (lines := self._between(self._breaks, offsets)).T

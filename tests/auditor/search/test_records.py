@@ -260,6 +260,22 @@ def test_parts_far_apart_in_one_record_are_found_among_many_with_the_family_name
     assert name_status(name, TEXT_WRITERS[writer]([rows[0], rows[1] | {"last_name": "Other"}])) == "none"
 
 
+@pytest.mark.parametrize("writer", ["JSON", "JSON, indented", "XML, indented", "YAML", "CSV"])
+@pytest.mark.slow
+def test_a_name_in_parts_is_found_far_into_a_long_list(writer):
+    rows = [{"last_name": "Other", "street": f"{n} Lane", "first_name": "Odo"} for n in range(900)]
+    rows[500] = {"last_name": "Sample", "street": "Old Odo Mill", "first_name": "Al"}
+    assert name_status("Odo Sample", TEXT_WRITERS[writer](rows)) == "none"
+    rows[700] |= {"last_name": "Sample"}
+    assert name_status("Odo Sample", TEXT_WRITERS[writer](rows)) == "fail"
+
+
+def test_a_name_in_parts_is_found_far_into_one_large_record():
+    fields = [f"  <f{n}>text</f{n}>" for n in range(4000)]
+    fields[2000], fields[2005] = "  <last_name>Sample</last_name>", "  <first_name>Odo</first_name>"
+    assert name_status("Odo Sample", "\n".join(["<user>", *fields, "</user>"])) == "fail"
+
+
 @pytest.mark.parametrize(("second_post", "status"), [(90, {NAMED: "fail"}), (91, {})])
 @pytest.mark.parametrize("size", [1, 9])
 def test_rows_of_keys_and_values_are_one_record_if_they_have_one_owner(second_post, status, size):

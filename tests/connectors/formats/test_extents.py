@@ -69,6 +69,7 @@ def extents_in(data, start, marks):
 
 
 @pytest.mark.parametrize("writer", ["JSON", "JSON, indented", "XML, indented", "YAML"])
+@pytest.mark.slow
 def test_the_extent_in_a_long_list_is_one_element(writer):
     rows = [{"a": f"first{n}_", "note": 'x"}, {"\\', "z": f"last{n}_"} for n in range(1500)]
     data = TEXT_WRITERS[writer](rows).encode()
