@@ -263,8 +263,8 @@ def test_parts_far_apart_in_one_record_are_found_among_many_with_the_family_name
 @pytest.mark.parametrize("writer", ["JSON", "JSON, indented", "XML, indented", "YAML", "CSV"])
 @pytest.mark.slow
 def test_a_name_in_parts_is_found_far_into_a_long_list(writer):
-    rows = [{"last_name": "Other", "street": f"{n} Lane", "first_name": "Odo"} for n in range(900)]
-    rows[500] = {"last_name": "Sample", "street": "Old Odo Mill", "first_name": "Al"}
+    rows = [{"last_name": "Other", "street": f"{n} Lane", "first_name": "Odo", "n": n} for n in range(900)]
+    rows[500] |= {"last_name": "Sample", "street": "Old Odo Mill", "first_name": "Al"}
     assert name_status("Odo Sample", TEXT_WRITERS[writer](rows)) == "none"
     rows[700] |= {"last_name": "Sample"}
     assert name_status("Odo Sample", TEXT_WRITERS[writer](rows)) == "fail"
