@@ -69,7 +69,7 @@ def forms_of(identifier: Identifier, phone_region: str | None) -> set[Form]:
         return set(_email_forms(form))
     if identifier.kind is Kind.NAME:
         return {
-            replace(ordered, core=core)
+            ordered if core == ordered.core else replace(ordered, core=core)
             for ordered in _name_orders(without_titles(form.core))
             for core in (ordered.core, with_umlauts_spelled(ordered.core))
         }

@@ -7,7 +7,6 @@ import base64
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 from typing import Any
 
 from afterdelete.auditor.matching.boundaries import PHONE_WORDS
@@ -73,6 +72,7 @@ class Masker:
         self._numbers = {encode(i.value) for i in matcher.identifiers if i.is_number}
         self._names: dict[str, str] = {}
         self._advice: dict[Advice, Advice] = {}
+        self._name_parts = NameParts(matcher.identifiers)
 
     def name(self, text: str) -> str:
         """For what a store calls its tables, files and columns."""
@@ -145,10 +145,6 @@ class Masker:
             identifier = candidate.sought.identifier
             if weak or not identifier.weak:
                 yield candidate.start, candidate.end, identifier.kind.reported
-
-    @cached_property
-    def _name_parts(self) -> NameParts:
-        return NameParts(self.matcher.identifiers)
 
     def _parts(self, data: bytes, is_sentence: bool = False) -> Iterator[Span]:
         """They come last, so that a whole identifier in the same place keeps its own placeholder."""

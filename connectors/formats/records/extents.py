@@ -76,7 +76,7 @@ class Extents:
             starts, ends = (lines := self._between(self._breaks, offsets)).T
             is_json = (buffer[starts] == ord("{")) & (buffer[ends - 1] == ord("}"))
             is_json &= (starts > 0) & (ends < len(data)) & (ends - starts <= LONGEST_LINE)
-            if self._has_elements and not is_json.all():
+            if self._has_elements and not is_json.any():
                 self._narrow_to_elements(extents, offsets)
             extents[is_json] = lines[is_json]
         return extents
