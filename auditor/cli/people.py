@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.cli import options as o
 from afterdelete.auditor.config.file import Config
-from afterdelete.auditor.register.file import Register
-from afterdelete.auditor.register.scans import RegisterScan
 from afterdelete.auditor.requests.request import Request
 from afterdelete.auditor.requests.subjects import Subjects, load_subjects
-from afterdelete.auditor.snapshots.file import index_of
-from afterdelete.auditor.snapshots.index import SnapshotIndex
+
+if TYPE_CHECKING:
+    from afterdelete.auditor.register.scans import RegisterScan
+    from afterdelete.auditor.snapshots.index import SnapshotIndex
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,16 @@ class People:
             raise InputError("--snapshot does not go with --register, which keeps snapshots of its own.")
         return cls(requests or person, snapshot, flags["state"], skip_pending)
 
-    def loaded(self, config: Config) -> tuple[Subjects, SnapshotIndex | None, RegisterScan | None]:
+    def loaded(self, config: Config) -> "tuple[Subjects, SnapshotIndex | None, RegisterScan | None]":
         if self.requests is None:
+            from afterdelete.auditor.register.file import Register
+            from afterdelete.auditor.register.scans import RegisterScan
+
             registered = RegisterScan(Register.at(self.state, o.complain), config, self.skip_pending)
             return registered.subjects(), registered.index(), registered
         subjects = load_subjects(self.requests, config.layout)
-        return subjects, index_of(self.snapshot, subjects) if self.snapshot else None, None
+        if self.snapshot is None:
+            return subjects, None, None
+        from afterdelete.auditor.snapshots.file import index_of
+
+        return subjects, index_of(self.snapshot, subjects), None

@@ -61,14 +61,17 @@ def scan(
 ) -> int:
     """Search the stores for deleted people, and write a verdict per layer."""
     context.with_resource(head_start(min(workers or 2, 2)))
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Else NumPy starts a busy thread for each core.
     from afterdelete.auditor.audit import Audit
     from afterdelete.auditor.cli.people import People
     from afterdelete.auditor.cli.progress import progress
     from afterdelete.auditor.engine.cache import CacheFile
     from afterdelete.auditor.engine.runner import Engine
     from afterdelete.auditor.evidence.baseline import Baseline
-    from afterdelete.auditor.register import webhook as webhooks
     from afterdelete.auditor.snapshots.evidence import search_with
+
+    if register:
+        from afterdelete.auditor.register import webhook as webhooks
 
     people = People.of(context.params, skip_pending)
     webhook = (webhook or os.environ.get("AFTERDELETE_WEBHOOK", "")).strip()
