@@ -230,6 +230,8 @@ class Limit:
     location: Location | None = None
     #: Those that can still be recovered. They are added up, and get a sentence of their own.
     deleted_vectors: int = 0
+    #: Those that were read for their text only. They are added up too.
+    pictures: int = 0
 
 
 Batch = Table | Stream | Name

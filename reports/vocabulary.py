@@ -64,6 +64,7 @@ MATCHES = {
     "mail_header_encoding": "encoded as a mail header",
     "bytes_as_numbers": "as a list of byte values",
     "index_tokens": "as consecutive words in a full-text index",
+    "in_a_picture": "in the text of a picture",
     "by_link": "through the links that the snapshot followed",
     "by_key": "a key from one of the person's records",
     "by_fingerprint": "by its fingerprint in the snapshot",
@@ -93,6 +94,7 @@ DOUBTS = {
     "file_in_another_folder": "The file has the name of one of the person's, but may be another.",
     "field_not_declared": "Only a field's name ties it to the person. Declare that field in `id_fields` or "
     "`[[links]]`, or rule it out in `not_id_fields`.",
+    "may_be_misread": "The picture was not read with certainty. Look at it, to see if this is the person.",
     "keys_contradict": "One key ties it to the person, and another to someone else.",
     "few_values_left": "The row was changed, and what it still holds from before may not tell who it was.",
     "linked_by_an_earlier_config": "The snapshot may have reached it through a line that is no longer in"

@@ -18,6 +18,7 @@ os.environ.update(
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     AWS_EC2_METADATA_DISABLED="true",
     ANONYMIZED_TELEMETRY="False",
+    ORT_DISABLE_TELEMETRY="1",
 )
 
 import boto3  # noqa: E402

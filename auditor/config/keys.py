@@ -72,6 +72,7 @@ class StoreKeys(ConfigTable):
     backup_of: Text | None = None
     beyond_use: bool = False
     skip_older_backups: bool = False
+    read_pictures: bool = True
     decrypt: Text | None = Field(None, repr=False)
     decrypt_paths: Texts = ("*",)
     #: Tables and paths whose content is nobody's, such as manuals that an agent quotes.

@@ -158,6 +158,7 @@ def _settings(store: Store, config: Config) -> str:
             "not_id_fields",
             "id_paths",
             "backup_of",
+            "read_pictures",
             "decrypt",
             "decrypt_paths",
             "common",

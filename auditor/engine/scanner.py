@@ -28,7 +28,7 @@ from afterdelete.connectors.formats import limits, pg_dump
 from afterdelete.connectors.formats.containers import Part, parts_of_piece, parts_of_stream
 from afterdelete.connectors.formats.decrypt_command import decrypted
 from afterdelete.connectors.formats.frames import Cell, Frame
-from afterdelete.connectors.formats.parts import ended
+from afterdelete.connectors.formats.parts import Pictures, ended
 from afterdelete.connectors.scope import Scope, matches
 
 #: Called with each amount of stored bytes, and with 0 after each piece of work.
@@ -49,6 +49,7 @@ class Scanner(ABC):
 
     def __post_init__(self) -> None:
         self.tally = Tally()
+        self.pictures = Pictures(self.store.keys.read_pictures)
 
     def take(self, item: Batch | Gap | Limit) -> None:
         if isinstance(item, Gap):
@@ -95,7 +96,7 @@ class Scanner(ABC):
         self.tally.read[self.masker.location(place)].add(amount)
 
     def frame(self, depth: Depth, stored: int = 0) -> Frame:
-        return Frame(limits.Budget(lambda: self.pulse(0), stored), depth=depth)
+        return Frame(limits.Budget(lambda: self.pulse(0), stored), depth=depth, pictures=self.pictures)
 
     def parts_of(self, stream: Stream, cell: Cell | None = None, head_only: bool = False) -> Iterator[Part]:
         """Counts, decrypts and unwraps it."""

@@ -97,6 +97,7 @@ class Tally:
     read: dict[str, Amount] = field(default_factory=lambda: defaultdict(Amount))
     recovered_bytes: int = 0
     deleted_vectors: int = 0
+    pictures: int = 0
     limits: set[str] = field(default_factory=set)
     tables_with_gaps: set[str] = field(default_factory=set)
     files_with_gaps: int = 0

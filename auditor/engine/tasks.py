@@ -33,7 +33,12 @@ class Job:
     def scratch_of(self, store: str) -> Path:
         return self.scratch / str(list(self.stores).index(store))
 
+    @property
+    def picture_memo(self) -> Path:
+        return self.scratch / "pictures"
+
     def make_folders(self) -> None:
+        self.picture_memo.mkdir()
         for name in self.stores:
             self.scratch_of(name).mkdir()
 
@@ -132,7 +137,9 @@ class Performer:
 
     def _new_scanner(self) -> Scanner:
         job = self._job
-        return job.brief.scanner(job.stores[self._task.store], job.masker, self._pulse, job.reveal)
+        scanner = job.brief.scanner(job.stores[self._task.store], job.masker, self._pulse, job.reveal)
+        scanner.pictures = scanner.pictures._replace(memo=job.picture_memo)
+        return scanner
 
     def _plan(self, connector: Connector[Any], store: Store) -> None:
         scope = self._job.brief.scope_for(store)

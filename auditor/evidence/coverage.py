@@ -39,6 +39,7 @@ def store_result(
             units=run.units_read,
             units_planned=run.units_planned,
             recovered_bytes=run.tally.recovered_bytes,
+            pictures=run.tally.pictures,
         ),
         coverage=_coverage(run),
         places=[

@@ -37,6 +37,7 @@ class How(StrEnum):
     FINGERPRINT = "by_fingerprint"
     MEANING = "by_meaning"
     LEARNED = "learned"
+    PICTURE = "in_a_picture"
 
 
 class Doubt(StrEnum):
@@ -58,6 +59,7 @@ class Doubt(StrEnum):
     CONTRADICTION = "keys_contradict"
     FEW_VALUES = "few_values_left"
     OLD_CONFIG = "linked_by_an_earlier_config"
+    MISREAD = "may_be_misread"
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ class Spot:
     key: Any = None
     line: int | None = None
     shows_line: bool = False
+    is_in_picture: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Recorder:
             matches, fails = matched.findings[key], outcome is Outcome.FAIL
             # What was learned is not "as given".
             matches.hows.update([match.how] if identifier.step is None or match.how is not How.EXACT else ())
+            matches.hows.update([How.PICTURE] * spot.is_in_picture)
             if identifier.step is not None:
                 matches.hows.add(How.LEARNED)
                 matches.steps.add(identifier.step)

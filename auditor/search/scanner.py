@@ -23,6 +23,7 @@ from afterdelete.auditor.matching.row_search import RowSearch
 from afterdelete.auditor.matching.spelling import Doubt, How
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.search.id_places import IdPlaces
+from afterdelete.auditor.search.misreadings import Misreadings, PictureText
 from afterdelete.auditor.search.recorder import Recorder, Reported, Spot
 from afterdelete.auditor.search.records import LINE_REACH, Judged, RecordJudge, names_of
 from afterdelete.auditor.search.results import FindingKey, Matched, Matches, Presumption
@@ -66,6 +67,7 @@ class SearchBrief(Brief):
     probing: bool = False
     _places: dict[str, IdPlaces] = field(default_factory=dict, init=False)
     _split_names: SplitNames | None = field(default=None, init=False)
+    _misreadings: Misreadings | None = field(default=None, init=False)
 
     result_parts: ClassVar[Sequence[type]] = (Matched, FindingKey, Matches, Touch, Kind, How, Doubt)
 
@@ -105,6 +107,11 @@ class SearchBrief(Brief):
             self._split_names = SplitNames(matcher)
         return self._split_names
 
+    def misreadings(self) -> Misreadings:
+        if self._misreadings is None:
+            self._misreadings = Misreadings(self.identifiers, self.phone_region)
+        return self._misreadings
+
     def sought(self) -> Sequence[str]:
         own = defaultdict(list)
         for identifier in self.identifiers:
@@ -135,6 +142,7 @@ class IdentifierScanner(Scanner):
             about = f"{self.masker.location(limit.location)}: " if limit.location else ""
             self.tally.limits.add(about + self.masker.label(limit.text))
         self.tally.deleted_vectors += limit.deleted_vectors
+        self.tally.pictures += limit.pictures
 
     def take_name(self, name: Name) -> None:
         self._parts(name.location, iter([(Label(name.location, name.texts), self.frame(name.depth))]))
@@ -303,14 +311,19 @@ class IdentifierScanner(Scanner):
             if window != last:  # A bomb is the same megabyte over and over.
                 last, blobs = window, []
                 hits, keys = self._search(window.data, location, frame, blobs, window)
+            picture = None if plain.unsure is None else PictureText.of(window, plain.unsure)
+            if picture:
+                hits = self._with_misreadings(hits, picture, location, frame)
             text.move_to(window)
             each = text.judged(hits, partial(self._counts, location=location, frame=frame))
             found = [self.reconsidered(judged, location, frame, None) for judged in each]
+            found = list(map(picture.reconsidered, found)) if picture else found
             for judged in found:
                 place = location.inside(column) if (column := text.shown_column(judged)) else location
                 # A blob is one record, however many lines it has.
                 line = None if frame.cell else judged.record
                 spot = Spot(place, frame, frame.aliases, line=line, shows_line=plain.has_lines)
+                spot = replace(spot, is_in_picture=True) if picture else spot
                 self.recorder.record(self.tally.of(Matched), [judged], spot, reported)
             self.after_window(plain, window, frame, keys, found, text)
             for blob in sorted(blobs):
@@ -319,6 +332,14 @@ class IdentifierScanner(Scanner):
                     self._blob(location.inside(blob.encoding), whole.data, frame)
                     opened = window.offset + whole.end if whole is not blob else opened
             self.pulse(0)
+
+    def _with_misreadings(
+        self, hits: list[Hit], picture: PictureText, location: Location, frame: Frame
+    ) -> list[Hit]:
+        more = (
+            hit for hit in self.brief.misreadings().hits(picture, hits) if self._counts(hit, location, frame)
+        )
+        return sorted([*hits, *more], key=lambda hit: (hit.start, hit.end))
 
     def _completed(self, blob: Blob, window: Window) -> Blob:
         """A container in base64 or hex may go on past the window."""

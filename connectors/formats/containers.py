@@ -53,8 +53,8 @@ def parts_of_stream(
             pass
         return
     source = Source(frame.budget.counted(frame.level, chunks))
-    opening, signature = Opening(location, source, frame.budget, frame.level, frame.aliases), None
-    is_broken = False
+    opening = Opening(location, source, frame.budget, frame.level, frame.aliases, frame.pictures)
+    signature, is_broken = None, False
     try:
         head = source.peek(HEAD_BYTES)
         signature = recognise(head)

@@ -8,7 +8,7 @@ from typing import Any
 
 from afterdelete.connectors.batches import Depth, Location, Table
 from afterdelete.connectors.formats import limits
-from afterdelete.connectors.formats.parts import Reader
+from afterdelete.connectors.formats.parts import Pictures, Reader
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,7 @@ class Frame:
     is_scrap: bool = False
     #: Nothing in it is `opaque`: it was recovered from dead space, is a program, or is a gap already.
     is_excused: bool = False
+    pictures: Pictures = field(default_factory=Pictures)
 
     @property
     def aliases(self) -> list[str]:

@@ -17,6 +17,10 @@ SPOOL_BYTES = 200 * 10**9
 VALUE_BYTES = 128 * 10**6
 #: Of base64 or hex inside other text, if it holds a container, and of compression without a header.
 EMBEDDED_BYTES = 16 * 10**6
+#: Of one page of a picture, and the pages or frames of one picture.
+PICTURE_PIXELS, PICTURE_PAGES = 120 * 10**6, 1000
+#: Of all pictures in one file: so many, and so many more for each stored byte.
+PIXELS, PIXELS_PER_BYTE = 10**9, 2000
 
 _MEMBER_COUNTS_AS = 1024
 #: In members: opening a file that needs a temporary copy takes about as long as these.
@@ -34,12 +38,24 @@ def too_large(what: str, size: int) -> Unreadable:
     return Unreadable(Reason.LIMIT, f"It has a {what} past the limit of {size / 1e6:,.0f} MB.")
 
 
+def too_many_pixels() -> Unreadable:
+    return Unreadable(
+        Reason.LIMIT, f"It has a picture past the limit of {PICTURE_PIXELS / 1e6:g} megapixels."
+    )
+
+
+def check_pixels(width: int, height: int) -> None:
+    if width * height > PICTURE_PIXELS:
+        raise too_many_pixels()
+
+
 @dataclass
 class Budget:
     pulse: Callable[[], None] = lambda: None
     stored: int = 0
     members: int = 0
     spooled: int = 0
+    pixels: int = 0
     #: By level, since a tar's bytes come by again as its members'.
     _produced: Counter[int] = field(default_factory=Counter)
     #: Members and temporary copies, by level.
@@ -64,6 +80,12 @@ class Budget:
             raise Spent(f"It has more members than the limit of {MEMBERS:,}.")
         self.produce(level, _MEMBER_COUNTS_AS)
         self._open(level, 1)
+
+    def add_pixels(self, count: int) -> None:
+        self.pulse()
+        self.pixels += count
+        if self.pixels > PIXELS + self.stored * PIXELS_PER_BYTE:
+            raise Unreadable(Reason.LIMIT, "Its pictures have more pixels than the limit for its size.")
 
     def add_copy(self, level: int) -> None:
         """It counts with its own members, a level further in."""

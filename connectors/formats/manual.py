@@ -17,9 +17,8 @@ def _names(formats: Iterable[ClearFormat]) -> str:
 def tables() -> str:
     lines = ["| Format | What is read |", "|---|---|"]
     for signature in (signature for signature in SIGNATURES if signature.reader):
-        lines.append(
-            f"| {signature.name}{' (extra `formats`)' * bool(signature.library)} | {signature.scope} |"
-        )
+        extra = signature.extra and f" (extra `{signature.extra}`)"
+        lines.append(f"| {signature.name}{extra} | {signature.scope} |")
     codecs = "; ".join(headerless.CODECS)
     programs = _names(each for each in CLEAR_FORMATS if each.code_size)
     others = _names(each for each in CLEAR_FORMATS if not each.code_size)
@@ -52,9 +51,13 @@ def tables() -> str:
         f"| Members of archives inside archives | {limits.INNER_MEMBERS:,}, and one more for every "
         f"{limits.BYTES_PER_INNER_MEMBER} stored bytes. Each counts once per archive around its own. |",
         f"| Temporary copies | {limits.SPOOL_BYTES / 1e9:g} GB, or the room in `TMPDIR` |",
-        f"| One mail, pickled value, Avro block, or row of a dump or columnar file | "
+        f"| One mail, picture, pickled value, Avro block, or row of a dump or columnar file | "
         f"{limits.VALUE_BYTES / 1e6:g} MB |",
         f"| base64 or hex that holds a container, inside other text | {limits.EMBEDDED_BYTES / 1e6:g} MB |",
+        f"| One picture | {limits.PICTURE_PAGES:,} pages or frames, of {limits.PICTURE_PIXELS / 1e6:g} "
+        "megapixels each |",
+        f"| All its pictures | {limits.PIXELS / 1e6:,.0f} megapixels, and {limits.PIXELS_PER_BYTE:,} pixels "
+        "more for each stored byte |",
         f"| Compression without a header | {limits.EMBEDDED_BYTES / 1e6:g} MB unpacked, or it stays closed |",
     ]
     return "\n".join(lines) + "\n"

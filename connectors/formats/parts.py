@@ -5,9 +5,9 @@ import mmap
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from afterdelete.connectors.batches import (
     CHUNK_BYTES,
@@ -41,6 +41,8 @@ class Plain:
     is_understood: bool = False
     #: Nothing in them is `opaque`, not even in base64: they are a program, or a gap already.
     is_excused: bool = False
+    #: Only for the text of a picture: the spans that may be misread, in order.
+    unsure: Sequence[tuple[int, int]] | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,12 @@ class Member:
 Found = Plain | Table | Label | Gap | Limit | Stream | Member
 
 
+class Pictures(NamedTuple):
+    are_read: bool = True
+    #: The folder in which a run's workers note what they have read from each.
+    memo: Path | None = None
+
+
 @dataclass(frozen=True)
 class Opening:
     location: Location
@@ -72,6 +80,7 @@ class Opening:
     level: int
     #: What the config may call a table that is this whole file.
     aliases: Sequence[str] = ()
+    pictures: Pictures = field(default_factory=Pictures)
 
     @contextmanager
     def spooled(self) -> Iterator[Path]:

@@ -74,6 +74,8 @@ def _document(
     import pypdfium2
     from pypdfium2 import raw
 
+    from afterdelete.connectors.formats import pdf_pictures
+
     def is_new(content: bytes) -> bool:
         was_seen = hash(content) in seen
         seen.add(hash(content))
@@ -83,12 +85,10 @@ def _document(
         for number in range(len(document)):
             with closing(document[number]) as page:
                 text, place = text_of(page), location.inside(f"page {number + 1}")
-                kinds = {item.type for item in page.get_objects()}
-            if is_new(content := text.encode("utf-8", "replace")):
-                yield Plain(place, [content], depth, is_understood=True)
-            if raw.FPDF_PAGEOBJ_IMAGE in kinds or (kinds and not text.strip()):
-                yield Gap(place, Reason.IMAGE, "The page has an image, or drawings and no text.")
-            elif len(_UNMAPPED.findall(text)) > max(len(text) / 10, 3):
+                if is_new(content := text.encode("utf-8", "replace")):
+                    yield Plain(place, [content], depth, is_understood=True)
+                yield from pdf_pictures.read(opening, page, bool(text.strip()), place, depth, is_new)
+            if len(_UNMAPPED.findall(text)) > max(len(text) / 10, 3):
                 yield Gap(place, Reason.UNSUPPORTED, "The page's font does not say which letters it draws.")
         for attachment in map(document.get_attachment, range(document.count_attachments())):
             if is_new(content := bytes(attachment.get_data())):

@@ -10,7 +10,14 @@ from afterdelete.connectors.formats import control_bytes, entropy, headerless, l
 from afterdelete.connectors.formats.clear_formats import recognise_clear
 from afterdelete.connectors.formats.engines import engine_by_mark, engine_of
 from afterdelete.connectors.formats.parts import Found, Opening, Plain, as_gap, pieces_of
-from afterdelete.connectors.formats.signatures import HEAD_BYTES, Signature, has_inner_archive, recognise_end
+from afterdelete.connectors.formats.pictures.reader import obstacle
+from afterdelete.connectors.formats.signatures import (
+    HEAD_BYTES,
+    PICTURE_READER,
+    Signature,
+    has_inner_archive,
+    recognise_end,
+)
 from afterdelete.connectors.formats.source import Source
 
 _HAS_ARCHIVE = "It has compressed data in its middle, which was not opened."
@@ -75,6 +82,8 @@ def probe(opening: Opening, signature: Signature | None) -> Iterator[Gap]:
             yield error.at(opening.location)
     elif not signature.reader:
         yield signature.gap(opening.location)
+    elif signature.reader == PICTURE_READER and (problem := obstacle(opening)):
+        yield problem.at(opening.location)
     elif signature.library and not find_spec(signature.library):
         yield as_gap(ImportError(), opening.location, signature.name)
 

@@ -26,6 +26,10 @@ class Signature:
     is_text: bool = False
 
     @property
+    def extra(self) -> str:
+        return "images" if self.reader == PICTURE_READER else "formats" if self.library else ""
+
+    @property
     def is_compression(self) -> bool:
         return self.reader.startswith("compression.")
 
@@ -66,6 +70,16 @@ _SQL = (
     rb"|BEGIN TRANSACTION;|SET \w+ = |"
     rb"CREATE TABLE |DROP TABLE |INSERT INTO |COPY [^\n]*? FROM stdin;)"
 )
+PICTURE_READER = "pictures.reader.read"
+_PICTURES = {
+    "PNG": rb"\x89PNG\r\n\x1a\n",
+    "JPEG": rb"\xff\xd8\xff[\xdb\xe0-\xef\xfe]",
+    "GIF": rb"GIF8[79]a.{0,8}[\0-\x08]",
+    "TIFF": rb"II\*\0|MM\0\*",
+    "BMP": rb"BM.{4}\0{4}..\0\0[\x0c\x28\x6c\x7c]\0",
+    "WebP": rb"RIFF.{4}WEBP",
+    "HEIC or AVIF": rb"\0\0\0.ftyp(?:hei[cxms]|mif1|avi[fs])",
+}
 _BY_START = [
     Signature("gzip", rb"\x1f\x8b\x08", "compression.read_gzip", f"{_FRAMES}, and the original name"),
     Signature("bzip2", rb"BZh[1-9](?:1AY&SY|\x17rE8P)", "compression.read_bzip2", _FRAMES),
@@ -146,18 +160,11 @@ _BY_START = [
             "audio or video": rb"ID3[\x02-\x04]\0|OggS\0|fLaC\0|RIFF.{4}(?:WAVE|AVI )|\x1a\x45\xdf\xa3",
         },
     ),
-    *_closed(
-        Reason.IMAGE,
-        {
-            "PNG": rb"\x89PNG\r\n\x1a\n",
-            "JPEG": rb"\xff\xd8\xff[\xdb\xe0-\xef\xfe]",
-            "GIF": rb"GIF8[79]a.{0,8}[\0-\x08]",
-            "TIFF": rb"II\*\0|MM\0\*",
-            "BMP": rb"BM.{4}\0{4}..\0\0[\x0c\x28\x6c\x7c]\0",
-            "WebP": rb"RIFF.{4}WEBP",
-            "HEIC, AVIF or MP4": rb"\0\0\0.ftyp",
-        },
+    *(
+        Signature(name, pattern, PICTURE_READER, "[The text](pictures.md) of every page, and the metadata")
+        for name, pattern in _PICTURES.items()
     ),
+    Signature("MP4 or QuickTime video", rb"\0\0\0.ftyp", reason=Reason.IMAGE),
     *_closed(
         Reason.ENCRYPTED,
         {

@@ -11,6 +11,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 from afterdelete.memory import Forgotten, Intent, Policy, forgetting
 
 from support.memory import by_words, forget, in_files, opened, recalled, said, scanned, states, tell
+from support.pictures import picture, saved
 
 JOB = "我换工作了，新公司是数据动力"
 LONG = "On the ninth of May my neighbour and I carried a green piano up to the attic of the old mill"
@@ -52,17 +53,18 @@ def test_remnants_are_those_from_before_the_forgetting(memory, ann, wait):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("accepted", [(), ["image"]])
-def test_an_image_is_a_gap_unless_the_policy_accepts_it(folder, root, accepted):
-    picture = base64.b64encode((root / "docs/report.png").read_bytes()).decode()
+@pytest.mark.parametrize(
+    ("is_whole", "accepted", "passed"), [(True, (), True), (False, (), False), (False, ["image"], True)]
+)
+def test_a_picture_is_read_and_a_broken_one_is_a_gap_unless_accepted(folder, is_whole, accepted, passed):
+    data = saved(picture("Opening hours", "Monday to Friday"))
+    block = {"type": "image", "base64": base64.b64encode(data if is_whole else data[:900]).decode()}
     with opened(folder, policy=Policy(accepted_gaps=accepted)) as memory:
         for name in ("bob", "ann"):
             user = memory.user(name)
-            user.history("c").add(
-                HumanMessage([{"type": "image", "base64": picture, "mime_type": "image/png"}])
-            )
+            user.history("c").add(HumanMessage([block | {"mime_type": "image/png"}]))
         receipt = user.forget(user.plan(conversation="c"), compact=True)
-    assert (receipt.passed, "gap: image in records" in str(receipt)) == (bool(accepted), True)
+    assert (receipt.passed, "gap: image in records" in str(receipt)) == (passed, not is_whole)
 
 
 def test_a_receipt_fails_if_a_record_was_not_erased(ann, monkeypatch):

@@ -10,9 +10,7 @@ import pptx
 import pypdfium2
 import pytest
 from odf import opendocument, table, text
-from PIL import Image
 from reportlab.lib.pdfencrypt import StandardEncryption
-from reportlab.lib.utils import ImageReader
 
 from support.containers import pdf_of, written, zipped
 from support.inspecting import in_file
@@ -132,12 +130,8 @@ def test_a_pdfs_metadata_links_notes_and_forms_are_read(add, encrypt):
     assert in_file(data) == ({"f › notes and metadata"}, set())
 
 
-def test_a_scanned_page_and_a_password_are_gaps():
-    scan = pdf_of(lambda canvas: canvas.drawImage(ImageReader(Image.new("L", (99, 99))), 0, 0))
-    assert (in_file(scan), in_file(pdf_of(encrypt="invented"))) == (
-        (set(), {"image"}),
-        (set(), {"encrypted"}),
-    )
+def test_a_pdf_with_a_password_is_a_gap():
+    assert in_file(pdf_of(encrypt="invented")) == (set(), {"encrypted"})
 
 
 def test_a_page_that_a_later_edit_replaced_is_found_as_history():

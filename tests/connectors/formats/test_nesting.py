@@ -14,6 +14,7 @@ from afterdelete.connectors.formats.signatures import SIGNATURES, recognise
 from support.containers import CONTAINERS, ENCODINGS, ESCAPES, tarred, zipped
 from support.inspecting import as_file, in_cell, in_file, tally_of
 from support.people import CHINESE_NAME, EMAIL, NAME, PHONE, filler
+from support.pictures import FORMATS
 
 TEXT = "\n".join(filler(400)).encode()
 PLANTED = TEXT[:3000] + f"\n{EMAIL}\n".encode() + TEXT
@@ -22,7 +23,7 @@ NOTHING = (set(), set())
 
 
 def test_every_format_has_a_sample_and_the_manual_is_generated_from_them(root):
-    tested_elsewhere = {"pg_dump archive", "base64 or hex"}
+    tested_elsewhere = {"pg_dump archive", "base64 or hex", *FORMATS}
     assert {
         signature.name for signature in SIGNATURES if signature.reader
     } == CONTAINERS.keys() | tested_elsewhere
