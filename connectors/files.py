@@ -41,4 +41,4 @@ class Files(Connector[FilesOptions]):
             yield from file_units("", [ListedFile.at(str(path), path.name)], self.context)
 
     def read(self, unit: Unit) -> Iterator[Batch | Gap]:
-        return read_files(unit.detail)
+        return read_files(unit.detail, bool(unit.identities))

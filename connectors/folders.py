@@ -20,6 +20,7 @@ from afterdelete.connectors.batches import (
     in_batches,
     unreadable,
 )
+from afterdelete.connectors.formats import pg_dump
 from afterdelete.connectors.interface import Context, Planned, Unit
 from afterdelete.connectors.listed_file import ListedFile
 
@@ -82,10 +83,15 @@ def file_units(prefix: str, files: Iterable[ListedFile], context: Context) -> It
         else:
             whole += [] if stretch else [(file, file.size)]
     for batch, size in in_batches(whole, most=256):
-        yield Unit(_location(batch[0].name if len(batch) == 1 else prefix), batch, size)
+        identities = [file.identity for file in batch] if context.is_cached else ()
+        yield Unit(
+            _location(batch[0].name if len(batch) == 1 else prefix), batch, size, identities=identities
+        )
 
 
-def read_files(files: Iterable[ListedFile] | pieces.FilePart) -> Iterator[Batch | Gap]:
+def read_files(
+    files: Iterable[ListedFile] | pieces.FilePart, is_cached: bool = False
+) -> Iterator[Batch | Gap]:
     if isinstance(files, pieces.FilePart):
         file = files.file
         location = Location(file.name, is_path=True, lifetime=_lifetime(_modified(file.path)))
@@ -95,7 +101,10 @@ def read_files(files: Iterable[ListedFile] | pieces.FilePart) -> Iterator[Batch 
     for file in files:
         location = Location(file.name, is_path=True, lifetime=_lifetime(modified := _modified(file.path)))
         yield Name(location, _extended_attributes(file.path), modified=modified)
-        yield Stream(location, _explained(_content(file)), beside=partial(_beside, file.path))
+        # What a dump's data file means depends on the file beside it.
+        is_settled = is_cached and not pg_dump.DATA_FILE.fullmatch(file.name) and file.is_as_listed()
+        identity, beside = file.identity if is_settled else "", partial(_beside, file.path)
+        yield Stream(location, _explained(_content(file)), beside=beside, identity=identity)
 
 
 def _beside(path: str, name: str) -> Iterator[bytes]:

@@ -70,6 +70,8 @@ class Context:
     may_split: bool = False
     #: No auxiliary unit will be read, so the listing need not prepare any.
     rows_only: bool = False
+    #: The run has a cache, so streams with an identity may stay unread.
+    is_cached: bool = False
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ _END_BYTES = 1024
 _IN_USE_SECONDS = 7 * 86_400
 #: A write within the same tick of the file system's clock leaves the file's time as it was.
 _CLOCK_TICK_SECONDS = 2
+#: Where times have fractions of a second.
+_FINE_TICK_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,25 @@ class ListedFile:
             except PermissionError:  # It recurs on reading, after the name was searched.
                 pass
         return cls(path, name, status.st_size, status.st_ino, status.st_ctime_ns, ends)
+
+    @property
+    def identity(self) -> str:
+        """For the cache. Every write sets the time of change, and no program can set that back."""
+        return repr((self.name, self.inode, self.size, self.changed_ns))
+
+    def is_as_listed(self) -> bool:
+        """And has been for so long that the next write will show."""
+        try:
+            status = os.stat(self.path)
+        except OSError:
+            return False
+        tick = _FINE_TICK_SECONDS if status.st_ctime_ns % 10**9 else _CLOCK_TICK_SECONDS
+        is_same = (status.st_ino, status.st_size, status.st_ctime_ns) == (
+            self.inode,
+            self.size,
+            self.changed_ns,
+        )
+        return is_same and stat.S_ISREG(status.st_mode) and time.time() - status.st_ctime > tick
 
     def chunks(self, start: int = 0, size: int | None = None) -> Iterator[bytes]:
         """What is there now. Then it raises, if some of what was listed may have gone elsewhere unread."""

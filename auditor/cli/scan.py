@@ -57,7 +57,8 @@ def scan(
     max_time: o.MaxTime = None,
     workers: o.Workers = None,
     cache: Annotated[
-        Path | None, option(HOW, "Remember here which S3 versions were read, and read only new ones.", "FILE")
+        Path | None,
+        option(HOW, "Remember here which files and S3 versions were read, and read only new ones.", "FILE"),
     ] = None,
     scheduler: Annotated[
         str | None, option(HOW, "Read on the workers of this Dask scheduler.", "ADDRESS")

@@ -7,7 +7,7 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from afterdelete.auditor.base.scratch import scratch_folder
@@ -18,6 +18,7 @@ from afterdelete.auditor.engine.store_run import Attempt, StoreRun
 from afterdelete.auditor.engine.tasks import Failure, Job, Task, Update
 from afterdelete.auditor.engine.workers import DIED, HUNG, Inbox, Worker, patience_for
 from afterdelete.auditor.matching.masker import Masker
+from afterdelete.connectors.formats.pictures.memo import carried_over
 from afterdelete.reports.model import GapReason
 
 if TYPE_CHECKING:
@@ -40,20 +41,24 @@ class Engine:
     #: The address of a Dask scheduler.
     scheduler: str | None = None
     on_progress: OnProgress = lambda runs: None
+    #: From one reading to the next, so that a snapshot's passes read each picture once.
+    picture_memo: dict[str, bytes] = field(default_factory=dict, repr=False, compare=False)
 
     def run(
         self, config: Config, brief: Brief, masker: Masker, reveal: bool, stop: Callable[[], GapReason | None]
     ) -> list[StoreRun]:
         with scratch_folder() as scratch, ExitStack() as stack:
-            job = Job({store.name: store for store in config.stores}, brief, masker, scratch, reveal)
+            sought = brief.sought() if self.cache and not reveal else ()
+            job = Job({own.name: own for own in config.stores}, brief, masker, scratch, reveal, bool(sought))
             cache = cluster = None
-            if self.cache and not reveal and (sought := brief.sought()):
+            if self.cache and sought:
                 cache = stack.enter_context(self.cache.opened(config, job, sought))
             if self.scheduler is not None:
                 from afterdelete.auditor.engine.cluster.client import connected
 
                 cluster = stack.enter_context(connected(self.scheduler, job))
             crew = _Crew(job, self.workers or _default_workers(), cache, cluster)
+            stack.enter_context(carried_over(self.picture_memo, job.picture_memo))
             return _until_read(job, crew, stop, self.on_progress)
 
 

@@ -29,6 +29,7 @@ class Job:
     masker: Masker
     scratch: Path
     reveal: bool = False
+    is_cached: bool = False
 
     def scratch_of(self, store: str) -> Path:
         return self.scratch / str(list(self.stores).index(store))
@@ -131,6 +132,7 @@ class Performer:
                     brief.probing or brief.rows_only or store.keys.decrypt or store.options.max_mb_per_second
                 ),
                 rows_only=brief.rows_only,
+                is_cached=self._job.is_cached,
             )
             self._connectors[store.name] = store.connector(store.options, context)
         return self._connectors[store.name]

@@ -136,6 +136,21 @@ class Vector(_Hidden):
     projections: list[float]
 
 
+class KnownFile(_Hidden):
+    """One that its path shows to be the subject's."""
+
+    model_config = ConfigDict(frozen=True)
+
+    digest: bytes
+    size: int
+    #: The digest of the learned value or the key in its path. Empty for an identifier of the request.
+    via: bytes
+    #: Where other people's files of its sort lie: their paths' start, and the number of their folders.
+    store: str
+    folder: str
+    depth: int
+
+
 class Facts(_Hidden):
     """Only with `keep_facts`. Unlike the rest, these embeddings can be turned back into rough text."""
 
@@ -163,6 +178,7 @@ class RequestSnapshot(_Hidden):
     passages: list[Passages] = []
     vectors: list[Vector] = []
     learned: list[LearnedValue] = []
+    files: list[KnownFile] = []
     facts: Facts | None = None
     #: By table, the columns that refer to people, and those that refer to other tables that were followed.
     people_columns: dict[str, list[str]] = {}

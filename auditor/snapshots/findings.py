@@ -14,12 +14,14 @@ from afterdelete.connectors import Depth
 _HOWS = {
     Tie.ROW: How.LINK,
     Tie.KEY: How.KEY,
+    Tie.FILE: How.FINGERPRINT,
     Tie.PASSAGE: How.FINGERPRINT,
     Tie.VECTOR: How.FINGERPRINT,
     Tie.PARAPHRASE: How.MEANING,
 }
 #: With these doubts about a row, its key has not gone to anyone else.
 _STILL_THEIRS = (None, Doubt.CONTRADICTION, Doubt.OLD_CONFIG)
+_NAMES_OF_A_STOCK_FILE = 10
 #: The step that leads to the record, and the doubt about it if there is one.
 _Ruling = tuple[int | None, Doubt | None]
 
@@ -67,11 +69,22 @@ def _reported(sighting: Sighting, rulings: list[tuple[Clue, _Ruling]]) -> list[t
     )
 
 
+def _stock_files(runs: Sequence[StoreRun]) -> set[Item]:
+    """Those with so many names among other people's files that they are a default avatar or a form."""
+    names = defaultdict(set)
+    for sighting in (own for run in runs for own in run.tally.of(Traces).sightings):
+        for clue in sighting.clues if sighting.owner is Owner.OTHER else ():
+            if clue.key.kind is Tie.FILE and clue.key.depth is Depth.LIVE:
+                names[clue.items[0]].add(clue.key.location.rpartition(" › ")[2])
+    return {item for item, own in names.items() if len(own) >= _NAMES_OF_A_STOCK_FILE}
+
+
 class _Judge:
     def __init__(self, runs: Sequence[StoreRun], index: SnapshotIndex) -> None:
         self._snapshots, self._keys = index.snapshots, index.linked_keys
         self._shared = {item for run in runs for item in run.tally.of(Traces).shared}
         self._contested = {item for run in runs for item in run.tally.of(Traces).contested}
+        self._shared |= _stock_files(runs)
         self._stores = {run.store.name for run in runs}
         self._holders: dict[tuple[int, int, str], list[Sighting]] = defaultdict(list)
         for sighting in (s for run in runs for s in run.tally.of(Traces).sightings if s.is_current):
@@ -92,6 +105,8 @@ class _Judge:
             return Doubt.SIMILAR
         if item.tie is Tie.KEY and sighting.owner is Owner.OTHER:
             return Doubt.OTHER_OWNER
+        if item.tie is Tie.FILE and item in self._contested:
+            return Doubt.NOT_THEIRS
         if item.tie is Tie.KEY and (item in self._contested or self._keys[item].is_doubtful):
             return Doubt.NOT_THEIRS
         return None if item.step is None else self._snapshots[item.request].steps[item.step].doubt

@@ -9,11 +9,18 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from afterdelete.auditor.matching.characters import encode
-from afterdelete.auditor.matching.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.identifiers import Identifier, Kind, Origin
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.sieve import Sieve
 from afterdelete.auditor.search.field_roles import FieldRole, is_people_table, plain, role_of
-from afterdelete.auditor.snapshots.contents import Columns, KnownRow, LinkedKey, RequestSnapshot, Vector
+from afterdelete.auditor.snapshots.contents import (
+    Columns,
+    KnownFile,
+    KnownRow,
+    LinkedKey,
+    RequestSnapshot,
+    Vector,
+)
 from afterdelete.auditor.snapshots.digests import DIGEST_BYTES, Digester
 from afterdelete.auditor.snapshots.fields import Fields
 from afterdelete.auditor.snapshots.kept_values import Recognition, recognised
@@ -234,6 +241,27 @@ class SnapshotIndex:
             for group in own.passages:
                 for at in range(0, len(group.digests), DIGEST_BYTES):
                     yield Item(request, Tie.PASSAGE, group.digests[at : at + DIGEST_BYTES], group.step)
+
+    @cached_property
+    def files(self) -> dict[bytes, dict[Item, list[KnownFile]]]:
+        """By digest. A file is the subject's only as long as what led to it is."""
+        files: dict[bytes, dict[Item, list[KnownFile]]] = {}
+        for request, own in self.snapshots.items():
+            learned = (value for value in own.learned if own.origin_of(value) is Origin.LEARNED)
+            steps: dict[bytes, int | None] = {
+                b"": None,
+                **{self.digester.learned(key.value): key.step for key in own.keys if not key.is_doubtful},
+                **{self.digester.learned(value.value): value.sources[0].step for value in learned},
+            }
+            for file in (file for file in own.files if file.via in steps):
+                items = files.setdefault(file.digest, {})
+                new = Item(request, Tie.FILE, file.digest, steps[file.via])
+                items.setdefault(next((i for i in items if i.request == request), new), []).append(file)
+        return files
+
+    @cached_property
+    def largest_file(self) -> int:
+        return max((file.size for own in self.snapshots.values() for file in own.files), default=0)
 
     @cached_property
     def vectors(self) -> VectorFinder[Item]:

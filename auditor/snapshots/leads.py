@@ -76,7 +76,7 @@ class Leads:
             owner = self.index.circles[request].owner_of(claims, is_linked)
             if owner is not Owner.OTHER and request in identified:
                 owner = Owner.SUBJECT
-            is_nobodys = self._is_common(place) or (owner is Owner.NOBODY and self.is_nobodys(request, place))
+            is_nobodys = self.is_common(place) or (owner is Owner.NOBODY and self.is_nobodys(request, place))
             owners.add(owner := Owner.OTHER if is_nobodys else owner)
             sighting = Sighting(request, owner, [], request in identified, place.is_current, copy=place.copy)
             if uses:
@@ -100,7 +100,7 @@ class Leads:
                     frozenset(name for name, _ in whole.filled() if is_id_field(name)),
                     place.is_current,
                     place.is_recovered,
-                    self._is_common(place),
+                    self.is_common(place),
                     place.database,
                     place.location.lifetime.made,
                 )
@@ -118,18 +118,18 @@ class Leads:
 
     def is_nobodys(self, request: int, place: NamedTable) -> bool:
         """The config calls it common, or the subject's rows refer to it, as to a table of products."""
-        return self._is_common(place) or place.table in self.index.snapshots[request].common_tables
+        return self.is_common(place) or place.table in self.index.snapshots[request].common_tables
 
     def unclaimed(
         self, records: Iterable[tuple[int, Fields]], place: NamedTable
     ) -> Iterator[tuple[int, Fields]]:
         """Those that name no owner, or one of the subjects."""
-        for position, own in () if self._is_common(place) else records:
+        for position, own in () if self.is_common(place) else records:
             owners = self.claims(own, place).owners
             if not owners or not owners.keys().isdisjoint(self.index.selves):
                 yield position, own
 
-    def _is_common(self, place: NamedTable) -> bool:
+    def is_common(self, place: NamedTable) -> bool:
         return any(
             matches(pattern, name) for pattern in self.common for name in (place.location.place, *place.names)
         )

@@ -197,9 +197,13 @@ def take(
     snapshots = last.snapshots(
         empty, printer, chain(shared, *(run.tally.of(Traces).shared for run in readout.runs))
     )
+    files = defaultdict(list)
+    for request, file in (own for run in readout.runs for own in run.tally.of(Traces).files):
+        files[request].append(file)
     for n, snapshot in snapshots.items():
         snapshot.unread = unread
         snapshot.learned = _accepted(snapshot)
+        snapshot.files = files[n]
         snapshot.before = {run.store.name: records[n, run.store.name] for run in readout.runs}
         if (settings := audit.config.paraphrases) and (settings.keep_facts or not is_stored):
             add_facts(snapshot, last.walks[n].reach, settings)

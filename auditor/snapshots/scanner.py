@@ -25,12 +25,13 @@ from afterdelete.auditor.snapshots.index import FRAMEWORK, SnapshotIndex, Use
 from afterdelete.auditor.snapshots.leads import Lead, Leads
 from afterdelete.auditor.snapshots.learning.holders import Holders, needs_its_record
 from afterdelete.auditor.snapshots.named_tables import NamedTable
+from afterdelete.auditor.snapshots.own_files import OwnFiles
 from afterdelete.auditor.snapshots.ownership import Owner
 from afterdelete.auditor.snapshots.passages import WordRuns
 from afterdelete.auditor.snapshots.person_keys import PersonKeys
 from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces
 from afterdelete.auditor.snapshots.vector_records import VectorRecords
-from afterdelete.connectors import Location, Stream, Table, frameworks
+from afterdelete.connectors import Depth, Location, Stream, Table, frameworks
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats.frames import Frame
 from afterdelete.connectors.formats.parts import Plain
@@ -81,6 +82,11 @@ class Tracer(IdentifierScanner):
         self.leads = Leads(self.index, self.recorder, self.places, self.store.keys.common)
         self._holders, self._person_keys = Holders(self.leads), PersonKeys(self.index, self.places)
         self._vector_records = VectorRecords(self.index, self.store.name, self.masker)
+        self._own_files = OwnFiles(self.leads, self.store.name, lambda: self.tally.of(Traces))
+
+    def frame(self, depth: Depth, stored: int = 0) -> Frame:
+        frame = super().frame(depth, stored)
+        return replace(frame, watch=self._own_files.watched) if self._own_files else frame
 
     @property
     def longest(self) -> int:

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 from afterdelete.auditor.engine.tally import Result, Revision, add_fields
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.search.results import FindingKey, Matches
+from afterdelete.auditor.snapshots.contents import KnownFile
 from afterdelete.auditor.snapshots.fields import Fields
 from afterdelete.auditor.snapshots.ownership import Owner
 
@@ -18,6 +19,7 @@ class Tie(StrEnum):
 
     ROW = "linked_row"
     KEY = "linked_key"
+    FILE = "file"
     PASSAGE = "passage"
     VECTOR = "vector"
     PARAPHRASE = "paraphrase"
@@ -112,7 +114,7 @@ class Traces(Result):
     sightings: list[Sighting] = field(default_factory=list)
     #: Those that stand in someone else's record.
     shared: set[Item] = field(default_factory=set)
-    #: Keys that another owner's record has as its own too.
+    #: Keys that another owner's record has as its own too, and files that may be another's too.
     contested: set[Item] = field(default_factory=set)
     #: By request, the records with one of its identifiers.
     identified: Counter[int] = field(default_factory=Counter)
@@ -129,6 +131,8 @@ class Traces(Result):
     holders: set[tuple[int, tuple[Kind, bytes], Holder]] = field(default_factory=set, repr=False)
     #: Those with a file of bare vectors.
     vector_folders: set[str] = field(default_factory=set, repr=False)
+    #: Each after its request.
+    files: set[tuple[int, KnownFile]] = field(default_factory=set, repr=False)
     #: Masked sentences on what could not be followed.
     problems: set[str] = field(default_factory=set)
 

@@ -52,6 +52,7 @@ def parts_of_stream(
         for _ in frame.budget.counted(frame.level, chunks):  # Whatever is around it goes on after it.
             pass
         return
+    chunks = frame.watch(location, chunks, frame) if frame.watch else chunks
     source = Source(frame.budget.counted(frame.level, chunks))
     opening = Opening(location, source, frame.budget, frame.level, frame.aliases, frame.pictures)
     signature, is_broken = None, False

@@ -1,6 +1,6 @@
 """What something that was unwrapped inherits from all that was around it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import PurePosixPath
@@ -41,6 +41,8 @@ class Frame:
     is_scrap: bool = False
     #: Nothing in it is `opaque`: it was recovered from dead space, is a program, or is a gap already.
     is_excused: bool = False
+    #: The bytes of every stream pass through it, before they are opened.
+    watch: Callable[[Location, Iterable[bytes], "Frame"], Iterable[bytes]] | None = None
     pictures: Pictures = field(default_factory=Pictures)
 
     @property

@@ -5,8 +5,8 @@ An entry is named and encrypted by two halves of its picture's digest. Without t
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,3 +38,14 @@ def remembered(
     with suppress(OSError):  # A full disk only costs time.
         file.write_bytes(cipher.encrypt(json.dumps(transcript).encode(), None))
     return transcript
+
+
+@contextmanager
+def carried_over(entries: dict[str, bytes], folder: Path) -> Iterator[None]:
+    """Fills a reading's folder from the entries of earlier ones, and adds its own to those."""
+    with suppress(OSError):
+        for name, entry in entries.items():
+            (folder / name).write_bytes(entry)
+    yield
+    with suppress(OSError):
+        entries.update({file.name: file.read_bytes() for file in folder.iterdir()})

@@ -12,9 +12,11 @@ import pytest
 
 from afterdelete.auditor import InputError, Request, scan, snapshot
 from afterdelete.auditor.engine import cache
+from afterdelete.connectors.listed_file import ListedFile
 
 from support.containers import CONTAINERS
 from support.people import COMMAND, EMAIL, ID, SUBJECT, audit, day, found, leaked, write_config
+from support.pictures import picture, saved
 from support.proxy import proxy_to
 from support.servers import wait_until
 from support.snapshots import KEY, SECRET
@@ -166,3 +168,35 @@ def test_a_new_request_does_not_make_it_read_the_backups_from_before_its_erasure
         set(),
         [("R2", "not_read", "expiring")],
     )
+
+
+@pytest.mark.slow
+def test_a_local_file_is_read_again_only_after_a_write_even_if_its_size_and_date_are_kept(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("AFTERDELETE_KEY", KEY)
+    store = files_store(tmp_path, {"scan": saved(picture(EMAIL)), "note": "x" * len(EMAIL)})
+    time.sleep(0.2)
+
+    def run(**keys):
+        report = audit(store | keys, cache=tmp_path / "cache", workers=1)
+        carried = report.stores[0].carried
+        return found(report), carried and carried.files, report.stores[0].read.pictures
+
+    assert [run(), run()] == [({"scan"}, None, 1), ({"scan"}, 2, 1)]
+    status = (note := tmp_path / "files/note").stat()
+    note.write_text(EMAIL)
+    os.utime(note, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert run() == ({"scan", "note"}, 1, 1)
+    assert run(read_pictures=False) == ({"note"}, None, 0)
+
+
+def test_a_file_that_was_written_just_now_or_since_it_was_listed_is_not_cached(tmp_path, monkeypatch):
+    (file := tmp_path / "note").write_text("first")
+    listed, written_at = ListedFile.at(str(file), "note"), file.stat().st_ctime
+    monkeypatch.setattr(time, "time", lambda: written_at + 0.01)
+    assert not listed.is_as_listed()
+    monkeypatch.setattr(time, "time", lambda: written_at + 60)
+    assert listed.is_as_listed()
+    file.write_text("second")
+    assert not listed.is_as_listed()

@@ -19,7 +19,7 @@ from afterdelete.connectors.formats import limits
 from afterdelete.connectors.formats.containers import parts_of_stream
 from afterdelete.connectors.formats.frames import Frame
 from afterdelete.connectors.formats.parts import Pictures
-from afterdelete.connectors.formats.pictures import metadata, reader, recognition, transcription
+from afterdelete.connectors.formats.pictures import memo, metadata, reader, recognition, transcription
 from afterdelete.connectors.formats.pictures.detection import Box
 
 from support.containers import in_mail, in_sqlite, pdf_of, tarred, written, zipped
@@ -277,3 +277,11 @@ def test_reading_opens_no_connection_and_writes_no_file(tmp_path):
     command = [sys.executable, "-c", _ALONE]
     done = subprocess.run(command, input=saved(picture(EMAIL)), capture_output=True, env=places, cwd=tmp_path)
     assert (done.stdout.decode(), list(tmp_path.iterdir())) == (f"b'{EMAIL}\\n' False\n", [])
+
+
+def test_the_memo_of_one_reading_serves_the_next(tmp_path):
+    entries, read = {}, [memo.Transcript("text", [[0, 1]], False)]
+    for folder in (tmp_path / "first", tmp_path / "second"):
+        folder.mkdir()
+        with memo.carried_over(entries, folder):
+            assert memo.remembered(folder, [b"pixels"], read.pop) == ("text", [[0, 1]], False)
