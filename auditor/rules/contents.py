@@ -10,7 +10,7 @@ from afterdelete.auditor.rules import forbidden_records, text_records
 from afterdelete.auditor.rules.kinds import Forbidden
 from afterdelete.auditor.rules.notebook import Notebook
 from afterdelete.auditor.rules.readings import Reading
-from afterdelete.connectors import Depth, Gap, Location, Reason, Table
+from afterdelete.connectors import Depth, Gap, Limit, Location, Reason, Table
 from afterdelete.connectors.formats.containers import Part
 from afterdelete.connectors.formats.frames import Frame
 from afterdelete.connectors.formats.parts import Plain
@@ -69,6 +69,8 @@ class BatchContents:
         )
         if isinstance(part, Gap):
             self._gap(part, readings, frame)
+        if isinstance(part, Limit):
+            self.book.tally().pictures += part.pictures
         if not isinstance(part, Table | Plain) or (isinstance(part, Table) and part.salvage):
             return
         own = frame.cell.aliases if frame.cell else part.aliases if isinstance(part, Table) else ()

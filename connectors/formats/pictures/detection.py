@@ -130,7 +130,9 @@ def _traces(likelihoods: Floats, lines: Sequence[Box], scale: float) -> Iterator
         cv2.fillConvexPoly(marks, (box.corners * scale + _MARGIN).astype(np.int32), 0)
     around = np.zeros_like(marks)
     for left, top, width, height in _rectangles(marks):
-        if min(width, height) <= _SMALL_PRINT and max(width, height) >= 1.5 * min(width, height) + 3:
+        is_thin = min(width, height) <= min(_SMALL_PRINT, (max(width, height) - 3) / 1.5)
+        near = likelihoods[max(top - 16, 0) : top + height + 16, max(left - 16, 0) : left + width + 16]
+        if is_thin and np.percentile(near, 70) < 0.3:  # Else it is the fringe of a larger thing.
             x, y = _TRACE_REACH if width > height else _TRACE_REACH[::-1]
             around[max(top - y, 0) : top + height + y, max(left - x, 0) : left + width + x] = 1
     for left, top, width, height in _rectangles(around):

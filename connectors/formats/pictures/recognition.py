@@ -1,8 +1,10 @@
 """Reads the letters in one box, and says which of them are unsure and whether ink was left over."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -16,7 +18,7 @@ _HEIGHT, _STEP = 48, 8
 _LONGEST = 400
 _SURE = 0.9
 #: A letter with this likelihood, where none was read, may have been lost.
-_FAINT = 0.15
+_FAINT, _FAINT_SPACE = 0.15, 0.05
 #: In steps: how far a letter's ink lies from where the network names it.
 _REACH, _REACH_OF_WIDE = 2, 3
 #: In steps: about two letters.
@@ -65,6 +67,7 @@ def line_in(pixels: Pixels, box: Box) -> Line:
     lost = {*_faint_steps(likelihoods, named), *np.flatnonzero(unread).tolist()} - named.keys()
     letters = {step: Letter(text, share >= _SURE) for step, (text, share) in named.items()}
     letters |= dict.fromkeys(lost, Letter("", False))
+    letters |= dict.fromkeys(_lost_spaces(likelihoods, named, ink), Letter(" ", False))
     shares = [share for text, share in named.values() if text.isalnum()]
     confidence = sum(shares) / max(len(shares), 1)
     ordered = [letters[step] for step in sorted(letters)]
@@ -139,10 +142,21 @@ def _faint_steps(likelihoods: Floats, named: dict[int, tuple[str, float]]) -> li
     return faint
 
 
+def _lost_spaces(likelihoods: Floats, named: dict[int, tuple[str, float]], ink: np.ndarray) -> Iterator[int]:
+    """Where two letters stand well apart. A label would otherwise run into the address after it."""
+    for left, right in pairwise(named):
+        between = slice(left + 1, right)
+        are_letters = (pair := named[left][0] + named[right][0]).isalnum() and pair < "\u2000"
+        if are_letters and (~ink[between]).any() and likelihoods[between, -1].max() > _FAINT_SPACE:
+            yield left + 1
+
+
 def _strokes(strip: Pixels) -> np.ndarray:
-    """By column, how strongly an upright stroke crosses the middle of the line. Rules and dots do not."""
+    """By column, how strongly an upright stroke crosses the middle of the line. Dots and borders do not."""
     grey = cv2.blur(cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY), (3, 7)).astype(np.float32)
-    return np.asarray(np.abs(np.gradient(grey[_HEIGHT * 3 // 8 : _HEIGHT * 5 // 8], axis=1)).max(axis=0))
+    edges = np.abs(np.gradient(grey, axis=1))
+    is_border = np.minimum(edges[0], edges[-1]) > edges[_HEIGHT // 2] / 2 + 1
+    return np.asarray(edges[_HEIGHT * 3 // 8 : _HEIGHT * 5 // 8].max(axis=0) * ~is_border)
 
 
 def _ink(strip: Pixels) -> np.ndarray:
