@@ -135,7 +135,7 @@ runs:
         printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$libraries" "$home/venv/bin/python" > "$home/python"
         chmod +x "$home/python"
         "$home/python" -I -m pip install --quiet --disable-pip-version-check \
-          --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$home/source[chroma,formats,mysql,postgres]"
+          --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$home/source[chroma,formats,images,mysql,postgres]"
         echo "python=$home/python" >> "$GITHUB_OUTPUT"
 
     - id: gate

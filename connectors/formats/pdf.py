@@ -74,20 +74,21 @@ def _document(
     import pypdfium2
     from pypdfium2 import raw
 
-    from afterdelete.connectors.formats import pdf_pictures
+    from afterdelete.connectors.formats.pdf_pictures import PdfPictures
 
     def is_new(content: bytes) -> bool:
         was_seen = hash(content) in seen
         seen.add(hash(content))
         return depth is Depth.LIVE or not was_seen
 
+    pictures = PdfPictures(opening, file, depth, is_new)
     with closing(pypdfium2.PdfDocument(file)) as document, Spool(opening.budget) as spool:
         for number in range(len(document)):
             with closing(document[number]) as page:
                 text, place = text_of(page), location.inside(f"page {number + 1}")
                 if is_new(content := text.encode("utf-8", "replace")):
                     yield Plain(place, [content], depth, is_understood=True)
-                yield from pdf_pictures.read(opening, page, bool(text.strip()), place, depth, is_new)
+                yield from pictures.of_page(page, bool(text.strip()), place)
             if len(_UNMAPPED.findall(text)) > max(len(text) / 10, 3):
                 yield Gap(place, Reason.UNSUPPORTED, "The page's font does not say which letters it draws.")
         for attachment in map(document.get_attachment, range(document.count_attachments())):

@@ -26,7 +26,7 @@ _TURNED_OFF = Unreadable(
     "The store has read_pictures = false.",
     "Take that out of the config, or have a person look at the pictures and accept this gap.",
 )
-_ILLEGIBLE = "A picture has text that could not be read: it is unclear, handwritten or in another script."
+ILLEGIBLE = "A picture has text that could not be read: it is unclear, handwritten or in another script."
 
 
 def obstacle(opening: Opening) -> Unreadable | None:
@@ -110,7 +110,7 @@ def parts_of(
         unsure = [(start, end) for start, end in transcript.unsure]
         yield Plain(location, [transcript.text.encode()], depth, is_understood=True, unsure=unsure)
     if transcript.has_illegible_text:
-        yield Gap(location, Reason.IMAGE, _ILLEGIBLE)
+        yield Gap(location, Reason.IMAGE, ILLEGIBLE)
 
 
 def gap_for(error: Exception, location: Location) -> Gap:

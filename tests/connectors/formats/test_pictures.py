@@ -165,6 +165,29 @@ def test_a_pdfs_pictures_are_read_also_under_a_black_bar():
 
 
 @slow
+def test_a_pdfs_picture_is_read_if_it_is_cropped_stored_mirrored_or_only_a_mask():
+    def cropped(page):
+        (corner := page.beginPath()).rect(72, 600, 20, 20)
+        page.clipPath(corner, stroke=0)
+        page.drawImage(ImageReader(picture(EMAIL)), 72, 600, 280, 48)
+
+    def mirrored(page):
+        page.scale(1, -1)
+        page.drawImage(ImageReader(picture(EMAIL).transpose(Image.FLIP_TOP_BOTTOM)), 72, -600, 280, 48)
+
+    mask = with_pictures((picture(EMAIL, paper=(0, 0, 0, 0), mode="RGBA"), 72, 600, 280, 48))
+    for data in (pdf_of(cropped), pdf_of(mirrored), mask):
+        assert in_file(data) == ({"f › page 1 › picture 1"}, set())
+
+
+@slow
+def test_a_background_picture_that_a_browser_printed_is_read(browser):
+    url = f"data:image/png;base64,{base64.b64encode(saved(picture(EMAIL, size=22))).decode()}"
+    (page := browser.new_page()).set_content(f'Invoice<div style="height: 200px; background: url({url})">')
+    assert in_file(page.pdf(print_background=True))[0] == {"f › page 1 › drawing"}
+
+
+@slow
 def test_a_scan_in_strips_is_put_together():
     page = picture(EMAIL, size=30)
     strips = [
