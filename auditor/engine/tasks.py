@@ -29,11 +29,17 @@ class Job:
     masker: Masker
     scratch: Path
     reveal: bool = False
+    is_cached: bool = False
 
     def scratch_of(self, store: str) -> Path:
         return self.scratch / str(list(self.stores).index(store))
 
+    @property
+    def picture_memo(self) -> Path:
+        return self.scratch / "pictures"
+
     def make_folders(self) -> None:
+        self.picture_memo.mkdir()
         for name in self.stores:
             self.scratch_of(name).mkdir()
 
@@ -126,13 +132,16 @@ class Performer:
                     brief.probing or brief.rows_only or store.keys.decrypt or store.options.max_mb_per_second
                 ),
                 rows_only=brief.rows_only,
+                is_cached=self._job.is_cached,
             )
             self._connectors[store.name] = store.connector(store.options, context)
         return self._connectors[store.name]
 
     def _new_scanner(self) -> Scanner:
         job = self._job
-        return job.brief.scanner(job.stores[self._task.store], job.masker, self._pulse, job.reveal)
+        scanner = job.brief.scanner(job.stores[self._task.store], job.masker, self._pulse, job.reveal)
+        scanner.pictures = scanner.pictures._replace(memo=job.picture_memo)
+        return scanner
 
     def _plan(self, connector: Connector[Any], store: Store) -> None:
         scope = self._job.brief.scope_for(store)

@@ -105,7 +105,8 @@ class _File:
             if mark.line and mark.level <= 1 + self._is_compressed and mark.stretches:
                 by_line[mark.line].append(match)
             elif match.fails:
-                self._leave([match], _RENAME if mark.level == 0 and not mark.line else _SHARED)
+                is_in_name = mark.level == 0 and not mark.line
+                self._leave([match], mark.location.advice.remedy or (_RENAME if is_in_name else _SHARED))
         for number, matches in sorted(by_line.items()):
             if failing(matches) and (edit := self._edit(number, matches)):
                 edits.append(edit)

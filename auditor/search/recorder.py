@@ -34,6 +34,7 @@ class Spot:
     key: Any = None
     line: int | None = None
     shows_line: bool = False
+    is_in_picture: bool = False
     #: All those of its table.
     columns: Sequence[str] = ()
     #: The rest is for a `Mark`. This is a row's position in its batch.
@@ -76,6 +77,7 @@ class Recorder:
                 matches.exact.add(mark._replace(status=status, how=match.how, is_stray=bearer.is_stray))
             # What was learned is not "as given".
             matches.hows.update([match.how] if identifier.step is None or match.how is not How.EXACT else ())
+            matches.hows.update([How.PICTURE] * spot.is_in_picture)
             if identifier.step is not None:
                 matches.hows.add(How.LEARNED)
                 matches.steps.add(identifier.step)

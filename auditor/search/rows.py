@@ -12,8 +12,8 @@ import numpy as np
 from afterdelete.auditor.matching.characters import decode, encode
 from afterdelete.auditor.matching.edits import Array
 from afterdelete.auditor.matching.matcher import Hit
-from afterdelete.auditor.search.marks import Stretch
 from afterdelete.auditor.search.labels import NameLabels, name_part
+from afterdelete.auditor.search.marks import Stretch
 from afterdelete.auditor.search.records import Judged, Placed, RecordJudge
 from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.auditor.search.status import Outcome

@@ -1,6 +1,6 @@
 """What something that was unwrapped inherits from all that was around it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import PurePosixPath
@@ -8,7 +8,7 @@ from typing import Any
 
 from afterdelete.connectors.batches import Depth, Location, Table
 from afterdelete.connectors.formats import limits
-from afterdelete.connectors.formats.parts import Reader
+from afterdelete.connectors.formats.parts import Pictures, Reader
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,9 @@ class Frame:
     is_excused: bool = False
     #: The store's own rows that it comes from, as they were read.
     batch: Table | None = field(default=None, repr=False, compare=False)
+    #: The bytes of every stream pass through it, before they are opened.
+    watch: Callable[[Location, Iterable[bytes], "Frame"], Iterable[bytes]] | None = None
+    pictures: Pictures = field(default_factory=Pictures)
 
     @property
     def aliases(self) -> list[str]:
