@@ -36,7 +36,13 @@ EXEMPTION = """
 [[exemptions]]
 store = "{store}"
 table = "shop_invoice"
-columns = ["number", "total", "billed_to"]
+columns = ["number", "total", "billed_to", "pdf"]
+basis = "17(3)(b)"
+approver = "Head of Finance"
+until = 2099-12-31
+[[exemptions]]
+store = "files"
+path = "media/invoices/*"
 basis = "17(3)(b)"
 approver = "Head of Finance"
 until = 2099-12-31
@@ -95,7 +101,7 @@ def test_every_planted_residue_is_found_and_nothing_of_anyone_else(tmp_path, pos
 
     live("erase-well", url)
     report = scan(config, "requests.csv", snapshot="before")
-    left = {(f.location, f.kind, f.status) for f in report.findings if "shop_invoice" not in f.location}
+    left = {(f.location, f.kind, f.status) for f in report.findings if "invoice" not in f.location}
     assert (report.verdict, left) == ("pass", set())
 
 
@@ -121,6 +127,9 @@ def test_five_commands_lead_from_init_to_green_and_nobody_else_loses_anything(
     live("erase-badly", url)
     whom += ["--snapshot", "before"]
     assert run("scan", *whom)[0] == 1
+    red = json.loads(Path("afterdelete-report/report.json").read_text())
+    scans = {f["request"] for f in red["findings"] if "licences" in f["location"] and f["kind"] == "name"}
+    assert (scans >= {"R-A", "R-B"}, red["gaps"]) == (True, [])
     # What the shop's own code does once it is right.
     ideal, before = (
         postgres.database(options=f"template {database} strategy file_copy"),

@@ -1,6 +1,7 @@
 """Fills the shop with invented people, and erases some badly or well. Run it in a copy of this folder."""
 
 import csv
+import io
 import json
 import os
 import random
@@ -20,6 +21,9 @@ from django.contrib.auth.models import User  # noqa: E402
 from django.core.files.base import ContentFile  # noqa: E402
 from django.core.management import call_command  # noqa: E402
 from django.db import connection, transaction  # noqa: E402
+from PIL import Image, ImageDraw, ImageFont  # noqa: E402
+from reportlab.lib.utils import ImageReader  # noqa: E402
+from reportlab.pdfgen.canvas import Canvas  # noqa: E402
 from shop import models as m  # noqa: E402
 from stdnum import iban  # noqa: E402
 
@@ -55,6 +59,44 @@ def invent(n, logins):
     }
 
 
+def as_file(picture, kind="PNG"):
+    picture.save(saved := io.BytesIO(), kind)
+    return ContentFile(saved.getvalue())
+
+
+def portrait(colour):
+    picture = Image.new("RGB", (96, 96), "white")
+    ImageDraw.Draw(picture).ellipse((16, 8, 80, 88), colour)
+    return as_file(picture)
+
+
+def card(text):
+    picture = Image.new("RGB", (360, 64), "ivory")
+    ImageDraw.Draw(picture).text((12, 16), text, "black", ImageFont.load_default(24))
+    return picture
+
+
+def invoice_for(name):
+    page = Canvas(saved := io.BytesIO())
+    page.drawImage(ImageReader(card("Example Shop")), 40, 740)
+    page.drawString(40, 700, f"Invoice for {name}")
+    page.save()
+    return ContentFile(saved.getvalue())
+
+
+def upload(p, name, profile, invoice):
+    """Reading a picture takes a while, so only a few people have any."""
+    licence = m.Licence(user=profile.user)
+    if p["uploads"] == "pictures":
+        profile.avatar.save(f"{token('')}.png", portrait(tuple(pick.sample(range(200), 3))))
+        invoice.pdf.save(f"{invoice.number}.pdf", invoice_for(name))
+        licence.scan.save("scan.jpg", as_file(card(f"Holder: {name}"), "JPEG"))
+        p["avatar"] = profile.avatar.name
+    else:
+        licence.scan.save("scan.txt", ContentFile(f"licence {token('')}"))
+    p["scan"] = licence.scan.name
+
+
 def sign_up(p, everyone, products):
     user = User(username=p["login"], email=p["old_email"], first_name=p["given"], last_name=p["family"])
     user.save()
@@ -67,7 +109,7 @@ def sign_up(p, everyone, products):
     user.save()
     details = {"sub": p["uid"], "email": p["email"], "name": name}
     SocialAccount.objects.create(user=user, provider="google", uid=p["uid"], extra_data=details)
-    m.Profile.objects.create(
+    profile = m.Profile.objects.create(
         user=user,
         phone=p["phone"],
         work_phone=OFFICE_PHONE,
@@ -89,13 +131,11 @@ def sign_up(p, everyone, products):
         product = pick.choice(products)
         m.Item.objects.create(order=order, product=product, sku=product.sku, image=product.image.name)
     total = pick.randrange(500, 90000) / 100
-    m.Invoice.objects.create(
+    invoice = m.Invoice.objects.create(
         user=user, number=f"INV-2026-{user.id:06}", total=total, billed_to=name, email=p["email"]
     )
     if p["uploads"]:
-        licence = m.Licence(user=user)
-        licence.scan.save("scan.txt", ContentFile(f"licence {token('')}"))
-        p["scan"] = licence.scan.name
+        upload(p, name, profile, invoice)
     m.Contact.objects.create(user=user, name="Friend Example", email=f"friend{user.id}x@example.com")
     m.SignIn.objects.bulk_create([m.SignIn(user=user, ip=ip) for ip in (p["ip"], OFFICE_IP)])
     m.Ticket.objects.create(user=user, body=f"Is {friend['given']} {friend['family']} in? {OFFICE_PHONE}")
@@ -140,15 +180,18 @@ def open_shop():
     logins = {}
     everyone = [invent(n, logins) for n in range(1, PEOPLE + 1)]
     subjects = [everyone[ADMIN - 1], *everyone[:3], *pick.sample(everyone[ADMIN:], 8)]
-    for n, p in enumerate(everyone):
-        p["uploads"] = p in subjects or n % 200 == 99
+    names = {(p["given"], p["family"]) for p in subjects}
+    others = [p for p in everyone if (p["given"], p["family"]) not in names][:2]
+    for p in everyone:
+        p["uploads"] = "pictures" if p in (*subjects[:2], *others) else "text" if p in subjects else None
     with transaction.atomic():
         products = [
             m.Product.objects.create(sku=token("K"), image=f"products/{n % 100}.txt") for n in range(3000)
         ]
         for p in everyone:
             sign_up(p, everyone, products)
-    for name in ("avatars/grey.txt", *(product.image.name for product in products)):
+    (FILES / "media/avatars/grey.png").write_bytes(portrait("grey").read())
+    for name in {product.image.name for product in products}:
         (FILES / "media" / name).parent.mkdir(exist_ok=True)
         (FILES / "media" / name).write_text("a picture")
     write_files(everyone, everyone)
@@ -183,7 +226,8 @@ def erase_well():
         for ticket in m.Ticket.objects.filter(body__contains=p["email"]):
             ticket.body = ticket.body.replace(p["email"], "(erased)")
             ticket.save()
-        (FILES / "media" / p["scan"]).unlink()
+        for name in filter(None, [p["scan"], p.get("avatar")]):
+            (FILES / "media" / name).unlink()
     write_files([p for p in truth["everyone"] if p not in truth["subjects"]], truth["everyone"])
     with connection.cursor() as cursor:
         cursor.execute("analyze")

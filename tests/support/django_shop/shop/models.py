@@ -11,7 +11,7 @@ class Profile(models.Model):
     phone = models.CharField(max_length=30)
     work_phone = models.CharField(max_length=30)
     birth_date = models.DateField(null=True)
-    avatar = models.FileField(upload_to="avatars/", default="avatars/grey.txt")
+    avatar = models.FileField(upload_to="avatars/", default="avatars/grey.png")
     stripe_customer = models.CharField(max_length=40)
     iban = models.CharField(max_length=40)
     invited_by_email = models.EmailField()
@@ -44,6 +44,7 @@ class Invoice(models.Model):
     number = models.CharField(max_length=20, unique=True)
     total = models.DecimalField(max_digits=8, decimal_places=2)
     billed_to = models.CharField(max_length=80)
+    pdf = models.FileField(upload_to="invoices/")
     email = models.EmailField()
 
 
