@@ -1,5 +1,6 @@
 """Remedy scripts in Python: the source of a module of functions, and then a call for each change."""
 
+import re
 from collections.abc import Iterable
 from importlib.resources import files
 
@@ -9,6 +10,10 @@ from afterdelete.connectors.changes import Change, Script
 def call(function: str, *arguments: object, note: str = "") -> str:
     """The arguments are plain values, which `repr` keeps from being taken for code."""
     return f"# {note}\n" * bool(note) + f"{function}({', '.join(map(repr, arguments))})"
+
+
+def without_login(url: str | None) -> str | None:
+    return url and re.sub(r"(?<=://)[^/]*@", "", url).rstrip("/")
 
 
 def program(

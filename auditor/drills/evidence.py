@@ -9,13 +9,14 @@ from afterdelete.auditor.config.file import Config, Store
 from afterdelete.auditor.drills.commands import Stopped
 from afterdelete.auditor.engine.store_run import StoreRun
 from afterdelete.auditor.engine.tally import add_gap
+from afterdelete.auditor.evidence.findings import REMEDY_COMMAND
 from afterdelete.auditor.evidence.gaps import FIXES
 from afterdelete.auditor.evidence.report import Readout
 from afterdelete.auditor.evidence.requests import SearchEvidence
 from afterdelete.auditor.matching.identifiers import Kind
 from afterdelete.auditor.matching.masker import spelled
 from afterdelete.auditor.requests.subjects import Subjects
-from afterdelete.auditor.search.results import Matched
+from afterdelete.auditor.search.results import Matched, Matches
 from afterdelete.connectors import Depth, Location
 from afterdelete.connectors.scope import matches
 from afterdelete.reports import model
@@ -92,6 +93,12 @@ class DrillEvidence(SearchEvidence):
 
     def report(self) -> Report:
         return super().report().model_copy(update={"drill": self.drill})
+
+    def _findings(self) -> Iterator[tuple[model.Finding, Matches]]:
+        """Its people are invented, so the remedy is a better routine, and no script."""
+        for finding, matches in super()._findings():
+            steps = [step for step in finding.steps if step != REMEDY_COMMAND]
+            yield finding.model_copy(update={"steps": steps}), matches
 
     def _gaps(self) -> Iterator[Gap]:
         yield from super()._gaps()

@@ -10,7 +10,16 @@ from afterdelete.auditor.matching.characters import encode
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.remedies import redaction
 from afterdelete.auditor.remedies.ownership import Record
-from afterdelete.auditor.remedies.residue import LINKED_ROW, Chore, Match, Plan, failing, findings_of, note
+from afterdelete.auditor.remedies.residue import (
+    LINKED_ROW,
+    NAMESAKE,
+    Chore,
+    Match,
+    Plan,
+    failing,
+    findings_of,
+    note,
+)
 from afterdelete.auditor.search.id_places import IdPlaces
 from afterdelete.connectors import Action, Change
 from afterdelete.connectors.changes import LineEdit
@@ -26,7 +35,6 @@ _RENAME = "Its name or its metadata mention the person. If it is all theirs, del
 _SHARED = (
     "Others may be in it too, and its lines cannot be rewritten. Replace it by a copy without the person."
 )
-_NAMESAKE = "This is the name of a record with another owner, who may be a namesake. If so, dismiss it."
 
 
 def file_changes(matches: Sequence[Match], places: IdPlaces) -> Plan:
@@ -106,7 +114,7 @@ class _File:
                 by_line[mark.line].append(match)
             elif match.fails:
                 is_in_name = mark.level == 0 and not mark.line
-                self._leave([match], mark.location.advice.remedy or (_RENAME if is_in_name else _SHARED))
+                self._plan.leave([match], mark.location.advice.remedy or (_RENAME if is_in_name else _SHARED))
         for number, matches in sorted(by_line.items()):
             if failing(matches) and (edit := self._edit(number, matches)):
                 edits.append(edit)
@@ -121,12 +129,12 @@ class _File:
         )
         if may_go and is_one_record and _are_all_in(cells, line) and record.is_theirs:
             return LineEdit(number, line), own
-        self._leave(namesakes := failing(record.namesakes()), _NAMESAKE)
+        self._plan.leave(namesakes := failing(record.namesakes()), NAMESAKE)
         if not (own := [match for match in own if match not in namesakes]):
             return None
         if replacements := redaction.replacements(line, own):
             return LineEdit(number, line, replacements), own
-        self._leave(failing(own), _SHARED)
+        self._plan.leave(failing(own), _SHARED)
         return None
 
     def _holds_nothing_else(self, edits: Sequence[LineEdit]) -> bool:
@@ -143,9 +151,6 @@ class _File:
         kinds = {match.kind for match in with_text if record.filled_by(match)}
         is_alone = not self._record(with_text, (("", document),)).names_others
         return is_one_record and len(kinds) > 1 and is_alone and record.is_theirs
-
-    def _leave(self, matches: Sequence[Match], advice: str) -> None:
-        self._plan.chores += [Chore(matches, advice)] * bool(matches)
 
 
 def _are_all_in(cells: Sequence[tuple[str, bytes]], line: bytes) -> bool:

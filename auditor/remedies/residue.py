@@ -10,6 +10,10 @@ from afterdelete.reports.model import Finding, Status
 
 #: The kinds of finding that a snapshot leads to.
 LINKED_ROW, LINKED_KEY, PASSAGE, VECTOR = "linked_row", "linked_key", "passage", "vector"
+NAMESAKE = (
+    "This is the name of a record with another owner, who may be a namesake. If so, dismiss it. Giving the "
+    "request the person's id settles most of these."
+)
 
 
 class Match(NamedTuple):
@@ -50,6 +54,10 @@ class Plan:
     def add(self, other: "Plan") -> None:
         self.changes += other.changes
         self.chores += other.chores
+
+    def leave(self, matches: Iterable[Match], advice: str) -> None:
+        if own := failing(matches):
+            self.chores.append(Chore(own, advice))
 
 
 def failing(matches: Iterable[Match]) -> list[Match]:

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from afterdelete.auditor.remedies import redaction
 from afterdelete.auditor.remedies.linked_rows import LinkedRows, Row
-from afterdelete.auditor.remedies.residue import LINKED_ROW, Chore, Match, Plan, failing, note
+from afterdelete.auditor.remedies.residue import LINKED_ROW, NAMESAKE, Match, Plan, failing, note
 from afterdelete.auditor.search.field_names import is_housekeeping, is_personal
 from afterdelete.auditor.search.field_roles import is_people_table
 from afterdelete.connectors import Action, Change
@@ -21,10 +21,6 @@ _EMPTIED = "Empty their row. It cannot be deleted, since a row that stays refers
 _RETAINED = "Keep their row for its exemption, and empty the other columns."
 _REDACTED = "Take them out of a row that is not theirs alone."
 _UNTIED = "Undo a circle of references, so that their rows can be deleted."
-_NAMESAKE = (
-    "This is the name of a record with another owner, who may be a namesake. If so, dismiss it. Giving the "
-    "request the person's id settles most of these."
-)
 _CONTRADICTION = "The row has the person's details under another id than the request's. Find out whose it is."
 _PACKED = (
     "It lies inside a packed or encoded value that is not theirs alone. Have the application rewrite it."
@@ -165,7 +161,7 @@ class RowChanges:
                 new[name] = redaction.emptied(column, cell)
         stuck = [m for m in failing(row.matches) if m.kind != LINKED_ROW and not self._clears(row, new, m)]
         self._change(row, _EMPTIED if row in self._shells else _RETAINED, new, failing(row.matches))
-        self._plan.chores += [Chore(stuck, _REQUIRED)] * bool(stuck)
+        self._plan.leave(stuck, _REQUIRED)
 
     def _clears(self, row: Row, new: New, match: Match) -> bool:
         return any(column in new or self._column(row, column).is_generated for column in match.columns)
@@ -173,10 +169,10 @@ class RowChanges:
     def _redact(self, row: Row) -> None:
         record, new, by_column = self._rows.record(row), New(), defaultdict(list)
         if record.is_theirs and record.contradicts_the_id:
-            self._plan.chores += [Chore(failing(row.matches), _CONTRADICTION)] * bool(failing(row.matches))
+            self._plan.leave(row.matches, _CONTRADICTION)
             return
         namesakes = failing(record.namesakes())
-        self._plan.chores += [Chore(namesakes, _NAMESAKE)] * bool(namesakes)
+        self._plan.leave(namesakes, NAMESAKE)
         for reference, parent in self._rows.parents(row):
             new |= self._cut(row, reference) if parent in self._going else {}
             row.requests |= parent.requests if parent in self._going else set()
@@ -209,7 +205,7 @@ class RowChanges:
             return {name: redaction.applied(cell, edits)}
         else:
             advice = _PACKED
-        self._plan.chores += [Chore(failing(matches), advice)] * bool(failing(matches))
+        self._plan.leave(matches, advice)
         return {}
 
     def _change(self, row: Row, deed: str, new: New | None, matches: Sequence[Match]) -> None:

@@ -1,7 +1,7 @@
 """One store's remedy: from a scan's matches to a script, and to what is left for a person."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -15,15 +15,18 @@ from afterdelete.auditor.remedies.linked_rows import LinkedRows
 from afterdelete.auditor.remedies.residue import Chore, Match, Plan, failing, findings_of, note
 from afterdelete.auditor.remedies.row_changes import RowChanges
 from afterdelete.auditor.search.id_places import IdPlaces
-from afterdelete.auditor.search.marks import status_of
+from afterdelete.auditor.search.marks import Mark, status_of
 from afterdelete.auditor.search.results import Matched
-from afterdelete.connectors import Action, Change, Connector, Context, Scanned, Script
+from afterdelete.connectors import Action, Change, Connector, Context, Depth, Location, Scanned, Script
 from afterdelete.connectors.batches import ROW_KEYS
 from afterdelete.connectors.scope import Scope
 from afterdelete.connectors.sql_text import literal
 from afterdelete.reports.model import Status
 
 _BY_HAND = {Action.DELETE: "It is all theirs: delete it.", Action.PURGE: ""}
+_STRAY = (
+    "This number equals their id, perhaps by chance. If so, dismiss it. If not, add its field to id_fields."
+)
 _REDACT = "It is not theirs alone, or has to stay: take the person out of it."
 
 
@@ -59,25 +62,38 @@ def remedy_of(
             chore = _chore(own)
             advice = left_out.get(id(change)) or f"{_BY_HAND.get(change.action, _REDACT)} {chore.advice}"
             chores.append(chore._replace(advice=advice.strip()))
-    gone = {_record(match) for change, own in plan.changes if change.action is Action.DELETE for match in own}
-    doubtful = [m for m in matches if m.status is Status.REVIEW and _record(m) not in gone]
+    gone = {_record(c.location, c.depth, c.key, c.cells.items()) for c in made if c.action is Action.DELETE}
+    doubtful = [m for m in matches if m.status is Status.REVIEW and _record_of(m.mark) not in gone]
     return StoreRemedy(name, script if made else None, made, chores, doubtful)
 
 
-def _record(match: Match) -> object:
-    mark = match.mark
-    return mark.location.place, mark.location.version, mark.depth, mark.is_a_row and (mark.key, mark.cells)
+def _record(location: Location, depth: Depth, key: str | None, cells: Iterable[tuple[str, bytes]]) -> object:
+    """Stands for a row, or for all of a file."""
+    return location.place, location.version, depth, key, frozenset(pair for pair in cells if pair[1])
+
+
+def _record_of(mark: Mark) -> object:
+    return _record(mark.location, mark.depth, *((mark.key, mark.cells) if mark.is_a_row else (None, ())))
 
 
 def _matches(evidence: SearchEvidence, run: StoreRun, name: str) -> Iterator[Match]:
-    for finding, own in evidence.matches:
-        for mark in sorted(own.exact, key=repr) if finding.store == name else ():
-            # A quantity may equal their id. It stops being a finding when the identifier beside it goes.
-            if not (mark.is_stray and mark.status is Status.FAIL):
-                yield Match(finding.request, finding.kind, status_of(mark, finding), mark, finding)
+    matches = [
+        Match(finding.request, finding.kind, status_of(mark, finding), mark, finding)
+        for finding, own in evidence.matches
+        if finding.store == name
+        # A backup that was not read has no marks.
+        for mark in sorted(own.exact, key=_position) or [Mark(Location(finding.location))]
+    ]
+    # A quantity may equal their id. It stops being a finding when the identifier beside it goes.
+    changing = {(_record_of(m.mark), m.mark.line) for m in failing(matches) if not m.mark.is_stray}
+    yield from (m for m in matches if not (m.mark.is_stray and (_record_of(m.mark), m.mark.line) in changing))
     for key, own in run.tally.of(Matched).ties.items():
         status = Status.RETAINED if any(key.cover) else Status.FAIL
         yield from (Match(evidence.request_ids[key.request], key.kind, status, mark) for mark in own.exact)
+
+
+def _position(mark: Mark) -> tuple[str, int, int, str]:
+    return mark.location.place, mark.line or 0, len(mark.key or ""), mark.key or ""
 
 
 def _plan(
@@ -85,16 +101,19 @@ def _plan(
 ) -> Plan:
     store, subjects, readout = run.store, evidence.subjects, evidence.readout
     places, engines = IdPlaces(store.keys, subjects.identifiers), connector.engine_depths_of(store.options)
-    rows, files, others = [], [], defaultdict(list)
+    rows, files, strays, others = [], [], [], defaultdict(list)
     for match in matches:
         mark = match.mark
-        if mark.location.is_path:
+        if mark.is_stray and match.fails:
+            strays.append(match)
+        elif mark.location.is_path:
             files.append(match)
         elif mark.is_a_row and mark.depth not in engines and not mark.location.advice.is_routine:
             rows.append(match)
         elif match.fails:
             others[mark.location.place, mark.depth, mark.location.advice].append(match)
     plan = file_changes(files, places)
+    plan.leave(strays, _STRAY)
     if failing(rows):
         linked = LinkedRows(connector, places, StorePolicy(store, readout.masker, readout.today).retains)
         for match in rows:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from afterdelete.connectors.changes import Action, Change, Script
 from afterdelete.connectors.chroma.options import ChromaOptions
-from afterdelete.connectors.programs import call, program
+from afterdelete.connectors.programs import call, program, without_login
 
 _STOP = "Stop everything that uses the folder first. At the end it is replaced by a scrubbed copy."
 _DISK = "The server's disk keeps what is deleted. Stop the server, and run `afterdelete scrub` on its folder."
@@ -18,15 +18,10 @@ def script(options: ChromaOptions, changes: Sequence[Change]) -> Script:
     if options.path and own:
         calls.append(call("store.scrub", note="Clear what deletes leave in the folder's files."))
     folder = options.path and str(options.path.resolve())
-    opening = ["store = " + call("Store", folder, _without_login(options.url))] if calls else []
+    opening = ["store = " + call("Store", folder, without_login(options.url))] if calls else []
     cautions = [_STOP if folder else _DISK, *[_VECTOR] * any(c.action is Action.OVERWRITE for c in own)]
     left_out = [(change, _A_FILE) for change in changes if change.location.is_path]
     return program(__package__, [*opening, *calls], cautions, left_out)
-
-
-def _without_login(url: str | None) -> str | None:
-    scheme, _, rest = (url or "").partition("://")
-    return url and f"{scheme}://{rest.rpartition('@')[2]}".rstrip("/")
 
 
 def _call(change: Change) -> str:

@@ -26,6 +26,7 @@ from afterdelete.connectors.batches import (
 )
 from afterdelete.connectors.changes import Change, Script
 from afterdelete.connectors.interface import Connector, Options, Planned, Reach, Scanned, Unit
+from afterdelete.connectors.programs import without_login
 from afterdelete.connectors.s3.downloads import difference, downloaded
 from afterdelete.connectors.s3.errors import error_code, explained, wrong_answer
 from afterdelete.connectors.s3.lifecycle import Lifecycle, Version, versions_in
@@ -238,7 +239,10 @@ class S3(Connector[S3Options]):
         def versions_of(key: str) -> Iterator[Version]:
             return (own for page in versions_in(self._pages(*listing, Prefix=key)) for own in page)
 
-        client = {"endpoint_url": self.options.endpoint_url, "region_name": self.options.region}
+        client = {
+            "endpoint_url": without_login(self.options.endpoint_url),
+            "region_name": self.options.region,
+        }
         settings = {name: value for name, value in client.items() if value}
         return script(self._bucket, settings, changes, versions_of, scan.started_at)
 

@@ -143,3 +143,11 @@ def test_an_object_without_versions_is_left_alone_once_overwritten(run, s3, vers
 
     assert run_python(script).count("Left alone") == 1
     assert [own["Key"] for own in s3.list_objects_v2(Bucket=bucket.name)["Contents"]] == [f"{EMAIL}/b"]
+
+
+def test_an_overdue_backup_that_was_not_read_is_listed(run):
+    request = {"email": EMAIL, "erased": str(day(-1))}
+    remedy = folder(run, {"old.sql": "select 1;"}, request, retention="1d", skip_older_backups=True)
+    os.utime("files/old.sql", (1e9, 1e9))
+
+    assert (remedy.write(), len(remedy.listed("by-hand.csv"))) == ([], 1)
