@@ -96,9 +96,9 @@ class DrillEvidence(SearchEvidence):
 
     def _findings(self) -> Iterator[tuple[model.Finding, Matches]]:
         """Its people are invented, so the remedy is a better routine, and no script."""
-        for finding, matches in super()._findings():
+        for finding, own in super()._findings():
             steps = [step for step in finding.steps if step != REMEDY_COMMAND]
-            yield finding.model_copy(update={"steps": steps}), matches
+            yield finding.model_copy(update={"steps": steps}), own
 
     def _gaps(self) -> Iterator[Gap]:
         yield from super()._gaps()

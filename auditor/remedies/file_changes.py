@@ -37,19 +37,20 @@ _SHARED = (
 )
 
 
-def file_changes(matches: Sequence[Match], places: IdPlaces) -> Plan:
+def file_changes(matches: Sequence[Match], places: IdPlaces, with_namesakes: set[str]) -> Plan:
     by_file, plan = defaultdict(list), Plan()
     for match in matches:
         by_file[match.mark.location.place, match.mark.location.version or ""].append(match)
     # A folder comes after what is in it.
     for key in sorted(by_file, key=lambda key: (key[0].endswith("/"), -key[0].count("/"), key)):
         if failing(by_file[key]):
-            plan.add(_File(by_file[key], places).plan())
+            plan.add(_File(by_file[key], places, with_namesakes).plan())
     return plan
 
 
 class _File:
-    def __init__(self, matches: Sequence[Match], places: IdPlaces) -> None:
+    def __init__(self, matches: Sequence[Match], places: IdPlaces, with_namesakes: set[str]) -> None:
+        self._with_namesakes = with_namesakes
         self._matches, self._failing = matches, failing(matches)
         self._location = replace(self._failing[0].mark.location, inner=())
         path = PurePosixPath(self._location.place.lower())
@@ -97,6 +98,8 @@ class _File:
         path = encode(self._location.place)
         if _COLLECTIVE.search(self._location.place) or self._record([match], (("", path),)).names_others:
             return False
+        if match.kind == "name" and match.request in self._with_namesakes:
+            return False
         # A name has to be all of a folder's or a file's, since "Letter about Ann Example" is not hers.
         return match.kind not in ("name", "text", "passage", "address", "ip") or any(
             path[s.start - 1 : s.start] in (b"", b"/") and re.fullmatch(rb"(?:\.\w+)*|/.*", path[s.end :])
@@ -129,7 +132,8 @@ class _File:
         )
         if may_go and is_one_record and _are_all_in(cells, line) and record.is_theirs:
             return LineEdit(number, line), own
-        self._plan.leave(namesakes := failing(record.namesakes()), NAMESAKE)
+        is_a_guess = record.rests_on_a_name and any(match.request in self._with_namesakes for match in own)
+        self._plan.leave(namesakes := own if is_a_guess else list(record.namesakes()), NAMESAKE)
         if not (own := [match for match in own if match not in namesakes]):
             return None
         if replacements := redaction.replacements(line, own):

@@ -1,7 +1,7 @@
 """The rows that have matches, those that hang on them by foreign keys, and whose each of them is."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from afterdelete.auditor.remedies.ownership import Record
 from afterdelete.auditor.remedies.residue import LINKED_ROW, Match, failing
 from afterdelete.auditor.search.field_names import holds_shared_things
-from afterdelete.auditor.search.field_roles import FieldRole, is_people_table, plain, role_of
+from afterdelete.auditor.search.field_roles import FieldRole, TableSort, is_people_table, plain, role_of
 from afterdelete.auditor.search.id_places import IdPlaces
 from afterdelete.auditor.search.marks import Cells, key_text
 from afterdelete.connectors import Connector, Depth, Location, Table, Unit
@@ -31,6 +31,8 @@ class Row:
     #: Those that it is changed for.
     requests: set[str] = field(default_factory=set)
     is_theirs: bool = False
+    #: It has their name or address, and may be someone else's for all that.
+    is_contested: bool = False
     #: Of a row of theirs, the columns that an exemption keeps.
     retained: set[str] = field(default_factory=set)
 
@@ -98,24 +100,24 @@ class LinkedRows:
         row.matches.append(match)
         row.requests.update([match.request] * match.fails)
 
-    def settle(self, with_id: Iterable[str]) -> None:
-        """Decides whose each row is. `with_id` are the requests that give the person's id."""
+    def settle(self, with_id: set[str], with_namesakes: set[str]) -> None:
+        """Decides whose each row is. The requests are those that give an id, and those with a common name."""
         self._find_dangling()
-        self._traced = {
-            (reference, values)
-            for row in self
-            if row.has(Status.FAIL, LINKED_ROW)
-            for reference in self._down[row.place]
-            if (values := row.values(reference.targets))
-        }
-        shared, given = set[Row](), set(with_id)
+        self._traced = {key for row in self if row.has(Status.FAIL, LINKED_ROW) for key in self._keys(row)}
+        named = [row for row in self if failing(row.matches) and self._may_be_contested(row)]
+        self._read_children(named)
+        shared = set[Row]()
         while True:
             self._theirs.clear()
             for row in self:
                 row.is_theirs = False
-            while new := [row for row in self if row not in shared and self._has_become_theirs(row, given)]:
+            while new := [row for row in self if row not in shared and self._has_become_theirs(row, with_id)]:
                 self._take(new)
-            if not (more := {row for row in self if row.is_theirs and self._is_shared(row)}):
+            for row in named:
+                row.is_contested = row.is_contested or self._is_contested(row, with_namesakes)
+            if not (
+                more := {row for row in self if row.is_theirs and (row.is_contested or self._is_shared(row))}
+            ):
                 return
             shared |= more
 
@@ -167,20 +169,30 @@ class LinkedRows:
             return False
         row.requests |= inherited
         record = self.record(row)
-        return record.is_theirs and not (record.contradicts_the_id and row.requests <= with_id)
+        users = self._referrers(row) if TableSort.PARTS.has(row.place) else []
+        is_their_part = users and all(user.is_theirs for user in users) and not record.has_another_owner
+        return bool(record.is_theirs or is_their_part) and not (
+            record.contradicts_the_id and row.requests <= with_id
+        )
 
     def _take(self, rows: Sequence[Row]) -> None:
-        wanted: dict[str, dict[Reference, set[Values]]] = defaultdict(lambda: defaultdict(set))
         for row in rows:
             row.is_theirs = True
             row.retained = {c for m in row.matches if m.status is Status.RETAINED for c in m.columns}
             row.retained |= {c for c in row.cells for r in row.requests if self._is_exempt(r, row.place, c)}
-            for reference in self._down[row.place]:
-                if values := row.values(reference.targets):
-                    self._theirs[reference, values] = row
-                    if values not in self._children[reference]:
-                        self._children[reference][values] = []
-                        wanted[reference.child][reference].add(values)
+            self._theirs |= dict.fromkeys(self._keys(row), row)
+        self._read_children(rows)
+
+    def _keys(self, row: Row) -> list[tuple[Reference, Values]]:
+        """What other rows would refer to it by."""
+        return [(own, values) for own in self._down[row.place] if (values := row.values(own.targets))]
+
+    def _read_children(self, rows: Sequence[Row]) -> None:
+        wanted: dict[str, dict[Reference, set[Values]]] = defaultdict(lambda: defaultdict(set))
+        for reference, values in (key for row in rows for key in self._keys(row)):
+            if values not in self._children[reference]:
+                self._children[reference][values] = []
+                wanted[reference.child][reference].add(values)
         for place, by_reference in wanted.items():
             for table in self._tables.read(place):
                 for reference, sought in by_reference.items():
@@ -208,17 +220,27 @@ class LinkedRows:
                 if self._tables.has(place, reference.targets):
                     self._dangling |= {(reference, own) for own in missing}
 
+    def _referrers(self, row: Row) -> list[Row]:
+        keys = (key for key in self._keys(row) if not _is_aside(key[0]))
+        return [child for reference, values in keys for child in self._children[reference].get(values, ())]
+
+    def _is_used_by_others(self, row: Row) -> bool:
+        others = (child for child in self._referrers(row) if not child.is_theirs)
+        return any(self.record(child).has_another_owner or self._has_people(child.place) for child in others)
+
     def _is_shared(self, row: Row) -> bool:
         """As a team is that has other members."""
-        return holds_shared_things(row.place) and any(
-            not child.is_theirs and self._is_anothers(child)
-            for reference in self._down[row.place]
-            if not _is_aside(reference)
-            for child in self._children[reference].get(row.values(reference.targets) or (), ())
-        )
+        return holds_shared_things(row.place) and self._is_used_by_others(row)
 
-    def _is_anothers(self, row: Row) -> bool:
-        return self.record(row).has_another_owner or self._has_people(row.place)
+    def _may_be_contested(self, row: Row) -> bool:
+        """A shipping address names no owner. Only the order that refers to it shows whose it is."""
+        record = self.record(row)
+        return not record.names_an_owner and (record.rests_on_a_name or TableSort.PARTS.has(row.place))
+
+    def _is_contested(self, row: Row, with_namesakes: set[str]) -> bool:
+        is_their_part = TableSort.PARTS.has(row.place) and any(own.is_theirs for own in self._referrers(row))
+        is_a_guess = self.record(row).rests_on_a_name and not (is_their_part or any(self.parents(row)))
+        return self._is_used_by_others(row) or (is_a_guess and not with_namesakes.isdisjoint(row.requests))
 
     def _has_people(self, place: str) -> bool:
         columns = self.schema.tables[place].columns if place in self.schema.tables else ()

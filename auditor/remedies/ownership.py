@@ -26,7 +26,9 @@ from afterdelete.connectors.formats.records.reader import record_of
 
 _ADDRESS = re.compile(rb"[\w.+'-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
 _BY = re.compile(r"author|sender|creat|actor|from_")
-_ADDRESSEE = re.compile(r"(?:recipient|receiver|to)(?:_(?:e?mail|address|phone|number))*")
+_ADDRESSEE = re.compile(r"(?:recipient|receiver|to)(?:_(?:e?mail|address|phone|number|user|id))*")
+#: Its rows belong to whom they are addressed.
+_INBOX = re.compile(r"(?:\w+_)?(?:notification|inbox|alert|reminder)(?:e?s)?")
 #: Such a column points at a record, and does not say that its own row is a part of that.
 _POINTER = re.compile(r"(?:last|latest|first|current|default|primary|featured|pinned|best|accepted|top)_")
 #: These alone show a record to be someone's. A name or an address may be another's too.
@@ -117,6 +119,8 @@ class Record:
 
     def _claim(self, name: str, value: bytes) -> Claim:
         role, word, is_own = role_of(name), plain(name), name in self._own
+        if _INBOX.fullmatch(self.table) and _ADDRESSEE.fullmatch(word):
+            return Claim.OWNER
         is_aside = role is not FieldRole.OWNER and field_names.names_a_stranger(name)
         if role is FieldRole.THIRD_PARTY or _POINTER.match(word) or (is_aside and is_own):
             return Claim.NONE
@@ -151,6 +155,15 @@ class Record:
             [*fields, *(n for n in parties if is_only_linked and not is_a_handler(n))]
         )
 
+    @property
+    def names_an_owner(self) -> bool:
+        return self._firmest[0] >= Claim.AUTHOR
+
+    @property
+    def rests_on_a_name(self) -> bool:
+        """Whether their name fills a field, and no field but its own key stands for them."""
+        return bool(self._filled_by_any("name")) and all(role_of(n) is FieldRole.OWN_ID for n in self._own)
+
     @cached_property
     def names_others(self) -> bool:
         addresses = {found for _, cell in self.cells for found in _ADDRESS.findall(cell)}
@@ -182,7 +195,9 @@ class Record:
             name for name in match.columns if name in self._fields and role_of(name) is not FieldRole.OWN_ID
         ]
         claim, owners = self._firmest
-        is_outranked = claim >= Claim.AUTHOR and not self.to_others.isdisjoint({*owners} - self._own)
+        is_outranked = claim >= (Claim.AUTHOR if links else Claim.CONTACT) and not self.to_others.isdisjoint(
+            {*owners} - self._own
+        )
         is_aside = any(
             role_of(name) is FieldRole.THIRD_PARTY or _POINTER.match(plain(name)) for name in links
         )

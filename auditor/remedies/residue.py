@@ -11,8 +11,8 @@ from afterdelete.reports.model import Finding, Status
 #: The kinds of finding that a snapshot leads to.
 LINKED_ROW, LINKED_KEY, PASSAGE, VECTOR = "linked_row", "linked_key", "passage", "vector"
 NAMESAKE = (
-    "This is the name of a record with another owner, who may be a namesake. If so, dismiss it. Giving the "
-    "request the person's id settles most of these."
+    "The record may be someone else's who has the same name or address. If so, dismiss it. Giving the "
+    "request the person's id settles most namesakes."
 )
 
 

@@ -21,6 +21,7 @@ _EMPTIED = "Empty their row. It cannot be deleted, since a row that stays refers
 _RETAINED = "Keep their row for its exemption, and empty the other columns."
 _REDACTED = "Take them out of a row that is not theirs alone."
 _UNTIED = "Undo a circle of references, so that their rows can be deleted."
+_ELSEWHERE = "The snapshot leads here through a row that is not theirs alone. If this one is not, dismiss it."
 _CONTRADICTION = "The row has the person's details under another id than the request's. Find out whose it is."
 _PACKED = (
     "It lies inside a packed or encoded value that is not theirs alone. Have the application rewrite it."
@@ -171,19 +172,25 @@ class RowChanges:
         if record.is_theirs and record.contradicts_the_id:
             self._plan.leave(row.matches, _CONTRADICTION)
             return
-        namesakes = failing(record.namesakes())
+        # A link to a row that only mentions them is no link to them.
+        strays = [m for m in row.matches if m.kind == LINKED_ROW and record.to_mentions.issuperset(m.columns)]
+        namesakes = row.matches if row.is_contested else list(record.namesakes())
         self._plan.leave(namesakes, NAMESAKE)
+        self._plan.leave((match for match in strays if match not in namesakes), _ELSEWHERE)
         for reference, parent in self._rows.parents(row):
             new |= self._cut(row, reference) if parent in self._going else {}
             row.requests |= parent.requests if parent in self._going else set()
-        own = [m for m in row.matches if m.status is Status.FAIL and m not in namesakes]
+        own = [m for m in row.matches if m.status is Status.FAIL and m not in (*namesakes, *strays)]
         for match in own if failing(own) else ():
             for column in match.columns or [""]:
                 by_column[column].append(match)
+        chores = len(self._plan.chores)
         for column, matches in by_column.items():
             if column not in new and not self._column(row, column).is_generated:
                 new |= self._redacted(row, column, matches)
         self._change(row, _REDACTED, new, [m for m in failing(own) if self._clears(row, new, m)])
+        listed = [match for chore in self._plan.chores[chores:] for match in chore.matches]
+        self._plan.leave((match for match in own if not new and match not in listed), _ELSEWHERE)
 
     def _redacted(self, row: Row, name: str, matches: Sequence[Match]) -> New:
         column, cell = self._column(row, name), row.cells.get(name, b"")
@@ -197,6 +204,8 @@ class RowChanges:
             is_a_link or not column.is_text or any(s.matched.strip() == cell.strip() for s in stretches)
         )
         is_a_key = name in (*self._key(row), *self._link_columns(row), *self._rows.referred_columns(row))
+        if is_a_link and name in self._key(row) and name not in self._link_columns(row):
+            return {}  # The snapshot knows the row by its key, and by what is taken out of it here.
         if cell and (fills_it or is_a_key):
             if not self._is_fixed(row, name):
                 return {name: redaction.emptied(column, cell)}

@@ -112,13 +112,15 @@ def _plan(
             rows.append(match)
         elif match.fails:
             others[mark.location.place, mark.depth, mark.location.advice].append(match)
-    plan = file_changes(files, places)
+    ids = evidence.request_ids
+    with_namesakes = {ids[request] for own in readout.runs for request, _ in own.tally.of(Matched).namesakes}
+    plan = file_changes(files, places, with_namesakes)
     plan.leave(strays, _STRAY)
     if failing(rows):
         linked = LinkedRows(connector, places, StorePolicy(store, readout.masker, readout.today).retains)
         for match in rows:
             linked.add(match)
-        linked.settle(evidence.request_ids[request] for request in places.requests_with_id)
+        linked.settle({ids[request] for request in places.requests_with_id}, with_namesakes)
         plan.add(RowChanges(linked).plan())
     for (_, depth, advice), own in others.items():
         if advice.is_routine and "‹" not in "".join(advice.steps):

@@ -86,7 +86,7 @@ class SqlScript(ABC):
             lines += [
                 "",
                 "-- The changes that were not made: the row has changed, or another still refers to it.",
-                f"SELECT DISTINCT change_left_alone FROM {LEFT_ALONE} ORDER BY change_left_alone;",
+                f"SELECT DISTINCT 'left alone' AS result, number FROM {LEFT_ALONE} ORDER BY number;",
                 "COMMIT;",
                 f"DROP TABLE {LEFT_ALONE};",
                 "",

@@ -25,7 +25,7 @@ class SqliteScript(SqlScript):
     command = "sqlite3 -bail DATABASE < {}"
     opening = (
         "PRAGMA foreign_keys = ON;",
-        f"CREATE TEMPORARY TABLE IF NOT EXISTS {LEFT_ALONE} (change_left_alone integer);",
+        f"CREATE TEMPORARY TABLE IF NOT EXISTS {LEFT_ALONE} (number integer);",
         "BEGIN IMMEDIATE;",
     )
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import sqlite3
 import subprocess
 import sys
@@ -69,19 +70,21 @@ def run_sqlite(script, path):
         for line in script.read_bytes().decode().split("\n"):
             if sqlite3.complete_statement(statement := f"{statement}{line}\n"):
                 rows = db.execute(statement).fetchall()
-                left += [number for (number,) in rows] if "SELECT DISTINCT change_left" in statement else []
+                left += [row[1] for row in rows if row[0] == "left alone"]
                 statement = ""
     return left
 
 
+def _left_alone(output):
+    return list(map(int, re.findall(r"left alone\W(\d+)", output)))
+
+
 def run_psql(script, server, database):
     options = ["-XAtq", "-v", "ON_ERROR_STOP=1", "-f", script, server.store(database)["url"]]
-    return [int(word) for word in _output(server.programs / "psql", *options).split() if word.isdigit()]
+    return _left_alone(_output(server.programs / "psql", *options))
 
 
 def run_mysql(script, server, database):
     with script.open("rb") as statements:
         options = ["--no-defaults", "-h127.0.0.1", f"-P{server.port}", "-uroot", "-N", database]
-        return [
-            int(line) for line in _output("mariadb", *options, stdin=statements).split("\n") if line.isdigit()
-        ]
+        return _left_alone(_output("mariadb", *options, stdin=statements))

@@ -49,7 +49,7 @@ class MySqlScript(SqlScript):
         self.opening = [
             "SET NAMES utf8mb4;",
             f"SET time_zone = {literal(zone)}, sql_safe_updates = 0, foreign_key_checks = 1;",
-            f"CREATE TEMPORARY TABLE IF NOT EXISTS {LEFT_ALONE} (change_left_alone integer PRIMARY KEY);",
+            f"CREATE TEMPORARY TABLE IF NOT EXISTS {LEFT_ALONE} (number integer PRIMARY KEY);",
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;",
             "START TRANSACTION;",
         ]

@@ -78,7 +78,7 @@ class PostgresScript(SqlScript):
         self.opening = [
             "SET client_encoding = 'UTF8';",
             "SET standard_conforming_strings = on;",
-            f"CREATE TEMPORARY TABLE IF NOT EXISTS {LEFT_ALONE} (change_left_alone integer);",
+            f"CREATE TEMPORARY TABLE IF NOT EXISTS {LEFT_ALONE} (number integer);",
             "BEGIN ISOLATION LEVEL REPEATABLE READ;",
             "SET LOCAL row_security = off;",
             *(f"SET LOCAL {name} = {literal(str(own))};" for name, own in settings.items()),

@@ -151,3 +151,14 @@ def test_an_overdue_backup_that_was_not_read_is_listed(run):
     os.utime("files/old.sql", (1e9, 1e9))
 
     assert (remedy.write(), len(remedy.listed("by-hand.csv"))) == ([], 1)
+
+
+def test_a_name_alone_removes_nothing_once_a_namesake_is_known(run):
+    files = {
+        "users.csv": f"id,name,email\n8,{NAME},{OTHER}\n",
+        "guests.csv": f"name,seat\n{NAME},A1\n",
+        f"{NAME}.txt": "",
+    }
+    remedy = folder(run, files, WITH_NAME | {"id": "7"}, id_fields=["users.id"])
+
+    assert (remedy.write(), len(remedy.listed("by-hand.csv"))) == ([], 2)

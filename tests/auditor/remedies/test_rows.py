@@ -141,6 +141,7 @@ def test_a_number_that_equals_their_id_by_chance_stays_in_someone_elses_row(run)
             (1, "Plan", 7),
             (1, "Plan", None),
         ),
+        ("notifications(recipient_id not null references users, sender_id references users)", (7, 8), None),
         ("subscribers(email text primary key, since)", (EMAIL, "May"), None),
         ("mail_log(id integer primary key, recipient, subject)", (1, EMAIL, "Your bees"), None),
         ("webhooks(id integer primary key, payload)", (1, f'{{"customer": {{"email": "{EMAIL}"}}}}'), None),
@@ -209,6 +210,34 @@ def test_a_possible_namesake_is_left_to_a_person(run):
     assert [(row["record"], "namesake" in row["what to do"]) for row in shop.listed("by-hand.csv")] == [
         ("row 8", True)
     ]
+
+
+@pytest.mark.parametrize("takes_snapshot", [False, True])
+def test_an_address_is_whose_order_refers_to_it(run, takes_snapshot):
+    orders = """
+        create table addresses(id integer primary key, name not null, street);
+        create table orders(id integer primary key, user_id references users, place_id references addresses);
+        update users set name = 'Renée D''Example';
+        insert into addresses select id + 10, name, 'Larch Row' from users;
+        insert into addresses select 19, name, 'Elm Row' from users limit 1;
+        insert into orders values (1, 7, 17), (2, 8, 18)"""
+    shop = Shop(run, orders, WITH_ID | WITH_NAME)
+
+    (shop.snapshot() if takes_snapshot else shop).apply()
+
+    assert shop.rows("addresses") == [(18, NAME, "Larch Row"), (19, NAME, "Elm Row")]
+    assert {row["record"] for row in shop.listed("by-hand.csv")} == {"row 18", "row 19"}
+
+
+def test_a_snapshot_does_not_make_an_entry_in_someone_elses_list_theirs(run):
+    shares = f"""create table wishlists(id integer primary key, user_id references users);
+        create table wishlist_shares(id integer primary key, wishlist_id references wishlists, email);
+        insert into wishlists values (1, 8); insert into wishlist_shares values (1, 1, '{EMAIL}')"""
+    shop = Shop(run, shares).snapshot()
+
+    shop.apply()
+
+    assert (shop.rows("wishlist_shares"), shop.left()) == ([(1, 1, None)], set())
 
 
 def test_an_account_under_another_id_is_left_to_a_person(run):
