@@ -1,5 +1,6 @@
 """Decides what happens to each row: deleted, emptied, redacted, or left to a person."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
@@ -14,6 +15,8 @@ from afterdelete.connectors.changes import Column, Reference
 from afterdelete.reports.model import Status
 
 New = dict[str, bytes | None]
+
+_ONE_WORD = re.compile(rb"[\w-]+")
 
 _DELETED = "Delete their row."
 _LINK = "Delete a row that only links them to someone else."
@@ -168,53 +171,50 @@ class RowChanges:
         return any(column in new or self._column(row, column).is_generated for column in match.columns)
 
     def _redact(self, row: Row) -> None:
-        record, new, by_column = self._rows.record(row), New(), defaultdict(list)
-        if record.is_theirs and record.contradicts_the_id:
-            self._plan.leave(row.matches, _CONTRADICTION)
-            return
-        # A link to a row that only mentions them is no link to them.
-        strays = [m for m in row.matches if m.kind == LINKED_ROW and record.to_mentions.issuperset(m.columns)]
-        namesakes = row.matches if row.is_contested else list(record.namesakes())
-        self._plan.leave(namesakes, NAMESAKE)
-        self._plan.leave((match for match in strays if match not in namesakes), _ELSEWHERE)
+        new, mentions, by_column = New(), self._mentions(row), defaultdict(list)
         for reference, parent in self._rows.parents(row):
-            new |= self._cut(row, reference) if parent in self._going else {}
-            row.requests |= parent.requests if parent in self._going else set()
-        own = [m for m in row.matches if m.status is Status.FAIL and m not in (*namesakes, *strays)]
-        for match in own if failing(own) else ():
+            if parent in self._going:
+                new |= self._cut(row, reference)
+                row.requests |= parent.requests
+        for match in mentions:
             for column in match.columns or [""]:
                 by_column[column].append(match)
-        chores = len(self._plan.chores)
-        for column, matches in by_column.items():
-            if column not in new and not self._column(row, column).is_generated:
-                new |= self._redacted(row, column, matches)
-        self._change(row, _REDACTED, new, [m for m in failing(own) if self._clears(row, new, m)])
-        listed = [match for chore in self._plan.chores[chores:] for match in chore.matches]
-        self._plan.leave((match for match in own if not new and match not in listed), _ELSEWHERE)
+        for column in sorted(by_column.keys() - new.keys()):
+            new |= self._redacted(row, column, by_column[column])
+        self._change(row, _REDACTED, new, [m for m in failing(mentions) if self._clears(row, new, m)])
+
+    def _mentions(self, row: Row) -> list[Match]:
+        """The matches to take out of a row that is not theirs. Those that may be another's are listed."""
+        record = self._rows.record(row)
+        own = [match for match in row.matches if match.status is Status.FAIL]
+        if row.is_contested or (record.is_theirs and record.contradicts_the_id):
+            self._plan.leave(own, NAMESAKE if row.is_contested else _CONTRADICTION)
+            return []
+        self._plan.leave(namesakes := list(record.namesakes()), NAMESAKE)
+        # Neither its own key nor a link to a row that only mentions them is theirs to take out.
+        keys = {*self._key(row)} - self._link_columns(row) | record.to_mentions
+        ties = [match for match in own if match.kind == LINKED_ROW and keys.issuperset(match.columns)]
+        mentions = [match for match in own if match not in (*namesakes, *ties)]
+        if failing(mentions):
+            return mentions
+        self._plan.leave(ties, _ELSEWHERE)
+        return []
 
     def _redacted(self, row: Row, name: str, matches: Sequence[Match]) -> New:
         column, cell = self._column(row, name), row.cells.get(name, b"")
-        stretches = [
-            stretch for match in matches for stretch in match.mark.stretches if stretch.column == name
-        ]
-        is_a_link = any(match.kind == LINKED_ROW for match in matches) and not redaction.is_json_document(
-            cell
-        )
-        fills_it = (
-            is_a_link or not column.is_text or any(s.matched.strip() == cell.strip() for s in stretches)
-        )
+        if column.is_generated:
+            return {}
+        stretches = [own for match in matches for own in match.mark.stretches if own.column == name]
         is_a_key = name in (*self._key(row), *self._link_columns(row), *self._rows.referred_columns(row))
-        if is_a_link and name in self._key(row) and name not in self._link_columns(row):
-            return {}  # The snapshot knows the row by its key, and by what is taken out of it here.
-        if cell and (fills_it or is_a_key):
+        is_an_id = any(match.kind == LINKED_ROW for match in matches) and _ONE_WORD.fullmatch(cell)
+        if cell and (is_a_key or is_an_id or not column.is_text or any(own.fills(cell) for own in stretches)):
             if not self._is_fixed(row, name):
                 return {name: redaction.emptied(column, cell)}
-            advice = _REQUIRED
+            self._plan.leave(matches, _REQUIRED)
         elif cell and (edits := redaction.replacements(cell, matches, name)):
             return {name: redaction.applied(cell, edits)}
         else:
-            advice = _PACKED
-        self._plan.leave(matches, advice)
+            self._plan.leave(matches, _PACKED)
         return {}
 
     def _change(self, row: Row, deed: str, new: New | None, matches: Sequence[Match]) -> None:
