@@ -11,13 +11,17 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 #: The thresholds were chosen on the first of each pair, and are measured on the second.
 LATIN_FONTS = {
-    "tuning": ["DejaVuSans.ttf", "DejaVuSerif.ttf", "DejaVuSansMono.ttf", "DejaVuSansCondensed-Bold.ttf"],
-    "fresh": [
+    "tuning": [
+        *("DejaVuSans.ttf", "DejaVuSerif.ttf", "DejaVuSansMono.ttf", "DejaVuSansCondensed-Bold.ttf"),
         *("LiberationSans-Regular.ttf", "LiberationSerif-Regular.ttf", "LiberationSerif-Italic.ttf"),
         *("LiberationMono-Regular.ttf", "Carlito-Regular.ttf", "OpenSans-Light.ttf", "OpenSans-Bold.ttf"),
     ],
+    "fresh": [
+        *("FreeSans.ttf", "FreeSansBold.ttf", "FreeSerif.ttf", "FreeSerifItalic.ttf", "FreeMonoBold.ttf"),
+        *("NotoSerif-Regular.ttf", "NotoSans-Italic.ttf"),
+    ],
 }
-CHINESE_FONTS = {"tuning": ["wqy-microhei.ttc"], "fresh": ["ukai.ttc"]}
+CHINESE_FONTS = {"tuning": ["wqy-microhei.ttc", "ukai.ttc"], "fresh": ["wqy-zenhei.ttc", "uming.ttc"]}
 
 _GIVEN = "Ilse Oriol Zoë Marnie Tobiah Renée Łucja Björn Imogen Quill Dáithí Noor Olwen Şule Wilmot Lilo"
 _STARTS = "Brack Voll Quen Ill Morn Öster Fenn Dray Holl Marl Wynd Žel Corn Oll Pell Thorn Gill Ash"

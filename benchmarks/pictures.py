@@ -94,7 +94,7 @@ def seconds(read, data):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pictures", type=int, default=300)
-    parser.add_argument("--seed", type=int, default=5000, help="of the first picture")
+    parser.add_argument("--seed", type=int, default=9000, help="of the first picture")
     parser.add_argument("--fonts", choices=picture_set.LATIN_FONTS, default="fresh")
     parser.add_argument("--font-folder", type=Path, default=Path("/usr/share/fonts"))
     parser.add_argument("--rounds", type=int, default=3, help="of the timing")

@@ -31,6 +31,8 @@ _MOST_LOST = 4
 #: Stands for a letter that is unsure, or may be lost.
 _UNSURE = "?"
 _SHORTEST, _MOST_UNSURE, _SURE_FOR_EACH_UNSURE = 6, 3, 4
+#: In an address in small letters, it may as well be a zero or an `l`.
+_ODD_CAPITAL = re.compile(rb"[OI][^A-Z@]*[a-z]|[a-z][^A-Z@]*[OI]")
 _MOST_WORDS = 12
 #: These tie a word to the next in an address, a name or a number.
 _JOINERS = frozenset("._-+@'")
@@ -97,6 +99,8 @@ class PictureText:
 
     def _is_unsure(self, hit: Hit) -> bool:
         """Also by the letter on either side, which could make it a part of someone else's."""
+        if hit.identifier.kind is Kind.EMAIL and _ODD_CAPITAL.search(self.data, hit.start, hit.end):
+            return True
         for start, end in self.unsure[bisect_left(self.unsure, (hit.start - 4, 0)) :]:
             if start > hit.end:
                 break

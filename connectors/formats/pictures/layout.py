@@ -10,7 +10,7 @@ from afterdelete.connectors.formats.pictures.recognition import Letter, Line
 
 _NEW_ROW, _NEW_COLUMN = Letter("\n", True), Letter("\t", True)
 #: In heights of a line. Boxes that are closer may be one word.
-_WORD_GAP = 0.1
+_WORD_GAP = 0.4
 
 
 class _Placed(NamedTuple):

@@ -1,8 +1,9 @@
 """Reads the letters in one box, and says which of them are unsure and whether ink was left over."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -17,6 +18,9 @@ _HEIGHT, _STEP = 48, 8
 #: Past this many times its height, a box is not read.
 _LONGEST = 400
 _SURE = 0.9
+#: A letter, its twin, and the twin's likelihood that makes a doubt. The model leans to real words.
+_TWINS = {"l": ("1", 0.003), "o": ("0", 0.02), "1": ("l", 0.02)}
+_STRETCH = 1.4
 #: A letter with this likelihood, where none was read, may have been lost.
 _FAINT, _FAINT_SPACE = 0.15, 0.05
 #: In steps: how far a letter's ink lies from where the network names it.
@@ -25,8 +29,10 @@ _REACH, _REACH_OF_WIDE = 2, 3
 _UNREAD_STRETCH = 5
 #: Of a line's strongest.
 _FAINTEST_INK = 0.35
-#: In columns of a strip, and in its heights.
-_SPACE, _MOST_GROWTH = 12, 5
+#: In columns of a strip: more than a typewriter's dot, and else a space.
+_BLANKS = (40, 12)
+#: In heights of a line.
+_MOST_GROWTH = 5
 
 
 class Letter(NamedTuple):
@@ -59,13 +65,14 @@ def line_in(pixels: Pixels, box: Box) -> Line:
     if box.length > _LONGEST * box.height:
         return Line(box, [], 0, _LONGEST, _LONGEST)
     strip = _strip(pixels, box)
-    padded = np.pad(strip, [(0, 0), (0, 2 * _STEP), (0, 0)], constant_values=127)
-    likelihoods = letter_likelihoods(padded)
+    likelihoods = _likelihoods(strip)
     named = _named(likelihoods)
     ink = _ink(strip)
     unread = _unexplained(ink, named)
     lost = {*_faint_steps(likelihoods, named), *np.flatnonzero(unread).tolist()} - named.keys()
     letters = {step: Letter(text, share >= _SURE) for step, (text, share) in named.items()}
+    if any(text == "@" for text, _ in named.values()):
+        letters |= {step: Letter(named[step][0], False) for step in _doubts_in_an_address(strip, likelihoods)}
     letters |= dict.fromkeys(lost, Letter("", False))
     letters |= dict.fromkeys(_lost_spaces(likelihoods, named, ink), Letter(" ", False))
     shares = [share for text, share in named.values() if text.isalnum()]
@@ -74,22 +81,55 @@ def line_in(pixels: Pixels, box: Box) -> Line:
     return Line(box, ordered, confidence, int(ink.sum()), _in_long_stretches(unread))
 
 
-def to_ends_of_words(pixels: Pixels, box: Box) -> Box:
+def _likelihoods(strip: Pixels) -> Floats:
+    return letter_likelihoods(np.pad(strip, [(0, 0), (0, 2 * _STEP), (0, 0)], constant_values=127))
+
+
+def _doubts_in_an_address(strip: Pixels, likelihoods: Floats) -> Iterator[int]:
+    """One letter makes it someone else's. So it is read again stretched, which tells `rn` from `m`."""
+    stretched = np.asarray(cv2.resize(strip, None, fx=_STRETCH, fy=1), np.uint8)
+    first, second = _unrivalled(likelihoods), _unrivalled(_likelihoods(stretched))
+    steps, comparison = list(first), SequenceMatcher(None, [*first.values()], [*second.values()], False)
+    yield from (step for step in steps if not first[step])
+    for change, start, end, _, _ in comparison.get_opcodes():
+        if change != "equal":
+            yield from steps[start:end] or steps[max(start - 1, 0) : start + 1]
+
+
+def _unrivalled(likelihoods: Floats) -> dict[int, str]:
+    """By step, each letter. It is empty if its twin had a chance."""
+    letters = {step: text.lower() for step, (text, _) in _named(likelihoods).items() if text != " "}
+    for step, text in letters.items():
+        twin, least = _TWINS.get(text, ("", 1))
+        if twin and likelihoods[max(step - 1, 0) : step + 2, alphabet().index(twin)].max() > least:
+            letters[step] = ""
+    return letters
+
+
+def to_ends_of_words(pixels: Pixels, box: Box, others: Sequence[Box] = ()) -> Box:
     """The detector may leave out a line's first or last letters, and `joann` would then be `ann`."""
     if not box.is_line or box.length > _LONGEST * box.height:
         return box
-    strokes, outside = (
-        _strokes(_strip(pixels, box.longer(_MOST_GROWTH, _MOST_GROWTH))),
-        _MOST_GROWTH * _HEIGHT,
-    )
+    strokes = _strokes(_strip(pixels, box.longer(_MOST_GROWTH, _MOST_GROWTH)))
+    outside = _MOST_GROWTH * _HEIGHT
     is_ink = strokes > _FAINTEST_INK * np.percentile(strokes[outside:-outside], 90)
-    return box.longer(*(_growth(side[len(side) - outside - _STEP :]) for side in (is_ink[::-1], is_ink)))
+    before, after = (_growth(side[-outside - _STEP :]) for side in (is_ink[::-1], is_ink))
+    length = box.length / box.height
+
+    def is_taken(added: Box) -> bool:
+        return any(other.is_line and other.holds(added) for other in others if other is not box)
+
+    before = 0 if before and is_taken(box.longer(before, -length)) else before
+    after = 0 if after and is_taken(box.longer(-length, after)) else after
+    return box.longer(before, after)
 
 
 def _growth(is_ink: np.ndarray) -> float:
-    """Up to the first space, from one step inside the box. Ink without any is a background."""
-    spaces = np.flatnonzero(np.convolve(is_ink, np.ones(_SPACE), "valid") == 0)
-    return float(spaces[0] / _HEIGHT) if len(spaces) and spaces[0] > 2 * _STEP else 0
+    """Up to the first blank, from one step inside the box. Ink without any is a background."""
+    for width in _BLANKS:
+        if len(blanks := np.flatnonzero(np.convolve(is_ink, np.ones(width), "valid") == 0)):
+            return float(blanks[0] / _HEIGHT) if blanks[0] > 2 * _STEP else 0
+    return 0
 
 
 def _strip(pixels: Pixels, box: Box) -> Pixels:
@@ -129,6 +169,7 @@ def _in_either_case() -> dict[str, list[int]]:
     positions = defaultdict(list)
     for position, letter in enumerate(alphabet()):
         positions[letter.lower()].append(position)
+    positions["l"].append(alphabet().index("I"))  # Many fonts draw them alike.
     return positions
 
 

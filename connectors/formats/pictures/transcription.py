@@ -23,7 +23,7 @@ _WORD, _DOUBTS_IN_A_WORD = 10, 6
 
 def transcript_of(pixels: Pixels, pulse: Callable[[], None]) -> Transcript:
     boxes = boxes_in(pixels, pulse) if min(pixels.shape[:2]) >= _SMALLEST_SIDE else []
-    lines = list(_right_way_up(pixels, [to_ends_of_words(pixels, box) for box in boxes], pulse))
+    lines = list(_right_way_up(pixels, [to_ends_of_words(pixels, box, boxes) for box in boxes], pulse))
     text, unsure = bytearray(), []
     for letter in in_reading_order([line for line in lines if not _is_noise(line)]):
         start = len(text)

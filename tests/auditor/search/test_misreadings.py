@@ -41,6 +41,7 @@ def outcome(marked):
         f"Mail:[ ]{ADDRESS}",
         f"M[a]il {ADDRESS} n[o]w",
         "ZOË[ ]VOLLMER",
+        ADDRESS.upper(),
         "姓名李示例",
         "020 7946 0123",
     ],
@@ -65,7 +66,14 @@ def test_a_likely_misreading_asks_for_review(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["o[l]wen.marlow@example.org", f"jo[ ]{ADDRESS}", f"[]{ADDRESS}", f"{ADDRESS}[]", f"{ADDRESS}[ ].uk"],
+    [
+        "o[l]wen.marlow@example.org",
+        "Olwen.marlow@example.org",
+        f"jo[ ]{ADDRESS}",
+        f"[]{ADDRESS}",
+        f"{ADDRESS}[]",
+        f"{ADDRESS}[ ].uk",
+    ],
 )
 def test_an_unsure_reading_of_the_very_identifier_only_asks_for_review(text):
     assert outcome(text) == "review"

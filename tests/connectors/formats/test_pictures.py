@@ -104,6 +104,17 @@ def test_a_box_that_starts_inside_a_word_is_grown_to_the_whole_word():
 
 
 @slow
+def test_a_box_is_grown_past_a_dot_but_not_into_another_box():
+    pixels = np.asarray(picture("example.org . uk", size=20))
+    first, second = (
+        Box(np.array([[left, 18], [right, 18], [right, 46], [left, 46]], np.float32), 1)
+        for left, right in ((16, 146), (146, 210))
+    )
+    grown = [recognition.to_ends_of_words(pixels, first, others) for others in ([], [second])]
+    assert [box.length > first.length + 30 for box in grown] == [True, False]
+
+
+@slow
 def test_chinese_is_read():
     assert in_file(saved(picture(f"姓名：{CHINESE_NAME}", font=wide_font(), size=22))) == FOUND
 
