@@ -12,7 +12,7 @@ from operator import attrgetter
 import numpy as np
 
 from afterdelete.auditor.matching.edits import SPARSE, Array, Edits, Rewritten
-from afterdelete.auditor.matching.runs import Classes, Runs, classes_of, ends_of, repeated
+from afterdelete.auditor.matching.runs import Classes, Runs, ends_of, repeated
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats import cells, control_bytes, entropy, headerless, number_arrays, opacity
 from afterdelete.connectors.formats.armour import URL_SAFE
@@ -96,7 +96,7 @@ class Tokens:
         starts, ends = letters.spans(_LINE_WIDTHS.start)
         if (ends - starts < _LINE_WIDTHS.stop).any() and (edits := _line_breaks(text.data, *letters.spans())):
             text = text.edited(edits)
-            letters = alphabet.letters_in(classes := classes_of(text.data))
+            letters = alphabet.letters_in(classes := Classes(text.data))
         if alphabet is BASE64:  # Words, paths and UUIDs have fewer capitals than any base64.
             marks = repeated(classes.capitals, letters.bits)
         else:

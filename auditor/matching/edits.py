@@ -1,6 +1,7 @@
 """Replaces many short stretches of a buffer at once, and remembers where each byte came from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 #: With fewer edits than one in so many bytes, slicing is quicker than masking.
 SPARSE = 600
+#: The same for marking bytes with one that UTF-8 has no use for, and removing that.
+_FEW_DROPPED, _GAP = 30, b"\xff"
 
 
 @dataclass(frozen=True)
@@ -20,16 +23,27 @@ class Edits:
     output: Array
     widths: Array
 
+    @cached_property
+    def moved(self) -> Array:
+        """Where each replacement starts in the result."""
+        growth = self.widths - self.lengths
+        moved: Array = self.starts + np.cumsum(growth) - growth
+        return moved
+
     @classmethod
     def join(cls, parts: list["Edits"]) -> "Edits":
-        columns = max(part.output.shape[1] for part in parts)
-        output = [np.pad(part.output, ((0, 0), (0, columns - part.output.shape[1]))) for part in parts]
+        if len(parts) == 1:
+            return parts[0]
+        edges = np.cumsum([0, *(len(part.starts) for part in parts)])
+        output = np.zeros((edges[-1], max(part.output.shape[1] for part in parts)), np.uint8)
+        for part, first in zip(parts, edges, strict=False):
+            output[first : first + len(part.starts), : part.output.shape[1]] = part.output
         starts = np.concatenate([part.starts for part in parts])
         order = np.argsort(starts, kind="stable")
         return cls(
             starts[order],
             np.concatenate([part.lengths for part in parts])[order],
-            np.concatenate(output)[order],
+            output.take(order, axis=0),
             np.concatenate([part.widths for part in parts])[order],
         )
 
@@ -49,9 +63,7 @@ class Rewritten:
     def origin(self, starts: Array, ends: Array) -> tuple[Array, Array]:
         """The spans of the original that these spans were made from."""
         for edits in reversed(self.steps):
-            growth = edits.widths - edits.lengths
-            moved = edits.starts + np.cumsum(growth) - growth
-            starts, ends = _source(edits, moved, starts)[0], _source(edits, moved, ends - 1)[1]
+            starts, ends = _source(edits, starts, is_end=False), _source(edits, ends - 1, is_end=True)
         return starts, ends
 
     def span(self, start: int, end: int) -> tuple[int, int]:
@@ -64,13 +76,14 @@ def padded(data: bytes) -> Array:
     return np.frombuffer(data + bytes(16), np.uint8)
 
 
-def _source(edits: Edits, moved: Array, offsets: Array) -> tuple[Array, Array]:
-    index = np.searchsorted(moved, offsets, "right") - 1
-    past = offsets - moved[index] - edits.widths[index]
-    start, end = edits.starts[index], edits.starts[index] + edits.lengths[index]
-    inside = (index >= 0) & (past < 0)
-    plain = np.where(index < 0, offsets, end + past)
-    return np.where(inside, start, plain), np.where(inside, end, plain + 1)
+def _source(edits: Edits, offsets: Array, is_end: bool) -> Array:
+    """The start or the end of what the byte at each offset was made from."""
+    index = edits.moved.searchsorted(offsets, "right") - 1
+    past = offsets - edits.moved[index] - edits.widths[index]
+    start = edits.starts[index]
+    end = start + edits.lengths[index]
+    found = np.where(past < 0, end if is_end else start, end + past + is_end)
+    return np.where(index < 0, offsets + is_end, found)
 
 
 def _apply(data: bytes, edits: Edits) -> bytes:
@@ -87,16 +100,21 @@ def _apply_few(data: bytes, edits: Edits) -> bytes:
 
 
 def _apply_many(data: bytes, edits: Edits) -> bytes:
-    buffer = np.frombuffer(bytearray(data), np.uint8)
+    copy = bytearray(data)
     starts, lengths, widths = edits.starts, edits.lengths, edits.widths
     room = np.maximum(widths - lengths, 0)
     if room.any():
-        buffer = np.insert(buffer, np.repeat(starts, room), 0)
+        copy = bytearray(np.insert(np.frombuffer(copy, np.uint8), np.repeat(starts, room), 0).data)
         starts, lengths = starts + np.cumsum(room) - room, lengths + room
+    buffer = np.frombuffer(copy, np.uint8)
+    for column in range(int(widths.max())):
+        written = np.flatnonzero(widths > column)
+        buffer[starts[written] + column] = edits.output[:, column].take(written)
+    spare = lengths - widths
+    dropped = np.repeat(starts + lengths - np.cumsum(spare), spare) + np.arange(spare.sum())
+    if len(dropped) * _FEW_DROPPED < len(copy) and _GAP not in copy:
+        buffer[dropped] = ord(_GAP)
+        return bytes(copy).replace(_GAP, b"")
     keep = np.ones(len(buffer), bool)
-    for column in range(int(lengths.max())):
-        if column < edits.output.shape[1]:
-            written = widths > column
-            buffer[starts[written] + column] = edits.output[written, column]
-        keep[starts[(widths <= column) & (lengths > column)] + column] = False
+    keep[dropped] = False
     return buffer[keep].tobytes()

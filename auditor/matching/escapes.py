@@ -13,6 +13,7 @@ from functools import lru_cache
 import numpy as np
 
 from afterdelete.auditor.matching.edits import Array, Edits, Rewritten, padded
+from afterdelete.auditor.matching.runs import between
 
 _ROUNDS = 3
 _COLOUR = re.compile(rb"\x1b\[[0-9;]{0,32}[mK]")
@@ -25,22 +26,35 @@ for _digit in string.hexdigits:
 _PUNCTUATION = np.zeros(256, bool)
 _PUNCTUATION[list(string.punctuation.encode())] = True
 
+_LEAD_BITS = np.array([0, 0, 0xC0, 0xE0, 0xF0])
+
 _CONTROL = np.full(256, -1, np.int64)
 _CONTROL[list(b"nrtbf0")] = list(b"\n\r\t\f\f\0")
+
+
+class _BackslashesFound:
+    """Both readings mostly begin with the same text."""
+
+    _first: tuple[bytes, tuple[list[Edits], list[Edits]]] | None = None
+
+    def __call__(self, data: bytes) -> tuple[list[Edits], list[Edits]]:
+        self._first = self._first or (data, _backslashes(data))
+        return self._first[1] if self._first[0] is data else _backslashes(data)
 
 
 def readings(data: bytes | Rewritten) -> list[Rewritten]:
     """The buffer with every escape undone; then, if it differs, with only the certain ones undone."""
     text = Rewritten(data) if isinstance(data, bytes) else data
-    full, doubted = _unescape(text, doubtful=True)
-    return [full, _unescape(text, doubtful=False)[0]] if doubted else [full]
+    backslashes = _BackslashesFound()
+    full, doubted = _unescape(text, backslashes, doubtful=True)
+    return [full, _unescape(text, backslashes, doubtful=False)[0]] if doubted else [full]
 
 
 def without_percents(data: bytes) -> Rewritten:
     return Rewritten(data).edited(_percents(data))
 
 
-def _unescape(text: Rewritten, doubtful: bool) -> tuple[Rewritten, bool]:
+def _unescape(text: Rewritten, backslashes: _BackslashesFound, doubtful: bool) -> tuple[Rewritten, bool]:
     doubted = False
     for _ in range(_ROUNDS):
         before = text
@@ -48,7 +62,7 @@ def _unescape(text: Rewritten, doubtful: bool) -> tuple[Rewritten, bool]:
             text = text.edited(_percents(text.data))
             doubted |= text is not before
         if b"\\" in text.data:
-            certain, uncertain = _backslashes(text.data)
+            certain, uncertain = backslashes(text.data)
             doubted |= bool(uncertain)
             if edits := certain + uncertain if doubtful else certain:
                 text = text.edited(Edits.join(edits))
@@ -63,9 +77,12 @@ def _unescape(text: Rewritten, doubtful: bool) -> tuple[Rewritten, bool]:
 
 def _numbers(buffer: Array, starts: Array, skip: int, digits: int, base: int = 16) -> tuple[Array, Array]:
     """Those starts that are followed by so many digits, and the numbers that the digits spell."""
-    values = _DIGIT[buffer[starts[:, None] + np.arange(skip, skip + digits)]]
-    valid = (values < base).all(axis=1)
-    return starts[valid], values[valid] @ base ** np.arange(digits - 1, -1, -1)
+    numbers, valid = np.zeros(len(starts), np.int64), np.ones(len(starts), bool)
+    for place in range(skip, skip + digits) if len(starts) else ():
+        digit = _DIGIT.take(buffer.take(starts + place))
+        numbers = numbers * base + digit
+        valid &= digit < base
+    return starts[valid], numbers[valid]
 
 
 def _to_bytes(starts: Array, length: int, values: Array, width: int = 1) -> Edits:
@@ -76,11 +93,12 @@ def _to_bytes(starts: Array, length: int, values: Array, width: int = 1) -> Edit
 def _to_characters(starts: Array, length: int, codes: Array) -> Edits:
     """Code points as UTF-8. A negative one writes nothing."""
     codes = np.where((codes > 0x10FFFF) | (codes >> 11 == 0x1B), 0xFFFD, codes)
-    widths = np.searchsorted([0, 0x80, 0x800, 0x10000], codes, "right")
-    shifts = np.maximum(6 * (widths[:, None] - 1 - np.arange(4)), 0)
-    output = 0x80 | (codes[:, None] >> shifts) & 0x3F
-    output[:, 0] = np.array([0, 0, 0xC0, 0xE0, 0xF0])[widths] | codes >> shifts[:, 0]
-    return Edits(starts, np.full(len(starts), length), output.astype(np.uint8), widths)
+    widths = (codes >= 0).astype(np.int64) + (codes >= 0x80) + (codes >= 0x800) + (codes >= 0x10000)
+    output = np.zeros((len(codes), 4), np.uint8)
+    output[:, 0] = _LEAD_BITS[widths] | codes >> np.maximum(6 * (widths - 1), 0)
+    for column in range(1, widths.max(initial=0)):
+        output[:, column] = 0x80 | (codes >> np.maximum(6 * (widths - 1 - column), 0)) & 0x3F
+    return Edits(starts, np.full(len(starts), length), output, widths)
 
 
 def _percents(data: bytes) -> Edits:
@@ -93,17 +111,20 @@ def _backslashes(data: bytes) -> tuple[list[Edits], list[Edits]]:
     """The certain and the uncertain escapes. A run of backslashes counts as one, however often quoted."""
     buffer = padded(data)
     at = np.flatnonzero(buffer == ord("\\"))
-    letter = buffer[at + 1]
+    letter = buffer.take(at + 1)
 
-    quoting = at[_PUNCTUATION[letter]]
+    quoting = at[_PUNCTUATION.take(letter)]
     short, codes = _numbers(buffer, at[letter == ord("u")], 2, 4)
     long, long_codes = _numbers(buffer, at[letter == ord("U")], 2, 8)
     hexadecimal, hexadecimal_values = _numbers(buffer, at[letter == ord("x")], 2, 2)
-    octal, octal_values = _numbers(buffer, at[_DIGIT[letter] < 4], 1, 3, base=8)
-    control = np.setdiff1d(at[_CONTROL[letter] >= 0], octal, assume_unique=True)
+    octal, octal_values = _numbers(buffer, at[between(letter, "0", "3")], 1, 3, base=8)
+    is_control = _CONTROL.take(letter) >= 0
+    is_control[at.searchsorted(octal)] = False
+    control = at[is_control]
 
     # `home\u123456` is more likely a folder than a character.
-    numeric = np.isin(short, _numbers(buffer, short[codes >= 0x1000], 2, 4, base=10)[0])
+    numeric = np.zeros(len(short), bool)
+    numeric[short.searchsorted(_numbers(buffer, short[codes >= 0x1000], 2, 4, base=10)[0])] = True
     pairs = np.flatnonzero((codes[:-1] >> 10 == 0x36) & (codes[1:] >> 10 == 0x37) & (np.diff(short) < 16))
     codes[pairs] = 0x10000 + ((codes[pairs] & 0x3FF) << 10) + (codes[pairs + 1] & 0x3FF)
     codes[pairs + 1] = -1

@@ -67,7 +67,9 @@ class Digests:
 
     def _raw(self, data: bytes) -> Iterator[_Found]:
         buffer = np.frombuffer(data, np.uint8)[:-16]
-        starts = np.concatenate([[0], np.flatnonzero((buffer == 0x1F) | (buffer == 0x0A)) + 1])
+        starts = np.concatenate(
+            [[0], *(np.flatnonzero(buffer == end) + 1 for end in b"\x1f\n" if end in data)]
+        )
         heads = np.ndarray(len(data) - 3, np.uint32, data, strides=[1])[starts]
         for start in starts[self._raw_starts.positions(heads)].tolist():
             for size in (length // 2 for length in _LENGTHS.values()):

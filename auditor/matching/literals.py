@@ -79,18 +79,17 @@ class Literals(Patterns, Generic[T]):
         return found
 
     def anchors(self, data: bytes) -> tuple[Array, Array, Array]:
-        """Starts, ends and numbers for `values_of`: for a caller that meets thousands, and drops most."""
+        """Starts, ends and numbers, in the order given: for a caller that meets thousands, and drops most."""
         found: list[int] = []
-        if self._database is not None:
-            self._database.scan(
-                data, match_event_handler=lambda index, _, end, *__: found.extend((index, end))
-            )
-        numbers, ends = np.array(found, np.int64).reshape(-1, 2).T
-        return ends - np.frombuffer(self._lengths, np.uint8)[numbers], ends, numbers
 
-    def values_of(self, numbers: Array) -> list[T]:
-        """Of each anchor's first literal."""
-        return [self._values[first] for first in np.frombuffer(self._firsts, np.uint64)[numbers].tolist()]
+        def on_anchor(index: int, _start: int, end: int, _flags: int, _context: object) -> None:
+            found.append(index)
+            found.append(end)
+
+        if self._database is not None:
+            self._database.scan(data, match_event_handler=on_anchor)
+        numbers, ends = np.fromiter(found, np.int64, len(found)).reshape(-1, 2).T
+        return ends - np.frombuffer(self._lengths, np.uint8)[numbers], ends, numbers
 
     def whole_words(self, data: bytes) -> Iterator[tuple[int, int]]:
         for start, end, _ in self.find(data):

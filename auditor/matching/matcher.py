@@ -22,7 +22,7 @@ from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.index_tokens import TokenSequences
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.rewritings import JOININGS, REWRITINGS, Rewrite, Rewriting, Signs
-from afterdelete.auditor.matching.runs import Classes, classes_of
+from afterdelete.auditor.matching.runs import Classes
 from afterdelete.auditor.matching.skeleton import ABSENT, Skeleton
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.matching.text_readings import Readings
@@ -159,7 +159,7 @@ class Matcher:
     def blobs_in(self, data: bytes) -> list[Blob]:
         blobs: list[Blob] = []
         each = Readings.of(data)
-        list(self._in_armour(each, classes_of(each.cautious.data), blobs, 0))
+        list(self._in_armour(each, Classes(each.cautious.data), blobs, 0))
         return blobs
 
     def candidates(self, data: bytes, layer: int = 0) -> Iterator[Candidate]:
@@ -223,7 +223,7 @@ class Matcher:
         if layer < _MOST_LAYERS:
             for own in self._signs.rewritten(data, each.searched, self._context, around, rewritings):
                 yield from self._in_rewritten(own, blobs, layer, undecoded)
-        classes = classes_of(each.cautious.data)
+        classes = Classes(each.cautious.data)
         yield from self._in_bytes(data, None if each.cautious.steps else classes)
         for reading in each.as_bytes(data):
             yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
@@ -248,7 +248,7 @@ class Matcher:
         """`classes` are those of the cautious reading."""
         # Hex meets `\x5a6f`, which is no escape, and base64 `%2B` and `\n`, which are.
         for reading, alphabet in ((each.cautious, HEX), (each.full, BASE64)) if layer < _MOST_LAYERS else ():
-            own = classes if reading is each.cautious else classes_of(reading.data)
+            own = classes if reading is each.cautious else Classes(reading.data)
             tokens = Tokens(reading, own, alphabet, self._shortest_number)
             for decoded in tokens.alignments() if tokens else ():
                 yield from self._in_decoded(decoded, blobs, layer)

@@ -1,7 +1,7 @@
 """Classes of bytes, and their runs. A class is one long integer, with a bit for each byte of the buffer."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
@@ -37,11 +37,35 @@ class Runs:
         return starts[np.searchsorted(starts, kept) - 1], kept
 
 
-class Classes(NamedTuple):
-    hex_digits: Runs
-    hex_letters: int
-    base64_letters: Runs
-    capitals: int
+class Classes:
+    """Those of hex and of base64. Most readings of a text with escapes are asked for one of the two."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+
+    @cached_property
+    def _of_hex(self) -> list[int]:
+        return _packed(self._data, _hex_classes)
+
+    @cached_property
+    def _of_base64(self) -> list[int]:
+        return _packed(self._data, _base64_classes)
+
+    @cached_property
+    def hex_digits(self) -> Runs:
+        return Runs(self._of_hex[0])
+
+    @property
+    def hex_letters(self) -> int:
+        return self._of_hex[1]
+
+    @cached_property
+    def base64_letters(self) -> Runs:
+        return Runs(self._of_base64[0])
+
+    @property
+    def capitals(self) -> int:
+        return self._of_base64[1]
 
 
 def between(buffer: Array, first: str, last: str) -> Array:
@@ -55,31 +79,33 @@ def alphanumerics(buffer: Array) -> Array:
     return flags
 
 
-def classes_of(data: bytes) -> Classes:
-    digits, hex_letters, letters, capitals = _packed(data, _all_classes)
-    return Classes(Runs(digits), hex_letters, Runs(letters), capitals)
-
-
 def hex_digits(data: bytes) -> Runs:
     return Runs(
         *_packed(data, lambda block: [between(block | np.uint8(0x20), "a", "f") | between(block, "0", "9")])
     )
 
 
-def _all_classes(block: Array) -> list[Array]:
-    lowered = (block | np.uint8(0x20)) - np.uint8(ord("a"))
-    digits, hex_letters, letters = between(block, "0", "9"), lowered < 6, lowered < 26
-    letters |= digits
-    for sign in b"+/-_":
+def _hex_classes(block: Array) -> list[Array]:
+    letters = between(block | np.uint8(0x20), "a", "f")
+    return [letters | between(block, "0", "9"), letters]
+
+
+def _base64_classes(block: Array) -> list[Array]:
+    capitals = between(block, "A", "Z")
+    letters = capitals | between(block, "a", "z") | between(block, "/", "9")
+    for sign in b"+-_":
         letters |= block == sign
-    return [digits | hex_letters, hex_letters, letters, between(block, "A", "Z")]
+    return [letters, capitals]
+
+
+def blocks_of(data: bytes) -> list[Array]:
+    buffer = np.frombuffer(data, np.uint8)
+    return [buffer[start : start + BLOCK] for start in range(0, len(data) or 1, BLOCK)]
 
 
 def _packed(data: bytes, classify: Callable[[Array], list[Array]]) -> list[int]:
-    buffer = np.frombuffer(data, np.uint8)
     blocks = [
-        [np.packbits(flags, bitorder="little").data for flags in classify(buffer[start : start + BLOCK])]
-        for start in range(0, len(data) or 1, BLOCK)
+        [np.packbits(flags, bitorder="little").data for flags in classify(block)] for block in blocks_of(data)
     ]
     return [int.from_bytes(b"".join(parts), "little") for parts in zip(*blocks, strict=True)]
 
@@ -102,14 +128,22 @@ def _positions(bits: int) -> Array:
     return positions
 
 
-def nth_set(flags: Array, ranks: Array) -> Array:
-    """As `np.flatnonzero(flags)[ranks]`, without listing them all for the sake of a few."""
-    if len(ranks) * 256 > len(flags):
-        return np.flatnonzero(flags)[ranks]
-    packed = np.packbits(flags)
-    words = np.concatenate([packed, np.zeros(-len(packed) % 8, np.uint8)]).reshape(-1, 8)
-    totals = np.cumsum(np.bitwise_count(words.view(np.uint64)), dtype=np.int64)
-    word = np.searchsorted(totals, ranks, "right")
-    sums = np.cumsum(np.unpackbits(words[word], axis=1), axis=1, dtype=np.int64)
-    found: Array = 64 * word + (sums + (totals[word] - sums[:, -1])[:, None] <= ranks[:, None]).sum(axis=1)
-    return found
+class Ranked:
+    """Finds the n-th byte of a class, without listing them all for the sake of a few."""
+
+    def __init__(self, data: bytes, classify: Callable[[Array], Array]) -> None:
+        packed = b"".join([np.packbits(classify(block), bitorder="little").data for block in blocks_of(data)])
+        self._words = np.frombuffer(packed + bytes(-len(packed) % 8), "<u8")
+        self._before = np.append(0, np.cumsum(np.bitwise_count(self._words), dtype=np.int64))
+
+    def offsets(self, ranks: Array) -> Array:
+        index = self._before.searchsorted(ranks, "right") - 1
+        words, rest = self._words[index], (ranks - self._before[index]).astype(np.uint8)
+        bit = np.zeros(len(ranks), np.uint8)
+        for width in (32, 16, 8, 4, 2, 1):
+            count = np.bitwise_count(words >> bit & np.uint64(2**width - 1))
+            is_beyond = count <= rest
+            rest -= count * is_beyond
+            bit += np.uint8(width) * is_beyond
+        found: Array = 64 * index + bit
+        return found

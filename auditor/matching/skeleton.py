@@ -10,14 +10,13 @@ import numpy as np
 
 from afterdelete.auditor.matching.characters import bare, encode, fold
 from afterdelete.auditor.matching.edits import Array, Edits, Rewritten, padded
-from afterdelete.auditor.matching.runs import alphanumerics, nth_set
+from afterdelete.auditor.matching.runs import Ranked, alphanumerics, blocks_of
 
 #: No view of a skeleton holds this byte.
 ABSENT = b"\1"
 
 _LOWER = bytes(range(256)).lower()
 _DROPPED = bytes(b for b in range(128) if not chr(b).isalnum())
-_WORDS = bytes(_LOWER[b] if b < 128 and chr(b).isalnum() else ord(" ") for b in range(256))
 
 _WIDEST = 12
 _UNKNOWN, _UNCHANGED, _CHANGED = 0, 1, 2
@@ -42,16 +41,16 @@ class Skeleton:
     @cached_property
     def words(self) -> bytes:
         """Latin words between spaces, for literals so short that `letters` is full of them."""
-        return b" " + self.bare.data.translate(_WORDS) + b" "
+        # That one bit makes a capital small, leaves a digit alone, and makes a space of zero.
+        blocks = (own * alphanumerics(own).view(np.uint8) | 0x20 for own in blocks_of(self.bare.data))
+        return b"".join([b" ", *(block.data for block in blocks), b" "])
 
     @cached_property
-    def _is_letter(self) -> Array:
-        buffer = np.frombuffer(self.bare.data, np.uint8)
-        flags: Array = alphanumerics(buffer) | (buffer >= 0x80)
-        return flags
+    def _ranked_letters(self) -> Ranked:
+        return Ranked(self.bare.data, lambda block: alphanumerics(block) | (block >= 0x80))
 
     def spans_of_letters(self, starts: Array, ends: Array) -> tuple[Array, Array]:
-        at = nth_set(self._is_letter, np.concatenate([starts, ends - 1]))
+        at = self._ranked_letters.offsets(np.concatenate([starts, ends - 1]))
         return self.bare.origin(at[: len(starts)], at[len(starts) :] + 1)
 
     def spans_of_words(self, starts: Array, ends: Array) -> tuple[Array, Array]:
@@ -78,10 +77,11 @@ def _characters(text: bytes) -> tuple[Array, Array, Array]:
     """Start, length and code point of all that is not ASCII, as Python's `surrogateescape` decodes it."""
     buffer = padded(text)
     starts = np.flatnonzero(buffer >= 0xC2)
-    lengths = _LEAD_LENGTH[buffer[starts]]
-    codes, valid = buffer[starts] & (0x7F >> lengths), lengths > 1
-    for offset in (1, 2, 3):
-        byte, needed = buffer[starts + offset], lengths > offset
+    leads = buffer.take(starts)
+    lengths = _LEAD_LENGTH.take(leads)
+    codes, valid = leads & (0x7F >> lengths), lengths > 1
+    for offset in range(1, lengths.max(initial=0)):
+        byte, needed = buffer.take(starts + offset), lengths > offset
         valid &= ~needed | (byte >> 6 == 2)
         codes = np.where(needed, codes << 6 | byte & 0x3F, codes)
     valid &= (codes >= _SMALLEST_CODE[lengths]) & (codes <= 0x10FFFF) & (codes >> 11 != 0x1B)
@@ -107,4 +107,6 @@ def _bare_characters(text: bytes) -> Edits:
         _learn(code)
     changed = _state[codes] == _CHANGED
     codes = codes[changed]
-    return Edits(starts[changed], lengths[changed], _output[codes], _widths[codes].astype(np.int64))
+    return Edits(
+        starts[changed], lengths[changed], _output.take(codes, axis=0), _widths[codes].astype(np.int64)
+    )

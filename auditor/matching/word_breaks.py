@@ -16,10 +16,8 @@ _QUOTED = re.compile(rb"=(?:\r?\n|([0-9A-F]{2}))")
 #: Of iCalendar and vCard, of YAML, and of a quoted reply. Choices that start with a literal are found sooner.
 _FOLD = re.compile(rb"\r\n (?=\S)|\\\n {0,99}\\?|\r\n(>)[> ]{0,20}|\n(>)[> ]{0,20}")
 # These come after a `<`.
-_INLINE = (
-    rb"(?i:/?(?:a|b|i|u|em|strong|span|font|mark|small|sub|sup|wbr|tspan|text:span"
-    rb"|text:a|text:bookmark[\w-]*+)(?:[\s/][^<>]{0,999}+)?>)"
-)
+_LOOKS = rb"a|b|i|u|em|strong|span|font|mark|small|sub|sup|wbr|tspan"
+_INLINE = rb"(?i:/?(?:%s|text:span|text:a|text:bookmark[\w-]*+)(?:[\s/][^<>]{0,999}+)?>)" % _LOOKS
 _SPACE = rb"(?:br|text:s|text:tab|text:line-break)(?:[\s/][^<>]{0,99}+)?>"
 # From the end of one run of an Office paragraph to the start of the next one's text.
 _BETWEEN_RUNS = (
@@ -28,6 +26,8 @@ _BETWEEN_RUNS = (
 )
 _TAG = rb"<(?:%s|%s|%s|!-- -->)" % (_BETWEEN_RUNS, _INLINE, _SPACE)
 _MARKUP = re.compile(rb"%s(?:%s)*+" % (_TAG, _TAG))
+#: Every such tag starts in one of these ways, and few in an export do.
+_MAY_BE_MARKUP = rb"(?i)</?(?:%s|br)[\s/>]|</?text:|</(?:[wa]:)?(?:t|delText)>|<!-- -->" % _LOOKS
 _HAS_SPACE = re.compile(rb"<%s|<[wa]:(?:tab|br)\b" % _SPACE)
 _LONGEST_MARKUP = 4000
 
@@ -42,7 +42,7 @@ def without_interruptions(text: Rewritten) -> Iterator[Rewritten]:
         found = [(m.start(), len(m[0]), b" " if m.lastindex else b"") for m in _FOLD.finditer(text.data)]
         if found:
             yield (text := text.edited(_edits(found)))
-    if b"<" in text.data and occurs(b"</|<br", text.data):
+    if b"<" in text.data and occurs(b"</|<br", text.data) and occurs(_MAY_BE_MARKUP, text.data):
         found = [
             (m.start(), len(m[0]), b" " if _HAS_SPACE.search(m[0]) else b"")
             for m in _MARKUP.finditer(text.data)

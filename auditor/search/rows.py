@@ -130,7 +130,7 @@ class Rows:
             and not (table.is_loose or (table.salvage and table.salvage.tokenizer))
             and self.names()
         )
-        suspects = self.names().suspects(data, self._extents, self._bounds) if looks else []
+        suspects = sorted({span for span, _ in self.names().suspects(data, self._extents)}) if looks else []
         if not (hits or looks):
             return
         # A name may span two columns, but not two rows.

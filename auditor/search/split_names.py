@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -20,6 +19,7 @@ from afterdelete.auditor.matching.runs import alphanumerics, between
 from afterdelete.auditor.matching.skeleton import ABSENT, Skeleton, letters_of
 from afterdelete.auditor.matching.spelling import Doubt, How, compare
 from afterdelete.auditor.search.labels import NamePart, name_part
+from afterdelete.connectors.formats.records.elements import as_one_string
 from afterdelete.connectors.formats.records.places import Field
 from afterdelete.connectors.formats.records.reader import Span
 
@@ -28,6 +28,10 @@ _MOST_IN_A_GROUP = 6
 _SHORTEST_IN_LETTERS = 6
 #: The parts are at most so many letters apart.
 _REACH = 1 << 13
+#: A whole and plain one: no tag of YAML, and no end of an escape or of a word with an accent.
+_WORD_BEFORE = re.compile(rb"""(?:["', \t\n-]|\\n|>(?=\d))([A-Za-z\d]+)[ -]\Z""")
+_REST_OF_WORD = re.compile(rb"[a-z]*")
+_LONGEST_WORD = 24
 
 #: A subject's name, how it matched, and the fields that hold its parts.
 Assembled = tuple[Identifier, Match, Sequence[Field]]
@@ -55,27 +59,39 @@ class _View(NamedTuple):
         return np.column_stack(self.reading.origin(*to_text(found[:, 0], found[:, 1])))
 
 
+class _Families:
+    """Those of one view, with their given names in flat arrays, since a megabyte can have thousands."""
+
+    def __init__(self, partners: dict[bytes, dict[bytes, bytes]]) -> None:
+        self.literals = Literals(((family, len(family), None) for family in partners), ABSENT)
+        self.givens = np.array([given for own in partners.values() for given in own], np.bytes_)
+        self.names = [name for own in partners.values() for name in own.values()]
+        self._counts = np.array([len(own) for own in partners.values()], np.int64)
+        self._ends = np.cumsum(self._counts)
+
+    def givens_within(self, text: bytes, families: Array, stretches: Array) -> Array:
+        """Rows of a position in `families`, and one in `givens` of a partner that stands in its stretch."""
+        counts = self._counts[families]
+        rows = np.repeat(np.arange(len(families)), counts)
+        givens = np.arange(len(rows)) + (self._ends[families] - np.cumsum(counts))[rows]
+        is_there = np.strings.find(as_one_string(text), self.givens[givens], *stretches[rows].T) >= 0
+        return np.column_stack([rows[is_there], givens[is_there]])
+
+
 class SplitNames:
     def __init__(self, matcher: Matcher) -> None:
         self._matcher = matcher
         #: By their letters. A form is doubtful if it lacks the middle name.
         self._forms: dict[bytes, list[tuple[Identifier, Form, bool]]] = defaultdict(list)
-        #: By a family name, the given names that subjects have with it, as they stand in its view.
-        self._partners: dict[bytes, set[bytes]] = defaultdict(set)
+        #: By a family name and a given name, as they stand in a view: the letters of the names with both.
+        self._partners: dict[bytes, dict[bytes, bytes]] = defaultdict(lambda: defaultdict(bytes))
         for identifier in matcher.identifiers:
             if identifier.kind is Kind.NAME and (identifier.shared or not _is_one_word(identifier.value)):
                 for form in forms_of(identifier, None):
                     self._add(identifier, form)
         self._ends = {end.strip() for family, givens in self._partners.items() for end in (family, *givens)}
         self._words, self._letters = (
-            Literals(
-                (
-                    (end, len(end), givens)
-                    for end, givens in self._partners.items()
-                    if _is_word(end) is is_word
-                ),
-                ABSENT,
-            )
+            _Families({end: givens for end, givens in self._partners.items() if _is_word(end) is is_word})
             for is_word in (True, False)
         )
 
@@ -95,30 +111,23 @@ class SplitNames:
         given, family = map(_end, (words[0], words[-1]) if len(words) > 1 else (form.core[-1], form.core[0]))
         family = family if given.isascii() else family.strip()  # The view of words has Latin ones only.
         if given.strip() and family.strip():
-            self._partners[family].add(given if _is_word(family) else given.strip())
+            self._partners[family][given if _is_word(family) else given.strip()] += form.letters
 
-    def suspects(
-        self, data: bytes, extents: Callable[[Array], Array], bounds: Callable[[int], Span]
-    ) -> list[Span]:
-        """Where a family name stands, with its given name inside the bounds of the same record.
-
-        Common family names are in every other record, so the quick and rough `extents` are asked first.
-        """
-        bounds_of = cache(bounds)
+    def suspects(self, data: bytes, extents: Callable[[Array], Array]) -> list[tuple[Span, int]]:
+        """Where a family name stands, and where one of its given names starts within the record's extent."""
         return sorted(
             {
-                span
+                pair
                 for reading, skeleton in self._matcher.skeletons_of(data)
                 for is_word in (True, False)
-                for span, at in self._pairs(data, _View(reading, skeleton, is_word), extents)
-                if at in range(*bounds_of(span[0]))
+                for pair in self._pairs(data, _View(reading, skeleton, is_word), extents)
             }
         )
 
     def _pairs(self, data: bytes, view: _View, extents: Callable[[Array], Array]) -> list[tuple[Span, int]]:
         """Each family name in this view, and where the nearest of its given names starts on either side."""
-        literals = self._words if view.is_word else self._letters
-        if not literals or not (found := np.column_stack(literals.anchors(view.text))).size:
+        families = self._words if view.is_word else self._letters
+        if not families.literals or not (found := np.column_stack(families.literals.anchors(view.text))).size:
             return []
         spans = view.spans(found)
         may_end = _may_end_a_value(data, *spans.T)
@@ -126,12 +135,19 @@ class SplitNames:
         records = extents(spans[:, 0])
         reaches = np.minimum(abs(records - spans) * view.growth + 2, _REACH)
         stretches = np.maximum(found[:, :2] + reaches * [-1, 1], 0)
-        if not len(givens := _nearest(view, found, stretches, literals.values_of(found[:, 2]))):
-            return []
-        numbers, starts = givens[:, 2], view.spans(givens)[:, 0]
-        is_inside = (records[numbers, 0] <= starts) & (starts < records[numbers, 1])
-        pairs = np.column_stack([spans[numbers], starts])[is_inside]
-        return [((start, end), at) for start, end, at in pairs.tolist()]
+        near = [
+            (*given, row, partner)
+            for row, partner in families.givens_within(view.text, found[:, 2], stretches).tolist()
+            if _may_be_in(families.names[partner], data, *spans[row].tolist())
+            for given in _nearest(view, bytes(families.givens[partner]), found[row], *stretches[row])
+        ]
+        givens = view.spans(np.array(near)).tolist() if near else []
+        return [
+            ((int(spans[row, 0]), int(spans[row, 1])), start)
+            for (start, end), (_, _, hides_another, row, partner) in zip(givens, near, strict=True)
+            if records[row, 0] <= start < records[row, 1]
+            and (hides_another or _may_be_in(families.names[partner], data, start, end))
+        ]
 
     def could_be_a_part(self, value: str) -> bool:
         words = fold(value[:_LONGEST_PART]).split()
@@ -172,16 +188,20 @@ def _end(word: str) -> bytes:
     return b" %s " % letters if letters.isascii() and len(letters) < _SHORTEST_IN_LETTERS else letters
 
 
-def _nearest(view: _View, families: Array, stretches: Array, partners: Sequence[set[bytes]]) -> Array:
-    """The given names on either side of each family name, within its stretch: start, end, and which one's."""
-    text, nearest = view.text, []
-    for number, (low, high, givens) in enumerate(zip(*stretches.T.tolist(), partners, strict=True)):
-        for given in givens:
-            if text.find(given, low, high) >= 0:
-                start, end, _ = families[number]
-                sides = text.rfind(given, low, start + 1), text.find(given, end - 1, high)
-                nearest += [(at, at + max(len(given), 3 * view.is_word), number) for at in sides if at >= 0]
-    return np.array(nearest)
+def _nearest(view: _View, given: bytes, family: Array, low: int, high: int) -> list[tuple[int, int, bool]]:
+    """On either side of a family name: a given name's start and end, and whether it stands there twice."""
+    text, size, spaces = view.text, len(given), view.is_word and not _is_word(given)
+    before, after = text.rfind(given, low, family[0] + 1), text.find(given, family[1] - 1, high)
+    sides = (before, text.find(given, low, family[0] + 1)), (after, text.rfind(given, family[1] - 1, high))
+    return [(at - spaces, at + size + spaces, at != farthest) for at, farthest in sides if at >= 0]
+
+
+def _may_be_in(name: bytes, data: bytes, start: int, end: int) -> bool:
+    """What leads up to a part or goes on from it is of the name too, unlike `Saint Odo` and `Odoville`."""
+    if (rest := _REST_OF_WORD.match(data, end)) and rest[0] not in name:
+        return False
+    word = _WORD_BEFORE.search(data, max(start - _LONGEST_WORD, 0), start)
+    return not word or word[1].lower() in name or bool(name_part(word[1].decode()))
 
 
 def _may_end_a_value(data: bytes, starts: Array, ends: Array) -> Array:

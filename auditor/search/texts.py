@@ -65,7 +65,7 @@ class Text:
 
     @cached_property
     def _extents(self) -> Extents:
-        return Extents(self._reader.heading, self._reader.is_document)
+        return Extents(self._reader.heading, self._reader.is_document, self._reader.has_cards)
 
     def _measured(self) -> Extents:
         """They catch up only when asked, since most windows have no hit and no family name."""
@@ -75,25 +75,35 @@ class Text:
         return self._extents
 
     def extents(self, offsets: Array) -> Array:
-        return self._measured().of(offsets)
+        """They are empty far out in the window's margins, where nothing bears on what it answers for."""
+        window, extents = self._windows[-1], self._measured().of(offsets)
+        is_far = (offsets < window.low - LINE_REACH) | (offsets > window.high + LINE_REACH)
+        extents[is_far] = offsets[is_far, None]
+        return extents
 
     def _suspects(self, data: bytes) -> list[Span]:
         if not (self._has_labels and self._names()):
             return []
-        spans = self._names().suspects(data, self.extents, self.bounds)
-        extents = self.extents(np.array(spans)[:, 0]).tolist() if spans else []
-        return [
-            span for span, own in zip(spans, extents, strict=True) if self._may_be_a_name(data, span, *own)
-        ]
+        pairs = self._names().suspects(data, self.extents)
+        extents = self.extents(np.array([span[0] for span, _ in pairs])).tolist() if pairs else []
+        each = zip(pairs, extents, strict=True)
+        return sorted({pair[0] for pair, own in each if self._may_be_a_name(data, *pair, *own)})
 
-    def _may_be_a_name(self, data: bytes, span: Span, low: int, high: int) -> bool:
-        """In a long line the reader parses hundreds of objects for one, so that one is tried alone first."""
-        is_an_object = low > 0 and span[1] < high < len(data) and data[low] == ord("{")
-        if not is_an_object or len(range(*self.bounds(span[0]))) <= high - low:
+    def _may_be_a_name(self, data: bytes, span: Span, given: int, low: int, high: int) -> bool:
+        """A record that needs no context is tried alone, since the reader may parse hundreds for one."""
+        if not (low > 0 and span[1] <= high < len(data)):
+            return given in range(*self.bounds(span[0]))
+        record = data[low:high].rstrip(b", \r\n") if not self._reader.heading else data[low:high]
+        if self._needs_context(record):
             return True
-        record = data[low:high]
-        (place,) = TextReader(record, self._judge.knows).places(record, [(span[0] - low, span[1] - low)])
+        (place,) = self._reader.places(record, [(span[0] - low, span[1] - low)])
         return any(self._names().among(place.record.fields, place.field))
+
+    def _needs_context(self, record: bytes) -> bool:
+        if self._reader.heading:
+            return not self._extents.is_one_table
+        lead = record.lstrip()[:1]
+        return b"<td" in record or (self._reader.is_document and lead not in b"{<")
 
     def judged(self, hits: Sequence[Hit], counts: Callable[[Hit], bool]) -> Iterator[Judged]:
         """`counts` decides on the names that are put together here."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from afterdelete.connectors.formats.records import elements
 from afterdelete.connectors.formats.records.delimited import Heading
-from afterdelete.connectors.formats.records.elements import are_among, offsets_of
-from afterdelete.connectors.formats.records.stretches import LONGEST_LINE
+from afterdelete.connectors.formats.records.elements import are_among, as_one_string, offsets_of
+from afterdelete.connectors.formats.records.stretches import LONGEST_LINE, REACH
 from afterdelete.connectors.formats.records.tree import key_and_values
 
 #: A row without any value, after which another table may begin.
@@ -27,7 +27,8 @@ def after_empty_rows(data: bytes, breaks: np.ndarray) -> list[int]:
 class Extents:
     """Each holds a whole record. Move them over a text's parts in order."""
 
-    def __init__(self, heading: Heading | None, is_document: bool) -> None:
+    def __init__(self, heading: Heading | None, is_document: bool, has_cards: bool = False) -> None:
+        self._may_be_a_log = not (heading or is_document or has_cards)
         self._is_document, self._has_elements = is_document, not heading
         is_plain = heading and len(heading.separator.encode()) == 1 and not key_and_values(heading.titles)
         #: Only for as long as the text is one table with a record in each row.
@@ -52,13 +53,16 @@ class Extents:
     def _may_be_in_quotes(self, offsets: np.ndarray, separator: str) -> np.ndarray:
         """As in `Heading.open_quote`, the last odd run of quotes before an offset decides."""
         quotes = offsets_of('"', self._data)
-        firsts, lasts = quotes[np.diff(quotes, prepend=-2) > 1], quotes[np.diff(quotes, append=-2) != 1]
-        is_odd = (lasts - firsts) % 2 == 0
-        firsts, lasts = firsts[is_odd], lasts[is_odd]
+        firsts = lasts = quotes
+        if (np.diff(quotes) == 1).any():
+            firsts, lasts = quotes[np.diff(quotes, prepend=-2) > 1], quotes[np.diff(quotes, append=-2) != 1]
+            is_odd = (lasts - firsts) % 2 == 0
+            firsts, lasts = firsts[is_odd], lasts[is_odd]
         if not len(firsts):
             return np.full(len(offsets), self._may_be_quoted)
-        buffer, edges = np.frombuffer(b"\n" + self._data + b"\n", np.uint8), [*map(ord, separator + " \r\n")]
-        may_open, may_close = np.isin(buffer[firsts], edges), buffer[lasts[0] + 2] in edges
+        buffer, edges = np.frombuffer(self._data, np.uint8), (separator + " \r\n").encode()
+        may_open = are_among(edges, buffer.take(firsts - 1)) | (firsts == 0)
+        may_close = self._data[lasts[0] + 1 : lasts[0] + 2] in edges
         self._may_be_quoted = bool(may_open[-1])
         may_be_quoted: np.ndarray = np.append(may_close, may_open)[np.searchsorted(firsts, offsets)]
         return may_be_quoted
@@ -68,9 +72,9 @@ class Extents:
         data, buffer = self._data, np.frombuffer(self._data, np.uint8)
         extents = np.tile([0, len(data)], (len(offsets), 1))
         if self._heading:
-            is_separator = np.append(buffer == ord(self._heading.separator), False)
-            has_separator = np.logical_or.reduceat(is_separator, np.append(0, self._breaks))
-            is_row = has_separator[self._breaks.searchsorted(offsets)]
+            starts, ends = self._between(self._breaks, offsets).T
+            separator = np.bytes_(self._heading.separator.encode())
+            is_row = np.strings.find(as_one_string(data), separator, starts, ends) >= 0
             extents[is_row] = self._between(self._row_ends, offsets[is_row])
         else:
             starts, ends = (lines := self._between(self._breaks, offsets)).T
@@ -81,17 +85,24 @@ class Extents:
             extents[is_json] = lines[is_json]
         return extents
 
+    def _found_elements(self) -> np.ndarray:
+        data, breaks = self._data, self._breaks
+        if len(breaks) * REACH < len(data):
+            finders = (elements.in_column, elements.in_json, elements.in_markup)
+            return next((found for find in finders if len(found := find(data))), elements.NONE)
+        if self._is_document:
+            return elements.indented(data, breaks)
+        lines = elements.in_log(data, breaks) if self._may_be_a_log else elements.NONE
+        return lines if 2 * len(lines) > len(breaks) else elements.in_json(data)
+
     def _narrow_to_elements(self, extents: np.ndarray, offsets: np.ndarray) -> None:
         if self._elements is None:
-            data = self._data
-            self._elements = (
-                elements.indented(data, self._breaks) if self._is_document else elements.in_json(data)
-            )
+            self._elements = self._found_elements()
         if len(self._elements):
             spans = self._elements[np.searchsorted(self._elements[:, 0], offsets, "right") - 1]
             is_inside = (spans[:, 0] <= offsets) & (offsets < spans[:, 1])
             extents[is_inside] = spans[is_inside]
 
     def _between(self, breaks: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        edges, after = np.concatenate([[-1], breaks, [len(self._data)]]), np.searchsorted(breaks, offsets)
+        edges, after = np.concatenate([[-1], breaks, [len(self._data)]]), breaks.searchsorted(offsets)
         return np.column_stack([edges[after] + 1, edges[after + 1]])

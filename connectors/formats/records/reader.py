@@ -50,6 +50,10 @@ class TextReader:
         is_spread = re.match(r"\s*(?:<[?!\w]|[{\[]\s*\n|(?:\w+ Object|Array)\s*\n\()", text)
         return bool(is_spread) or outlines.is_yaml(text)
 
+    @property
+    def has_cards(self) -> bool:
+        return stretches.has_cards(self._head)
+
     def places(self, data: bytes, spans: Sequence[Span], outer: Record | None = None) -> list[Place]:
         """For spans in order. `data` is the text around them: up to `FAR` before, and `REACH` after."""
         starts, places = [start for start, _ in spans], dict[int, Place]()

@@ -38,6 +38,10 @@ def line_end(data: bytes, at: int) -> int:
     return data.find(b"\n", at) % (len(data) + 1)
 
 
+def has_cards(head: bytes) -> bool:
+    return bool(_CARD.search(head, 0, 64))
+
+
 def around(data: bytes, at: int, is_document: bool, head: bytes) -> Stretch:
     """`is_document`: lines that are not indented belong together too, as in YAML."""
     start, end = line_start(data, at), line_end(data, at)
@@ -46,7 +50,7 @@ def around(data: bytes, at: int, is_document: bool, head: bytes) -> Stretch:
         return Stretch(start, end)
     if end - start > 2 * REACH:
         return _cut(data, at, start, end, head)
-    if _CARD.search(head, 0, 64):
+    if has_cards(head):
         first = max(data.rfind(b"BEGIN:", max(at - FAR, 0), at), 0)
         return Stretch(first, min(data.find(b"END:", at) % (len(data) + 1), at + REACH), b"BEGIN:VCARD\n")
     if (b"(" in line or b")" in line or line.rstrip().endswith(b",")) and (

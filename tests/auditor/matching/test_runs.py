@@ -18,9 +18,10 @@ TEXTS = st.text("aAfFgGzZ09/+-_ :@`[{\n", max_size=200).map(str.encode) | st.bin
 )
 def test_runs_are_those_that_a_regular_expression_finds(data, lengths):
     with mock.patch.object(runs, "BLOCK", 16):
-        classes = runs.classes_of(data)
-    whole = runs.classes_of(data)
-    assert (classes.hex_letters, classes.capitals) == (whole.hex_letters, whole.capitals)
+        classes = runs.Classes(data)
+        in_blocks = classes.hex_letters, classes.capitals
+    whole = runs.Classes(data)
+    assert in_blocks == (whole.hex_letters, whole.capitals)
     assert classes.hex_digits.bits == runs.hex_digits(data).bits
     for own, pattern in ((classes.hex_digits, rb"[0-9a-fA-F]"), (classes.base64_letters, rb"[\w+/-]")):
         for shortest in lengths:
@@ -30,7 +31,7 @@ def test_runs_are_those_that_a_regular_expression_finds(data, lengths):
 
 @given(TEXTS, st.integers(1, 8))
 def test_runs_can_be_narrowed_to_those_with_two_capitals(data, shortest):
-    _, _, letters, capitals = runs.classes_of(data)
+    letters, capitals = runs.Classes(data).base64_letters, runs.Classes(data).capitals
     words = re.finditer(rb"[\w+/-]{%d,}" % shortest, data)
     expected = [word.span() for word in words if len(re.findall(b"[A-Z]", word[0])) > 1]
     ends = runs.ends_of(letters.bits, runs.repeated(capitals, letters.bits))
@@ -42,7 +43,10 @@ def test_the_nth_flag_is_found(seed, size, density, count):
     random = np.random.default_rng(seed)
     flags = np.append(random.random(size) < density, True)
     ranks = random.integers(0, flags.sum(), count)
-    assert runs.nth_set(flags, ranks).tolist() == np.flatnonzero(flags)[ranks].tolist()
+    assert (
+        runs.Ranked(flags.tobytes(), lambda block: block == 1).offsets(ranks).tolist()
+        == np.flatnonzero(flags)[ranks].tolist()
+    )
 
 
 @given(
