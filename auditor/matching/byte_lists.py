@@ -32,6 +32,15 @@ HEX_SIGNS = (
 )
 _GROUPS = rb"(?:[0-9a-f]{2} ){6}|(?:[0-9a-f]{4} {1,4}){3}|(?:[0-9a-f]{8} ){2}"
 DUMP_SIGNS = (rb"[0-9a-f]{3}0[:|]? {1,4}(?:- )?(?:%s)" % _GROUPS,)
+#: Of `od -c` and `od -b`. Each byte takes four columns, but the backslash of `\n` is gone by now.
+_CELL = rb"   [ -~]| [0-3][0-7]{2}|  [\0\t\n\f\r]|  \\[av]"
+CELL_SIGNS = (
+    rb"[0-9a-f]{5}0 ?(?:%s){4}" % _CELL,
+    # Without offsets: a vowel or a digit among characters, or a letter's or a digit's code among others.
+    *(rb"   %c   [ -~]   [!-~]" % character for character in b"aeiou@012"),
+    *(rb" %s[0-7](?: [0-3][0-7]{2}){3}" % start for start in b"06 14 15 16 30 31 32 33 34 35".split()),
+    rb" 30[3-5] 2[0-7]{2}   ",
+)
 
 _SHORTEST = 6
 _SHORTEST_CONTAINER = 17
@@ -51,6 +60,10 @@ _ROW = re.compile(
 )
 _OFFSET = re.compile(rb"(?<![\w:.-])(?:0x)?[\da-f]{3,15}0[:|]? {1,4}(?:- )?\Z", re.IGNORECASE)
 _ROW_REACH = 512
+_CELLS = re.compile(_CELL)
+_ROW_OF_CELLS = re.compile(
+    rb"(?:(?<![\w:.-])([\da-f]{6,9}) ??|^)((?:%s){1,32}+)(?!\w| +\w)" % _CELL, re.MULTILINE
+)
 
 
 def in_decimal(data: bytes, _ends: Sequence[int], _context: int) -> Iterator[Chain]:
@@ -136,6 +149,20 @@ def in_dumps(data: bytes, ends: Sequence[int], _context: int) -> Iterator[Chain]
             if not size:
                 yield from map(Chain, filter(None, (own, swapped)))
                 own, swapped = [], []
+
+
+def in_cells(data: bytes, ends: Sequence[int], _context: int) -> Iterator[Chain]:
+    """Rows of bytes in octal or as characters. Only a full row goes on in the next."""
+    for region in regions(ends, _ROW_REACH, len(data)):
+        own, rows = list[Rejoined](), list(_ROW_OF_CELLS.finditer(data, *region))
+        for row in [row for row in rows if row[1]] or rows:  # `od -bc` repeats each row, without its offset.
+            if own and len(own[-1].text) % 8:
+                yield Chain(own)
+                own = []
+            cells = (cell[-1] if cell[1] == ord(" ") else int(cell, 8) for cell in _CELLS.findall(row[2]))
+            own.append(Rejoined(*row.span(2), bytes(cells), True))
+        if own:
+            yield Chain(own)
 
 
 def _step(offset: bytes, following: bytes, most: int) -> int | None:

@@ -16,7 +16,12 @@ _LONGEST_PASSAGE = 1 << 15
 #: Such a byte is a character, or the end of one.
 _LAST_BYTE = re.compile(rb"[\0-/:-\x7f]")
 _WIDE = ("utf-16-le", "utf-16-be", "utf-32-le")
-_EAST_ASIAN = ("gb18030", "cp932", "euc_jp", "cp950", "big5hkscs", "cp949")
+_EAST_ASIAN = ("gb18030", "cp932", "euc_jp", "cp950", "big5hkscs", "cp949", "johab")
+#: It is EUC-KR without the top bits, between the two shifts.
+_SHIFTED, _SHIFT_OUT, _SHIFT_IN = "iso2022_kr", b"\x0e", b"\x0f"
+_SHIFTED_RUN = re.compile(rb"\x0e[ -~]*")
+_TOP_BIT = bytes(byte ^ 0x80 if ord(" ") < byte & 0x7F < 0x7F else byte for byte in range(256))
+_HANGUL = re.compile("[가-힣]")
 _SINGLE_BYTE = (
     *(
         f"cp{number}"
@@ -56,7 +61,8 @@ class Passage:
         return (start, end) if any(start <= anchor < end for anchor in anchors) else None
 
     def _size(self, text: bytes) -> int:
-        return len(text.decode(errors="ignore").replace("\ufffd", "?").encode(self.encoding, "replace"))
+        encoding = "euc_kr" if self.encoding == _SHIFTED else self.encoding
+        return len(text.decode(errors="ignore").replace("\ufffd", "?").encode(encoding, "replace"))
 
 
 class Legacy:
@@ -76,6 +82,8 @@ class Legacy:
         for start, end, (encoding, identifier) in sorted(anchors.find(data), key=lambda found: found[0]):
             if end - start <= _SHORT and encoding not in _WIDE and _is_noise(data, start, end, identifier):
                 continue
+            if encoding == _SHIFTED and _SHIFT_OUT not in data[max(start - _REACH, 0) : start]:
+                continue
             low, phase = _start_of_passage(data, start, encoding)
             own = latest.get((encoding, phase))
             if not (own and own.low <= low <= own.high and end - own.low < _LONGEST_PASSAGE):
@@ -84,8 +92,16 @@ class Legacy:
             own.high = max(own.high, end + _REACH)
             own.anchors.setdefault(identifier, []).append(start)
         for own in passages:
-            own.text = data[own.low : own.high].decode(own.encoding, "replace").encode()
+            own.text = _decoded(data[own.low : own.high], own.encoding).encode()
         return passages
+
+
+def _decoded(data: bytes, encoding: str) -> str:
+    if encoding != _SHIFTED:
+        return data.decode(encoding, "replace")
+    # A shift becomes a character without width, so that offsets can still be counted.
+    unshifted = _SHIFTED_RUN.sub(lambda run: run[0].translate(_TOP_BIT), data)
+    return re.sub("[\x0e\x0f]", "\u200b", unshifted.decode("euc_kr", "replace"))
 
 
 def _is_noise(data: bytes, start: int, end: int, identifier: Identifier) -> bool:
@@ -108,6 +124,8 @@ def _start_of_passage(data: bytes, anchor: int, encoding: str) -> tuple[int, int
         return low + (anchor - low) % 4, anchor % 4
     if not low or encoding in _SINGLE_BYTE:
         return low, 0
+    if encoding == _SHIFTED:
+        return data.find(_SHIFT_OUT, low), 0
     known = found.start() if (found := _LAST_BYTE.search(data, low, anchor)) else anchor
     return (known + 1, 0) if known < anchor - _REACH // 2 else (low + (known - low) % 2, anchor)
 
@@ -125,6 +143,9 @@ def _anchors(value: str) -> Iterator[tuple[bytes, str]]:
     for encoding in (*_WIDE, *_EAST_ASIAN, *(page for page in pages.values() if page != "cp1252")):
         anchors = {anchor for text in texts if (anchor := _encoded(text, encoding)) != text.encode()}
         yield from ((anchor, encoding) for anchor in anchors if anchor)
+    for anchor in filter(None, (_encoded(text, "euc_kr") for text in texts if _HANGUL.search(text))):
+        for space in (b" ", _SHIFT_IN + b" " + _SHIFT_OUT)[: 1 + (b" " in anchor)]:
+            yield anchor.translate(_TOP_BIT).replace(b" ", space), _SHIFTED
     if (tonal := _with_tones_apart(letters)) != letters and _encoded(tonal, "cp1258"):
         cases = (letters, letters.upper(), letters.lower())
         is_western = all(_encoded(_as_iconv(own), "cp1258") == _encoded(own, "cp1252") for own in cases)

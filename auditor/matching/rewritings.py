@@ -88,6 +88,7 @@ DECODINGS = (
     Rewriting(How.NUMBERS, byte_lists.DECIMAL_SIGNS, byte_lists.in_decimal, reads_all=True),
     Rewriting(How.NUMBERS, byte_lists.HEX_SIGNS, byte_lists.in_hex, reads_all=True),
     Rewriting(How.NUMBERS, byte_lists.DUMP_SIGNS, byte_lists.in_dumps),
+    Rewriting(How.NUMBERS, byte_lists.CELL_SIGNS, byte_lists.in_cells),
     Rewriting(How.HEADER, [rb"\*[1-9]\d?\*?="], mail_headers.continued),
     Rewriting(How.HEADER, [rb"=\?[\w.:*-]+\?[qb]\?", rb"\x1b\$[B@]"], mail_headers.decoded),
     Rewriting(How.MOJIBAKE, mojibake.SIGNS, mojibake.repaired),

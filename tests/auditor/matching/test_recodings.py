@@ -1,6 +1,8 @@
 import gzip
 import json
 import re
+import shutil
+import subprocess
 from email.charset import BASE64, QP, Charset
 from email.header import Header
 from email.message import EmailMessage
@@ -108,6 +110,11 @@ def dump(data, row):
     return "\n".join(row(at, data[at : at + 16], letters[at : at + 16]) for at in range(0, len(data), 16))
 
 
+def as_od_prints(byte):
+    escapes = {code: "\\" + letter for code, letter in zip(b"\0\a\b\t\n\v\f\r", "0abtnvfr", strict=True)}
+    return escapes.get(byte, chr(byte) if 32 <= byte < 127 else f"{byte:03o}").rjust(4)
+
+
 PRINTERS = {
     "node": lambda data: json.dumps({"type": "Buffer", "data": list(data)}, separators=",:"),
     "indented": lambda data: json.dumps({"a": {"data": list(data)}}, indent=4),
@@ -131,6 +138,8 @@ PRINTERS = {
         ),
     ),
     "od": lambda data: dump(data, lambda at, row, _: f"{at:07o} {row.hex(' ')}"),
+    "od -b": lambda data: dump(data, lambda at, row, _: f"{at:07o}" + "".join(f" {b:03o}" for b in row)),
+    "od -c": lambda data: dump(data, lambda at, row, _: f"{at:07o}" + "".join(map(as_od_prints, row))),
     "in a log": lambda data: dump(
         data, lambda at, row, text: f"12:00:01 DEBUG {at:04x}  {row.hex(' '):47}  {text}"
     ),
@@ -159,6 +168,25 @@ def test_numbers_that_spell_a_look_alike_or_a_weak_id_are_no_match(printer):
 def test_compressed_bytes_that_were_printed_as_numbers_are_opened(printer):
     text = PRINTERS[printer](gzip.compress(f"{'to ' * 20}{EMAIL}".encode(), mtime=0))
     assert in_file(f"got\n{text}\n".encode()) == ({"f › byte values"}, set())
+
+
+@pytest.mark.skipif(not shutil.which("od"), reason="needs od")
+@pytest.mark.parametrize("options", ["-c", "-b", "-bc", "-An -c", "-An -b", "-Ax -c"])
+def test_what_od_prints_is_read(options):
+    for name, before in zip(NAMES, range(0, 35, 7), strict=True):
+        data = b"\n" * before + name.encode() + b"\n"
+        text = subprocess.run(["od", *options.split()], input=data, capture_output=True, env={"LC_ALL": "C"})
+        assert outcome("name", name, text.stdout.decode()) == "match"
+
+
+@pytest.mark.parametrize("encoding", ["iso2022_kr", "johab"])
+@settings(max_examples=30)
+@given(st.text(st.characters(codec="iso2022_kr", min_codepoint=0xAC00, max_codepoint=0xD7A3), max_size=9))
+def test_a_korean_name_is_found_among_any_syllables(encoding, text):
+    matcher = Matcher([Identifier(0, Kind.NAME, "남궁예시")])
+    for name, is_found in (("남궁예시", True), ("남궁 예시", True), ("남궁예진", False)):
+        hits = matcher.search(f"id,{text} {name}님 {text}\n".encode(encoding))
+        assert any(not hit.match.is_lookalike for hit in hits) == is_found
 
 
 def test_a_row_of_a_dump_is_no_whole_text():
