@@ -8,16 +8,22 @@ import numpy as np
 
 from afterdelete.auditor.engine.windows import Window
 from afterdelete.auditor.matching.edits import Array
+from afterdelete.auditor.matching.identifiers import Kind
 from afterdelete.auditor.matching.matcher import Hit
+from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.search.labels import NameLabels
 from afterdelete.auditor.search.records import LINE_REACH, Judged, RecordJudge
 from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.connectors.batches import Piece
+from afterdelete.connectors.formats.records.delimited import is_in_two_rows
 from afterdelete.connectors.formats.records.extents import Extents
 from afterdelete.connectors.formats.records.places import Place
 from afterdelete.connectors.formats.records.reader import Span, TextReader
 from afterdelete.connectors.formats.records.stretches import FAR, LONGEST_LINE
 from afterdelete.connectors.formats.titles import are_titles
+
+#: In these ways of matching, a line break in the data is one in the name.
+_AS_TEXT = (How.NORMALISED, How.ACCENTS, How.INVERTED)
 
 
 class Text:
@@ -105,8 +111,14 @@ class Text:
         lead = record.lstrip()[:1]
         return b"<td" in record or (self._reader.is_document and lead not in b"{<")
 
+    def _is_in_two_rows(self, hit: Hit) -> bool:
+        """One row's last cell and the next one's first are no name."""
+        is_plain = hit.identifier.kind is Kind.NAME and not hit.is_spread and hit.match.how in _AS_TEXT
+        return is_plain and is_in_two_rows(self._windows[-1].data, hit.start, hit.end, self._reader.heading)
+
     def judged(self, hits: Sequence[Hit], counts: Callable[[Hit], bool]) -> Iterator[Judged]:
         """`counts` decides on the names that are put together here."""
+        hits = [hit for hit in hits if not self._is_in_two_rows(hit)]
         window, given = self._windows[-1], set(hits)
         self._has_labels = self._has_labels or self._labels.may_be_in(window.data)
         suspects = self._suspects(window.data)

@@ -20,6 +20,7 @@ _SEPARATORS = (*",;\t|│", _ALIGNED)
 _LINES_ABOVE = 12
 _QUOTED_FIELDS = 200
 _LONGEST_FIELD = 1 << 18
+_LONGEST_LINE = 1 << 13
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
@@ -115,6 +116,37 @@ class Heading:
 def line_start(data: bytes, at: int) -> int:
     start = data.rfind(b"\n", 0, at) + 1
     return data.rfind(b"\r", start, max(at - 1, start)) + 1 or start
+
+
+def is_in_two_rows(data: bytes, start: int, end: int, heading: Heading | None) -> bool:
+    """Whether this span runs from one row of a table into the next, and is not just wrapped."""
+    if (at := data.find(b"\n", start, end)) < 0:
+        return False
+    if not (heading and len(heading.titles) > 1 and (row := heading.row_at(data, start))):
+        return _fills_two_cells(data, start, at, end)
+    following = heading.row_at(data, at + 1) if row[1] <= at else None
+    return bool(following and _are_compact(heading.separator, data[slice(*row)], data[slice(*following)]))
+
+
+def _fills_two_cells(data: bytes, start: int, at: int, end: int) -> bool:
+    """Without titles: a line's last and the next one's first, with a third line as wide if there is one."""
+    separator = data[end : end + 1].decode("latin-1")
+    if separator not in (*",;\t|",) or data[start - 1 : start] != separator.encode():
+        return False
+    before = data[max(at - _LONGEST_LINE, 0) : at].splitlines()
+    after = data[at + 1 : at + _LONGEST_LINE].splitlines()
+    lines = [before[-1], after[0], *filter(None, before[-2:-1] + after[1:2])]
+    first, second, *others = (len(first_row(line.decode("latin-1"), separator)) for line in lines)
+    is_closed = not any(line.count(b'"') % 2 for line in lines[:2])
+    return (
+        is_closed and first == second and first in (others or [first]) and _are_compact(separator, *lines[:2])
+    )
+
+
+def _are_compact(separator: str, *rows: bytes) -> bool:
+    """In prose a space follows a comma, and a tab only indents."""
+    unquoted = [re.sub(rb'"[^"]*"', b"q", row.lstrip()) for row in rows]
+    return all(separator.encode() in row and f"{separator} ".encode() not in row for row in unquoted)
 
 
 def sections(rows: Iterable[Sequence[str]], knows: Knows) -> Iterator[tuple[Sequence[str], Sequence[str]]]:

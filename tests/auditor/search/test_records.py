@@ -270,6 +270,52 @@ def test_a_name_in_parts_is_found_far_into_a_long_list(writer):
     assert name_status("Odo Sample", TEXT_WRITERS[writer](rows)) == "fail"
 
 
+@pytest.mark.parametrize(
+    ("text", "status"),
+    cases(
+        none=[
+            *("last,id,first\nQuill,1,Odo\nSample,2,Ann\n", "Quill;Odo\r\nSample;Ann\r\nLee;Bo\r\n"),
+            'last,note,first\nQuill,"a, b\nc",Odo\nSample,"x\ny",Ann\n',
+            *("first,id,last\nAnn,1,Sample\nOdo,2,Lee\n", "a\tb\nx\tOdo\nSample\ty\n"),
+        ],
+        fail=[
+            *("We met Odo\nSample today.", "Hello, world\nYes, we met Odo\nSample, who came\n"),
+            *('id,note\n1,"we met,Odo\nSample,ok"\n', "id,note\n1,met Odo\nSample\n"),
+            *("It cost 1,50 for Odo\nSample and 2,75 more", "\tWe met Odo\n\tSample today\n"),
+        ],
+    ),
+)
+def test_a_name_may_be_wrapped_but_does_not_run_from_one_row_into_the_next(text, status):
+    assert name_status("Odo Sample", text) == status
+
+
+def as_log(rows):
+    pairs = (" ".join(f"{key}={json.dumps(value)}" for key, value in row.items()) for row in rows)
+    return "".join(f"10:00:01 (main) {line}\n" for line in pairs)
+
+
+def as_one_line_of_xml(rows):
+    users = ("".join(f"<{key}>{value}</{key}>" for key, value in row.items()) for row in rows)
+    return "<users>" + "".join(f"<user>{user}</user>" for user in users) + "</users>"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("write", [as_log, as_one_line_of_xml, json.dumps])
+@pytest.mark.parametrize(
+    ("name", "first", "last"),
+    [
+        ("Odo Sample", "Odo", "Sample"),
+        ("Jo-Marigold van der Sample", "Jo Marigold", "van der Sample"),
+        ("René-Lancelot Sample", "René Lancelot", "Sample"),
+    ],
+)
+def test_a_street_beside_a_name_in_parts_neither_makes_one_nor_hides_it(write, name, first, last):
+    rows = [{"first_name": "Al", "street": f"12 {first} Lane", "last_name": last} for _ in range(900)]
+    assert name_status(name, write(rows)) == "none"
+    rows[600]["first_name"] = first
+    assert name_status(name, write(rows)) == "fail"
+
+
 def test_a_name_in_parts_is_found_far_into_one_large_record():
     fields = [f"  <f{n}>text</f{n}>" for n in range(4000)]
     fields[2000], fields[2005] = "  <last_name>Sample</last_name>", "  <first_name>Odo</first_name>"

@@ -79,6 +79,40 @@ def test_the_extent_in_a_long_list_is_one_element(writer):
         assert extent.count(b"last") == 1
 
 
+LINES = [
+    *("a=1 b=X", "t=1:2 X (main)", "a=X", " a=1 b=X", "a=1 b={X", "}", "a=1 b=2\rc=X", "a=1 b=X,"),
+    *("INSERT INTO t (a, b) VALUES (1, 'X", "1:2:3 X'), (2, 'a"),
+]
+
+
+@given(st.lists(st.sampled_from(LINES), max_size=8))
+def test_an_extent_in_a_log_holds_the_readers_bounds(lines):
+    data = "\n".join(["a=1 b=2 c=3"] * 20 + lines + ["a=1 b=X c=3", ""]).encode()
+    found = list(measured(data))
+    assert all(low <= first and high >= last for (low, high), (first, last) in found)
+    assert data[slice(*found[-1][0])] == b"a=1 b=X c=3"
+
+
+@pytest.mark.parametrize(
+    ("element", "is_a_record"),
+    [
+        ("<user><a>X</a><b>y</b><c>z</c></user>", True),
+        ("<entry><key>a</key><type>b</type><value>X</value></entry>", False),
+        ("<tr><td>a</td><td>X</td></tr>", False),
+        ("<user><a>X</a><b/><c><![CDATA[</user><user>]]></c><d>y</d><e>z</e></user>", False),
+    ],
+)
+def test_elements_in_one_line_are_told_apart_if_each_is_a_record(element, is_a_record):
+    data = f"<all>{element * 900}</all>".encode()
+    (extent,) = extents_in(data, 0, [data.index(b"X", len(data) // 2)])
+    assert extent == (element.encode() if is_a_record else data)
+
+
+def test_a_value_in_a_long_column_stands_alone_unless_another_column_is_near():
+    data = json.dumps({name: {n: f"{name}{n}_" for n in range(4000)} for name in "ab"}).encode()
+    assert extents_in(data, 0, [data.index(b"a2000_"), data.index(b"a3999_")]) == [b'"a2000_', data]
+
+
 VALUES = st.recursive(
     st.text('a"\\{}[],: ', max_size=6) | st.integers(),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("pq"), inner),
