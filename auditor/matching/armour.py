@@ -136,8 +136,10 @@ class Tokens:
                 for at in (self._offsets, self._offsets + self._ends - self._starts)
             )
             # Zeros beside a token would make it count as binary data, in which look-alikes match.
-            for at in (*(lasts + step for step in range(3)), *(firsts - step for step in range(1, 5))):
-                data[at[data[at] == 0]] = ord("\n")
+            beside = np.concatenate(
+                [*(lasts + step for step in range(3)), *(firsts - step for step in range(1, 5))]
+            )
+            data[beside[data.take(beside) == 0]] = ord("\n")
             for at in (firsts - 3, lasts[-1:] + 3):
                 data[at], data[at + 1] = CELL_SEPARATOR
             yield Decoded(

@@ -70,7 +70,7 @@ class Digests:
         starts = np.concatenate(
             [[0], *(np.flatnonzero(buffer == end) + 1 for end in b"\x1f\n" if end in data)]
         )
-        heads = np.ndarray(len(data) - 3, np.uint32, data, strides=[1])[starts]
+        heads = np.ndarray(len(data) - 3, "V4", data, strides=[1])[starts].view(np.uint32)
         for start in starts[self._raw_starts.positions(heads)].tolist():
             for size in (length // 2 for length in _LENGTHS.values()):
                 for owner in self._owners_of(data[start : start + size]):

@@ -23,6 +23,8 @@ class Sieve:
 
     def positions(self, numbers: Array) -> Array:
         likely = np.flatnonzero(self._table.take(numbers * _SPREAD >> self._shift))
+        if not len(likely):
+            return likely
         nearest = self._members[np.searchsorted(self._members, numbers[likely]) % max(len(self._members), 1)]
         found: Array = likely[nearest == numbers[likely]]
         return found

@@ -10,7 +10,7 @@ import numpy as np
 
 from afterdelete.auditor.matching.characters import fold, is_unspaced
 from afterdelete.auditor.matching.confirmation import Match
-from afterdelete.auditor.matching.edits import Array, Rewritten, padded
+from afterdelete.auditor.matching.edits import Array, Rewritten
 from afterdelete.auditor.matching.forms import Form, forms_of
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.literals import LONGEST_ANCHOR, Literals
@@ -48,15 +48,15 @@ class _View(NamedTuple):
     def text(self) -> bytes:
         return self.skeleton.words if self.is_word else self.skeleton.letters
 
-    @property
-    def growth(self) -> int:
-        """How many times longer a stretch can be here. A Korean syllable comes apart into three letters."""
-        return 3 if any((step.widths > step.lengths).any() for step in self.skeleton.bare.steps) else 1
+    def reach(self, sizes: Array) -> Array:
+        """How long so many bytes of the buffer can be here. A Korean syllable makes three letters."""
+        growth = 3 if any((step.widths > step.lengths).any() for step in self.skeleton.bare.steps) else 1
+        return np.clip(sizes * growth, 0, _REACH) + 2
 
-    def spans(self, found: Array) -> Array:
-        """In the buffer, for rows that begin with a start and an end."""
+    def spans(self, starts: Array, ends: Array) -> tuple[Array, Array]:
+        """In the buffer."""
         to_text = self.skeleton.spans_of_words if self.is_word else self.skeleton.spans_of_letters
-        return np.column_stack(self.reading.origin(*to_text(found[:, 0], found[:, 1])))
+        return self.reading.origin(*to_text(starts, ends))
 
 
 class _Families:
@@ -69,12 +69,14 @@ class _Families:
         self._counts = np.array([len(own) for own in partners.values()], np.int64)
         self._ends = np.cumsum(self._counts)
 
-    def givens_within(self, text: bytes, families: Array, stretches: Array) -> Array:
+    def givens_within(self, text: bytes, families: Array, lows: Array, highs: Array) -> Array:
         """Rows of a position in `families`, and one in `givens` of a partner that stands in its stretch."""
         counts = self._counts[families]
         rows = np.repeat(np.arange(len(families)), counts)
         givens = np.arange(len(rows)) + (self._ends[families] - np.cumsum(counts))[rows]
-        is_there = np.strings.find(as_one_string(text), self.givens[givens], *stretches[rows].T) >= 0
+        is_there = (
+            np.strings.find(as_one_string(text), self.givens.take(givens), lows[rows], highs[rows]) >= 0
+        )
         return np.column_stack([rows[is_there], givens[is_there]])
 
 
@@ -127,25 +129,27 @@ class SplitNames:
     def _pairs(self, data: bytes, view: _View, extents: Callable[[Array], Array]) -> list[tuple[Span, int]]:
         """Each family name in this view, and where the nearest of its given names starts on either side."""
         families = self._words if view.is_word else self._letters
-        if not families.literals or not (found := np.column_stack(families.literals.anchors(view.text))).size:
+        if not families.literals or not len((found := families.literals.anchors(view.text))[0]):
             return []
-        spans = view.spans(found)
-        may_end = _may_end_a_value(data, *spans.T)
-        found, spans = found[may_end], spans[may_end]
-        records = extents(spans[:, 0])
-        reaches = np.minimum(abs(records - spans) * view.growth + 2, _REACH)
-        stretches = np.maximum(found[:, :2] + reaches * [-1, 1], 0)
+        spans = view.spans(*found[:2])
+        kept = np.flatnonzero(_may_end_a_value(data, *spans))
+        firsts, lasts, numbers, starts, ends = (column[kept] for column in (*found, *spans))
+        record_starts, record_ends = extents(starts).T
+        lows = np.maximum(firsts - view.reach(starts - record_starts), 0)
+        highs = lasts + view.reach(record_ends - ends)
         near = [
             (*given, row, partner)
-            for row, partner in families.givens_within(view.text, found[:, 2], stretches).tolist()
-            if _may_be_in(families.names[partner], data, *spans[row].tolist())
-            for given in _nearest(view, bytes(families.givens[partner]), found[row], *stretches[row])
+            for row, partner in families.givens_within(view.text, numbers, lows, highs).tolist()
+            if _may_be_in(families.names[partner], data, starts[row], ends[row])
+            for given in _nearest(
+                view, families.givens[partner], lows[row], firsts[row], lasts[row], highs[row]
+            )
         ]
-        givens = view.spans(np.array(near)).tolist() if near else []
+        givens = np.column_stack(view.spans(*np.array(near).T[:2])).tolist() if near else []
         return [
-            ((int(spans[row, 0]), int(spans[row, 1])), start)
+            ((int(starts[row]), int(ends[row])), start)
             for (start, end), (_, _, hides_another, row, partner) in zip(givens, near, strict=True)
-            if records[row, 0] <= start < records[row, 1]
+            if record_starts[row] <= start < record_ends[row]
             and (hides_another or _may_be_in(families.names[partner], data, start, end))
         ]
 
@@ -188,11 +192,13 @@ def _end(word: str) -> bytes:
     return b" %s " % letters if letters.isascii() and len(letters) < _SHORTEST_IN_LETTERS else letters
 
 
-def _nearest(view: _View, given: bytes, family: Array, low: int, high: int) -> list[tuple[int, int, bool]]:
+def _nearest(
+    view: _View, given: bytes, low: int, start: int, end: int, high: int
+) -> list[tuple[int, int, bool]]:
     """On either side of a family name: a given name's start and end, and whether it stands there twice."""
     text, size, spaces = view.text, len(given), view.is_word and not _is_word(given)
-    before, after = text.rfind(given, low, family[0] + 1), text.find(given, family[1] - 1, high)
-    sides = (before, text.find(given, low, family[0] + 1)), (after, text.rfind(given, family[1] - 1, high))
+    before, after = text.rfind(given, low, start + 1), text.find(given, end - 1, high)
+    sides = (before, text.find(given, low, start + 1)), (after, text.rfind(given, end - 1, high))
     return [(at - spaces, at + size + spaces, at != farthest) for at, farthest in sides if at >= 0]
 
 
@@ -206,10 +212,9 @@ def _may_be_in(name: bytes, data: bytes, start: int, end: int) -> bool:
 
 def _may_end_a_value(data: bytes, starts: Array, ends: Array) -> Array:
     """Not inside a longer word, an email address, a sentence, or a street as in `12 Quill Lane`."""
-    buffer = padded(data)
-    second_before, before, after, second_after = (
-        buffer[at] for at in (starts - 2, starts - 1, ends, ends + 1)
-    )
+    buffer = np.frombuffer(data, np.uint8)
+    second_before, before = (buffer.take(starts - n, mode="clip") * (starts >= n) for n in (2, 1))
+    after, second_after = (buffer.take(ends + n, mode="clip") * (ends + n < len(data)) for n in (0, 1))
     space_before, space_after = before == ord(" "), after == ord(" ")
     goes_on = space_after & between(second_after, "a", "z") | (after == ord(".")) & (
         second_after != ord("\n")

@@ -49,6 +49,7 @@ class Text:
             if self._windows.popleft() is self._unmeasured[0]:
                 self._unmeasured.popleft()
         self._context = cache(self._with_context)
+        self._near_context = cache(lambda: (window.data.join(window.around), len(window.around[0])))
 
     def _with_context(self) -> tuple[bytes, int]:
         """The window with the text around it, and where the window starts in that."""
@@ -65,7 +66,9 @@ class Text:
         return self._reader.places(data, [(start + shift, end + shift) for start, end in spans])
 
     def bounds(self, at: int) -> Span:
-        data, shift = self._context()
+        # A document's blocks end within reach, which spares joining the megabytes before.
+        is_near = self._reader.is_document and not self._reader.heading
+        data, shift = self._near_context() if is_near else self._context()
         start, end = self._reader.bounds(data, at + shift)
         return start - shift, end - shift
 

@@ -151,7 +151,7 @@ def in_markup(data: bytes) -> np.ndarray:
     # Two cells, or a few elements of which one is called a value, may be one field of a larger record.
     inside = np.diff(starts) - 2
     is_whole &= inside > (2 * MOST_IN_A_PAIR if _marks_a_value(data) else 4)
-    return np.column_stack([opens[starts[:-1]], opens[starts[1:]]])[is_whole]
+    return np.column_stack([opens[starts[:-1]], opens[starts[1:]]]).compress(is_whole, axis=0)
 
 
 def _tags(buffer: np.ndarray, opens: np.ndarray, name: bytes) -> np.ndarray:
@@ -185,7 +185,7 @@ def in_log(data: bytes, breaks: np.ndarray) -> np.ndarray:
     may_be_a_row = has_comma | (in_each(buffer == ord("(")) > 0) if b"(" in data else has_comma
     if may_be_a_row.any():  # Of an INSERT, whose strings may have line breaks.
         is_alone &= ~may_be_a_row | ((starts > REACH) & (not _has_an_insert(lowered.tobytes())))
-    return np.column_stack([starts, ends])[is_alone]
+    return np.column_stack([starts, ends]).compress(is_alone, axis=0)
 
 
 def _has_an_insert(lowered: bytes) -> bool:

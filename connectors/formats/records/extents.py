@@ -70,20 +70,31 @@ class Extents:
     def of(self, offsets: np.ndarray) -> np.ndarray:
         """A start and an end for each offset in the latest part. Failing that, the part's own."""
         data, buffer = self._data, np.frombuffer(self._data, np.uint8)
-        extents = np.tile([0, len(data)], (len(offsets), 1))
+        extents = np.repeat([[0, len(data)]], len(offsets), axis=0)
         if self._heading:
-            starts, ends = self._between(self._breaks, offsets).T
-            separator = np.bytes_(self._heading.separator.encode())
-            is_row = np.strings.find(as_one_string(data), separator, starts, ends) >= 0
-            extents[is_row] = self._between(self._row_ends, offsets[is_row])
+            extents = np.where(
+                self._are_in_rows(offsets, self._heading)[:, None],
+                self._between(self._row_ends, offsets),
+                extents,
+            )
         else:
             starts, ends = (lines := self._between(self._breaks, offsets)).T
             is_json = (buffer[starts] == ord("{")) & (buffer[ends - 1] == ord("}"))
             is_json &= (starts > 0) & (ends < len(data)) & (ends - starts <= LONGEST_LINE)
             if self._has_elements and not is_json.any():
                 self._narrow_to_elements(extents, offsets)
-            extents[is_json] = lines[is_json]
+            np.copyto(extents, lines, where=is_json[:, None])
         return extents
+
+    def _are_in_rows(self, offsets: np.ndarray, heading: Heading) -> np.ndarray:
+        """A line without a separator may be anything."""
+        data, separator = self._data, heading.separator.encode()
+        is_row: np.ndarray = (np.frombuffer(data, np.uint8).take(offsets - 1) == ord(separator)) & (
+            offsets > 0
+        )
+        lines = self._between(self._breaks, offsets[~is_row])
+        is_row[~is_row] = np.strings.find(as_one_string(data), np.bytes_(separator), *lines.T) >= 0
+        return is_row
 
     def _found_elements(self) -> np.ndarray:
         data, breaks = self._data, self._breaks
@@ -99,9 +110,9 @@ class Extents:
         if self._elements is None:
             self._elements = self._found_elements()
         if len(self._elements):
-            spans = self._elements[np.searchsorted(self._elements[:, 0], offsets, "right") - 1]
+            spans = self._elements.take(self._elements[:, 0].searchsorted(offsets, "right") - 1, axis=0)
             is_inside = (spans[:, 0] <= offsets) & (offsets < spans[:, 1])
-            extents[is_inside] = spans[is_inside]
+            np.copyto(extents, spans, where=is_inside[:, None])
 
     def _between(self, breaks: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         edges, after = np.concatenate([[-1], breaks, [len(self._data)]]), breaks.searchsorted(offsets)
