@@ -13,6 +13,8 @@ _FEWEST = 8
 _DEEPEST = 32
 NONE = np.zeros((0, 2), np.int64)
 _SIBLINGS = re.compile(rb"</([\w:.-]+)><\1[ >]")
+#: These may be one field, however many tags they hold.
+_OF_HTML = re.compile(rb"(?:.*:)?(?:t[rdh]|d[dt]|div|li|p)", re.IGNORECASE)
 _NUMBERED = re.compile(rb'","\d+":"|", "\d+": "')
 _NAME = re.compile(rb"(?<=[<:])[\w-]+|[\w-]+(?==)")
 
@@ -143,14 +145,14 @@ def in_markup(data: bytes) -> np.ndarray:
     tag, opens = min(tags, key=tags.__getitem__), offsets_of("<", data)
     buffer = np.frombuffer(data + bytes(len(tag) + 4), np.uint8)
     starts, ends = _tags(buffer, opens, tag), _tags(buffer, opens, b"/" + tag)
-    if len(starts) < _FEWEST or not len(ends):
+    if len(starts) < _FEWEST or not len(ends) or _OF_HTML.fullmatch(tag):
         return NONE
     ends_before = ends.searchsorted(starts)
     follows_one = opens[ends[ends_before - 1]] + len(tag) + 3 == opens[starts]
     is_whole = follows_one[:-1] & follows_one[1:] & (np.diff(ends_before) == 1)
-    # Two cells, or a few elements of which one is called a value, may be one field of a larger record.
-    inside = np.diff(starts) - 2
-    is_whole &= inside > (2 * MOST_IN_A_PAIR if _marks_a_value(data) else 4)
+    # A few elements of which one is called a value may be one field of a larger record.
+    tags_inside = np.diff(starts) - 2
+    is_whole &= tags_inside > (8 * MOST_IN_A_PAIR if _marks_a_value(data) else 4)
     return np.column_stack([opens[starts[:-1]], opens[starts[1:]]]).compress(is_whole, axis=0)
 
 

@@ -98,7 +98,7 @@ def test_an_extent_in_a_log_holds_the_readers_bounds(lines):
     [
         ("<user><a>X</a><b>y</b><c>z</c></user>", True),
         ("<entry><key>a</key><type>b</type><value>X</value></entry>", False),
-        ("<tr><td>a</td><td>X</td></tr>", False),
+        ("<tr><td><b>a</b></td><td><i>X</i></td></tr>", False),
         ("<user><a>X</a><b/><c><![CDATA[</user><user>]]></c><d>y</d><e>z</e></user>", False),
     ],
 )
