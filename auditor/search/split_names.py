@@ -51,7 +51,8 @@ class _View(NamedTuple):
     def reach(self, sizes: Array) -> Array:
         """How long so many bytes of the buffer can be here. A Korean syllable makes three letters."""
         growth = 3 if any((step.widths > step.lengths).any() for step in self.skeleton.bare.steps) else 1
-        return np.clip(sizes * growth, 0, _REACH) + 2
+        reaches: Array = np.clip(sizes * growth, 0, _REACH) + 2
+        return reaches
 
     def spans(self, starts: Array, ends: Array) -> tuple[Array, Array]:
         """In the buffer."""
