@@ -106,7 +106,9 @@ def test_reveal_writes_exact_locations_for_its_owner_only(tmp_path):
     store = files_store(tmp_path, {f"{ID}.log": f"\n{EMAIL}"})
     report = audit(store, reveal=tmp_path / "exact.json")
     revealed = {f["id"]: f["places"] for f in json.loads((tmp_path / "exact.json").read_text())["findings"]}
-    assert revealed[report.findings[0].id] == [{"location": f"{ID}.log", "record": "line 2"}]
+    assert revealed[report.findings[0].id] == [
+        {"location": f"{ID}.log", "record": "line 2", "status": "fail"}
+    ]
     assert (tmp_path / "exact.json").stat().st_mode & 0o777 == 0o600
 
 

@@ -56,7 +56,7 @@ class Pack:
         self._listed_to = 0
         try:
             self._list()
-        except (Unreadable, ValueError, LookupError, OverflowError) as error:
+        except (Unreadable, ValueError, OverflowError) as error:
             self._note(error)
 
     def objects(self, kinds: Container[Kind]) -> Iterator[GitObject]:
@@ -116,6 +116,8 @@ class Pack:
             start = source.tell()
             if sum(map(len, self._inflated(source))) != size:
                 raise Unreadable(Reason.DAMAGED, "A git object has another size than its header says.")
+            if isinstance(base, int) and offset - base not in numbers:
+                raise Unreadable(Reason.DAMAGED, "A git delta refers to a place where no object starts.")
             if base is not None:
                 self._deltas[base if isinstance(base, bytes) else numbers[offset - base]].append(number)
             numbers[offset] = number
@@ -173,7 +175,8 @@ class Pack:
 
 def _entry_header(source: Source, id_size: int) -> tuple[int, int, int | bytes | None]:
     """Its kind, its size, and for a delta either its base's id or how far back that is."""
-    head = source.peek(64)
+    if not (head := source.peek(64)):
+        raise Unreadable(Reason.DAMAGED, "The git pack ends early.")
     kind, (more, at) = head[0] >> 4 & 7, _size_at(head, 1) if head[0] & 0x80 else (0, 1)
     base: int | bytes | None = None
     if kind == _BY_OFFSET:
