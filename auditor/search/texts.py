@@ -11,8 +11,9 @@ from afterdelete.auditor.matching.edits import Array
 from afterdelete.auditor.matching.identifiers import Kind
 from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.matching.spelling import How
+from afterdelete.auditor.search.column_frames import ColumnFrame, is_by_column
 from afterdelete.auditor.search.labels import NameLabels
-from afterdelete.auditor.search.records import LINE_REACH, Judged, RecordJudge
+from afterdelete.auditor.search.records import LINE_REACH, Judged, Placed, RecordJudge
 from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.connectors.batches import Piece
 from afterdelete.connectors.formats.records.delimited import is_in_two_rows
@@ -43,6 +44,7 @@ class Text:
         else:
             head = self._piece.head if self._piece else window.data
             self._reader = TextReader(head, self._judge.knows, (), lambda: self._measured().is_one_table)
+            self._is_by_column = is_by_column(head)
         self._windows.append(window)
         self._unmeasured.append(window)
         while self._windows[0].offset + len(self._windows[0].data) < window.offset - FAR:
@@ -98,6 +100,14 @@ class Text:
         each = zip(pairs, extents, strict=True)
         return sorted({pair[0] for pair, own in each if self._may_be_a_name(data, *pair, *own)})
 
+    @cached_property
+    def _frame(self) -> ColumnFrame:
+        return ColumnFrame(self._names())
+
+    def _in_columns(self, window: Window) -> list[Placed]:
+        looks = self._is_by_column and self._has_labels and self._names()
+        return list(self._frame.names_in(window)) if looks else []
+
     def _may_be_a_name(self, data: bytes, span: Span, given: int, low: int, high: int) -> bool:
         """A record that needs no context is tried alone, since the reader may parse hundreds for one."""
         if not (low > 0 and span[1] <= high < len(data)):
@@ -124,12 +134,15 @@ class Text:
         hits = [hit for hit in hits if not self._is_in_two_rows(hit)]
         window, given = self._windows[-1], set(hits)
         self._has_labels = self._has_labels or self._labels.may_be_in(window.data)
-        suspects = self._suspects(window.data)
-        if not any(
+        suspects, far_apart = self._suspects(window.data), self._in_columns(window)
+        if not far_apart and not any(
             window.low <= at < window.high for at in [*(h.start for h in hits), *(s[0] for s in suspects)]
         ):
             return
         placed = self._judge.placed(hits, suspects, self.places, self._names)
+        seen = {(hit.identifier, hit.start) for hit, _ in placed}
+        placed += [(hit, place) for hit, place in far_apart if (hit.identifier, hit.start) not in seen]
+        placed.sort(key=lambda pair: (pair[0].start, pair[0].end))
         placed = [(hit, place) for hit, place in placed if hit in given or counts(hit)]
         line, counted = self.line, window.low
         for (hit, place), (outcome, bearer) in zip(
