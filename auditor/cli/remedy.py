@@ -12,6 +12,11 @@ from afterdelete.auditor.base.interruption import ending_signals, handled_by
 from afterdelete.auditor.cli import options as o
 from afterdelete.auditor.cli.options import RESULTS, option
 
+_NO_SNAPSHOT = (
+    "There is no snapshot, so records without an identifier stay, and the scripts may delete the last links "
+    "to them. To cover those, run `afterdelete snapshot` now, and `remedy` again with it."
+)
+
 
 def remedy(
     context: typer.Context,
@@ -63,13 +68,16 @@ def remedy(
         raise StateError("The scan did not finish, so no script was written.")
     with handled_by(dict.fromkeys(ending_signals(), signal.default_int_handler)):
         written, console = write_remedies(evidence, folder, since), o.console()
-    gaps = [gap for gap in evidence.report().gaps if gap.accepted is None]
+    report = evidence.report()
+    gaps = [gap for gap in report.gaps if gap.accepted is None]
     if written.files:
         say(console, f"Written to {o.without_emails(evidence.readout.masker.label(str(out)))}:")
         for line in written.files:
             say(console, f"  {line}")
         say(console, "Nothing was changed. Read each script, run it as its first lines say, and scan again.")
         say(console, "These files may hold personal data. Delete them afterwards.")
+        if not any(request.snapshot for request in report.requests):
+            say(console, _NO_SNAPSHOT)
     elif not written.failures:
         say(console, "Nothing fails, so no script was written.")
     if gaps:
