@@ -214,7 +214,7 @@ class RowChanges:
         elif cell and (edits := redaction.replacements(cell, matches, name)):
             return {name: redaction.applied(cell, edits)}
         else:
-            self._plan.leave(matches, f"{_PACKED} {row.location.advice.remedy}")
+            self._plan.leave(matches, _PACKED)
         return {}
 
     def _change(self, row: Row, deed: str, new: New | None, matches: Sequence[Match]) -> None:
