@@ -145,24 +145,28 @@ def read_files(
         yield Stream(location, _explained(files.chunks()), piece=files.piece)
         return
     for file in files:
-        location = Location(file.name, is_path=True, lifetime=_lifetime(modified := _modified(file.path)))
-        yield Name(location, _extended_attributes(file.path), modified=modified)
+        yield (name := _name_of(file))
         # What a dump's data file means depends on the file beside it.
         is_settled = is_cached and not pg_dump.DATA_FILE.fullmatch(file.name) and file.is_as_listed()
         identity, beside = file.identity if is_settled else "", partial(_beside, file.path)
-        yield Stream(location, _explained(_content(file)), beside=beside, identity=identity)
+        yield Stream(name.location, _explained(_content(file)), beside=beside, identity=identity)
 
 
 def _read_git_objects(objects: _GitObjects) -> Iterator[Batch]:
     """As a backup, the repository is as old as its newest file."""
     times = []
     for file in objects.files:
-        times.append(modified := _modified(file.path))
-        location = Location(file.name, is_path=True, lifetime=_lifetime(modified))
-        yield Name(location, _extended_attributes(file.path), modified=modified)
+        yield (name := _name_of(file))
+        times.append(name.modified)
     newest = _lifetime(max(filter(None, times)) if all(times) else None)
     streams = (Stream(_location(file.name), _explained(_content(file))) for file in objects.files)
     yield Stream(Location(objects.folder, is_path=True, lifetime=newest), (), git_files=streams)
+
+
+def _name_of(file: ListedFile) -> Name:
+    modified = _modified(file.path)
+    location = Location(file.name, is_path=True, lifetime=_lifetime(modified))
+    return Name(location, _extended_attributes(file.path), modified=modified)
 
 
 def _beside(path: str, name: str) -> Iterator[bytes]:

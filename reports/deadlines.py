@@ -1,16 +1,28 @@
 """Which requests are overdue, and the words for the time that one has left."""
 
+from datetime import date
+
 from afterdelete.reports.model import Report, RequestResult, Verdict
 from afterdelete.reports.vocabulary import counted
 
 
+def behind(request: RequestResult) -> date | None:
+    """Its deadline, if that has passed."""
+    return request.deadline if (request.days_left or 0) < 0 else None
+
+
+def ahead(request: RequestResult) -> date | None:
+    """Its deadline, if that is today or later."""
+    return None if behind(request) else request.deadline
+
+
 def is_overdue(report: Report, request: RequestResult) -> bool:
     """A deadline that has passed is no news if the erasure was in time or is long confirmed, and has held."""
-    if request.deadline is None or (request.days_left or 0) >= 0:
+    if not (deadline := behind(request)):
         return False
     if request.erased is None or request.verdict is Verdict.FAIL:
         return True
-    in_time = request.erased <= request.deadline and request.verdict is Verdict.PASS
+    in_time = request.erased <= deadline and request.verdict is Verdict.PASS
     return not (in_time or _had_passed(report, request))
 
 

@@ -112,9 +112,18 @@ class GapReason(StrEnum):
     CONTROL = "control"
 
 
+#: In a location, after an object's key.
+VERSION = re.compile(r" \(version [^ ]*\)")
+
+
+def derived_id(*parts: str) -> str:
+    """Of a finding or a gap."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
 def series_of(location: str) -> str:
     """What an object's versions, and files whose names differ by a number, date or UUID, have in common."""
-    unversioned = re.sub(r" \(version [^ ]*\)", "", location)
+    unversioned = VERSION.sub("", location)
     return re.sub(
         r"(?:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{8,}\b|\d+|‹(?:id|phone|hash|encoded)›)+",
         "#",
@@ -273,7 +282,7 @@ class Gap(_Part):
     @property
     def id(self) -> str:
         """Derived from store, location and reason, so it is the same in every run."""
-        return hashlib.sha256(json.dumps([self.store, self.location, self.reason]).encode()).hexdigest()[:16]
+        return derived_id(self.store, self.location, self.reason)
 
 
 class Read(_Part):

@@ -7,9 +7,9 @@ from datetime import date
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from afterdelete.reports.model import Finding, Loss, Status, StoreResult, Trace, series_of
+from afterdelete.reports.model import VERSION, Finding, Loss, Status, StoreResult, Trace, series_of
 from afterdelete.reports.sections import Group, Section, grouped
-from afterdelete.reports.vocabulary import DEPTHS, STEP, VERSION, counted, day, name_of
+from afterdelete.reports.vocabulary import DEPTHS, STEP, counted, day, name_of
 
 _Entry = TypeVar("_Entry", Trace, Loss)
 _GRAVITY = {status: position for position, status in enumerate(Status)}

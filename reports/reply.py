@@ -57,17 +57,16 @@ def checks(report: Report, request: RequestResult, section: Section) -> Iterator
 
 
 def _apology(report: Report, request: RequestResult) -> str:
-    if request.deadline is None or (request.days_left or 0) >= 0:
+    if not (deadline := deadlines.behind(request)):
         return ""
-    due = day(request.deadline)
+    due = day(deadline)
     if deadlines.is_overdue(report, request):
         return f" We should have dealt with it by {due}, and we are sorry for the delay."
     return f" [If this is your first reply: We should have answered by {due}, and we are sorry.]"
 
 
 def _interim(report: Report, request: RequestResult, section: Section) -> Iterator[str]:
-    is_ahead = request.deadline and (request.days_left or 0) >= 0
-    due = day(request.deadline) if request.deadline and is_ahead else "[date]"
+    due = day(deadline) if (deadline := deadlines.ahead(request)) else "[date]"
     yield (
         "We cannot yet confirm that the erasure is complete, because [reason]. We are working on it, "
         f"and will write to you again by {due}."

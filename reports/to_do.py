@@ -276,7 +276,7 @@ def _concerned(requests: Sequence[RequestResult], work: Section) -> Sequence[Req
 
 def _due(report: Report, requests: Sequence[RequestResult]) -> str:
     late = [r.deadline for r in requests if r.deadline and deadlines.is_overdue(report, r)]
-    ahead = [r.deadline for r in requests if r.deadline and (r.days_left or 0) >= 0]
+    ahead = list(filter(None, map(deadlines.ahead, requests)))
     first = "The first deadline" if requests[1:] else "The deadline"
     if late:
         return f"{first} passed on {day(min(late))}."

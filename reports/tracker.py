@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from afterdelete.reports import deadlines, wording
 from afterdelete.reports.model import Report, Status
@@ -53,13 +53,17 @@ def render(report: Report, pages: Mapping[str, str]) -> str:
                 "page": pages[request.id],
             }
         )
+    return as_csv([*(list(row) for row in rows[:1]), *(row.values() for row in rows)])
+
+
+def as_csv(table: Iterable[Iterable[object]]) -> str:
+    """A spreadsheet takes none of its cells for a formula."""
     text = io.StringIO()
-    table = [*(list(row) for row in rows[:1]), *(row.values() for row in rows)]
-    csv.writer(text).writerows(map(as_text, row) for row in table)
+    csv.writer(text).writerows(map(_as_text, row) for row in table)
     return "\ufeff" + text.getvalue()  # Without the mark, Excel does not read it as UTF-8.
 
 
-def as_text(value: object) -> str:
+def _as_text(value: object) -> str:
     text = str("" if value is None else value)
     if not text.isprintable():
         text = "".join(c for c in text if unicodedata.category(c) not in ("Cc", "Cf"))

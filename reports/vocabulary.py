@@ -1,14 +1,12 @@
 """The words for the model's values, which all renderers share."""
 
-import re
 from collections.abc import Iterable
 from datetime import date
 
-from afterdelete.reports.model import GapReason, Refusal
+from afterdelete.reports.model import VERSION, GapReason, Refusal
 
 #: Between the parts of a location.
 STEP = " › "
-VERSION = re.compile(r" \(version [^ ]*\)")
 LAYERS = {"vector": "Vector stores", "database": "Databases", "backup": "Backups", "files": "Files"}
 KINDS = {
     "email": "Email address",

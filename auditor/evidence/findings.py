@@ -1,7 +1,5 @@
 """Turns a store's matches into findings: one for each request, place, depth and kind of identifier."""
 
-import hashlib
-import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -17,7 +15,7 @@ from afterdelete.auditor.search.marks import with_status
 from afterdelete.auditor.search.results import FindingKey, Matched, Matches, first_keys
 from afterdelete.connectors import Advice, Depth
 from afterdelete.connectors.batches import ROW_KEYS
-from afterdelete.reports.model import Finding, FindingKind, Link, Status
+from afterdelete.reports.model import Finding, FindingKind, Link, Status, derived_id
 
 REMEDY_COMMAND = "afterdelete remedy --out remedies  # with this scan's options for stores and people"
 
@@ -128,7 +126,7 @@ class Findings:
 
 def finding_id(request: str, store: str, location: str, depth: Depth, kind: str) -> str:
     """Users' dismissals, baselines and histories hold these ids, so they must never change."""
-    return hashlib.sha256(json.dumps([request, store, location, depth, kind]).encode()).hexdigest()[:16]
+    return derived_id(request, store, location, depth, kind)
 
 
 def _steps(status: Status, advice: Advice, matches: Matches, excused: int) -> list[str]:

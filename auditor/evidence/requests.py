@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from afterdelete.auditor.engine.store_run import StoreRun
@@ -60,6 +60,11 @@ class SearchEvidence(Evidence):
         self._config, self._masker, self._runs = self.readout.config, self.readout.masker, self.readout.runs
         self.request_ids = self.subjects.public_ids(self._masker)
 
+    @cached_property
+    def namesakes(self) -> set[tuple[int, int]]:
+        """Those of all stores."""
+        return {pair for run in self._runs for pair in run.tally.of(Matched).namesakes}
+
     def report(self) -> Report:
         report, subjects = super().report(), self.subjects
         own = {
@@ -81,8 +86,7 @@ class SearchEvidence(Evidence):
 
     def _findings(self) -> Iterator[tuple[Finding, Matches]]:
         chain = partial(self.nameless.chain, self._masker)
-        namesakes = {pair for run in self._runs for pair in run.tally.of(Matched).namesakes}
-        findings = Findings(self.subjects, self.request_ids, self._config.dismissals, chain, namesakes)
+        findings = Findings(self.subjects, self.request_ids, self._config.dismissals, chain, self.namesakes)
         for run, name in self.readout.named_runs:
             policy = StorePolicy(run.store, self._masker, self.readout.today)
             yield from findings.of(run.tally.of(Matched), name, policy)

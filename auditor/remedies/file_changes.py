@@ -10,17 +10,9 @@ from afterdelete.auditor.matching.characters import encode
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.remedies import redaction
 from afterdelete.auditor.remedies.ownership import Record
-from afterdelete.auditor.remedies.residue import (
-    LINKED_ROW,
-    NAMESAKE,
-    Chore,
-    Match,
-    Plan,
-    failing,
-    findings_of,
-    note,
-)
+from afterdelete.auditor.remedies.residue import NAMESAKE, Chore, Match, Plan, failing, findings_of, note
 from afterdelete.auditor.search.id_places import IdPlaces
+from afterdelete.auditor.search.results import Tie
 from afterdelete.connectors import Action, Change
 from afterdelete.connectors.changes import LineEdit
 from afterdelete.reports.model import Status
@@ -63,7 +55,7 @@ class _File:
     def plan(self) -> Plan:
         if locked := next((f for f in findings_of(self._failing) if f.legal_hold or f.locked_until), None):
             return Plan(chores=[Chore(self._failing, locked.remedy)])
-        may_go = all(match.status in (Status.FAIL, Status.REVIEW) for match in self._matches)
+        may_go = _may_go(self._matches)
         if may_go and any(map(self._names_its_owner, self._failing)):
             return self._deleted()
         edits = self._edits()
@@ -93,7 +85,7 @@ class _File:
         mark = match.mark
         if not (mark.level == 0 and mark.line is None and mark.location.inner in [("name",), ()]):
             return False
-        if mark.how is How.PATH or match.kind in ("file", LINKED_ROW):
+        if mark.how is How.PATH or match.kind in ("file", Tie.ROW):
             return True
         path = encode(self._location.place)
         if _COLLECTIVE.search(self._location.place) or self._record([match], (("", path),)).names_others:
@@ -127,9 +119,7 @@ class _File:
         line, cells = matches[0].mark.stretches[0].text, matches[0].mark.cells
         record, own = self._record(matches, cells), [m for m in matches if m.status is Status.FAIL]
         is_one_record = redaction.is_json(line) if "json" in self._suffix else not line.count(b'"') % 2
-        may_go = self._suffix in _A_RECORD_A_LINE and all(
-            m.status in (Status.FAIL, Status.REVIEW) for m in matches
-        )
+        may_go = self._suffix in _A_RECORD_A_LINE and _may_go(matches)
         if may_go and is_one_record and _are_all_in(cells, line) and record.is_theirs:
             return LineEdit(number, line), own
         is_a_guess = record.rests_on_a_name and any(match.request in self._with_namesakes for match in own)
@@ -155,6 +145,11 @@ class _File:
         kinds = {match.kind for match in with_text if record.filled_by(match)}
         is_alone = not self._record(with_text, (("", document),)).names_others
         return is_one_record and len(kinds) > 1 and is_alone and record.is_theirs
+
+
+def _may_go(matches: Sequence[Match]) -> bool:
+    """None of them is excused, or known to be someone else."""
+    return all(match.status in (Status.FAIL, Status.REVIEW) for match in matches)
 
 
 def _are_all_in(cells: Sequence[tuple[str, bytes]], line: bytes) -> bool:

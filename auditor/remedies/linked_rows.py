@@ -1,17 +1,18 @@
 """The rows that have matches, those that hang on them by foreign keys, and whose each of them is."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
 from afterdelete.auditor.remedies.ownership import Record
-from afterdelete.auditor.remedies.residue import LINKED_ROW, Match, failing
+from afterdelete.auditor.remedies.residue import Match, failing
 from afterdelete.auditor.search.field_names import holds_shared_things
 from afterdelete.auditor.search.field_roles import FieldRole, TableSort, is_people_table, plain, role_of
 from afterdelete.auditor.search.id_places import IdPlaces
 from afterdelete.auditor.search.marks import Cells, key_text
+from afterdelete.auditor.search.results import Tie
 from afterdelete.connectors import Connector, Depth, Location, Table, Unit
 from afterdelete.connectors.changes import Reference
 from afterdelete.reports.model import Status
@@ -43,6 +44,10 @@ class Row:
     @property
     def place(self) -> str:
         return self.location.place
+
+    @property
+    def failing_columns(self) -> set[str]:
+        return {column for match in failing(self.matches) for column in match.columns}
 
     def values(self, columns: Sequence[str]) -> Values | None:
         """None unless all are filled. Only then does a foreign key refer to a row."""
@@ -103,7 +108,7 @@ class LinkedRows:
     def settle(self, with_id: set[str], with_namesakes: set[str]) -> None:
         """Decides whose each row is. The requests are those that give an id, and those with a common name."""
         self._find_dangling()
-        self._traced = {key for row in self if row.has(Status.FAIL, LINKED_ROW) for key in self._keys(row)}
+        self._traced = {key for row in self if row.has(Status.FAIL, Tie.ROW) for key in self._keys(row)}
         named = [row for row in self if failing(row.matches) and self._may_be_contested(row)]
         self._read_children(named)
         shared = set[Row]()
@@ -162,7 +167,7 @@ class LinkedRows:
         return self._rows.get(identity) or self._rows.setdefault(identity, Row(location, depth, key, cells))
 
     def _has_become_theirs(self, row: Row, with_id: set[str]) -> bool:
-        if row.is_theirs or row.has(Status.REVIEW, LINKED_ROW):
+        if row.is_theirs or row.has(Status.REVIEW, Tie.ROW):
             return False
         inherited = {request for _, parent in self.parents(row) for request in parent.requests}
         if not failing(row.matches) and (row.has(Status.DISMISSED) or not inherited):
@@ -242,15 +247,17 @@ class LinkedRows:
         is_a_guess = self.record(row).rests_on_a_name and not (is_their_part or any(self.parents(row)))
         return self._is_used_by_others(row) or (is_a_guess and not with_namesakes.isdisjoint(row.requests))
 
+    def _columns(self, place: str) -> Iterable[str]:
+        return self.schema.tables[place].columns if place in self.schema.tables else ()
+
     def _has_people(self, place: str) -> bool:
-        columns = self.schema.tables[place].columns if place in self.schema.tables else ()
-        is_a_tenant = holds_shared_things(place) and not any("mail" in plain(column) for column in columns)
+        is_a_tenant = holds_shared_things(place) and not any("mail" in plain(c) for c in self._columns(place))
         return is_people_table(place) and not is_a_tenant
 
     def _leads_to_people(self, place: str) -> bool:
         seen, pending = {place}, [place]
         while pending:
-            columns = self.schema.tables[own].columns if (own := pending.pop()) in self.schema.tables else ()
+            columns = self._columns(own := pending.pop())
             if self._has_people(own) or any(role_of(column) is FieldRole.OWNER for column in columns):
                 return True
             pending += (parents := {r.parent for r in self._up[own] if not _is_aside(r)} - seen)

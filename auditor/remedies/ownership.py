@@ -8,7 +8,7 @@ from functools import cached_property
 
 from afterdelete.auditor.matching.characters import encode
 from afterdelete.auditor.matching.identifiers import SHORTEST_STRONG_NUMBER
-from afterdelete.auditor.remedies.residue import LINKED_KEY, LINKED_ROW, PASSAGE, VECTOR, Match
+from afterdelete.auditor.remedies.residue import Match
 from afterdelete.auditor.search import field_names
 from afterdelete.auditor.search.field_roles import (
     EMAIL,
@@ -22,6 +22,7 @@ from afterdelete.auditor.search.field_roles import (
 )
 from afterdelete.auditor.search.marks import Cells, Stretch
 from afterdelete.auditor.search.records import is_filled
+from afterdelete.auditor.search.results import Tie
 from afterdelete.connectors.formats.records.reader import record_of
 
 _ADDRESS = re.compile(rb"[\w.+'-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
@@ -32,7 +33,7 @@ _INBOX = re.compile(r"(?:\w+_)?(?:notification|inbox|alert|reminder)(?:e?s)?")
 #: Such a column points at a record, and does not say that its own row is a part of that.
 _POINTER = re.compile(r"(?:last|latest|first|current|default|primary|featured|pinned|best|accepted|top)_")
 #: These alone show a record to be someone's. A name or an address may be another's too.
-_DECISIVE = ("email", "phone", "id", "iban", "file", LINKED_KEY)
+_DECISIVE = ("email", "phone", "id", "iban", "file", Tie.KEY)
 _NOBODY = (b"0", b"-1", b"system", b"assistant", b"anonymous")
 _PADDING = 8
 _LONGEST_DOCUMENT = 1 << 20
@@ -100,12 +101,12 @@ class Record:
 
     @cached_property
     def _linked(self) -> set[str]:
-        return {column for m in self.matches if m.kind == LINKED_ROW for column in m.columns}
+        return {column for m in self.matches if m.kind == Tie.ROW for column in m.columns}
 
     @cached_property
     def _own(self) -> set[str]:
         """The fields that stand for the subject."""
-        own = self._filled_by_any(*_DECISIVE, LINKED_ROW) | {
+        own = self._filled_by_any(*_DECISIVE, Tie.ROW) | {
             *self.to_theirs,
             *self._linked.difference(self.to_mentions),
         } & {*self._fields}
@@ -189,8 +190,8 @@ class Record:
 
     def _is_traced(self, match: Match) -> bool:
         """A snapshot has weighed its owners already. It may have come by a link that makes nobody one."""
-        if match.kind != LINKED_ROW:
-            return match.kind == VECTOR
+        if match.kind != Tie.ROW:
+            return match.kind == Tie.VECTOR
         links = [
             name for name in match.columns if name in self._fields and role_of(name) is not FieldRole.OWN_ID
         ]
@@ -206,7 +207,7 @@ class Record:
     @property
     def _is_a_copy(self) -> bool:
         """Most of its text is the subject's own, or is what they asked to have forgotten."""
-        stretches = {s for m in self.matches if m.kind in (PASSAGE, "text") for s in m.mark.stretches}
+        stretches = {s for m in self.matches if m.kind in (Tie.PASSAGE, "text") for s in m.mark.stretches}
         longest = max((len(cell) for _, cell in self.cells), default=0)
         return 2 * sum(len(stretch.matched) for stretch in stretches) > longest
 

@@ -8,8 +8,6 @@ from afterdelete.auditor.search.marks import Mark
 from afterdelete.connectors import Change
 from afterdelete.reports.model import Finding, Status
 
-#: The kinds of finding that a snapshot leads to.
-LINKED_ROW, LINKED_KEY, PASSAGE, VECTOR = "linked_row", "linked_key", "passage", "vector"
 NAMESAKE = (
     "The record may be someone else's who has the same name or address. If so, dismiss it. Giving the "
     "request the person's id settles most namesakes."

@@ -7,9 +7,10 @@ from graphlib import CycleError, TopologicalSorter
 
 from afterdelete.auditor.remedies import redaction
 from afterdelete.auditor.remedies.linked_rows import LinkedRows, Row
-from afterdelete.auditor.remedies.residue import LINKED_ROW, NAMESAKE, Match, Plan, failing, note
+from afterdelete.auditor.remedies.residue import NAMESAKE, Match, Plan, failing, note
 from afterdelete.auditor.search.field_names import is_housekeeping, is_personal
 from afterdelete.auditor.search.field_roles import is_people_table
+from afterdelete.auditor.search.results import Tie
 from afterdelete.connectors import Action, Change
 from afterdelete.connectors.changes import Column, Reference
 from afterdelete.reports.model import Status
@@ -83,7 +84,7 @@ class RowChanges:
 
     def _is_a_bare_link(self, row: Row) -> bool:
         """As one that says who follows whom. It says nothing without the subject."""
-        links, found = self._link_columns(row), {c for match in failing(row.matches) for c in match.columns}
+        links, found = self._link_columns(row), row.failing_columns
         rest = [c for c, cell in row.cells.items() if cell and c not in (*links, *self._key(row))]
         people = [r for r in self._rows.references_from(row) if is_people_table(r.parent)]
         is_stuck = any(self._is_fixed(row, c) for r in people for c in found.intersection(r.columns))
@@ -91,7 +92,7 @@ class RowChanges:
 
     def _must_go(self, row: Row, seen: frozenset[Row] = frozenset()) -> bool:
         """Whether emptying it would not do: it is the person's own row, or would still lead to them."""
-        found = {c for match in failing(row.matches) if match.kind != LINKED_ROW for c in match.columns}
+        found = {c for match in failing(row.matches) if match.kind != Tie.ROW for c in match.columns}
         required = [r for r in self._rows.references_from(row) if not self._cut(row, r)]
         parents = (parent for r, parent in self._rows.parents(row) if r in required and parent not in seen)
         return (
@@ -103,7 +104,7 @@ class RowChanges:
 
     def _lets_go(self, row: Row, reference: Reference, parent: Row) -> bool:
         """Whether a row that stays gives up its reference. Another's does so only if it has to."""
-        cut, found = self._cut(row, reference), {c for match in failing(row.matches) for c in match.columns}
+        cut, found = self._cut(row, reference), row.failing_columns
         if not cut or row in self._shells or found.issuperset(cut):
             return bool(cut)
         return not (row.is_theirs or row.has(Status.DISMISSED)) and self._must_go(parent)
@@ -148,7 +149,7 @@ class RowChanges:
 
     def _empty(self, row: Row) -> None:
         """A kept invoice keeps its number, its date and its total, unless they are findings."""
-        found, links = {c for match in failing(row.matches) for c in match.columns}, self._link_columns(row)
+        found, links = row.failing_columns, self._link_columns(row)
         new: New = {}
         for name, cell in row.cells.items():
             column = self._column(row, name)
@@ -163,7 +164,7 @@ class RowChanges:
                 or is_prose
             ):
                 new[name] = redaction.emptied(column, cell)
-        stuck = [m for m in failing(row.matches) if m.kind != LINKED_ROW and not self._clears(row, new, m)]
+        stuck = [m for m in failing(row.matches) if m.kind != Tie.ROW and not self._clears(row, new, m)]
         self._change(row, _EMPTIED if row in self._shells else _RETAINED, new, failing(row.matches))
         self._plan.leave(stuck, _REQUIRED)
 
@@ -193,7 +194,7 @@ class RowChanges:
         self._plan.leave(namesakes := list(record.namesakes()), NAMESAKE)
         # Neither its own key nor a link to a row that only mentions them is theirs to take out.
         keys = {*self._key(row)} - self._link_columns(row) | record.to_mentions
-        ties = [match for match in own if match.kind == LINKED_ROW and keys.issuperset(match.columns)]
+        ties = [match for match in own if match.kind == Tie.ROW and keys.issuperset(match.columns)]
         mentions = [match for match in own if match not in (*namesakes, *ties)]
         if failing(mentions):
             return mentions
@@ -206,7 +207,7 @@ class RowChanges:
             return {}
         stretches = [own for match in matches for own in match.mark.stretches if own.column == name]
         is_a_key = name in (*self._key(row), *self._link_columns(row), *self._rows.referred_columns(row))
-        is_an_id = any(match.kind == LINKED_ROW for match in matches) and _ONE_WORD.fullmatch(cell)
+        is_an_id = any(match.kind == Tie.ROW for match in matches) and _ONE_WORD.fullmatch(cell)
         if cell and (is_a_key or is_an_id or not column.is_text or any(own.fills(cell) for own in stretches)):
             if not self._is_fixed(row, name):
                 return {name: redaction.emptied(column, cell)}

@@ -1,7 +1,5 @@
 """The folder that `afterdelete remedy` writes: a script for each store, and two lists for a person."""
 
-import csv
-import io
 import re
 import shlex
 import textwrap
@@ -19,7 +17,7 @@ from afterdelete.auditor.remedies.file_changes import expiry_of
 from afterdelete.auditor.remedies.residue import Match
 from afterdelete.auditor.remedies.store_remedy import StoreRemedy
 from afterdelete.connectors import Action, Script
-from afterdelete.reports.tracker import as_text
+from afterdelete.reports.tracker import as_csv
 from afterdelete.reports.writing import write_atomically
 
 BY_HAND, TO_REVIEW = "by-hand.csv", "to-review.csv"
@@ -126,6 +124,4 @@ def _table(rows: Iterable[tuple[str, Match, *tuple[str, ...]]]) -> list[tuple[st
 
 
 def _csv(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    table = [[f"{_WARNING} {REMEDY_MARK}"], titles, *rows]
-    csv.writer(text := io.StringIO()).writerows(map(as_text, row) for row in table)
-    return "\ufeff" + text.getvalue()
+    return as_csv([[f"{_WARNING} {REMEDY_MARK}"], titles, *rows])

@@ -113,7 +113,7 @@ def _plan(
         elif match.fails:
             others[mark.location.place, mark.depth, mark.location.advice].append(match)
     ids = evidence.request_ids
-    with_namesakes = {ids[request] for own in readout.runs for request, _ in own.tally.of(Matched).namesakes}
+    with_namesakes = {ids[request] for request, _ in evidence.namesakes}
     plan = file_changes(files, places, with_namesakes)
     plan.leave(strays, _STRAY)
     if failing(rows):

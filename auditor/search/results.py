@@ -17,6 +17,17 @@ from afterdelete.reports.model import Status
 SHOWN_KEYS = 20
 
 
+class Tie(StrEnum):
+    """The kinds of finding that need no identifier. A record is reported under the first that holds."""
+
+    ROW = "linked_row"
+    KEY = "linked_key"
+    FILE = "file"
+    PASSAGE = "passage"
+    VECTOR = "vector"
+    PARAPHRASE = "paraphrase"
+
+
 class Presumption(StrEnum):
     NOT_READ = "not_read"
 

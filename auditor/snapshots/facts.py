@@ -11,6 +11,7 @@ from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.config.keys import Paraphrases
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.requests.subjects import Subjects
+from afterdelete.auditor.search.results import Tie
 from afterdelete.auditor.snapshots.contents import Facts, RequestSnapshot
 from afterdelete.auditor.snapshots.digests import Digester
 from afterdelete.auditor.snapshots.index import SnapshotIndex
@@ -19,7 +20,7 @@ from afterdelete.auditor.snapshots.paraphrases.statements import statements_of
 from afterdelete.auditor.snapshots.pool import selves_of
 from afterdelete.auditor.snapshots.reach import Reach
 from afterdelete.auditor.snapshots.resemblance import Resemblance, statements_in
-from afterdelete.auditor.snapshots.sightings import Item, Tie
+from afterdelete.auditor.snapshots.sightings import Item
 
 MOST_FACTS = 2000
 

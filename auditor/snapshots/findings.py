@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from afterdelete.auditor.engine.store_run import StoreRun
 from afterdelete.auditor.matching.spelling import Doubt, How
 from afterdelete.auditor.search.marks import with_status
-from afterdelete.auditor.search.results import Matched
+from afterdelete.auditor.search.results import Matched, Tie
 from afterdelete.auditor.snapshots.index import SnapshotIndex
 from afterdelete.auditor.snapshots.ownership import Owner
-from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces, store_of
+from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Traces, store_of
 from afterdelete.connectors import Depth
 from afterdelete.reports.model import Status
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from afterdelete.auditor.search.field_roles import FieldRole, TableSort, is_named_for_a_person, plain, role_of
+from afterdelete.auditor.search.results import Tie
 from afterdelete.auditor.snapshots import passages, vectors
 from afterdelete.auditor.snapshots.contents import KnownRow, Passages, RequestSnapshot, Vector
 from afterdelete.auditor.snapshots.digests import Digester
@@ -14,7 +15,7 @@ from afterdelete.auditor.snapshots.index import row_digests, vector_item
 from afterdelete.auditor.snapshots.kept_values import SHORTEST_MARK, weight_of
 from afterdelete.auditor.snapshots.reach import Reach
 from afterdelete.auditor.snapshots.roots import Found
-from afterdelete.auditor.snapshots.sightings import Item, Tie
+from afterdelete.auditor.snapshots.sightings import Item
 
 MOST_RUNS = 1_000_000
 

@@ -13,6 +13,7 @@ from afterdelete.auditor.matching.identifiers import Identifier, Kind, Origin
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.sieve import Sieve
 from afterdelete.auditor.search.field_roles import FieldRole, is_people_table, plain, role_of
+from afterdelete.auditor.search.results import Tie
 from afterdelete.auditor.snapshots.contents import (
     Columns,
     KnownFile,
@@ -26,7 +27,7 @@ from afterdelete.auditor.snapshots.fields import Fields
 from afterdelete.auditor.snapshots.kept_values import Recognition, recognised
 from afterdelete.auditor.snapshots.ownership import Circle, Tables
 from afterdelete.auditor.snapshots.passages import WordRuns
-from afterdelete.auditor.snapshots.sightings import Item, Tie
+from afterdelete.auditor.snapshots.sightings import Item
 from afterdelete.auditor.snapshots.vectors import VectorFinder
 
 if TYPE_CHECKING:

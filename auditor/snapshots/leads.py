@@ -9,13 +9,14 @@ from afterdelete.auditor.search.field_roles import FieldRole, claiming_roles, is
 from afterdelete.auditor.search.id_places import IdPlaces
 from afterdelete.auditor.search.marks import Stretch
 from afterdelete.auditor.search.recorder import Recorder, Spot
+from afterdelete.auditor.search.results import Tie
 from afterdelete.auditor.snapshots import fields
 from afterdelete.auditor.snapshots.fields import Fields
 from afterdelete.auditor.snapshots.index import SnapshotIndex, Use
 from afterdelete.auditor.snapshots.kept_values import Recognition, beyond_an_exemption
 from afterdelete.auditor.snapshots.named_tables import NamedTable
 from afterdelete.auditor.snapshots.ownership import Claims, Owner, claims_of
-from afterdelete.auditor.snapshots.sightings import Clue, Item, ReachedRecord, Sighting, Tie, Traces
+from afterdelete.auditor.snapshots.sightings import Clue, Item, ReachedRecord, Sighting, Traces
 from afterdelete.connectors import Depth
 from afterdelete.connectors.batches import as_cells
 from afterdelete.connectors.scope import matches

@@ -9,12 +9,13 @@ from afterdelete.auditor.matching.characters import decode, encode
 from afterdelete.auditor.matching.identifiers import CONTROL, Identifier, Origin
 from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.search.recorder import Spot
+from afterdelete.auditor.search.results import Tie
 from afterdelete.auditor.snapshots import fields
 from afterdelete.auditor.snapshots.contents import KnownFile
 from afterdelete.auditor.snapshots.leads import Leads
 from afterdelete.auditor.snapshots.named_tables import NamedTable
 from afterdelete.auditor.snapshots.ownership import Owner
-from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces
+from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Traces
 from afterdelete.connectors import Location
 from afterdelete.connectors.formats.frames import Frame
 

@@ -18,6 +18,7 @@ from afterdelete.auditor.search.field_roles import is_people_table
 from afterdelete.auditor.search.marks import document_in, fields_at, in_line
 from afterdelete.auditor.search.recorder import Spot
 from afterdelete.auditor.search.records import Judged
+from afterdelete.auditor.search.results import Tie
 from afterdelete.auditor.search.rows import cells_at, stretches_at
 from afterdelete.auditor.search.scanner import IdentifierScanner, SearchBrief
 from afterdelete.auditor.search.status import Outcome
@@ -31,7 +32,7 @@ from afterdelete.auditor.snapshots.own_files import OwnFiles
 from afterdelete.auditor.snapshots.ownership import Owner
 from afterdelete.auditor.snapshots.passages import WordRuns
 from afterdelete.auditor.snapshots.person_keys import PersonKeys
-from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Tie, Traces
+from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Traces
 from afterdelete.auditor.snapshots.vector_records import VectorRecords
 from afterdelete.connectors import Depth, Location, Stream, Table, frameworks
 from afterdelete.connectors.batches import CELL_SEPARATOR

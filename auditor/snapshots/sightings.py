@@ -3,26 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import date
-from enum import StrEnum
 from typing import NamedTuple, Self
 
 from afterdelete.auditor.engine.tally import Result, Revision, add_fields
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
-from afterdelete.auditor.search.results import FindingKey, Matches
+from afterdelete.auditor.search.results import FindingKey, Matches, Tie
 from afterdelete.auditor.snapshots.contents import KnownFile
 from afterdelete.auditor.snapshots.fields import Fields
 from afterdelete.auditor.snapshots.ownership import Owner
-
-
-class Tie(StrEnum):
-    """The kinds of finding that need no identifier. A record is reported under the first that holds."""
-
-    ROW = "linked_row"
-    KEY = "linked_key"
-    FILE = "file"
-    PASSAGE = "passage"
-    VECTOR = "vector"
-    PARAPHRASE = "paraphrase"
 
 
 class Item(NamedTuple):

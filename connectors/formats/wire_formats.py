@@ -20,12 +20,13 @@ def _taken(data: bytes, start: int, size: int) -> bytes:
     return data[start : start + size]
 
 
-def _varint(data: bytes, at: int) -> tuple[int, int]:
+def varint(data: bytes, start: int) -> tuple[int, int]:
+    """Seven bits to a byte, the lowest first. Returns where it ends, too."""
     value = 0
-    for place in range(10):
-        value |= (data[at + place] & 0x7F) << 7 * place
-        if data[at + place] < 0x80:
-            return value, at + place + 1
+    for place, byte in enumerate(data[start : start + 10]):
+        value |= (byte & 0x7F) << 7 * place
+        if byte < 0x80:
+            return value, start + place + 1
     raise ValueError
 
 
@@ -33,13 +34,13 @@ def protobuf(data: bytes) -> Iterator[bytes]:
     """Fields must be in order, as its libraries write them. Otherwise much other data would parse."""
     at, last = 0, 1
     while at < len(data):
-        tag, at = _varint(data, at)
+        tag, at = varint(data, at)
         if not last <= (last := tag >> 3) <= _HIGHEST_FIELD:
             raise ValueError
         if tag & 7 == 0:
-            _, at = _varint(data, at)
+            _, at = varint(data, at)
         elif tag & 7 == 2:
-            size, at = _varint(data, at)
+            size, at = varint(data, at)
             yield _taken(data, at, size)
             at += size
         else:

@@ -7,10 +7,12 @@ from typing import ClassVar
 
 from afterdelete.connectors.batches import Depth
 from afterdelete.connectors.changes import Action, Change, Column, Reference, Schema, Script, Shape
+from afterdelete.connectors.sql_text import quoted
 
 LEFT_ALONE = "afterdelete_left_alone"
 #: A server compares a longer cell by its digest.
 LONGEST_GUARD = 200
+LOGGED = "A server that logs statements will log these too, with their guards."
 
 
 @dataclass
@@ -36,9 +38,6 @@ class SqlScript(ABC):
         self.cautions: list[str] = []
 
     @abstractmethod
-    def name(self, name: str) -> str: ...
-
-    @abstractmethod
     def value(self, table: SqlTable, column: str, cell: bytes) -> str: ...
 
     @abstractmethod
@@ -48,6 +47,9 @@ class SqlScript(ABC):
     @abstractmethod
     def purge(self, changes: Sequence[Change], depths: Sequence[Depth]) -> Iterator[str]:
         """The statements after the transaction."""
+
+    def name(self, name: str) -> str:
+        return quoted(name)
 
     def obstacle(self, change: Change) -> str | None:
         """Why the script cannot make this change."""

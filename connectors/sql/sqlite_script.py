@@ -57,9 +57,6 @@ class SqliteScript(SqlScript):
         if all(own) and len(own) == len(columns):
             self.references[Reference(child, tuple(map(text, columns)), parent, tuple(own))] = quoted(child)
 
-    def name(self, name: str) -> str:
-        return quoted(name)
-
     def _text(self, cell: bytes) -> str:
         if (plain := plain_text(cell)) is not None:
             return literal(plain)

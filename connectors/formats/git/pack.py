@@ -16,6 +16,7 @@ from afterdelete.connectors.formats import compression, limits
 from afterdelete.connectors.formats.git.objects import HASHES, GitObject, Kind, id_of
 from afterdelete.connectors.formats.parts import chunks_of, damage, pieces_of
 from afterdelete.connectors.formats.source import Source
+from afterdelete.connectors.formats.wire_formats import varint
 
 _HEADER_BYTES = 12
 _BY_OFFSET, _BY_ID = 6, 7
@@ -177,7 +178,7 @@ def _entry_header(source: Source, id_size: int) -> tuple[int, int, int | bytes |
     """Its kind, its size, and for a delta either its base's id or how far back that is."""
     if not (head := source.peek(64)):
         raise Unreadable(Reason.DAMAGED, "The git pack ends early.")
-    kind, (more, at) = head[0] >> 4 & 7, _size_at(head, 1) if head[0] & 0x80 else (0, 1)
+    kind, (more, at) = head[0] >> 4 & 7, varint(head, 1) if head[0] & 0x80 else (0, 1)
     base: int | bytes | None = None
     if kind == _BY_OFFSET:
         base, at = offset_at(head, at)
@@ -187,16 +188,6 @@ def _entry_header(source: Source, id_size: int) -> tuple[int, int, int | bytes |
         Kind(kind)
     source.read(at)
     return kind, more << 4 | head[0] & 15, base
-
-
-def _size_at(data: bytes, start: int) -> tuple[int, int]:
-    """Seven bits to a byte, the lowest first. Returns where it ends, too."""
-    size = 0
-    for place, byte in enumerate(data[start : start + 10]):
-        size |= (byte & 0x7F) << 7 * place
-        if byte < 0x80:
-            return size, start + place + 1
-    raise ValueError
 
 
 def offset_at(data: bytes, start: int) -> tuple[int, int]:
@@ -222,6 +213,6 @@ def _added_text(delta: bytes) -> Iterator[bytes]:
 def _applied(base: bytes, delta: bytes) -> bytes:
     from dulwich.pack import apply_delta
 
-    if _size_at(delta, _size_at(delta, 0)[1])[0] > limits.VALUE_BYTES:
+    if varint(delta, varint(delta, 0)[1])[0] > limits.VALUE_BYTES:
         raise limits.too_large("git delta or its base", limits.VALUE_BYTES)
     return b"".join(apply_delta(base, delta))

@@ -16,6 +16,7 @@ from afterdelete.connectors.sql.mysql.catalogue import holds_of, in_scope, liste
 from afterdelete.connectors.sql.relations import Holds
 from afterdelete.connectors.sql.script import (
     LEFT_ALONE,
+    LOGGED,
     LONGEST_GUARD,
     SqlScript,
     SqlTable,
@@ -32,7 +33,7 @@ _BLANKS |= dict.fromkeys(["datetime", "timestamp"], b"1970-01-02 00:00")
 _BLANKS |= dict.fromkeys(["decimal", "float", "double"], b"0")
 _UNREACHED = (
     "The binary log and InnoDB's files keep the old rows, where this audit cannot look. PURGE BINARY LOGS "
-    "and OPTIMIZE TABLE clear them. A server that logs statements will log these too, with their guards."
+    f"and OPTIMIZE TABLE clear them. {LOGGED}"
 )
 _NO_ROLLBACK = "A table that it changes is not InnoDB's, so an error would not undo the changes to it."
 

@@ -10,6 +10,7 @@ from afterdelete.connectors.changes import Action, Change, Column, Reference
 from afterdelete.connectors.sql.postgres import remedies
 from afterdelete.connectors.sql.script import (
     LEFT_ALONE,
+    LOGGED,
     LONGEST_GUARD,
     SqlScript,
     SqlTable,
@@ -65,7 +66,6 @@ _UNREWRITTEN = (
     "Dead rows stay in the tables' files, where this audit cannot look, until their space is used again. "
     "VACUUM FULL removes them, and locks each table meanwhile."
 )
-_LOGGED = "A server that logs statements will log these too, with their guards."
 
 
 class PostgresScript(SqlScript):
@@ -73,7 +73,7 @@ class PostgresScript(SqlScript):
 
     def __init__(self, connection: sa.Connection) -> None:
         super().__init__()
-        self.cautions.append(_LOGGED)
+        self.cautions.append(LOGGED)
         settings = {name: connection.scalar(sa.select(sa.func.current_setting(name))) for name in _SETTINGS}
         self.opening = [
             "SET client_encoding = 'UTF8';",
@@ -101,9 +101,6 @@ class PostgresScript(SqlScript):
         for schema, name, columns, parent, targets in connection.execute(_FOREIGN_KEYS):
             reference = Reference(f"{schema}.{name}", tuple(columns), parent, tuple(targets))
             self.references[reference] = quoted(schema, name)
-
-    def name(self, name: str) -> str:
-        return quoted(name)
 
     def value(self, table: SqlTable, column: str, cell: bytes) -> str:
         if table.types[column]:
