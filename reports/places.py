@@ -33,7 +33,7 @@ class Place(Group):
     def deciding(self) -> Group:
         return Group([finding for finding in self.findings if finding.status is self.first.status])
 
-    @property
+    @cached_property
     def besides(self) -> list[Status]:
         """The lesser statuses, which the place's own would hide."""
         has_doubtful = any(finding.more_to_review for finding in self.findings)
@@ -54,7 +54,7 @@ class Place(Group):
     def last_day(self) -> date | None:
         return max(filter(None, (finding.last_day for finding in self.findings)), default=None)
 
-    @property
+    @cached_property
     def description(self) -> list[str]:
         """What sort of place it is, where its name does not say."""
         if self.is_file:

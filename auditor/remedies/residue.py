@@ -29,9 +29,10 @@ class Match(NamedTuple):
     @property
     def columns(self) -> list[str]:
         """Those of its row that it stands in."""
+        if self.mark.stretches:
+            return [stretch.column for stretch in self.mark.stretches]
         cells = dict(self.mark.cells)
-        around = [name for name in self.mark.location.inner if name in cells][:1]
-        return [stretch.column for stretch in self.mark.stretches] or around
+        return [name for name in self.mark.location.inner if name in cells][:1]
 
 
 class Chore(NamedTuple):

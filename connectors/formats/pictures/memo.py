@@ -10,9 +10,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESSIV
-
 
 class Transcript(NamedTuple):
     text: str
@@ -25,6 +22,10 @@ class Transcript(NamedTuple):
 def remembered(
     folder: Path | None, content: Sequence[bytes | memoryview], read: Callable[[], Transcript]
 ) -> Transcript:
+    # Imported here, since most workers meet no picture.
+    from cryptography.exceptions import InvalidTag
+    from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+
     if folder is None:
         return read()
     hasher = hashlib.blake2b(digest_size=48)
