@@ -1,49 +1,37 @@
 """An S3 bucket or prefix: every version, with its key, tags and metadata."""
 
-import re
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, date, datetime
 from email.errors import HeaderParseError
 from email.header import decode_header, make_header
 from functools import cached_property, partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
-from pydantic import field_validator
-
-from afterdelete.connectors.batches import (
-    Batch,
-    Depth,
-    Gap,
-    Lifetime,
-    Location,
-    Name,
-    Reason,
-    Stream,
-    Unreadable,
-    in_batches,
-)
+from afterdelete.connectors.batches import Depth, Gap, Lifetime, Location, Name, Reason, Unreadable
 from afterdelete.connectors.changes import Change, Script
-from afterdelete.connectors.interface import Connector, Options, Planned, Reach, Scanned, Unit
+from afterdelete.connectors.interface import Planned, Reach, Scanned
+from afterdelete.connectors.object_store import SMALL_BYTES, Answer, BucketOptions, ObjectStore
+from afterdelete.connectors.object_store.errors import as_gaps, unlisted, wrong_answer
+from afterdelete.connectors.object_store.prefetcher import drained
+from afterdelete.connectors.object_store.versions import NO_ID, day_of
 from afterdelete.connectors.programs import without_login
 from afterdelete.connectors.s3.downloads import difference, downloaded
-from afterdelete.connectors.s3.errors import error_code, explained, wrong_answer
+from afterdelete.connectors.s3.errors import error_code, explained
 from afterdelete.connectors.s3.lifecycle import Lifecycle, Version, versions_in
-from afterdelete.connectors.s3.prefetcher import Prefetcher, drained
 from afterdelete.connectors.s3.script import script
 from afterdelete.connectors.s3.settings import BucketSettings
 
 _FREE_TEXT_HEADERS = ("ContentDisposition", "ContentType", "CacheControl", "WebsiteRedirectLocation")
-#: Up to this size, an object is fetched ahead of its turn.
-_SMALL_BYTES = 256 << 10
-_NO_ID = "An old version is listed without an id, as by Google's XML API, so it cannot be asked for."
-_NO_ID_FIX = "Copy the old versions to a folder with the provider's own tool and audit that, or delete them."
+_NAMELESS = "An old version is listed without an id, as by Google's XML API, so it cannot be asked for."
+_NAMELESS_FIX = (
+    "Copy the old versions to a folder with the provider's own tool and audit that, or delete them."
+)
 
 
-class S3Options(Options):
-    url: str
-    endpoint_url: str | None = None
+class S3Options(BucketOptions):
+    url_form = "s3://bucket"
+
     region: str | None = None
     profile: str | None = None
     requester_pays: bool = False
@@ -51,51 +39,13 @@ class S3Options(Options):
     tags: bool = True
     md5_etags: bool = True
 
-    @field_validator("url")
-    @classmethod
-    def _names_a_bucket(cls, url: str) -> str:
-        if not url.startswith("s3://") or not url[5:].partition("/")[0]:
-            raise ValueError("write it as s3://bucket or s3://bucket/prefix/")
-        return url
-
-    @field_validator("endpoint_url")
-    @classmethod
-    def _has_a_scheme(cls, url: str | None) -> str | None:
-        if url and not url.startswith(("http://", "https://")):
-            raise ValueError("start it with https:// or http://")
-        return url or None
-
-
-class _Answer(NamedTuple):
-    item: Version
-    tags: dict[str, str]
-    response: dict[str, Any]
-    gaps: list[Gap]
-    chunks: Generator[bytes, None, None] | None
-
 
 def _location(version: Version, lifetime: Lifetime) -> Location:
-    # An unversioned bucket calls each object's one version "null".
-    plain = version.id == "null" and version.is_current and not version.is_marker
+    plain = version.id == NO_ID and version.depth is Depth.LIVE
     return Location(version.key, version=None if plain else version.id, is_path=True, lifetime=lifetime)
 
 
-def _identity(version: Version) -> str:
-    """The version "null" is overwritten in place."""
-    return "" if version.id in (None, "null") else f"{version.id} {version.size} {version.made} {version.key}"
-
-
-def _depth(version: Version) -> Depth:
-    return Depth.LIVE if version.is_current and not version.is_marker else Depth.HISTORY
-
-
-def _day(moment: datetime | None) -> date | None:
-    return moment and moment.astimezone(UTC).date()
-
-
-class S3(Connector[S3Options]):
-    interface_version = 1
-    layer = "backup"
+class S3(ObjectStore[S3Options, Version]):
     options_type = S3Options
     remedies: ClassVar = {
         Depth.LIVE: "Delete this version by its id, in every replica too. If others are in it, upload a copy "
@@ -107,15 +57,7 @@ class S3(Connector[S3Options]):
     @property
     def _bucket(self) -> dict[str, str]:
         payer = {"RequestPayer": "requester"} if self.options.requester_pays else {}
-        return {"Bucket": self.options.url[5:].partition("/")[0], **payer}
-
-    @property
-    def _prefix(self) -> str:
-        return self.options.url[5:].partition("/")[2]
-
-    @cached_property
-    def _ahead(self) -> Prefetcher:
-        return Prefetcher(lambda: self.context.pulse(0))
+        return {"Bucket": self.options.bucket, **payer}
 
     @cached_property
     def _client(self) -> Any:
@@ -131,12 +73,12 @@ class S3(Connector[S3Options]):
         session = boto3.Session(profile_name=options.profile, region_name=options.region)
         client = session.client("s3", endpoint_url=options.endpoint_url, config=config)
         for event in ("before-send", "response-received"):  # Each attempt is a sign of life.
-            client.meta.events.register(f"{event}.s3", lambda **_: self._ahead.pulse())
+            client.meta.events.register(f"{event}.s3", lambda **_: self.ahead.pulse())
         return client
 
     @cached_property
     def _settings(self) -> tuple[Lifecycle, Reach]:
-        return BucketSettings(self._client, self._bucket["Bucket"], self._prefix).read()
+        return BucketSettings(self._client, self._bucket["Bucket"], self.options.prefix).read()
 
     def plan(self) -> Iterator[Planned]:
         if not self.options.tags:
@@ -148,8 +90,8 @@ class S3(Connector[S3Options]):
             except Unreadable as error:
                 if error.reason not in (Reason.DENIED, Reason.UNSUPPORTED):
                     raise
-                fix = error.fix or "If this store keeps no old versions, say so with versions = false."
-                yield Gap(Location(), error.reason, f"Old versions could not be listed. {error.detail}", fix)
+                fix = "If this store keeps no old versions, say so with versions = false."
+                yield unlisted("Old versions", error, fix)
                 yield from self._current_units()
         else:
             yield Reach(limits=["Old versions were not listed: the config sets versions = false."])
@@ -174,24 +116,17 @@ class S3(Connector[S3Options]):
         if page.get("IsTruncated"):
             raise Unreadable(Reason.UNLISTED, "The server cut a listing short and gave no next page.")
 
-    def _admits(self, key: str) -> bool:
-        return self.context.scope.admits(key, key.removeprefix(self._prefix).lstrip("/"))
-
     def _units(self, operation: str, permission: str) -> Iterator[Planned]:
-        for page in versions_in(self._pages(operation, permission, Prefix=self._prefix)):
-            versions = [version for version in page if self._admits(version.key)]
+        for page in versions_in(self._pages(operation, permission, Prefix=self.options.prefix)):
+            versions = [version for version in page if self.admits(version.key)]
             for marker in (version for version in versions if version.is_marker):
-                yield Name(_location(marker, Lifetime(_day(marker.made))), depth=Depth.HISTORY)
+                yield Name(_location(marker, Lifetime(marker.day)), depth=Depth.HISTORY)
             stored = [version for version in versions if not version.is_marker]
             for old in (version for version in stored if not (version.id or version.is_current)):
-                location = _location(old, Lifetime(_day(old.made)))
+                location = _location(old, Lifetime(old.day))
                 yield Name(location, depth=Depth.HISTORY)
-                yield Gap(location, Reason.UNSUPPORTED, _NO_ID, _NO_ID_FIX)
-            for batch, size in in_batches(((v, v.size) for v in stored if v.id or v.is_current), most=32):
-                identities = list(filter(None, map(_identity, batch)))
-                yield Unit(
-                    Location(batch[0].key, is_path=True), batch, size, is_portable=True, identities=identities
-                )
+                yield Gap(location, Reason.UNSUPPORTED, _NAMELESS, _NAMELESS_FIX)
+            yield from self.units(version for version in stored if version.id or version.is_current)
 
     def _unfinished_uploads(self) -> Iterator[Planned]:
         try:
@@ -199,15 +134,14 @@ class S3(Connector[S3Options]):
             for page in self._pages("list_multipart_uploads", "s3:ListBucketMultipartUploads"):
                 for upload in page.get("Uploads", []):
                     key = upload["Key"]
-                    if key.startswith(self._prefix) and self._has_upload(upload) and self._admits(key):
+                    if key.startswith(self.options.prefix) and self._has_upload(upload) and self.admits(key):
                         location = Location(key, is_path=True)
                         yield Name(location)
                         yield Gap(
                             location, Reason.UNFINISHED_UPLOAD, "A multipart upload was never finished."
                         )
         except Unreadable as error:
-            detail = f"Unfinished uploads could not be listed. {error.detail}"
-            yield Gap(Location(), error.reason, detail, error.fix)
+            yield unlisted("Unfinished uploads", error)
 
     def _has_upload(self, upload: dict[str, Any]) -> bool:
         """MinIO lists the uploads of all its buckets. Only a clear denial that it exists drops one."""
@@ -219,24 +153,15 @@ class S3(Connector[S3Options]):
             return error_code(error) != "NoSuchUpload"
         return True
 
-    def read(self, unit: Unit) -> Iterator[Batch | Gap]:
-        options, calls = self.options, []
-        is_free = not (options.max_connections or options.max_mb_per_second) and len(unit.detail) > 1
-        self._settings  # noqa: B018 (It also makes the client, which threads may share but not make.)
-        for item in unit.detail:
-            is_spared = self.context.spares(_identity(item), _day(item.made), _depth(item))
-            is_early = is_free and (is_spared or item.size <= _SMALL_BYTES)
-            calls.append((partial(self._ask, item, is_spared, is_early), is_early))
-        with closing(self._ahead.results(calls)) as answers:
-            for answer in answers:
-                yield from self._read_object(answer)
+    def prepare(self) -> None:
+        self._settings  # noqa: B018
 
     def script(self, changes: Sequence[Change], scan: Scanned) -> Script:
         listing = ("list_objects_v2", "s3:ListBucket")
         if Depth.HISTORY in scan.depths:
             listing = ("list_object_versions", "s3:ListBucketVersions")
 
-        def versions_of(key: str) -> Iterator[Version]:
+        def versions_under(key: str) -> Iterator[Version]:
             return (own for page in versions_in(self._pages(*listing, Prefix=key)) for own in page)
 
         client = {
@@ -244,12 +169,12 @@ class S3(Connector[S3Options]):
             "region_name": self.options.region,
         }
         settings = {name: value for name, value in client.items() if value}
-        return script(self._bucket, settings, changes, versions_of, scan.started_at)
+        return script(self._bucket, settings, changes, versions_under, scan.started_at)
 
     def _where(self, item: Version) -> dict[str, str]:
         return {**self._bucket, "Key": item.key, **({"VersionId": item.id} if item.id else {})}
 
-    def _ask(self, item: Version, is_spared: bool, is_early: bool) -> _Answer:
+    def ask(self, item: Version, is_spared: bool, is_early: bool) -> Answer:
         where, location = self._where(item), _location(item, Lifetime())
         of = "ObjectVersion" if item.id else "Object"
         response: dict[str, Any] = {}
@@ -257,9 +182,9 @@ class S3(Connector[S3Options]):
         tag_gaps: list[Gap] = []
         # Asked for every object, since a response leaves out the tag count without the permission.
         if self.options.tags:
-            with _as_gaps(location.inside("tags")) as tag_gaps, explained(f"s3:Get{of}Tagging"):
+            with as_gaps(location.inside("tags")) as tag_gaps, explained(f"s3:Get{of}Tagging"):
                 tags = {t["Key"]: t["Value"] for t in self._client.get_object_tagging(**where)["TagSet"]}
-        with _as_gaps(location) as gaps, explained(f"s3:Get{of}"):
+        with as_gaps(location) as gaps, explained(f"s3:Get{of}"):
             try:
                 response = (self._client.head_object if is_spared else self._client.get_object)(**where)
             except Exception as error:
@@ -276,13 +201,17 @@ class S3(Connector[S3Options]):
         chunks = self._fetched(where, item) if is_spared and response else None
         if "Body" in response:
             chunks = self._chunks(response, where, item)
-            if is_early and response.get("ContentLength", _SMALL_BYTES + 1) <= _SMALL_BYTES:
+            if is_early and response.get("ContentLength", SMALL_BYTES + 1) <= SMALL_BYTES:
                 chunks = drained(chunks)  # Frees the connection.
-        return _Answer(item, tags, response, gaps, chunks)
+        if response.get("MissingMeta"):
+            gaps.append(
+                Gap(location.inside("metadata"), Reason.UNSUPPORTED, "S3 cannot return some metadata.")
+            )
+        return Answer(self._name(item, tags, response), gaps, chunks, response.get("ContentEncoding", ""))
 
     def _overwritten(self, item: Version, response: dict[str, Any]) -> Version | None:
         """What has taken the place of an object without versions, if a new listing bears the response out."""
-        if _identity(item) or not item.is_current:
+        if item.identity or not item.is_current:
             return None
         with suppress(Unreadable), explained("s3:ListBucket"):
             page = self._client.list_objects_v2(**self._bucket, Prefix=item.key, MaxKeys=1)
@@ -291,27 +220,15 @@ class S3(Connector[S3Options]):
                     return replace(item, size=now.size, etag=now.etag)
         return None
 
-    def _read_object(self, answer: _Answer) -> Iterator[Batch | Gap]:
-        item, tags, response, gaps, chunks = answer
-        location = _location(item, Lifetime())
-        yield from gaps
-        if re.search(r"\b(br|deflate)\b", response.get("ContentEncoding", "")):  # Neither need have a mark.
-            yield Gap(location, Reason.UNSUPPORTED, "Its Content-Encoding was not undone.")
-        if response.get("MissingMeta"):
-            yield Gap(location.inside("metadata"), Reason.UNSUPPORTED, "S3 cannot return some metadata.")
+    def _name(self, item: Version, tags: dict[str, str], response: dict[str, Any]) -> Name:
         attributes = {f"tag.{key}": value for key, value in tags.items()}
         attributes |= {f"metadata.{k}": _header_text(v) for k, v in response.get("Metadata", {}).items()}
         attributes |= {name: _header_text(response[name]) for name in _FREE_TEXT_HEADERS if name in response}
         location = _location(item, self._lifetime(item, tags, response))
-        yield Name(location, attributes, _depth(item), response.get("LastModified") or item.made)
-        if chunks:
-            with closing(chunks):
-                # An old version may belong to other neighbours than those of today.
-                beside = partial(self._beside, item.key) if item.is_current else None
-                yield Stream(location, chunks, _depth(item), beside=beside, identity=_identity(item))
+        return Name(location, attributes, item.depth, response.get("LastModified") or item.made)
 
-    def _beside(self, key: str, name: str) -> Iterator[bytes]:
-        return self._fetched({**self._bucket, "Key": key[: key.rfind("/") + 1] + name})
+    def download(self, key: str) -> Iterator[bytes]:
+        return self._fetched({**self._bucket, "Key": key})
 
     def _fetched(self, where: dict[str, str], item: Version | None = None) -> Generator[bytes, None, None]:
         with explained("s3:GetObject"):
@@ -330,10 +247,10 @@ class S3(Connector[S3Options]):
             removal and response.get("ReplicationStatus") in ("PENDING", "FAILED")
         )
         return Lifetime(
-            _day(item.made),
+            item.day,
             None if is_suspended else removal,
             "" if is_suspended else rule,
-            _day(response.get("ObjectLockRetainUntilDate")),
+            day_of(response.get("ObjectLockRetainUntilDate")),
             response.get("ObjectLockLegalHoldStatus") == "ON",
             is_suspended,
         )
@@ -343,18 +260,6 @@ class S3(Connector[S3Options]):
     ) -> Generator[bytes, None, None]:
         again = partial(self._client.get_object, **where)
         return downloaded(response, item, again, self.options.retries, self.options.md5_etags)
-
-
-@contextmanager
-def _as_gaps(location: Location) -> Iterator[list[Gap]]:
-    """Lets the unit go on after one object's error, unless the store itself is gone."""
-    gaps: list[Gap] = []
-    try:
-        yield gaps
-    except Unreadable as error:
-        if error.reason is Reason.UNREACHABLE:
-            raise
-        gaps.append(error.at(location))
 
 
 def _header_text(value: str) -> str:

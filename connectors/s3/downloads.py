@@ -8,7 +8,8 @@ from contextlib import closing
 from typing import Any
 
 from afterdelete.connectors.batches import CHUNK_BYTES, Reason, Unreadable
-from afterdelete.connectors.s3.errors import explained, wrong_answer
+from afterdelete.connectors.object_store.errors import wrong_answer
+from afterdelete.connectors.s3.errors import explained
 from afterdelete.connectors.s3.lifecycle import Version
 
 Response = Mapping[str, Any]

@@ -2,25 +2,26 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time
 from typing import Any
+
+from afterdelete.connectors.batches import Depth
+from afterdelete.connectors.object_store.versions import NO_ID, ObjectVersion, midnight_after
 
 Rule = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Version:
-    key: str
-    id: str | None
-    size: int
-    made: datetime | None
+class Version(ObjectVersion):
     is_marker: bool = False
-    is_current: bool = True
     #: When the next version or delete marker was written.
     replaced: datetime | None = None
     #: How many newer versions of the key are old versions too.
     newer: int = 0
-    etag: str = ""
+
+    @property
+    def depth(self) -> Depth:
+        return Depth.HISTORY if self.is_marker else super().depth
 
 
 def versions_in(pages: Iterator[Mapping[str, Any]]) -> Iterator[list[Version]]:
@@ -37,7 +38,7 @@ def versions_in(pages: Iterator[Mapping[str, Any]]) -> Iterator[list[Version]]:
                 entry.get("VersionId"),
                 entry.get("Size", 0),
                 entry.get("LastModified"),
-                is_marker,
+                is_marker=is_marker,
                 is_current=entry.get("IsLatest", above is None),
                 replaced=above.made if above else None,
                 newer=above.newer + (not above.is_current and not above.is_marker) if above else 0,
@@ -66,7 +67,7 @@ class Lifecycle:
         replaced = version.replaced
         if version.is_current:
             expiry = min(_expiries(rules, version.made), default=None)
-            if expiry is None or (not self.versioned and version.id in (None, "null")):
+            if expiry is None or (not self.versioned and version.id in (None, NO_ID)):
                 return expiry
             replaced = datetime.combine(expiry[0], time(), UTC)
         return min(_removals_of_old(rules, replaced, version.newer), default=None) if replaced else None
@@ -94,19 +95,13 @@ def _expiries(rules: Sequence[Rule], made: datetime) -> Iterator[tuple[date, str
     for rule in rules:
         expiration = rule.get("Expiration", {})
         if expiration.get("Days"):
-            yield _midnight_after(made, expiration["Days"]), rule.get("ID", "")
+            yield midnight_after(made, expiration["Days"]), rule.get("ID", "")
         elif "Date" in expiration:
-            yield max(expiration["Date"].astimezone(UTC).date(), _midnight_after(made, 0)), rule.get("ID", "")
+            yield max(expiration["Date"].astimezone(UTC).date(), midnight_after(made, 0)), rule.get("ID", "")
 
 
 def _removals_of_old(rules: Sequence[Rule], replaced: datetime, newer: int) -> Iterator[tuple[date, str]]:
     for rule in rules:
         expiration = rule.get("NoncurrentVersionExpiration")
         if expiration and newer >= expiration.get("NewerNoncurrentVersions", 0):
-            yield _midnight_after(replaced, expiration.get("NoncurrentDays", 0)), rule.get("ID", "")
-
-
-def _midnight_after(moment: datetime, days: int) -> date:
-    """S3 adds the days, and rounds up to the next midnight UTC."""
-    day = moment.astimezone(UTC).date()
-    return day + timedelta(min(days + 1, (date.max - day).days))
+            yield midnight_after(replaced, expiration.get("NoncurrentDays", 0)), rule.get("ID", "")

@@ -135,7 +135,7 @@ def test_a_missing_permission_is_named_and_the_rest_is_read(bucket, root, call, 
     (gap,) = report.gaps
     assert (gap.reason, report.verdict) == ("denied", verdict)
     assert f"Allow {permission} " in gap.fix
-    policy = re.search(r"```json\n(.*?)```", (root / "docs/connectors.md").read_text(), re.DOTALL)[1]
+    policy = re.search(r"```json\n(.*?)```", (root / "docs/buckets.md").read_text(), re.DOTALL)[1]
     assert any(permission in statement["Action"] for statement in json.loads(policy)["Statement"])
 
 

@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -23,12 +24,14 @@ class Prefetcher:
         else:
             self._pulse()
 
-    def results(self, calls: Iterable[tuple[Callable[[], T], bool]]) -> Generator[T, None, None]:
-        """In order. Each call comes with whether it may be made early."""
+    def results(self, calls: Iterable[tuple[Callable[[], T], bool]], most: int) -> Generator[T, None, None]:
+        """In order. Each call comes with whether it may be made early, and at most so many are."""
         pool = ThreadPoolExecutor(AT_ONCE, initializer=lambda: vars(self._own).update(is_helper=True))
+        started = (pool.submit(call) if is_early else call for call, is_early in calls)
         try:
-            pending = deque(pool.submit(call) if is_early else call for call, is_early in calls)
+            pending = deque(islice(started, most))
             while pending:
+                pending.extend(islice(started, 1))
                 yield self._awaited(first) if isinstance(first := pending.popleft(), Future) else first()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
