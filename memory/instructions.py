@@ -8,7 +8,17 @@ import unicodedata
 from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
-Target = Literal["last_conversation", "this_conversation", "last_message", "topic", "everything", "unclear"]
+Target = Literal[
+    "last_conversation",
+    "this_conversation",
+    "last_message",
+    "today",
+    "yesterday",
+    "topic",
+    "history",
+    "everything",
+    "unclear",
+]
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from afterdelete.memory.words import held_terms, names_in, terms_of
 _MOST_EMBEDDED = 500
 #: How much closer than a recalled memory a record must be to a topic.
 _MARGIN = 0.1
+_DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
 @dataclass(frozen=True)
@@ -91,15 +93,48 @@ def for_target(
         return _plan(change, replace(target, ids=tuple(ids)), f"the {kind}")
 
 
-def for_instruction(core: Core, access: Access, text: str, conversation: str) -> Plan | None:
+def for_instruction(
+    core: Core, access: Access, text: str, conversation: str, timezone: tzinfo | None
+) -> Plan | None:
     if not (intent := core.classify(text)):
         return None
     if not isinstance(intent, Intent):
         raise ValueError("A classifier returns an `Intent`, or None.")
-    plan = _for_intent(
-        core, access, intent, Target(access.owner, instruction=(conversation, text)), conversation
-    )
+    target = Target(access.owner, instruction=(conversation, text))
+    if intent.target in _DAYS_AGO:
+        plan = _for_day(core, access, intent.target, target, timezone)
+    elif intent.target == "history":
+        plan = _for_history(core, access, target, conversation)
+    else:
+        plan = _for_intent(core, access, intent, target, conversation)
     return plan if intent.certain or plan.question else _asking("Do you want me to do this?", [plan])
+
+
+def _for_day(core: Core, access: Access, name: str, target: Target, timezone: tzinfo | None) -> Plan:
+    zone, what = timezone or UTC, f"what was said {name}{'' if timezone else ' (UTC)'}"
+    with core.change(access, needs_vectors=False) as change:
+        day = datetime.fromtimestamp(change.now, zone).date() - timedelta(_DAYS_AGO[name])
+        rows = [
+            r for r in _own(change, access.owner) if datetime.fromtimestamp(r.created_at, zone).date() == day
+        ]
+        said = tuple(row.id for row in rows if row.kind == "message")
+        options = [_plan(change, replace(target, ids=said), what)]
+        # A memory that is named takes its earlier values and its sources along, which may be of other days.
+        if noted := {row.id for row in rows if row.kind == "memory"} - {r.id for r in options[0].records}:
+            wide = replace(target, ids=(*said, *sorted(noted)))
+            options.append(_plan(change, wide, f"{what}, and all that was noted on that day"))
+    return options[0] if timezone and not noted else _asking("Is this what you mean?", options)
+
+
+def _for_history(core: Core, access: Access, target: Target, conversation: str) -> Plan:
+    with core.change(access, needs_vectors=False) as change:
+        said = tuple(row.id for row in _own(change, access.owner) if row.kind == "message")
+        options = [
+            _plan(change, replace(target, conversation=conversation), "this conversation"),
+            _plan(change, replace(target, ids=said), "the messages of all conversations"),
+            _plan(change, replace(target, is_all=True), "everything about you"),
+        ]
+    return _asking("How much should I forget?", options)
 
 
 def _for_intent(core: Core, access: Access, intent: Intent, target: Target, conversation: str) -> Plan:

@@ -1,6 +1,7 @@
 """The memory as one user may see and change it."""
 
 from collections.abc import Iterable, Mapping
+from datetime import tzinfo
 from typing import cast
 
 import sqlalchemy as sa
@@ -127,10 +128,12 @@ class User:
             change.log("READ", access, "listed", (row.id for row in rows))
         return [Record.of(row, access.owner) for row in rows]
 
-    def understand(self, text: str, conversation: str) -> Plan | None:
+    def understand(self, text: str, conversation: str, *, timezone: tzinfo | None = None) -> Plan | None:
         """The plan for a message that says to forget something, and None for any other."""
         checked_name(conversation, "A conversation's id")
-        return planning.for_instruction(self._core, self._access, _text(text), conversation)
+        if not isinstance(timezone, tzinfo | None):
+            raise ValueError('A time zone is a `tzinfo`, such as ZoneInfo("Europe/Berlin").')
+        return planning.for_instruction(self._core, self._access, _text(text), conversation, timezone)
 
     def plan(
         self,
