@@ -20,7 +20,7 @@ from afterdelete.connectors.batches import (
 )
 from afterdelete.connectors.chroma import catalogue, remedies, rows, vector_index
 from afterdelete.connectors.chroma.catalogue import DATABASE, DROPPED, SEGMENTS
-from afterdelete.connectors.chroma.records import Collection, as_tables
+from afterdelete.connectors.chroma.records import Collection, chroma_tables
 from afterdelete.connectors.chroma.remnants import FULL_TEXT, Remnants
 from afterdelete.connectors.chroma.rows import LiveVectors
 from afterdelete.connectors.folders import plan_folder, read_files
@@ -163,10 +163,10 @@ def _rows(location: Location, part: _UnitDetail, context: Context) -> Iterator[B
         if part.kind is _UnitKind.RECORDS:
             vectors = LiveVectors(db, part.collection, part.store.folder)
             for batch in in_chunks(rows.live(db, part.collection)):
-                yield from as_tables(location, part.name, batch, vectors_of=vectors.of)
+                yield from chroma_tables(location, part.name, batch, vectors_of=vectors.of)
             return
         for batch in in_chunks(rows.logged(db, part.collection)):
-            yield from as_tables(location, part.name, batch, Depth.HISTORY)
+            yield from chroma_tables(location, part.name, batch, Depth.HISTORY)
         if not (part.name and part.store.folder):  # Else they are counted with its index.
             yield Limit(deleted_vectors=catalogue.dead_logged_vectors(db, part.collection))
 

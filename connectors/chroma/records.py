@@ -2,24 +2,17 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
-from afterdelete.connectors.batches import Depth, Location, Table, as_cells
+from afterdelete.connectors.batches import Depth, Location, Table
+from afterdelete.connectors.documents import Document, as_tables
 
 _OWN_KEYS = {"chroma:document": "document", "chroma:uri": "uri"}
-_MOST_CELLS = 200_000
 
 
-class ChromaRecord(NamedTuple):
-    id: Any
-    fields: Mapping[str, Any]
-    #: As its entry in the write log has it.
-    vector: Any = None
-
-
-def _own_vectors(records: Sequence[ChromaRecord]) -> list[bytes]:
+def _logged_vectors(records: Sequence[Document]) -> list[bytes]:
+    """A damaged entry of the write log may have anything there."""
     return [record.vector if isinstance(record.vector, bytes) else b"" for record in records]
 
 
@@ -50,27 +43,13 @@ def logged_fields(metadata: Any) -> Mapping[str, Any]:
     return fields if isinstance(fields, dict) else {"metadata": metadata}
 
 
-def as_tables(
+def chroma_tables(
     location: Location,
     alias: str,
-    records: Sequence[ChromaRecord],
+    records: Sequence[Document],
     depth: Depth = Depth.LIVE,
-    vectors_of: Callable[[Sequence[ChromaRecord]], Sequence[bytes]] = _own_vectors,
+    vectors_of: Callable[[Sequence[Document]], Sequence[bytes]] = _logged_vectors,
 ) -> Iterator[Table]:
     """One column for the id, and one for each metadata key, of which the document is one."""
-    keys = list(dict.fromkeys(key for _, fields, _ in records for key in fields))
-    if len(records) > 1 and len(keys) * len(records) > _MOST_CELLS:  # Each record may have its own keys.
-        for half in (records[: len(records) // 2], records[len(records) // 2 :]):
-            yield from as_tables(location, alias, half, depth, vectors_of)
-    elif records:
-        ids = [record.id for record in records]
-        columns = [as_cells(ids), *(as_cells([fields.get(key) for _, fields, _ in records]) for key in keys)]
-        yield Table(
-            location,
-            ["id", *(_OWN_KEYS.get(key, key) for key in keys)],
-            columns,
-            ids,
-            depth,
-            [alias],
-            vectors=partial(vectors_of, records),
-        )
+    tables = as_tables(location, records, key_name="id", depth=depth, aliases=[alias], vectors_of=vectors_of)
+    return (replace(table, names=[_OWN_KEYS.get(name, name) for name in table.names]) for table in tables)

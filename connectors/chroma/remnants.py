@@ -14,8 +14,9 @@ import numpy as np
 from afterdelete.connectors.batches import Depth, Limit, Location, Salvage, Table
 from afterdelete.connectors.chroma import catalogue, remedies
 from afterdelete.connectors.chroma.catalogue import DATABASE, DROPPED
-from afterdelete.connectors.chroma.records import ChromaRecord, Collection, as_tables, logged_fields
+from afterdelete.connectors.chroma.records import Collection, chroma_tables, logged_fields
 from afterdelete.connectors.chroma.vector_index import VectorIndex
+from afterdelete.connectors.documents import Document
 from afterdelete.connectors.formats.sqlite import recovered_tables, remnants, tables
 from afterdelete.connectors.formats.sqlite.dead_space import DeadRow, Scrap
 from afterdelete.connectors.formats.sqlite.full_text import Index
@@ -74,21 +75,19 @@ class Remnants:
         area: remnants.Area,
     ) -> Iterator[Table]:
         """Each flush frees the log's entries, those of live records too."""
-        by_collection: dict[str, list[ChromaRecord]] = defaultdict(list)
+        by_collection: dict[str, list[Document]] = defaultdict(list)
         for row in rows:
-            record = ChromaRecord(row.values[_ID], logged_fields(row.values[_METADATA]), row.values[_VECTOR])
+            record = Document(row.values[_ID], logged_fields(row.values[_METADATA]), row.values[_VECTOR])
             by_collection[text(row.values[_TOPIC])[-36:]].append(record)
         for identity in by_collection.keys() - self.excluded:
             own, records = known.get(identity), by_collection[identity]
             location = self._location(own.location.place if own else DROPPED, area.name, remedies.DEAD_SPACE)
             done = 0
-            for table in as_tables(location, own.name if own else DROPPED, records, area.depth):
+            for table in chroma_tables(location, own.name if own else DROPPED, records, area.depth):
                 some, done = records[done : done + len(table)], done + len(table)
 
-                def is_live(
-                    row: int, *_: int, some: list[ChromaRecord] = some, identity: str = identity
-                ) -> bool:
-                    return catalogue.is_live(db, identity, some[row].id, some[row].fields)
+                def is_live(row: int, *_: int, some: list[Document] = some, identity: str = identity) -> bool:
+                    return catalogue.is_live(db, identity, some[row].key, some[row].fields)
 
                 yield replace(table, salvage=Salvage(repeats_live=is_live))
 

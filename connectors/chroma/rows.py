@@ -12,8 +12,9 @@ from typing import Any
 from afterdelete.connectors.batches import Depth, Location, Table, Unreadable, fetched
 from afterdelete.connectors.chroma import catalogue
 from afterdelete.connectors.chroma.catalogue import SEGMENTS, VALUE, metadata_tables
-from afterdelete.connectors.chroma.records import ChromaRecord, logged_fields
+from afterdelete.connectors.chroma.records import logged_fields
 from afterdelete.connectors.chroma.vector_index import SEGMENT_NAME, VectorIndex
+from afterdelete.connectors.documents import Document
 from afterdelete.connectors.formats.sqlite.tables import text
 
 RECORD_BYTES = 512
@@ -28,7 +29,7 @@ _LOG = f"""select q.id, q.metadata, q.vector from embeddings_queue q
         where e.segment_id in ({SEGMENTS}) and e.embedding_id = q.id and e.seq_id = q.seq_id)"""
 
 
-def live(db: sqlite3.Connection, collection: str) -> Iterator[tuple[ChromaRecord, int]]:
+def live(db: sqlite3.Connection, collection: str) -> Iterator[tuple[Document, int]]:
     def cursor(table: str) -> Iterator[tuple[Any, Iterator[Any]]]:
         query = f"""select e.id, e.embedding_id, m.key, coalesce({VALUE}, {_TRUTH}) from embeddings e
             left join {table} m on m.id = e.id where e.segment_id in ({SEGMENTS}) order by e.id"""
@@ -50,13 +51,13 @@ def live(db: sqlite3.Connection, collection: str) -> Iterator[tuple[ChromaRecord
                 else:  # A list inherited from a dropped collection, under a key that is in use.
                     fields[name] = [text(fields[name]), text(value)]
                 size += len(value) if isinstance(value, bytes) else 8
-        yield ChromaRecord(groups[0][0][1], fields), size + RECORD_BYTES
+        yield Document(groups[0][0][1], fields), size + RECORD_BYTES
 
 
-def logged(db: sqlite3.Connection, collection: str) -> Iterator[tuple[ChromaRecord, int]]:
+def logged(db: sqlite3.Connection, collection: str) -> Iterator[tuple[Document, int]]:
     for record_id, metadata, vector in db.execute(_LOG, {"collection": collection}):
         size = len(metadata or b"") + len(vector or b"")
-        yield ChromaRecord(record_id, logged_fields(metadata), vector), size + RECORD_BYTES
+        yield Document(record_id, logged_fields(metadata), vector), size + RECORD_BYTES
 
 
 def ownerless(db: sqlite3.Connection, location: Location) -> Iterator[Table]:
@@ -81,13 +82,13 @@ class LiveVectors:
     #: The store's. None for a file from a backup, whose HNSW files are searched as bytes.
     folder: Path | None
 
-    def of(self, records: Sequence[ChromaRecord]) -> list[bytes]:
+    def of(self, records: Sequence[Document]) -> list[bytes]:
         index, slots = self._slots
         vectors = (
-            index.vectors_at(slots.get(record.id) for record in records) if index else [b""] * len(records)
+            index.vectors_at(slots.get(record.key) for record in records) if index else [b""] * len(records)
         )
         for position, record in enumerate(records):
-            if (entry := self._entries.get(record.id)) is not None:
+            if (entry := self._entries.get(record.key)) is not None:
                 query = "select cast(vector as blob) from embeddings_queue where seq_id = ?"
                 (vectors[position],) = self.db.execute(query, [entry]).fetchone()
         return vectors

@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -11,7 +11,8 @@ import numpy as np
 
 from afterdelete.connectors.batches import Depth, Gap, Location, Name, Reason, Table, Unreadable
 from afterdelete.connectors.chroma.options import ChromaOptions
-from afterdelete.connectors.chroma.records import ChromaRecord, Collection, as_tables
+from afterdelete.connectors.chroma.records import Collection, chroma_tables
+from afterdelete.connectors.documents import Document, check_count
 from afterdelete.connectors.interface import Context, Planned, Reach, Unit
 
 _LISTING_PAGE = 100
@@ -27,12 +28,9 @@ _QUOTA = re.compile(r"exceeds limit of (\d+)")
 @contextmanager
 def _api(options: ChromaOptions) -> Iterator[Any]:
     """The client's HTTP layer. Above it, no call has a time-out and collections load stored functions."""
-    try:
-        from chromadb.api import ServerAPI
-        from chromadb.config import Settings, System
-    except ImportError as error:
-        fix = "Run: pip install chromadb"
-        raise Unreadable(Reason.MISSING_EXTRA, "The Chroma client is not installed.", fix) from error
+    from chromadb.api import ServerAPI
+    from chromadb.config import Settings, System
+
     settings = Settings(
         _env_file=None,
         chroma_api_impl="chromadb.api.fastapi.FastAPI",
@@ -88,17 +86,10 @@ def _listed(call: Any, **where: str) -> Iterator[Any]:
         offset += len(page)
 
 
-def _compare(read: int, before: int, count: Callable[[], int], what: str) -> None:
-    """Writes meanwhile move the count, so only a number below both the earlier and the later is short."""
-    if read < before and read < (counted := min(before, count())):
-        detail = f"The server counts {counted:,} {what}, and gave {read:,}."
-        raise Unreadable(Reason.CHANGED, detail, "Check any proxy in between, and scan again.", retry=True)
-
-
 def _collections(api: Any, **where: str) -> list[Any]:
     before = api.count_collections(**where)
     models = {model.id: model for model in _listed(api.list_collections, **where)}
-    _compare(len(models), before, partial(api.count_collections, **where), "collections")
+    check_count(len(models), before, partial(api.count_collections, **where), "collections")
     return list(models.values())
 
 
@@ -157,9 +148,9 @@ class _Pages:
                 is_told = quota and 0 < int(quota[1]) < self._size
                 self._size = int(quota[1]) if quota and is_told else min(self._size // 2, _CLOUD_PAGE)
 
-    def vectors_of(self, records: Sequence[ChromaRecord]) -> list[bytes]:
+    def vectors_of(self, records: Sequence[Document]) -> list[bytes]:
         """For records of one page, which the quota therefore allows."""
-        ids = [record.id for record in records]
+        ids = [record.key for record in records]
         with _explained():
             page = self._get(ids=ids, include=["embeddings"])
         known = dict(zip(page["ids"], page["embeddings"], strict=True))
@@ -181,18 +172,18 @@ def read(options: ChromaOptions, unit: Unit) -> Iterator[Table]:
                 raise Unreadable(Reason.CHANGED, "Many records were deleted while it was read.", retry=True)
             columns = (page[part] or [None] * len(ids) for part in ("documents", "uris", "metadatas"))
             records = [
-                ChromaRecord(record_id, {**(metadata or {}), "chroma:document": document, "chroma:uri": uri})
+                Document(record_id, {**(metadata or {}), "chroma:document": document, "chroma:uri": uri})
                 for record_id, document, uri, metadata in zip(ids, *columns, strict=True)
                 if record_id not in previous
             ]
             if not records:
                 break
-            seen.extend(hash(record.id) for record in records)
+            seen.extend(hash(record.key) for record in records)
             for start in range(0, len(records), 1000):
-                yield from as_tables(
+                yield from chroma_tables(
                     unit.location, collection.name, records[start : start + 1000], vectors_of=pages.vectors_of
                 )
             previous = set(ids)
             # A short page is no proof of the end: a server may cap its pages.
             offset += len(ids) - min(OVERLAP, (len(ids) + 2) // 3)
-        _compare(len(np.unique(seen)), before, pages.count, "records")
+        check_count(len(np.unique(seen)), before, pages.count, "records")
