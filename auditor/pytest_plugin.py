@@ -8,6 +8,8 @@ import pytest
 if TYPE_CHECKING:
     from afterdelete.reports.model import Report
 
+pytest.register_assert_rewrite("afterdelete.auditor.contract")
+
 
 @pytest.fixture
 def assert_erases(tmp_path_factory: pytest.TempPathFactory) -> "Callable[..., Report]":

@@ -15,6 +15,7 @@ from afterdelete.connectors.batches import (
     Unreadable,
 )
 from afterdelete.connectors.changes import Action, Change, Script
+from afterdelete.connectors.documents import Document, as_tables
 from afterdelete.connectors.interface import (
     ConfigPath,
     Connector,
@@ -23,6 +24,7 @@ from afterdelete.connectors.interface import (
     Planned,
     Reach,
     Scanned,
+    Traits,
     Unit,
 )
 
@@ -35,6 +37,7 @@ __all__ = [
     "Connector",
     "Context",
     "Depth",
+    "Document",
     "Gap",
     "Lifetime",
     "Limit",
@@ -48,6 +51,8 @@ __all__ = [
     "Script",
     "Stream",
     "Table",
+    "Traits",
     "Unit",
     "Unreadable",
+    "as_tables",
 ]

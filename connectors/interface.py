@@ -118,6 +118,39 @@ class Scanned:
     depths: Sequence[Depth]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What a kind of store is, for all that has to know without reading one."""
+
+    #: The products that it reads, and what it reads of them below the live data, for the manual.
+    title: str = ""
+    below: str = ""
+    #: The URL schemes that mean this kind to `--store` and `init`. `a` also claims `a+b`.
+    schemes: Sequence[str] = ()
+    #: Its listing names tables or collections. In any other store, a table may lie inside a file.
+    has_tables: bool = False
+    #: Its units name their `columns`, at least in a run that is `probing`, so `init` can propose `id_fields`.
+    has_fields: bool = False
+    #: Its tables lie in tenants or databases, and a gap may name one of those in place of a table.
+    has_databases: bool = False
+    #: The extra of afterdelete that installs its client.
+    extra: str = ""
+    #: Lines that `init` writes under the store's keys, as comments.
+    hints: Sequence[str] = ()
+    #: The name and the keys of a store for an `init` that is given none.
+    example: tuple[str, Mapping[str, str]] | None = None
+
+
+#: Among a connector's `schemes`, every scheme that no other claims.
+OTHER_SCHEMES = "*"
+
+
+def as_http(url: str) -> str:
+    """`kind://host` is `https://host`, and `kind+http://host` is `http://host`."""
+    scheme, _, rest = url.partition("://")
+    return f"{'http' if scheme.lower().rpartition('+')[2] == 'http' else 'https'}://{rest}"
+
+
 Planned = Unit | Name | Table | Gap | Limit | Reach
 OptionsT = TypeVar("OptionsT", bound=Options)
 
@@ -132,6 +165,7 @@ class Connector(ABC, Generic[OptionsT]):
     remedies: ClassVar[Mapping[Depth, str]]
     #: The depths that the store's engine fills by itself, and that an application's delete cannot reach.
     engine_depths: ClassVar[Sequence[Depth]] = ()
+    traits: ClassVar[Traits] = Traits()
 
     def __init__(self, options: OptionsT, context: Context) -> None:
         self.options = options
@@ -140,6 +174,21 @@ class Connector(ABC, Generic[OptionsT]):
     @classmethod
     def engine_depths_of(cls, options: OptionsT) -> Sequence[Depth]:
         return cls.engine_depths
+
+    @classmethod
+    def keys_for(cls, url: str) -> Mapping[str, str]:
+        """The config keys for a URL with one of its schemes."""
+        return {"url": url}
+
+    @classmethod
+    def keys_for_path(cls, path: str) -> Mapping[str, str] | None:
+        """The config keys for a local file or folder, if that is a store of this kind. It must be quick."""
+        return None
+
+    @classmethod
+    def prefix_of(cls, options: OptionsT) -> str:
+        """What the paths of all its objects start with. A rule may leave that out."""
+        return ""
 
     @abstractmethod
     def plan(self) -> Iterator[Planned]:

@@ -1,9 +1,13 @@
 """Finds connectors, ours and outsiders', by their entry points."""
 
-from importlib.metadata import entry_points
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import Any
 
-from afterdelete.connectors.interface import INTERFACE_VERSION, Connector
+from afterdelete.connectors.interface import INTERFACE_VERSION, OTHER_SCHEMES, Connector
 
 GROUP = "afterdelete.connectors"
 
@@ -12,13 +16,28 @@ class UnusableConnector(Exception):
     pass
 
 
+def _points() -> EntryPoints:
+    return _points_on(tuple(sys.path))
+
+
+@lru_cache(maxsize=1)
+def _points_on(path: tuple[str, ...]) -> EntryPoints:
+    """Finding them reads a file of every installed package."""
+    return entry_points(group=GROUP)
+
+
 def kinds() -> list[str]:
-    return sorted(entry_points(group=GROUP).names)
+    return sorted(_points().names)
 
 
 def load(kind: str) -> type[Connector[Any]]:
+    return _loaded(_points()[kind])
+
+
+def _loaded(point: EntryPoint) -> type[Connector[Any]]:
+    kind = point.name
     try:
-        connector: type[Connector[Any]] = entry_points(group=GROUP)[kind].load()
+        connector: type[Connector[Any]] = point.load()
     except Exception as error:
         raise UnusableConnector(f"the connector for '{kind}' cannot be loaded: {error!r}") from error
     version = getattr(connector, "interface_version", None)
@@ -28,3 +47,31 @@ def load(kind: str) -> type[Connector[Any]]:
             f"has version {INTERFACE_VERSION}. Upgrade the older of the two"
         )
     return connector
+
+
+def store_for(address: str) -> dict[str, str]:
+    """The config table for a URL or a path. A path that no connector recognises is `file://`."""
+    scheme, separator, rest = address.partition("://")
+    if not separator or scheme == "file":
+        path = rest if separator else address
+        for kind, connector in installed():
+            with suppress(OSError):  # The scan reports it as a gap.
+                if keys := connector.keys_for_path(path):
+                    return {"kind": kind, **keys}
+        scheme, address = "file", f"file://{path}"
+    if not (claimant := kind_for(scheme) or kind_for(OTHER_SCHEMES)):
+        raise UnusableConnector(f"no connector reads {scheme}://")
+    return {"kind": claimant, **load(claimant).keys_for(address)}
+
+
+def kind_for(scheme: str) -> str | None:
+    claims = [(kind, connector.traits.schemes) for kind, connector in installed()]
+    names = scheme.lower(), scheme.lower().partition("+")[0]
+    return next((kind for name in names for kind, schemes in claims if name in schemes), None)
+
+
+def installed() -> Iterator[tuple[str, type[Connector[Any]]]]:
+    """Ours first, so that installing another package takes no scheme or folder from them."""
+    for point in sorted(_points(), key=lambda point: (not point.module.startswith(GROUP), point.name)):
+        with suppress(UnusableConnector):
+            yield point.name, _loaded(point)

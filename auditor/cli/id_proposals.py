@@ -54,7 +54,9 @@ def propose_ids(units: Iterable[Unit]) -> IdProposal:
         return IdProposal()
     people, *others = ranked
     own = [(child, column, target) for child, column, parent, target in links if parent == people]
-    keys = {target for _, _, target in own} or {c for c in tables[people].columns if c.lower() == "id"}
+    keys = {target for _, _, target in own} or {
+        c for c in tables[people].columns if c.lower() in ("id", "_id")
+    }
     linked = {*(f"{people}.{key}" for key in keys), *(f"{child}.{column}" for child, column, _ in own)}
     columns = {table: unit.columns for table, unit in tables.items()}
     linked |= {f"{table}.id" for table in tables if versioned_table(table, columns) == people}

@@ -12,6 +12,7 @@ from afterdelete.auditor.config.file import read_config
 from afterdelete.auditor.config.secrets import secrets_in
 from afterdelete.auditor.config.store_urls import store_tables
 from afterdelete.auditor.requests.subjects import Subjects
+from afterdelete.connectors import Traits, registry
 from afterdelete.reports.writing import write_atomically
 
 _HEAD = """\
@@ -24,32 +25,6 @@ _HEAD = """\
 # Printed on every page, and in the draft replies.
 # controller = { name = "Example Shop Ltd", contact = "privacy@shop.example" }
 """
-_EXAMPLES = {
-    "memory": {"kind": "chroma", "path": "chroma/"},
-    "app": {"kind": "sql", "url": "${DATABASE_URL}"},
-    "backups": {"kind": "s3", "url": "s3://my-backups/db/"},
-    "logs": {"kind": "files", "path": "logs/"},
-}
-_HINTS = {
-    "chroma": [
-        "A server takes `url` in place of `path`. It cannot list its tenants, so declare them:",
-        'tenants = ["default_tenant"]',
-        'headers = { Authorization = "Bearer ${CHROMA_TOKEN}" }',
-    ],
-    "sql": [
-        'exclude = ["schema_migrations", "users.avatar"]',
-        "max_connections = 2",
-        "max_mb_per_second = 50",
-    ],
-    "s3": [
-        "Credentials come from the usual AWS variables, profile or role.",
-        'endpoint_url = "http://127.0.0.1:9000"',
-        'id_paths = ["avatars/{id}.*"]',
-        "How long backups are kept, if no lifecycle rule says so:",
-        'retention = "35d"',
-    ],
-    "files": ['exclude = ["*.lock"]'],
-}
 
 
 def write_starter(path: Path, urls: Sequence[str]) -> list[str]:
@@ -57,9 +32,10 @@ def write_starter(path: Path, urls: Sequence[str]) -> list[str]:
     if path.exists():
         raise InputError(f"{path} exists already. Move it away, or choose another name with --out.")
     tables = store_tables(urls)
-    proposals, notes = _proposals({name: table for name, table in tables.items() if table["kind"] == "sql"})
+    with_fields = {name: table for name, table in tables.items() if _traits(table).has_fields}
+    proposals, notes = _proposals(with_fields)
     sections = [_HEAD]
-    for name, typed in (tables or _EXAMPLES).items():
+    for name, typed in (tables or _examples()).items():
         table = _relative_to(path.absolute().parent, typed) if tables else typed
         if secrets_in(table) - secrets_in({}):
             variable = f"{name.upper()}_URL"
@@ -73,6 +49,15 @@ def write_starter(path: Path, urls: Sequence[str]) -> list[str]:
     except OSError as error:
         raise InputError(f"{path} cannot be written ({error.strerror}).") from None
     return notes if tables else ["Its stores are examples: replace them with yours."]
+
+
+def _traits(table: Mapping[str, str]) -> Traits:
+    return registry.load(table["kind"]).traits
+
+
+def _examples() -> dict[str, dict[str, str]]:
+    examples = ((kind, connector.traits.example) for kind, connector in registry.installed())
+    return {example[0]: {"kind": kind, **example[1]} for kind, example in examples if example}
 
 
 def _proposals(tables: Mapping[str, Mapping[str, str]]) -> tuple[dict[str, IdProposal], list[str]]:
@@ -96,7 +81,7 @@ def _relative_to(folder: Path, table: Mapping[str, str]) -> Mapping[str, str]:
 
     if "path" in table:
         return {**table, "path": moved(table["path"])}
-    if table["url"].startswith("sqlite:///"):
+    if table.get("url", "").startswith("sqlite:///"):
         return {**table, "url": "sqlite:///" + moved(table["url"].removeprefix("sqlite:///"))}
     return table
 
@@ -123,7 +108,7 @@ def _section(name: str, table: Mapping[str, str], proposal: IdProposal) -> str:
         if proposal.other_tables:
             others = ", ".join(map(_quoted, proposal.other_tables))
             lines += [f"# These tables may hold people too, under ids of their own: {others}"]
-    elif table["kind"] == "sql":
+    elif _traits(table).has_fields:
         lines += ["# Where people's ids live. Without it, a short id can only ask for review."]
         lines += ['# id_fields = ["users.id", "*.user_id"]']
-    return "\n".join([*lines, *(f"# {hint}" for hint in _HINTS[table["kind"]])]) + "\n"
+    return "\n".join([*lines, *(f"# {hint}" for hint in _traits(table).hints)]) + "\n"

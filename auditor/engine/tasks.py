@@ -108,7 +108,10 @@ class Performer:
         except Unreadable as error:
             self._update.failure = Failure(error.reason, error.detail, error.fix, error.retry)
         except ImportError as error:
-            fix = f"Run: pip install {(error.name or 'its package').partition('.')[0]}"
+            extra, package = store.connector.traits.extra, (error.name or "its package").partition(".")[0]
+            fix = (
+                f'In the checkout, run: pip install ".[{extra}]"' if extra else f"Run: pip install {package}"
+            )
             self._update.failure = Failure(Reason.MISSING_EXTRA, "A library is missing.", fix)
         except Exception as error:
             # Only the type, unless it is the system's: other messages tend to quote data.

@@ -14,8 +14,6 @@ from afterdelete.auditor.rules.kinds import FILE, Forbidden, Linked, Retention, 
 from afterdelete.connectors import Depth, Location
 from afterdelete.connectors.scope import Scope, matches
 
-#: Their listings name tables. In any other store, a table may lie inside a file.
-_OF_TABLES = ("sql", "chroma")
 _MOST_NAMES = 20_000
 
 
@@ -78,13 +76,12 @@ def _is_named(name: str, pattern: str) -> bool:
 
 
 def lists_tables(store: Store) -> bool:
-    return store.keys.kind in _OF_TABLES
+    return store.connector.traits.has_tables
 
 
 def readings_of(rules: Sequence[Rule], stores: Mapping[str, Store]) -> Iterator[Reading]:
     def prefix(store: str) -> str:
-        url = getattr(stores[store].options, "url", None) or ""
-        return url[5:].partition("/")[2] if url.startswith("s3://") else ""
+        return stores[store].connector.prefix_of(stores[store].options)
 
     for number, rule in enumerate(rules):
         yield Reading(Side(number), rule, rule.store, rule.table, rule.path, prefix(rule.store))

@@ -87,8 +87,9 @@ class RuleScanner(Scanner):
             return reading.may_lie_in(location) and (has_tags or isinstance(reading.rule, Forbidden))
         if reading.is_of_files and gap.reason is Reason.ARCHIVED:
             return False
-        # A Chroma tenant that cannot be listed is named like no collection.
-        return (self.store.keys.kind == "chroma" and not location.is_path) or reading.may_lie_in(location)
+        # A database that cannot be listed is named like none of its tables.
+        may_be_a_database = self.store.connector.traits.has_databases and not location.is_path
+        return may_be_a_database or reading.may_lie_in(location)
 
     def _about(self, location: Location, depth: Depth, of_files: bool) -> list[Reading]:
         return [

@@ -1,7 +1,7 @@
 """A folder or a single file on this machine."""
 
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -9,7 +9,16 @@ from afterdelete.connectors.batches import Batch, Depth, Gap, unreadable
 from afterdelete.connectors.changes import Change, Script
 from afterdelete.connectors.files.script import script
 from afterdelete.connectors.folders import file_units, plan_folder, read_files
-from afterdelete.connectors.interface import ConfigPath, Connector, Options, Planned, Reach, Scanned, Unit
+from afterdelete.connectors.interface import (
+    ConfigPath,
+    Connector,
+    Options,
+    Planned,
+    Reach,
+    Scanned,
+    Traits,
+    Unit,
+)
 from afterdelete.connectors.listed_file import ListedFile
 
 
@@ -29,6 +38,17 @@ class Files(Connector[FilesOptions]):
         Depth.LIVE: "Delete the file if it is all theirs, and otherwise take the person out of its lines or "
         "its name. Then stop whatever writes identifiers there."
     }
+    traits = Traits(
+        title="A folder or a file",
+        below="The history of git repositories",
+        schemes=("file",),
+        hints=('exclude = ["*.lock"]',),
+        example=("logs", {"path": "logs/"}),
+    )
+
+    @classmethod
+    def keys_for(cls, url: str) -> Mapping[str, str]:
+        return {"path": url.partition("://")[2]}
 
     def plan(self) -> Iterator[Planned]:
         yield Reach([Depth.LIVE], ["Deleted files and file system snapshots were not examined."])

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from afterdelete.connectors.batches import Depth, Gap, Lifetime, Location, Name, Reason, Unreadable
 from afterdelete.connectors.changes import Change, Script
-from afterdelete.connectors.interface import Planned, Reach, Scanned
+from afterdelete.connectors.interface import Planned, Reach, Scanned, Traits
 from afterdelete.connectors.object_store import SMALL_BYTES, Answer, BucketOptions, ObjectStore
 from afterdelete.connectors.object_store.errors import as_gaps, unlisted, wrong_answer
 from afterdelete.connectors.object_store.prefetcher import drained
@@ -53,6 +53,23 @@ class S3(ObjectStore[S3Options, Version]):
         Depth.HISTORY: "Delete this old version or delete marker by its id. Repeat that in every replica: "
         "version deletes are not replicated.",
     }
+    traits = Traits(
+        title="Amazon S3, and servers like it",
+        below="Old versions and delete markers",
+        schemes=("s3",),
+        hints=(
+            "Credentials come from the usual AWS variables, profile or role.",
+            'endpoint_url = "http://127.0.0.1:9000"',
+            'id_paths = ["avatars/{id}.*"]',
+            "How long backups are kept, if no lifecycle rule says so:",
+            'retention = "35d"',
+        ),
+        example=("backups", {"url": "s3://my-backups/db/"}),
+    )
+
+    @classmethod
+    def prefix_of(cls, options: S3Options) -> str:
+        return options.url[5:].partition("/")[2]
 
     @property
     def _bucket(self) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """Any database that SQLAlchemy has a URL for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from afterdelete.connectors.batches import Batch, Depth, Gap, Limit
@@ -10,7 +11,7 @@ from afterdelete.connectors.formats.sqlite import units as sqlite
 from afterdelete.connectors.formats.sqlite.copies import private_copy
 from afterdelete.connectors.formats.sqlite.remnants import settle
 from afterdelete.connectors.formats.sqlite.tables import connect
-from afterdelete.connectors.interface import Connector, Planned, Scanned, Unit
+from afterdelete.connectors.interface import OTHER_SCHEMES, Connector, Planned, Scanned, Traits, Unit
 from afterdelete.connectors.sql.options import SqlOptions
 from afterdelete.connectors.sql.script import SqlScript
 from afterdelete.connectors.sql.sqlite_script import SqliteScript
@@ -27,6 +28,26 @@ class Sql(Connector[SqlOptions]):
         Depth.LIVE: "Delete the person's rows, and redact them in other people's. A row that is only marked "
         "as deleted is still stored. Then add this place to the application's deletion routine."
     }
+    traits = Traits(
+        title="PostgreSQL, MySQL, MariaDB, SQLite, and others through SQLAlchemy",
+        below="SQLite's logs and dead space; a server's history, statistics, pages and WAL, as access allows",
+        schemes=("postgresql", "postgres", "mysql", "mariadb", "sqlite", OTHER_SCHEMES),
+        has_tables=True,
+        has_fields=True,
+        hints=(
+            'exclude = ["schema_migrations", "users.avatar"]',
+            "max_connections = 2",
+            "max_mb_per_second = 50",
+        ),
+        example=("app", {"url": "${DATABASE_URL}"}),
+    )
+
+    @classmethod
+    def keys_for_path(cls, path: str) -> Mapping[str, str] | None:
+        if not Path(path).is_file():
+            return None
+        with open(path, "rb") as file:
+            return {"url": f"sqlite:///{path}"} if file.read(16) == b"SQLite format 3\0" else None
 
     @classmethod
     def engine_depths_of(cls, options: SqlOptions) -> Sequence[Depth]:

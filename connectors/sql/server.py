@@ -25,6 +25,7 @@ from afterdelete.connectors.batches import (
     summary,
 )
 from afterdelete.connectors.interface import Context, Planned, Reach, Unit
+from afterdelete.connectors.registry import kind_for
 from afterdelete.connectors.sql.options import SqlOptions
 from afterdelete.connectors.sql.relations import KeyRange, Relation, SqlColumn, key_ranges
 from afterdelete.connectors.sql.script import SqlScript
@@ -125,9 +126,9 @@ class Server:
             url = self._url()
             engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=self.connect_arguments(url))
         except (ImportError, sa.exc.NoSuchModuleError) as error:
-            raise Unreadable(
-                Reason.MISSING_EXTRA, "The database's driver is missing.", self.install
-            ) from error
+            kind = kind_for(self.options.backend)
+            fix = self.install if kind in (None, "sql") else f'This URL is for another kind: kind = "{kind}".'
+            raise Unreadable(Reason.MISSING_EXTRA, "The database's driver is missing.", fix) from error
         except (sa.exc.ArgumentError, ValueError) as error:
             fix = "Check its port, and percent-encode any special characters in its password."
             raise Unreadable(Reason.ERROR, "The URL cannot be parsed.", fix) from error

@@ -1,7 +1,7 @@
 """A whole connector. The store is an INI file, and each of its sections is a record."""
 
 import configparser
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -21,6 +21,7 @@ from afterdelete.connectors import (
     Scanned,
     Script,
     Table,
+    Traits,
     Unit,
     Unreadable,
 )
@@ -54,6 +55,12 @@ class Ini(Connector[IniOptions]):
     layer = "files"
     options_type = IniOptions
     remedies: ClassVar = {Depth.LIVE: "Remove the section from the file."}
+    traits = Traits(has_tables=True)
+
+    @classmethod
+    def keys_for_path(cls, path: str) -> Mapping[str, str] | None:
+        """Optional. With it, `--store settings.ini` means this kind."""
+        return {"path": path} if path.endswith(".ini") else None
 
     def plan(self) -> Iterator[Planned]:
         yield Reach([Depth.LIVE], ["Comments in the file were not read."])
