@@ -38,6 +38,7 @@ from support.stores import Bucket  # noqa: E402
 if platform.libc_ver()[0] == "glibc":
     ctypes.CDLL(None).mallopt(-6, 255)
 
+pytest.register_assert_rewrite("support.citizens")
 pytest_plugins = ["support.forked_workers", "support.quick"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
