@@ -53,7 +53,7 @@ class Audit:
         stores = [store for store in self.config.stores if only is None or store.name in only]
         config, masker = replace(self.config, stores=stores), brief.masker(self.config.secrets)
         exact = self.exact or self.outputs.reveal is not None
-        runs = self.engine.run(config, brief, masker, exact, self.reason_to_stop)
+        runs = self.engine.run(config, brief, masker, exact, self.reason_to_stop, self.outputs.warm_up())
         return Readout(config, masker, runs, self._started_at, self.strict)
 
     def publish(

@@ -14,15 +14,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from afterdelete.reports import deadlines, figures, places, reply, sections, to_do, vocabulary, wording
+from afterdelete.reports.compiled_templates import COMPILED
+from afterdelete.reports.file_names import MARK, PAGES_FOLDER
 from afterdelete.reports.model import Report, RequestResult, is_stand_in
 from afterdelete.reports.problems import RESTORE
 from afterdelete.reports.sections import Section
 
 #: Per table of findings or gaps. report.json has them all.
 MOST_ROWS = 200
-PAGES_FOLDER = "requests"
-#: Near the start of every page, so that a later run can tell it from the user's own files.
-MARK = '<meta name="generator" content="afterdelete">'
 
 _MOST_REMEMBERED = 1000
 _PLAIN_NAME = re.compile(
@@ -120,6 +119,14 @@ class Pages:
         return self._environment.get_template(template).render(values)
 
 
+def compile_templates() -> Iterator[None]:
+    """One in each step, of those that a scan needs."""
+    environment = _environment()
+    for name in ("common", "parts", "findings", "base", "request"):
+        environment.get_template(f"{name}.html.j2")
+        yield
+
+
 def _environment(**values: Any) -> Environment:
     environment = Environment(
         loader=PackageLoader("afterdelete.reports"),
@@ -128,6 +135,7 @@ def _environment(**values: Any) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        bytecode_cache=COMPILED,
     )
     environment.filters.update(
         prose=_prose,

@@ -3,8 +3,7 @@
 import base64
 import hashlib
 import json
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,9 +11,9 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import BaseModel, Field, ValidationError
 
+from afterdelete.reports.file_names import ENVELOPE, files_in
 from afterdelete.reports.model import Report
 
-ENVELOPE = "report.dsse.json"
 _PAYLOAD_TYPE = "application/vnd.in-toto+json"
 _STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 _PREDICATE_TYPE = "urn:afterdelete:audit:v1"
@@ -103,16 +102,6 @@ def verify(folder: Path, key: Ed25519PublicKey) -> Verification:
         *(f"added: {name}" for name in sorted(present - digests.keys() - {ENVELOPE})),
     ]
     return Verification(problems, len(digests), statement.predicate)
-
-
-def files_in(folder: Path, prefix: str = "") -> Iterator[str]:
-    """Everything but folders. A link is listed, and not followed."""
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                yield from files_in(Path(entry.path), f"{prefix}{entry.name}/")
-            else:
-                yield prefix + entry.name
 
 
 def _digest(path: Path) -> str | None:

@@ -6,26 +6,40 @@ import re
 import secrets
 from collections.abc import Container, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
-from afterdelete.reports import html, junit, markdown, sarif, signing, tracker
+from afterdelete.reports.file_names import ENVELOPE, MARK, PAGES_FOLDER, files_in
 from afterdelete.reports.model import Report
-from afterdelete.reports.problems import problems_of
 
-_FOR_CI = {"report.md": markdown.render, "report.sarif": sarif.render, "report.junit.xml": junit.render}
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+_FOR_CI = ("report.md", "report.sarif", "report.junit.xml")
 #: Carries a check's trend over the time in which the folder has no report.
 TREND = ".trend.json"
-_TOP_FILES = {"report.json", "report.html", "tracker.csv", *_FOR_CI, signing.ENVELOPE, TREND}
+_TOP_FILES = {"report.json", "report.html", "tracker.csv", *_FOR_CI, ENVELOPE, TREND}
 _DRAFT = re.compile(r"\.([^/]+)\.[0-9a-f]{8}\Z")
 
 
+def warm_up() -> Iterator[None]:
+    """Loads in short steps what `write_report` will need. Until then nothing that renders is imported."""
+    Report.model_rebuild()
+    yield
+    from afterdelete.reports import html
+
+    yield
+    yield from html.compile_templates()
+
+
 def write_report(
-    report: Report, folder: Path, key: Ed25519PrivateKey | None = None, stored: bytes | None = None
+    report: Report, folder: Path, key: "Ed25519PrivateKey | None" = None, stored: bytes | None = None
 ) -> None:
     """`stored` is the report.json that `report` was read from. It is kept byte for byte."""
+    from afterdelete.reports import html, junit, markdown, sarif, tracker
+    from afterdelete.reports.problems import problems_of
+
     pages = html.Pages(report)
-    (folder / html.PAGES_FOLDER if report.job == "scan" else folder).mkdir(parents=True, exist_ok=True)
+    (folder / PAGES_FOLDER if report.job == "scan" else folder).mkdir(parents=True, exist_ok=True)
     digests = {}
 
     def write(name: str, content: str | bytes, sync: bool = True) -> None:
@@ -39,26 +53,28 @@ def write_report(
     (folder / TREND).unlink(missing_ok=True)
     write("report.html", front)
     problems = problems_of(report)
-    for name, render in _FOR_CI.items():
+    for name, render in zip(_FOR_CI, (markdown.render, sarif.render, junit.render), strict=True):
         write(name, render(report, problems))
     if report.job == "scan":
         write("tracker.csv", tracker.render(report, pages.names))
     for name, page in pages.each_request():
         write(name, page, sync=False)  # There may be 10,000, and report.json can restore them.
     if key:
-        write_atomically(folder / signing.ENVELOPE, signing.envelope(report, digests, key))
+        from afterdelete.reports import signing
+
+        write_atomically(folder / ENVELOPE, signing.envelope(report, digests, key))
 
 
 def remove_report(folder: Path, but: Container[str] = ()) -> None:
     """So that a run which fails or is killed leaves no earlier pass in its place. Other files stay."""
-    for name in sorted(_own_files(folder), key=lambda name: name != signing.ENVELOPE):
+    for name in sorted(_own_files(folder), key=lambda name: name != ENVELOPE):
         if name not in but:
             (folder / name).unlink(missing_ok=True)
 
 
 def foreign_files(folder: Path) -> list[str]:
     """What is in the folder, and was not written by an audit."""
-    return sorted({*signing.files_in(folder)} - {*_own_files(folder)})
+    return sorted({*files_in(folder)} - {*_own_files(folder)})
 
 
 def _own_files(folder: Path) -> Iterator[str]:
@@ -66,16 +82,16 @@ def _own_files(folder: Path) -> Iterator[str]:
     for entry in folder.iterdir():
         if _DRAFT.sub(r"\1", entry.name) in _TOP_FILES:
             yield entry.name
-    for page in (folder / html.PAGES_FOLDER).glob("*.html*"):
+    for page in (folder / PAGES_FOLDER).glob("*.html*"):
         if _DRAFT.match(page.name) or _has_mark(page):
-            yield f"{html.PAGES_FOLDER}/{page.name}"
+            yield f"{PAGES_FOLDER}/{page.name}"
 
 
 def _has_mark(page: Path) -> bool:
     if page.suffix != ".html" or not page.is_file():
         return False
     with page.open("rb") as file:
-        return html.MARK.encode() in file.read(256)
+        return MARK.encode() in file.read(256)
 
 
 def _as_bytes(content: str | bytes) -> bytes:

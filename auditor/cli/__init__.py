@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import re
 import sys
 import traceback
@@ -118,7 +119,9 @@ def run(arguments: list[str]) -> Ending:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(50_000)  # A large batch makes millions of objects, and next to no garbage.
+    gc.set_threshold(500_000)  # A large batch makes millions of objects, and next to no garbage.
+    # Else pydantic reads every installed package's entry points, and shows the config to any plug-in.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     ending = run(sys.argv[1:])
     if ending.message:
         complain(ending.message)

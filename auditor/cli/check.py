@@ -31,7 +31,7 @@ def check(
     workers: o.Workers = None,
 ) -> int:
     """Run the config's rules: retention, orphans, forbidden data and the hygiene of agent memory."""
-    context.with_resource(head_start(min(workers or 2, 2)))
+    context.with_resource(head_start(workers))
     from afterdelete.auditor.audit import Audit
     from afterdelete.auditor.cli.progress import progress
     from afterdelete.auditor.engine.runner import Engine

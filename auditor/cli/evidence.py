@@ -82,7 +82,7 @@ def verify(
 
 
 def _signed_folder(path: Path) -> Path | None:
-    from afterdelete.reports.signing import ENVELOPE
+    from afterdelete.reports.file_names import ENVELOPE
 
     return next(
         (folder for folder in (path.resolve(), *path.resolve().parents) if (folder / ENVELOPE).exists()), None

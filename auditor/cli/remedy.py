@@ -11,6 +11,7 @@ from afterdelete.auditor.base.errors import StateError
 from afterdelete.auditor.base.interruption import ending_signals, handled_by
 from afterdelete.auditor.cli import options as o
 from afterdelete.auditor.cli.options import RESULTS, option
+from afterdelete.auditor.engine.processes import head_start
 
 _NO_SNAPSHOT = (
     "There is no snapshot, so records without an identifier stay, and the scripts may delete the last links "
@@ -44,6 +45,7 @@ def remedy(
     workers: o.Workers = None,
 ) -> int:
     """Scan, and write for each store a script that removes what fails. It runs none of them."""
+    context.with_resource(head_start(workers))
     from afterdelete.auditor.audit import Audit
     from afterdelete.auditor.cli.people import People
     from afterdelete.auditor.cli.progress import progress

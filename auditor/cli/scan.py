@@ -61,12 +61,10 @@ def scan(
     ] = None,
 ) -> int:
     """Search the stores for deleted people, and write a verdict per layer."""
-    context.with_resource(head_start(min(workers or 2, 2)))
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Else NumPy starts a busy thread for each core.
+    context.with_resource(head_start(workers))
     from afterdelete.auditor.audit import Audit
     from afterdelete.auditor.cli.people import People
     from afterdelete.auditor.cli.progress import progress
-    from afterdelete.auditor.engine.cache import CacheFile
     from afterdelete.auditor.engine.runner import Engine
     from afterdelete.auditor.evidence.baseline import Baseline
     from afterdelete.auditor.snapshots.evidence import search_with
@@ -81,7 +79,11 @@ def scan(
     settings, outputs = o.config_of(config, store, only), o.outputs_of(out, sign, reveal)
     known = Baseline.load(baseline, out, "scan")
     subjects, index, registered = people.loaded(settings)
-    seconds, cached = o.seconds_of("--max-time", max_time), CacheFile.at(cache, settings)
+    seconds, cached = o.seconds_of("--max-time", max_time), None
+    if cache:
+        from afterdelete.auditor.engine.cache import CacheFile
+
+        cached = CacheFile.at(cache, settings)
     with progress() as shown:
         audit = Audit(settings, Engine(workers, cached, scheduler, shown), outputs, known, strict, seconds)
         with audit.running():

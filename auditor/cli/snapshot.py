@@ -9,6 +9,7 @@ import typer
 from afterdelete.auditor.base.errors import InputError, StateError
 from afterdelete.auditor.cli import options as o
 from afterdelete.auditor.cli.options import RESULTS, option
+from afterdelete.auditor.engine.processes import head_start
 
 if TYPE_CHECKING:
     from afterdelete.auditor.config.file import Config
@@ -38,6 +39,7 @@ def snapshot(
     workers: o.Workers = None,
 ) -> int:
     """Learn the person's other identifiers, and which nameless rows, texts and vectors are theirs."""
+    context.with_resource(head_start(workers))
     from afterdelete.auditor.audit import Audit
     from afterdelete.auditor.cli.progress import progress
     from afterdelete.auditor.engine.runner import Engine

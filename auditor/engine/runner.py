@@ -5,27 +5,31 @@ import pickle
 import queue
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from afterdelete.auditor.base.scratch import scratch_folder
 from afterdelete.auditor.config.file import Config
-from afterdelete.auditor.engine.cache import Cache, CacheFile
+from afterdelete.auditor.engine.processes import forks
 from afterdelete.auditor.engine.scanner import Brief
 from afterdelete.auditor.engine.store_run import Attempt, StoreRun
 from afterdelete.auditor.engine.tasks import Failure, Job, Task, Update
-from afterdelete.auditor.engine.workers import DIED, HUNG, Inbox, Worker, patience_for
+from afterdelete.auditor.engine.workers import DIED, HUNG, Inbox, Worker, patience_for, serve
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.connectors.formats.pictures.memo import carried_over
 from afterdelete.reports.model import GapReason
 
 if TYPE_CHECKING:
+    from afterdelete.auditor.engine.cache import Cache, CacheFile
     from afterdelete.auditor.engine.cluster.client import Cluster
 
 OnProgress = Callable[[Sequence[StoreRun]], None]
 
+_MOST_FORKS = 32
 _STOPPED = {
     GapReason.INTERRUPTED: "The run was interrupted before all of this was read.",
     GapReason.TIME_LIMIT: "The time ran out before all of this was read.",
@@ -37,7 +41,7 @@ class Engine:
     """How the stores are read. None of it changes what is found."""
 
     workers: int | None = None
-    cache: CacheFile | None = None
+    cache: "CacheFile | None" = None
     #: The address of a Dask scheduler.
     scheduler: str | None = None
     on_progress: OnProgress = lambda runs: None
@@ -45,8 +49,15 @@ class Engine:
     picture_memo: dict[str, bytes] = field(default_factory=dict, repr=False, compare=False)
 
     def run(
-        self, config: Config, brief: Brief, masker: Masker, reveal: bool, stop: Callable[[], GapReason | None]
+        self,
+        config: Config,
+        brief: Brief,
+        masker: Masker,
+        reveal: bool,
+        stop: Callable[[], GapReason | None],
+        chores: Iterable[None] = (),
     ) -> list[StoreRun]:
+        """`chores` is work in short steps, which are taken while the workers need nothing."""
         with scratch_folder() as scratch, ExitStack() as stack:
             sought = brief.sought() if self.cache and not reveal else ()
             job = Job({own.name: own for own in config.stores}, brief, masker, scratch, reveal, bool(sought))
@@ -59,7 +70,7 @@ class Engine:
                 cluster = stack.enter_context(connected(self.scheduler, job))
             crew = _Crew(job, self.workers or _default_workers(), cache, cluster)
             stack.enter_context(carried_over(self.picture_memo, job.picture_memo))
-            return _until_read(job, crew, stop, self.on_progress)
+            return _until_read(job, crew, stop, self.on_progress, iter(chores))
 
 
 def _default_workers() -> int:
@@ -68,7 +79,11 @@ def _default_workers() -> int:
 
 
 def _until_read(
-    job: Job, crew: "_Crew", stop: Callable[[], GapReason | None], on_progress: OnProgress
+    job: Job,
+    crew: "_Crew",
+    stop: Callable[[], GapReason | None],
+    on_progress: OnProgress,
+    chores: Iterator[None],
 ) -> list[StoreRun]:
     runs = [StoreRun(store, job.masker) for store in job.stores.values()]
     reason = None
@@ -78,8 +93,8 @@ def _until_read(
                 (p, r) for r in runs if (p := r.next_priority()) is not None and crew.has_room(r.next_task)
             ]:
                 crew.start(min(ready, key=lambda pair: pair[0])[1])
-            crew.listen()
             on_progress(runs)
+            crew.listen(chores)
     finally:
         crew.end()
     for store_run in runs:
@@ -91,17 +106,20 @@ def _until_read(
 
 
 class _Crew:
-    def __init__(self, job: Job, size: int, cache: Cache | None, cluster: "Cluster | None") -> None:
+    def __init__(self, job: Job, size: int, cache: "Cache | None", cluster: "Cluster | None") -> None:
         job.make_folders()
-        self._job, self._pickled_job, self._size = job, pickle.dumps(job), size
+        self._job, self._size = job, size
         self._cache, self._cluster, self._inbox = cache, cluster, Inbox()
-        # The second starts up while the first is listing.
-        self._idle = [self._new_worker() for _ in range(min(size, 2))]
+        # Only now can we fork, since each worker brings threads. Of new interpreters, the second starts up
+        # while the first is listing.
+        forked = forks(min(size, _MOST_FORKS), partial(serve, job))
+        self._idle = [Worker(start, self._inbox) for start in forked or [self._pickled_job] * min(size, 2)]
         self._busy: dict[Worker, tuple[StoreRun, Attempt]] = {}
         self._away: list[tuple[Any, StoreRun, Attempt]] = []
 
-    def _new_worker(self) -> Worker:
-        return Worker(self._pickled_job, self._inbox)
+    @cached_property
+    def _pickled_job(self) -> bytes:
+        return pickle.dumps(self._job)
 
     def _cluster_for(self, task: Task) -> "Cluster | None":
         return self._cluster if task.unit and task.unit.is_portable else None
@@ -119,13 +137,14 @@ class _Crew:
         if cluster := self._cluster_for(task):
             self._away.append((cluster.start(task), store_run, attempt))
             return
-        worker = self._idle.pop() if self._idle else self._new_worker()
+        worker = self._idle.pop() if self._idle else Worker(self._pickled_job, self._inbox)
         self._busy[worker] = store_run, attempt
         worker.start(task)
 
-    def listen(self) -> None:
-        with suppress(queue.Empty):
-            self._hear(*self._inbox.get(timeout=0.01 if self._away else 0.1))
+    def listen(self, chores: Iterator[None]) -> None:
+        if self._inbox.empty() and not list(islice(chores, 1)):
+            with suppress(queue.Empty):
+                self._hear(*self._inbox.get(timeout=0.01 if self._away else 0.1))
         for _ in range(self._inbox.qsize()):
             self._hear(*self._inbox.get())
         for worker, (store_run, attempt) in list(self._busy.items()):
@@ -142,8 +161,9 @@ class _Crew:
                 self._away.append((future, store_run, attempt))
 
     def end(self) -> None:
-        for worker in [*self._idle, *self._busy]:
-            worker.end()
+        for step in (Worker.kill, Worker.end):  # They all give back their memory at once.
+            for worker in [*self._idle, *self._busy]:
+                step(worker)
         while not self._inbox.empty():
             worker, update = self._inbox.get()
             if update:

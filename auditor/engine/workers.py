@@ -1,15 +1,15 @@
 """Worker processes, which can be ended when a store hangs and whose libraries cannot write to the log.
 
-They are plain subprocesses. `multiprocessing` would either import the caller's script again or fork
-a process that may have threads.
+A command forks them if it safely can. A program that calls us, and a cluster, get new interpreters:
+`multiprocessing` would either import the caller's script again or fork a process that may have threads.
 """
 
+import ctypes
 import gc
 import os
 import pickle
 import queue
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -18,8 +18,8 @@ from typing import Any
 
 from afterdelete.auditor.base.scratch import remove_if_orphaned
 from afterdelete.auditor.config.file import Store
-from afterdelete.auditor.engine.processes import worker_process
-from afterdelete.auditor.engine.tasks import Failure, Performer, Task, Update
+from afterdelete.auditor.engine.processes import Fork, worker_process
+from afterdelete.auditor.engine.tasks import Failure, Job, Performer, Task, Update
 from afterdelete.connectors import Reason
 
 # On top of a store's own time-out, so that its driver can say what went wrong, and for start-up.
@@ -37,15 +37,20 @@ def patience_for(store: Store) -> float:
 class Worker:
     """Puts (itself, update) on `inbox`, and (itself, None) when its process has ended."""
 
-    def __init__(self, pickled_job: bytes, inbox: Inbox) -> None:
+    def __init__(self, start: Fork | bytes, inbox: Inbox) -> None:
+        """`start` is a process that has the job, or else the pickled job for a new one."""
         #: While it is held, its updates are not read, and so it stops at the next.
         self.is_held = False
-        self._process = worker_process()
+        self._process = start if isinstance(start, Fork) else worker_process()
         self._outbox: queue.Queue[bytes | None] = queue.Queue()
-        self._outbox.put(pickled_job)
-        threading.Thread(target=self._write, args=[self._process.stdin], daemon=True).start()
-        self._reader = threading.Thread(target=self._read, args=[self._process.stdout, inbox], daemon=True)
-        self._reader.start()
+        if isinstance(start, bytes):
+            self._outbox.put(start)
+        self._threads = [
+            threading.Thread(target=self._write, args=[self._process.stdin], daemon=True),
+            threading.Thread(target=self._read, args=[self._process.stdout, inbox], daemon=True),
+        ]
+        for thread in self._threads:
+            thread.start()
 
     def start(self, task: Task) -> None:
         self._outbox.put(pickle.dumps(task))
@@ -54,13 +59,17 @@ class Worker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def end(self) -> None:
+    def kill(self) -> None:
         self.is_held = False
         self._process.kill()
         self._outbox.put(None)
+
+    def end(self) -> None:
+        self.kill()
         with suppress(subprocess.TimeoutExpired):  # A dead network drive can hold a process for ever.
             self._process.wait(5)
-        self._reader.join(1)
+        for thread in self._threads:
+            thread.join(1)
 
     def _write(self, pipe: Any) -> None:
         with suppress(OSError), pipe:
@@ -78,11 +87,20 @@ class Worker:
         inbox.put((self, None))
 
 
-def serve() -> None:
-    replies = os.fdopen(os.dup(1), "wb")
+def _keep_freed_memory() -> None:
+    """Else glibc gives each megabyte back to the kernel, and takes a page fault for each 4 KB of the next."""
+    trim_threshold, mmap_threshold = -1, -3
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(trim_threshold, 32 << 20)
+        mallopt(mmap_threshold, 8 << 20)
+
+
+def serve(inherited: Job | None = None) -> None:
+    orders, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints is dropped.
     os.umask(0o077)
-    job = pickle.load(sys.stdin.buffer)
+    _keep_freed_memory()
+    job: Job = inherited or pickle.load(orders)
     os.environ["TMPDIR"] = tempfile.tempdir = str(job.scratch)
     gc.freeze()
     gc.set_threshold(20_000)
@@ -99,7 +117,7 @@ def serve() -> None:
     def listen() -> None:
         try:
             while True:
-                tasks.put(pickle.load(sys.stdin.buffer))
+                tasks.put(pickle.load(orders))
         finally:
             end_as_an_orphan()
 

@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from typing import TYPE_CHECKING
 
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.config.file import Config
@@ -14,7 +13,17 @@ from afterdelete.auditor.matching.masker import spelled
 from afterdelete.auditor.search.marks import status_of
 from afterdelete.auditor.search.results import Matches
 from afterdelete.reports.model import Finding, Report, Status
-from afterdelete.reports.writing import TREND, foreign_files, remove_report, write_atomically, write_report
+from afterdelete.reports.writing import (
+    TREND,
+    foreign_files,
+    remove_report,
+    warm_up,
+    write_atomically,
+    write_report,
+)
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 _REVEAL_VERSION = 1
 
@@ -23,7 +32,7 @@ _REVEAL_VERSION = 1
 class Outputs:
     folder: Path | None = None
     reveal: Path | None = None
-    signing_key: Ed25519PrivateKey | None = field(default=None, repr=False)
+    signing_key: "Ed25519PrivateKey | None" = field(default=None, repr=False)
 
     def prepare(self, config: Config) -> None:
         """Once all is in order, it removes the folder's earlier report."""
@@ -49,6 +58,9 @@ class Outputs:
             )
         if folder:
             remove_report(folder, but=[TREND])
+
+    def warm_up(self) -> Iterable[None]:
+        return warm_up() if self.folder else ()
 
     def write(self, report: Report, matches: Iterable[tuple[Finding, Matches]]) -> None:
         if self.folder:

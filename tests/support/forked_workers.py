@@ -15,6 +15,7 @@ from support.fork_server import ForkServer
 def fork_server():
     server = ForkServer()
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(processes, "CAN_FORK", False)  # This process is not a command's own.
         if hasattr(os, "pidfd_open"):
             patch.setattr(
                 processes, "subprocess", SimpleNamespace(**vars(subprocess) | {"Popen": server.popen})
@@ -25,5 +26,5 @@ def fork_server():
 
 @pytest.fixture
 def real_workers(monkeypatch):
-    """Starts each worker as the product does."""
+    """Starts each worker as a new interpreter, as the product does for a program that calls it."""
     monkeypatch.setattr(processes, "subprocess", subprocess)

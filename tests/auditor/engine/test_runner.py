@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 
 import psutil
 import pytest
@@ -18,6 +19,7 @@ from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.search.scanner import SearchBrief
 from afterdelete.connectors import Location, Unit
 from afterdelete.reports import writing
+from afterdelete.reports.model import Report
 
 from support.people import COMMAND, EMAIL, SUBJECT, audit, command, filler, gaps, leaked, write_config
 from support.servers import wait_until
@@ -45,6 +47,36 @@ def test_a_store_that_misbehaves_is_a_gap_and_the_others_are_read(
     assert gaps(report) == {("t0", reason)}
     assert (report.layers, report.findings[0].count) == ({"database": "fail", "files": "pass"}, 1)
     assert not leaked(report.model_dump_json(), *capfd.readouterr())
+
+
+@pytest.mark.parametrize("then", ["crash", "raise"])
+def test_a_command_replaces_the_forks_that_it_loses_and_they_print_nothing(unruly, tmp_path, then):
+    config = write_config(
+        tmp_path, bad=unruly(then, units=3, retries=0), good=files_store(tmp_path, {"a": "plain"})
+    )
+    done = command("scan", "--config", config, "--email", EMAIL, "--out", tmp_path / "out", "--workers", 1)
+    report = Report.model_validate_json((tmp_path / "out/report.json").read_bytes())
+    assert gaps(report) == {(f"t{number}", "error") for number in range(3)}
+    assert (report.layers, len(report.findings)) == ({"database": "fail", "files": "pass"}, 3)
+    assert not leaked(done.stdout, done.stderr)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there are workers forked.")
+@pytest.mark.parametrize(
+    ("before", "in_a_command", "forked"),
+    [
+        ("pass", True, 2),
+        ("pass", False, 0),
+        ("_thread.start_new_thread(time.sleep, (60,))", True, 0),
+    ],
+)
+def test_only_a_command_without_threads_forks(before, in_a_command, forked):
+    program = f"""import _thread, contextlib, time
+from afterdelete.auditor.engine.processes import forks, head_start
+{before}
+with head_start(2) if {in_a_command} else contextlib.nullcontext():
+    print(len(forks(2, int)))"""
+    assert int(subprocess.check_output([sys.executable, "-c", program])) == forked
 
 
 def test_a_store_that_is_gone_is_given_up_after_bounded_retries(unruly, tmp_path):
@@ -143,6 +175,15 @@ def test_an_interrupt_writes_an_incomplete_report_and_leaves_no_copy(hanging, tm
     assert [gap["reason"] for gap in report["gaps"]] == ["interrupted"]
     assert report["stores"][0]["read"]["units"] == 0
     assert (list((tmp_path / "tmp").iterdir()), worker.is_running()) == ([], False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there are workers forked.")
+def test_a_commands_worker_is_a_fork_with_its_own_session_and_none_of_its_files(hanging):
+    process, worker, _ = hanging
+    parent = psutil.Process(process.pid)
+    assert (worker.cmdline(), os.getsid(worker.pid)) == (parent.cmdline(), worker.pid)
+    assert [file.path for file in parent.open_files() if file.path.endswith("/lock")]
+    assert not {file.path for file in worker.open_files()} & {file.path for file in parent.open_files()}
 
 
 def test_the_workers_of_a_killed_run_remove_its_copies_and_no_earlier_pass_is_left(
