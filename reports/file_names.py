@@ -18,3 +18,7 @@ def files_in(folder: Path, prefix: str = "") -> Iterator[str]:
                 yield from files_in(Path(entry.path), f"{prefix}{entry.name}/")
             else:
                 yield prefix + entry.name
+
+
+def as_bytes(content: str | bytes) -> bytes:
+    return content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content

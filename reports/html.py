@@ -14,8 +14,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from afterdelete.reports import deadlines, figures, places, reply, sections, to_do, vocabulary, wording
+from afterdelete.reports.alike_requests import AlikeRequests
 from afterdelete.reports.compiled_templates import COMPILED
-from afterdelete.reports.file_names import MARK, PAGES_FOLDER
+from afterdelete.reports.file_names import MARK, PAGES_FOLDER, as_bytes
 from afterdelete.reports.model import Report, RequestResult, is_stand_in
 from afterdelete.reports.problems import RESTORE
 from afterdelete.reports.sections import Section
@@ -23,7 +24,6 @@ from afterdelete.reports.sections import Section
 #: Per table of findings or gaps. report.json has them all.
 MOST_ROWS = 200
 
-_MOST_REMEMBERED = 1000
 _PLAIN_NAME = re.compile(
     r"(?!(?:con|prn|aux|nul|com\d|lpt\d)\Z)[a-z0-9][a-z0-9_-]{0,79}", re.IGNORECASE | re.ASCII
 )
@@ -45,7 +45,9 @@ def page_names(requests: Sequence[RequestResult]) -> dict[str, str]:
 class Pages:
     def __init__(self, report: Report) -> None:
         self._report, history = report, report.history
-        self._requests = [] if report.drill else list(sections.by_request(report))
+        self.alike = AlikeRequests(report)
+        #: Stands for a request's id in what is rendered for several.
+        self._blank = str(secrets.randbits(128))
         self.names = page_names(report.requests)
         self._came_back = set(history.came_back if history else ())
         self._fixed = defaultdict(list)
@@ -67,37 +69,46 @@ class Pages:
         if self._report.rules:
             rules = sections.by_rule(self._report)
             return self._render("check.html.j2", section=sections.whole(self._report), rules=rules)
-        if len(self._requests) == 1:
-            return self._request(*self._requests[0], is_front=True)
+        if len(self.alike.rows) == 1:
+            return self._request(*self.alike.rows[0], is_front=True)
+        positions = [position for _, position in self.alike.each(self._position)]
+        order, lines = sorted(range(len(positions)), key=positions.__getitem__), list(self._lines())
         return self._render(
             "overview.html.j2",
             section=sections.whole(self._report),
-            rows=sorted(self._requests, key=self._position),
+            rows=[self.alike.rows[n] for n in order],
+            lines=Markup("".join([lines[n] for n in order])),
+            verdict_counts=Counter(request.verdict for request in self._report.requests),
             pages=self.names,
             **_script("copying.js", "sorting.js"),
         )
 
-    def each_request(self) -> Iterator[tuple[str, str]]:
-        """Most pages of a large batch differ only in their request's id, and are rendered once."""
-        history, blank = self._report.history, str(secrets.randbits(128))
-        alike: dict[str, str] = {}
-        for request, section in self._requests:
-            has_own = section.findings or any(gap.requests for gap in section.gaps)
-            if has_own or (
-                history
-                and (
-                    request.id in history.timelines
-                    or request.id in self._fixed
-                    or request.id in self._came_back
-                )
-            ):
-                yield self.names[request.id], self._request(request, section, is_front=False)
-                continue
-            stand_in = f"row-{blank}" if is_stand_in(request.id) else blank
-            if (likeness := stand_in + request.model_dump_json(exclude={"id"})) not in alike:
-                alike = alike if len(alike) < _MOST_REMEMBERED else {}
-                alike[likeness] = self._request(request.model_copy(update={"id": stand_in}), section, False)
-            yield self.names[request.id], alike[likeness].replace(stand_in, escape(request.id))
+    def each_request(self) -> Iterator[tuple[str, bytes]]:
+        def pieces(request: RequestResult, section: Section) -> list[bytes]:
+            request, blank = self._blanked(request)
+            return as_bytes(self._request(request, section, is_front=False)).split(blank.encode())
+
+        for request_id, page in () if self._report.drill else self.alike.each(pieces):
+            yield self.names[request_id], as_bytes(escape(request_id)).join(page)
+
+    def _lines(self) -> Iterator[str]:
+        """Those of the overview's table of requests."""
+        macros: Any = self._environment.get_template("request_line.html.j2").module
+        page = f"/{self._blank}/"
+
+        def pieces(request: RequestResult, section: Section) -> tuple[str, list[str]]:
+            request, blank = self._blanked(request)
+            before, after = str(macros.line(request, section, page)).split(page)
+            return before, after.split(blank)
+
+        for request_id, (before, after) in self.alike.each(pieces):
+            yield before + self.names[request_id] + str(escape(request_id)).join(after)
+
+    def _blanked(self, request: RequestResult) -> tuple[RequestResult, str]:
+        blank = f"row-{self._blank}" if is_stand_in(request.id) else self._blank
+        if request.id in self.alike.singled_out:
+            return request, blank
+        return request.model_copy(update={"id": blank}), blank
 
     def _request(self, request: RequestResult, section: Section, is_front: bool) -> str:
         fixed = self._fixed.get(request.id, [])
@@ -105,8 +116,7 @@ class Pages:
             "request.html.j2", request=request, section=section, fixed=fixed, is_front=is_front
         )
 
-    def _position(self, row: tuple[RequestResult, Section]) -> tuple[int, bool, bool, bool, date]:
-        request, section = row
+    def _position(self, request: RequestResult, section: Section) -> tuple[int, bool, bool, bool, date]:
         return (
             sections.urgency(request.verdict),
             request.id not in self._came_back,

@@ -124,9 +124,12 @@ def by_request(report: Report) -> Iterator[tuple[RequestResult, Section]]:
         for request_id in gap.requests or ():
             own_gaps[request_id].append(gap.model_copy(update={"requests": [request_id], "count": 1}))
     common = [gap for gap in report.gaps if gap.requests is None]
+    usual = Section(report.stores, [], common)
     for request in report.requests:
-        gaps = own_gaps[request.id] + common if request.id in own_gaps else common
-        yield request, Section(report.stores, findings[request.id], gaps)
+        if request.id in findings or request.id in own_gaps:
+            yield request, Section(report.stores, findings[request.id], own_gaps[request.id] + common)
+        else:
+            yield request, usual
 
 
 def by_rule(report: Report) -> list[tuple[RuleResult, Section]]:

@@ -3,12 +3,15 @@
 import hashlib
 import os
 import re
-import secrets
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from afterdelete.reports.file_names import ENVELOPE, MARK, PAGES_FOLDER, files_in
+from afterdelete.reports.file_names import ENVELOPE, MARK, PAGES_FOLDER, as_bytes, files_in
 from afterdelete.reports.model import Report
 
 if TYPE_CHECKING:
@@ -18,6 +21,7 @@ _FOR_CI = ("report.md", "report.sarif", "report.junit.xml")
 #: Carries a check's trend over the time in which the folder has no report.
 TREND = ".trend.json"
 _TOP_FILES = {"report.json", "report.html", "tracker.csv", *_FOR_CI, ENVELOPE, TREND}
+_PAGES_AT_ONCE = 500
 _DRAFT = re.compile(r"\.([^/]+)\.[0-9a-f]{8}\Z")
 
 
@@ -43,9 +47,10 @@ def write_report(
     digests = {}
 
     def write(name: str, content: str | bytes, sync: bool = True) -> None:
-        data = _as_bytes(content)
-        digests[name] = hashlib.sha256(data).hexdigest()
-        write_atomically(folder / name, data, sync=sync)
+        data = as_bytes(content)
+        if key:
+            digests[name] = hashlib.sha256(data).hexdigest()
+        write_atomically(os.path.join(folder, name), data, sync=sync)
 
     front = pages.front()
     remove_report(folder, but=["report.json", TREND])
@@ -56,13 +61,25 @@ def write_report(
     for name, render in zip(_FOR_CI, (markdown.render, sarif.render, junit.render), strict=True):
         write(name, render(report, problems))
     if report.job == "scan":
-        write("tracker.csv", tracker.render(report, pages.names))
-    for name, page in pages.each_request():
-        write(name, page, sync=False)  # There may be 10,000, and report.json can restore them.
+        write("tracker.csv", tracker.render(report, pages.names, pages.alike))
+    # There may be 100,000, and report.json can restore them.
+    _in_threads(partial(write, sync=False), pages.each_request())
     if key:
         from afterdelete.reports import signing
 
         write_atomically(folder / ENVELOPE, signing.envelope(report, digests, key))
+
+
+def _in_threads(write: Callable[[str, bytes], None], files: Iterator[tuple[str, bytes]]) -> None:
+    """Making a file is mostly the system's work, which a second core can share."""
+
+    def write_all(some: list[tuple[str, bytes]]) -> None:
+        for name, content in some:
+            write(name, content)
+
+    with ThreadPoolExecutor(2) as pool:
+        while batch := list(islice(files, _PAGES_AT_ONCE)):
+            list(pool.map(write_all, (batch[::2], batch[1::2])))
 
 
 def remove_report(folder: Path, but: Container[str] = ()) -> None:
@@ -94,18 +111,23 @@ def _has_mark(page: Path) -> bool:
         return MARK.encode() in file.read(256)
 
 
-def _as_bytes(content: str | bytes) -> bytes:
-    return content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
-
-
-def write_atomically(path: Path, content: str | bytes, mode: int = 0o666, sync: bool = True) -> None:
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+def write_atomically(path: Path | str, content: str | bytes, mode: int = 0o666, sync: bool = True) -> None:
+    folder, name = os.path.split(path)
+    draft = os.path.join(folder, f".{name}.{os.urandom(4).hex()}")
+    descriptor, rest = (
+        os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode),
+        memoryview(as_bytes(content)),
+    )
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(_as_bytes(content))
+        try:
+            while rest:  # A file object would take three more system calls.
+                rest = rest[os.write(descriptor, rest) :]
             if sync:
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+                os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+        os.replace(draft, path)
+    except BaseException:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+        raise

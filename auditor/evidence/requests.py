@@ -1,7 +1,7 @@
 """The report of a search for people: their findings and gaps, and a verdict for each request."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -164,20 +164,28 @@ class SearchEvidence(Evidence):
         # One open gap per store decides as all of them would, and there may be 10,000 requests.
         common = list({g.store: g for g in gaps if g.requests is None and g.accepted is None}.values())
         layers = {run.store.name: layer for run, layer in zip(self._runs, layer_of.values(), strict=True)}
-        for position, (request_id, subject) in enumerate(
-            zip(self.request_ids, self.subjects.each, strict=True)
-        ):
-            found, open_gaps = own_findings[request_id], common + own_gaps[request_id]
-            yield model.RequestResult(
+        alike: dict[Hashable, model.RequestResult] = {}
+
+        def result(request_id: str, subject: Subject) -> model.RequestResult:
+            found, open_gaps = own_findings.get(request_id, []), common + own_gaps.get(request_id, [])
+            return model.RequestResult(
                 id=request_id,
                 verdict=self._verdict(found, open_gaps, layer_of),
                 layers=self._by_layer(found, open_gaps, layer_of),
                 identifier_kinds=[
                     k.value for k in Kind if any(i.kind.reported is k for i in subject.identifiers)
                 ],
-                snapshot=self.nameless.summary(self._masker, position, layers),
                 **self._request_dates(subject),
             )
+
+        for position, (request_id, subject) in enumerate(
+            zip(self.request_ids, self.subjects.each, strict=True)
+        ):
+            is_singled_out = request_id in own_findings or request_id in own_gaps
+            if (likeness := position if is_singled_out else subject.likeness) not in alike:
+                alike[likeness] = result(request_id, subject)
+            snapshot = self.nameless.summary(self._masker, position, layers)
+            yield alike[likeness].model_copy(update={"id": request_id, "snapshot": snapshot})
 
     def _request_dates(self, subject: Subject) -> dict[str, Any]:
         regime = subject.regime or self._config.controller.regime

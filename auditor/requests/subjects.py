@@ -1,7 +1,7 @@
 """The requests of one audit, ready to be searched for and to be named in evidence."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from os import PathLike
@@ -20,6 +20,13 @@ from afterdelete.auditor.requests.request import Request, identifiers_of, partic
 Requests = str | PathLike[str] | Request | Sequence[Request]
 
 _PERSON_PREFIX = re.compile(r"^(?:user|uid|cust|customer|member|account)[\W_]*")
+_PHONE_SHAPE = re.compile(r"[+0(][\d ().-]{9,}|(\d[ .-])?\d{3}[ .-]\d{3}[ .-]\d{4}")
+_WORD = re.compile(r"\w+")
+#: Too few letters in a row to be part of a name.
+_NO_NAME = re.compile(r"(?:[0-9_-]|[A-Za-z]{1,2}(?![A-Za-z]))*")
+#: Nothing in it can escape, quote or join what stands beside it.
+_PLAIN = re.compile(r"[\w-]{1,64}", re.ASCII)
+_IDS_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,12 @@ class Subject:
     extension: bool = False
     #: The day on which the person signed up again. Only the register knows it.
     returned: date | None = None
+
+    @property
+    def likeness(self) -> Hashable:
+        """All that a report says of the request itself, but for its id."""
+        kinds = [identifier.kind for identifier in self.identifiers]
+        return self.received, self.erased, self.regime, self.extension, self.returned, *kinds
 
 
 @dataclass(frozen=True)
@@ -49,7 +62,8 @@ class Subjects:
 
     def public_ids(self, masker: Masker) -> list[str]:
         """The row number stands in for a request id that is missing, or is an identifier itself."""
-        safe = [subject.request_id if _is_safe(subject, masker) else "" for subject in self.each]
+        masked = _masked([subject.request_id for subject in self.each if subject.request_id], masker)
+        safe = ["" if own.request_id in masked or _gives_away(own) else own.request_id for own in self.each]
         taken = set(safe)
         for position, subject in enumerate(self.each):
             if not safe[position]:
@@ -60,19 +74,32 @@ class Subjects:
         return safe
 
 
-def _is_safe(subject: Subject, masker: Masker) -> bool:
-    text = subject.request_id
-    words = set(re.findall(r"\w+", fold(text)))
-    return not (
-        masker.label(text) != text
-        or resembles(text, subject.identifiers)
-        or re.fullmatch(r"[+0(][\d ().-]{9,}|(\d[ .-])?\d{3}[ .-]\d{3}[ .-]\d{4}", text)
-        or any(fold(i.value) == _PERSON_PREFIX.sub("", fold(text)) for i in subject.identifiers)
-        or any(fold(i.value) == fold(text) for i in subject.identifiers)
-        or any(
-            not i.is_number and set(re.findall(r"\w+", fold(i.value))) <= words for i in subject.identifiers
-        )
-    )
+def _masked(ids: list[str], masker: Masker) -> set[str]:
+    """Plain ones are tried together, and alone only if something in them is masked."""
+    plain = list(filter(_PLAIN.fullmatch, ids))
+    suspects = {*ids} - {*plain}
+    for some in (plain[at : at + _IDS_AT_ONCE] for at in range(0, len(plain), _IDS_AT_ONCE)):
+        # With a word between, so that two numbers do not read as one.
+        if masker.label(text := " / zq / ".join(some)) != text:
+            suspects.update(some)
+    return {text for text in suspects if masker.label(text) != text}
+
+
+def _gives_away(subject: Subject) -> bool:
+    """Whether its request id says who it is, in a way that masking lets through."""
+    if not (text := subject.request_id):
+        return False
+    if _PHONE_SHAPE.fullmatch(text) or (
+        not _NO_NAME.fullmatch(text) and resembles(text, subject.identifiers)
+    ):
+        return True
+    folded = fold(text)
+    words, wholes = set(_WORD.findall(folded)), (folded, _PERSON_PREFIX.sub("", folded))
+    for identifier in subject.identifiers:
+        value = fold(identifier.value)
+        if value in wholes or (words.issuperset(_WORD.findall(value)) and not identifier.is_number):
+            return True
+    return False
 
 
 def load_subjects(requests: Requests, layout: RequestLayout | None = None) -> Subjects:

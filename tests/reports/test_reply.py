@@ -53,7 +53,7 @@ def test_the_reply_owns_up_to_a_delay(batch, days_left, erased, expected):
 def test_a_rows_number_is_no_reference_also_on_pages_that_are_rendered_once(batch):
     requests = [batch[0].requests[1].model_copy(update={"id": id}) for id in ("A", "row-2", "B", "row-4")]
     pages = html.Pages(batch[0].model_copy(update={"requests": requests, "findings": [], "gaps": []}))
-    for request, (_, page) in zip(requests, pages.each_request(), strict=True):
+    for request, page in zip(requests, (data.decode() for _, data in pages.each_request()), strict=True):
         assert f"<h1>Erasure audit of request {request.id}</h1>" in page
         assert ("(reference " in page, f"(reference {request.id})" in page) == (len(request.id) == 1,) * 2
 

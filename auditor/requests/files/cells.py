@@ -24,6 +24,13 @@ _SEVERAL = {
     ColumnRole.NAME: re.compile(r"[;；|]|\s/\s"),
     ColumnRole.SHARED: re.compile(r"[;|\n]|,\s*(?=[+\d]|(?:email|name|phone|id|text|username|iban)\b)"),
 }
+#: One value that needs neither parting nor cleaning. Most cells are such, and a file may have half a million.
+_SIMPLE: dict[ColumnRole | None, re.Pattern[str]] = {
+    ColumnRole.EMAIL: re.compile(r"[A-Za-z0-9][\w.+-]*@[\w.-]*[A-Za-z0-9]", re.ASCII),
+    ColumnRole.NAME: re.compile(r"[A-Za-zÀ-ÖØ-öø-ÿ]{2}[\w.'-]*(?: [\w.'-]+)*"),
+    ColumnRole.PHONE: re.compile(r"\+?[0-9](?:[ -]?[0-9]){2,16}"),
+    ColumnRole.ID: re.compile(r"[A-Za-z0-9][\w-]*", re.ASCII),
+}
 _IN_THOUSANDS = re.compile(r"\d{1,3}(?:[ ,.'\u00a0\u202f]\d{3})+")
 _NUMBERS = re.compile(r"\d+(?:,\d+)+")
 _ERROR = re.compile(r"#(?:REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|#{2,})")
@@ -44,6 +51,9 @@ def identifiers_in(
     parts: dict[ColumnRole, list[str]] = defaultdict(list)
     for column in columns:
         cell, role = cells[column.index], column.role
+        if type(cell) is str and role in _SIMPLE and _SIMPLE[role].fullmatch(cell):
+            pairs += () if is_blank(cell) else [(str(role), cell)]
+            continue
         try:
             if isinstance(cell, Altered):
                 raise ValueError(cell.cause)

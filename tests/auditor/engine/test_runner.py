@@ -199,7 +199,7 @@ def test_the_workers_of_a_killed_run_remove_its_copies_and_no_earlier_pass_is_le
 
 def test_a_failed_write_leaves_no_page_of_an_earlier_pass(earlier_pass, tmp_path, monkeypatch):
     def fills_the_disk(path, *arguments, **options):
-        if path.name != "report.json":
+        if os.path.basename(path) != "report.json":
             raise OSError(errno.ENOSPC, "No space left on device")
         write(path, *arguments, **options)
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from afterdelete.auditor import InputError, Request
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Matcher
+from afterdelete.auditor.requests.files import cells
 from afterdelete.auditor.requests.subjects import load_subjects
 
 from support.people import EMAIL, ID, NAME, PHONE, SUBJECT, leaked
@@ -213,3 +214,22 @@ def test_a_request_without_a_file_loads_no_table_library():
         "print(sorted({'pandas', 'python_calamine', 'dateutil'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+@given(
+    st.sampled_from(list(cells._SIMPLE)).flatmap(
+        lambda role: st.tuples(st.just(role), st.from_regex(cells._SIMPLE[role], fullmatch=True))
+    )
+)
+def test_a_simple_cell_would_be_neither_parted_nor_cleaned(own):
+    assert list(cells._pairs(*own)) == [own]
+
+
+def test_among_many_request_ids_just_those_that_give_someone_away_are_replaced():
+    ids = {n: f"REQ-{n}" for n in range(250)} | {7: "marlowe-1", 99: "acct_778899", 100: "Quill", 249: "a b"}
+    requests = [Request(request_id=id, email=f"p{n}@example.org") for n, id in ids.items()]
+    requests[3] = Request(request_id="REQ-3", name="Tess Marlowe", id="acct_778899")
+    requests[100] = Request(request_id="Quill", name="Ida Quillfeather")
+    subjects = load_subjects(requests)
+    shown = subjects.public_ids(Masker(Matcher(subjects.identifiers)))
+    assert dict(enumerate(shown)) == ids | {n: f"row-{n + 1}" for n in (7, 99, 100)}
