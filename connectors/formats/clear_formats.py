@@ -71,6 +71,7 @@ CLEAR_FORMATS = [
     ClearFormat("NumPy array", rb"\x93NUMPY[\x01-\x03]\0.{2,4}\{'descr': (?!'\|(?:O|u1|V))"),
     ClearFormat("safetensors", rb'.{3}\0{5}\{"(?:__metadata__|[^"]+":\{"dtype)"'),
     ClearFormat("FAISS index", rb"I(?:xF[2Il]|xM[p2]|xP[QqT]|xSQ|HN[fps]|w(?:Fl|PQ|Sq))..\0\0.{5}\0{3}"),
+    ClearFormat("Redis HyperLogLog", rb"HYLL[\0\x01]\0{3}"),
     ClearFormat("WKB geometry", rb"(?:..\0\0)?\x01[\x02-\x07]\0\0(?:\0|\x20..\0\0)..\0\0|GP\0[\0-\x1f].{4}"),
     ClearFormat(
         "DER key, certificate or signature",

@@ -49,7 +49,7 @@ ENGINES = [
     ),
     KnownEngine(
         "Redis or Valkey",
-        _export("SCAN, and each key's value"),
+        "Load it into a server, and audit that as a `redis` store.",
         rb"(?:REDIS0|VALKEY)\d{3}[\xf0-\xff]",
         r"\.(?:rdb|aof)",
     ),

@@ -176,6 +176,20 @@ _BY_START = [
         is_text=True,
     ),
     Signature("git reftable", rb"REFT[\1\2]", "git.refs.read_reftable", "Branches, tags and reflogs"),
+    Signature(
+        "Redis or Valkey dump",
+        rb"(?:REDIS0|VALKEY)[0-9]{3}[\xfa-\xff]",
+        "redis.files.read_dump",
+        "[Every key](redis.md#dumps-and-logs) by field, and a stream's deleted entries",
+        "lzf",
+    ),
+    Signature(
+        "Redis or Valkey log",
+        rb"(?:#TS:\d+\r\n)?\*\d{1,9}\r\n\$\d\d?\r\n[A-Za-z._-]+\r\n",
+        "redis.files.read_log",
+        "Every command by field, with what `RESTORE` packed",
+        "lzf",
+    ),
     Signature("mail or mbox", _MAIL, "mail.read", "Headers, bodies and attachments"),
     Signature(
         "SQL dump",
@@ -193,7 +207,6 @@ _BY_START = [
             "legacy LZ4 or Snappy": rb"\x02\x21\x4c\x18|\x82SNAPPY\0",
             "Feather 1": rb"FEA1\0",
             "DuckDB database": rb".{8}DUCK.\0\0",
-            "Redis dump": rb"(?:REDIS0|VALKEY)[0-9]{3}[\xfa-\xff]",
             "Outlook mailbox": rb"!BDN.{4}SM",
             "audio or video": rb"ID3[\x02-\x04]\0|OggS\0|fLaC\0|RIFF.{4}(?:WAVE|AVI )|\x1a\x45\xdf\xa3",
         },

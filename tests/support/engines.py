@@ -3,13 +3,11 @@
 import itertools
 import json
 import os
-import shutil
 import subprocess
 import urllib.request
 from contextlib import contextmanager
 
 import pymysql
-import pytest
 
 from support import servers
 from support.servers import USER, data_folder, free_port, running, wait_until
@@ -135,32 +133,6 @@ def opensearch():
         data = folder / "data"
         segments = data.glob(f"nodes/0/indices/{index['uuid']}/0/index/*")
         yield data, [str(file.relative_to(data)) for file in segments if file.suffix in (".cfs", ".fdt")]
-
-
-@contextmanager
-def redis():
-    daemon = shutil.which("redis-server") or pytest.skip("Redis is not installed")
-    with data_folder() as folder:
-        client = [shutil.which("redis-cli"), "-h", "127.0.0.1", "-p", port := str(free_port())]
-
-        def call(*arguments):
-            return subprocess.run([*client, *arguments], capture_output=True).stdout.removesuffix(b"\n")
-
-        options = ["--bind", "127.0.0.1", "--port", port, "--dir", folder, "--appendonly", "yes"]
-        with running(daemon, *options, user=USER, cwd="/"):
-            wait_until(lambda: call("ping") == b"PONG")
-            # As a migration does. The log of commands then has them only compressed.
-            assert call("set", "mailing", MAILING) == b"OK"
-            payload = call("dump", "mailing")
-            call("bgrewriteaof")
-            wait_until(lambda: b"aof_rewrite_in_progress:0" in call("info", "persistence"))
-            restore = "redis.call('restore', 'copy', 0, ARGV[1])"
-            subprocess.run(
-                [*client, "-x", "eval", restore, "0"], input=payload, capture_output=True, check=True
-            )
-            assert (call("get", "copy"), call("save")) == (MAILING.encode(), b"OK")
-        files = [*folder.glob("**/*.rdb"), *folder.glob("**/*.aof")]
-        yield folder, [str(file.relative_to(folder)) for file in files]
 
 
 @contextmanager

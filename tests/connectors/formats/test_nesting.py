@@ -24,7 +24,9 @@ NOTHING = (set(), set())
 
 def test_every_format_has_a_sample_and_the_manual_is_generated_from_them(root):
     tested_elsewhere = {"pg_dump archive", "base64 or hex", "Windows metafile", "RTF", *FORMATS}
-    tested_elsewhere |= {each.name for each in SIGNATURES if each.reader.startswith(("git.", "compound."))}
+    tested_elsewhere |= {
+        each.name for each in SIGNATURES if each.reader.startswith(("git.", "compound.", "redis."))
+    }
     assert {
         signature.name for signature in SIGNATURES if signature.reader
     } == CONTAINERS.keys() | tested_elsewhere

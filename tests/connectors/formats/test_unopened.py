@@ -28,7 +28,6 @@ SAMPLES = {
     "legacy LZ4 or Snappy": b"\x02\x21\x4c\x18",
     "Feather 1": b"FEA1\0\0\0\0",
     "DuckDB database": b"12345678DUCK\x40\0\0\0",
-    "Redis dump": b"REDIS0011\xfa\tredis-ver",
     "Outlook mailbox": b"!BDN1234SM",
     "audio or video": b"OggS\0\x02",
     "PNG": b"\x89PNG\r\n\x1a\n",
@@ -55,7 +54,7 @@ def test_a_closed_format_is_a_gap_with_its_reason_also_in_gzip_and_in_a_cell(sig
 
 
 def test_plain_text_in_a_closed_format_is_still_found():
-    assert in_file(SAMPLES["Redis dump"] + f" {EMAIL} ".encode()) == ({"f"}, {"unsupported"})
+    assert in_file(SAMPLES["Outlook mailbox"] + f" {EMAIL} ".encode()) == ({"f"}, {"unsupported"})
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""Redis and Valkey: their keys as tables, and their dumps and logs."""
