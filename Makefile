@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # The editable install links each source file, so a file that comes or goes needs a new one.
-SOURCES := $(shell find auditor connectors memory reports -type f -not -path '*/__pycache__/*' | sort | cksum | cut -d' ' -f1)
-WORKFLOWS := .github/workflows/ci.yml examples/workflows/deletion-pr.yml examples/workflows/nightly.yml
+SOURCES := $(shell find auditor connectors memory reports -type f -not -path '*/__pycache__/*' -not -name '*.so' | sort | cksum | cut -d' ' -f1)
+WORKFLOWS := $(wildcard .github/workflows/*.yml) examples/workflows/deletion-pr.yml examples/workflows/nightly.yml
 INSTALLED := .venv/installed-$(SOURCES)
 PYTEST := $(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
@@ -47,7 +47,7 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --constraint constraints.txt sentence-transformers
 	@touch $@
 
-$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
+$(INSTALLED): pyproject.toml setup.py constraints.txt $(wildcard connectors/fast_path/*.[ch]) | $(BIN)/pip
 	@echo "Installing into .venv. The first time takes a few minutes."
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]' \
 		--config-settings editable_mode=strict

@@ -5,9 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from afterdelete.connectors.batches import CHUNK_BYTES, Piece
+from afterdelete.connectors.fast_path import count_lines
 from afterdelete.connectors.formats import pg_dump, wide_text
 from afterdelete.connectors.formats.signatures import HEAD_BYTES, recognise
 from afterdelete.connectors.listed_file import ListedFile
@@ -52,5 +51,5 @@ def stretches(listed: ListedFile, pulse: Callable[[int], None]) -> Iterator[File
             if at - start >= PIECE_BYTES and (cut := _CUT.search(chunk, 0, 1 << 16)):
                 yield stretch(at + cut.end() - start)
                 start, lines_before = at + cut.end(), lines + chunk.count(b"\n", 0, cut.end())
-            at, lines = at + len(chunk), lines + int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == 10))
+            at, lines = at + len(chunk), lines + count_lines(chunk)
         yield stretch(None)

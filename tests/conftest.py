@@ -9,7 +9,8 @@ from pathlib import Path
 for variable in [
     name for name in os.environ if name.startswith(("AWS_", "LANGSMITH_", "LANGCHAIN_", "AFTERDELETE_"))
 ]:
-    del os.environ[variable]
+    if variable != "AFTERDELETE_NO_EXTENSION":
+        del os.environ[variable]
 os.environ.update(
     AWS_ACCESS_KEY_ID="invented-access-key",
     AWS_SECRET_ACCESS_KEY="invented-secret-key",

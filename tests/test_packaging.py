@@ -1,21 +1,28 @@
+import os
 import shutil
 import subprocess
 import sys
 import zipfile
 
+import pytest
+
 SOURCES = ("auditor", "connectors", "memory", "reports")
 
 
-def test_the_wheel_holds_every_source_file_under_afterdelete_only(root, tmp_path):
+@pytest.mark.parametrize("compiler", [pytest.param("cc", marks=pytest.mark.slow), "no-such-compiler"])
+def test_the_wheel_holds_every_source_file_and_the_extension_if_it_can_be_built(root, tmp_path, compiler):
     for folder in SOURCES:
-        shutil.copytree(root / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))
+        built = shutil.ignore_patterns("__pycache__", "*.so")
+        shutil.copytree(root / folder, tmp_path / folder, ignore=built)
     expected = {f"afterdelete/{path.relative_to(tmp_path)}" for path in tmp_path.rglob("*") if path.is_file()}
-    for name in ("pyproject.toml", "README.md"):
+    expected |= {"afterdelete/connectors/fast_path/_kernels.abi3.so"} if compiler == "cc" else set()
+    for name in ("pyproject.toml", "setup.py", "README.md"):
         shutil.copy(root / name, tmp_path)
     subprocess.run(
         [sys.executable, "-m", "build", "--wheel", "--no-isolation", tmp_path],
         check=True,
         capture_output=True,
+        env=os.environ | {"CC": compiler},
     )
     with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected

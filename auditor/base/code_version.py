@@ -5,11 +5,13 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
+_SUFFIXES = (".py", ".c", ".h")
+
 
 def sources() -> list[Path]:
     """By the packages' own places, so that it does not matter where this file lies."""
     folders = (Path(str(files(f"afterdelete.{package}"))) for package in ("auditor", "connectors"))
-    return [file for folder in folders for file in sorted(folder.rglob("*.py"))]
+    return [file for folder in folders for file in sorted(folder.rglob("*")) if file.suffix in _SUFFIXES]
 
 
 @cache

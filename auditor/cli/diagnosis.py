@@ -11,6 +11,7 @@ from afterdelete.auditor.evidence.report import Readout
 from afterdelete.auditor.evidence.requests import SearchEvidence
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.search.scanner import SearchBrief
+from afterdelete.connectors import fast_path
 from afterdelete.reports.model import Gap, Report, StoreResult
 from afterdelete.reports.terminal import gap_line, say
 from afterdelete.reports.vocabulary import counted, size
@@ -43,6 +44,15 @@ def print_diagnosis(console: Console, readout: Readout, report: Report) -> None:
             say(console, f"  limit: {limit}")
     for note in [*scope_notes(report), *intake_notes(report)]:
         say(console, note)
+    if not fast_path.kernels:
+        say(Console(stderr=True), _without_the_extension(), "yellow")
+
+
+def _without_the_extension() -> str:
+    slower = "The search runs in Python, which finds the same and is several times slower"
+    if fast_path.is_turned_off:
+        return f"{slower}: {fast_path.SWITCH} is set."
+    return f"{slower}: the C extension was not built. Install again with a C compiler and Python's headers."
 
 
 def _size(run: StoreRun, store: StoreResult) -> str:

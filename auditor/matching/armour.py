@@ -4,23 +4,27 @@ import base64
 import binascii
 import re
 import string
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from operator import attrgetter
+from itertools import accumulate, compress
 
 import numpy as np
 
-from afterdelete.auditor.matching.edits import SPARSE, Array, Edits, Rewritten
-from afterdelete.auditor.matching.runs import Classes, Runs, ends_of, repeated
+from afterdelete.auditor.matching.edits import SPARSE, Array, Edits, Rewritten, padded
+from afterdelete.auditor.matching.runs import BASE64_LETTERS, HEX_DIGITS, Letters, Runs
+from afterdelete.connectors import fast_path
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats import cells, control_bytes, entropy, headerless, number_arrays, opacity
 from afterdelete.connectors.formats.armour import URL_SAFE
 from afterdelete.connectors.formats.clear_formats import recognise_clear
+from afterdelete.connectors.formats.inner_archives import inner_archives
 from afterdelete.connectors.formats.serialised import packed_object
-from afterdelete.connectors.formats.signatures import FIRST_BYTES, HEAD_BYTES, INNER_ARCHIVES, recognise
+from afterdelete.connectors.formats.signatures import FIRST_BYTES, HEAD_BYTES, recognise
 
 _LINE_WIDTHS = range(60, 81)
+_WIDEST_BREAK = 10
 _LONGEST_KEY = 64
 #: Of the letters that may stand beside a token, and be taken for part of it.
 _LONGEST_AFFIX = 48
@@ -34,12 +38,14 @@ def _table(members: Callable[[int], bool]) -> bytes:
 
 _IS_WORDY = _table(lambda byte: chr(byte) in string.ascii_letters + string.digits + " .@'_+-,/\\%&#;=")
 _IS_CONTROL = _table(lambda byte: byte < 32 and byte not in b"\0\t\n\r")
+_STARTS_A_BREAK, _ENDS_A_BREAK = (np.isin(np.arange(256), list(own)) for own in (b"\r\n", b"\n \t"))
+_WORDY, _CONTROLS = (fast_path.byte_set(compress(range(256), own)) for own in (_IS_WORDY, _IS_CONTROL))
 
 
 @dataclass(frozen=True)
 class Alphabet:
     name: str
-    letters_in: Callable[[Classes], Runs]
+    members: Letters
     #: So many letters make so many bytes.
     letters: int
     size: int
@@ -48,6 +54,10 @@ class Alphabet:
     spacer: bytes
     decode: Callable[[bytes], bytes]
     encode: Callable[[bytes], bytes]
+
+    def runs_in(self, data: bytes, shortest_number: int) -> Runs:
+        """Its tokens and full lines. Decimal digits alone count only from `shortest_number` of them."""
+        return self.members.runs(data, self.shortest, shortest_number if self is HEX else _LINE_WIDTHS.start)
 
     def is_opaque_from_any_start(self, data: bytes) -> bool:
         """A token takes in the letters before it, as in `v1_…` and after the first line of a PEM file."""
@@ -65,7 +75,7 @@ class Alphabet:
 
 BASE64 = Alphabet(
     "base64",
-    attrgetter("base64_letters"),
+    BASE64_LETTERS,
     4,
     3,
     8,
@@ -73,7 +83,7 @@ BASE64 = Alphabet(
     binascii.a2b_base64,
     base64.b64encode,
 )
-HEX = Alphabet("hex", attrgetter("hex_digits"), 2, 1, 12, b"0" * 12, binascii.a2b_hex, binascii.b2a_hex)
+HEX = Alphabet("hex", HEX_DIGITS, 2, 1, 12, b"0" * 12, binascii.a2b_hex, binascii.b2a_hex)
 
 
 def _flags(data: bytes, table: bytes) -> Array:
@@ -89,22 +99,19 @@ def _covering(size: int, starts: Array, ends: Array) -> Array:
 class Tokens:
     """All tokens in one string with a spacer after each, so that one call decodes them at one alignment."""
 
-    def __init__(self, text: Rewritten, classes: Classes, alphabet: Alphabet, shortest_number: int) -> None:
-        """A token of decimal digits alone counts only from `shortest_number` of them."""
+    def __init__(self, text: Rewritten, runs: Runs, alphabet: Alphabet, shortest_number: int) -> None:
         self.alphabet, self._source = alphabet, text
-        letters = alphabet.letters_in(classes)
-        starts, ends = letters.spans(_LINE_WIDTHS.start)
-        if (ends - starts < _LINE_WIDTHS.stop).any() and (edits := _line_breaks(text.data, *letters.spans())):
+        if edits := _line_breaks(text.data, runs, alphabet.members):
             text = text.edited(edits)
-            letters = alphabet.letters_in(classes := Classes(text.data))
-        if alphabet is BASE64:  # Words, paths and UUIDs have fewer capitals than any base64.
-            marks = repeated(classes.capitals, letters.bits)
-        else:
-            marks = classes.hex_letters | letters.in_a_row(shortest_number)
-        starts, ends = letters.spans(alphabet.shortest, ends_of(letters.bits, marks))
-        self._text, self._starts, self._ends = text, starts, ends
-        steps = ends - starts + len(alphabet.spacer)
-        self._offsets = np.cumsum(steps) - steps + len(alphabet.spacer)
+            runs = alphabet.runs_in(text.data, shortest_number)
+        kept = np.flatnonzero(runs.is_marked) if alphabet is BASE64 else slice(None)
+        self._text, self._starts, self._ends = text, runs.starts[kept], runs.ends[kept]
+        steps = self._ends - self._starts + len(alphabet.spacer)
+        self._offsets = np.cumsum(steps) - steps + 2 * len(alphabet.spacer)
+        letters = int(steps.sum()) + 3 * len(alphabet.spacer)
+        sizes = ((letters - shift) // alphabet.letters * alphabet.size for shift in range(alphabet.letters))
+        #: Where the bytes of each alignment start in `decoded`.
+        self._bases = list(accumulate(sizes, initial=0))
 
     def __bool__(self) -> bool:
         return bool(len(self._starts))
@@ -121,20 +128,20 @@ class Tokens:
         buffer[self._ends] = ord(" ")
         return buffer[_covering(len(buffer), self._starts, self._ends + 1)].tobytes()
 
-    def alignments(self) -> Iterator["Decoded"]:
+    def decoded(self) -> bytes:
+        """All at the first alignment, then all at the next, and so on."""
         alphabet = self.alphabet
-        joined = (b" " + self._letters() + b" ").translate(URL_SAFE).replace(b" ", alphabet.spacer)
+        if kernels := fast_path.kernels:
+            starts, ends = map(fast_path.as_numbers, (self._starts, self._ends))
+            return kernels.decoded(self._text.data, starts, ends, alphabet is HEX)
+        joined = (b"  " + self._letters() + b" ").translate(URL_SAFE).replace(b" ", alphabet.spacer)
+        parts = (
+            alphabet.decode(joined[shift : len(joined) - (len(joined) - shift) % alphabet.letters])
+            for shift in range(alphabet.letters)
+        )
+        data = np.frombuffer(bytearray().join(parts), np.uint8)
         for shift in range(alphabet.letters):
-            data = np.frombuffer(
-                bytearray(
-                    alphabet.decode(joined[shift : len(joined) - (len(joined) - shift) % alphabet.letters])
-                ),
-                np.uint8,
-            )
-            firsts, lasts = (
-                (at - shift) * alphabet.size // alphabet.letters
-                for at in (self._offsets, self._offsets + self._ends - self._starts)
-            )
+            firsts, lasts = self.spans(slice(None), shift)
             # Zeros beside a token would make it count as binary data, in which look-alikes match.
             beside = np.concatenate(
                 [*(lasts + step for step in range(3)), *(firsts - step for step in range(1, 5))]
@@ -142,12 +149,29 @@ class Tokens:
             data[beside[data.take(beside) == 0]] = ord("\n")
             for at in (firsts - 3, lasts[-1:] + 3):
                 data[at], data[at + 1] = CELL_SEPARATOR
-            yield Decoded(
-                self, data.tobytes(), shift, firsts, lasts, (self._offsets - shift) % alphabet.letters == 0
-            )
+        return data.tobytes()
 
-    def origin(self, shift: int, start: int, end: int) -> tuple[int, int]:
-        """From a span of the bytes that were decoded at this shift."""
+    def spans(self, tokens: Array | slice, shifts: Array | int) -> tuple[Array, Array]:
+        """Those in `decoded` of these tokens, at these alignments."""
+        size, letters, bases = self.alphabet.size, self.alphabet.letters, np.take(self._bases, shifts)
+        firsts = self._offsets[tokens] - shifts
+        lasts = firsts + self._ends[tokens] - self._starts[tokens]
+        return bases + firsts * size // letters, bases + lasts * size // letters
+
+    def natural_spans(self) -> tuple[Array, Array]:
+        """Each token's, at the alignment of its first letter."""
+        return self.spans(slice(None), self._offsets % self.alphabet.letters)
+
+    def span_at(self, offset: int) -> tuple[int, int] | None:
+        """Of the last token that starts up to this offset of `decoded`, at the same alignment."""
+        firsts, lasts = self.spans(slice(None), bisect_right(self._bases, offset) - 1)
+        token = int(np.searchsorted(firsts, offset, "right")) - 1
+        return (int(firsts[token]), int(lasts[token])) if token >= 0 else None
+
+    def origin(self, start: int, end: int) -> tuple[int, int]:
+        """From a span of `decoded`."""
+        shift = bisect_right(self._bases, start) - 1
+        start, end = start - self._bases[shift], end - self._bases[shift]
         first, last = (at * self.alphabet.letters // self.alphabet.size + shift for at in (start, end))
         token = max(int(np.searchsorted(self._offsets, first + 1, "right")) - 1, 0)
         low, high = self._starts[token], self._ends[token]
@@ -166,38 +190,48 @@ class Tokens:
         return len(lines) == 1 or is_wrapped
 
 
-def _line_breaks(data: bytes, starts: Array, ends: Array) -> Edits | None:
-    """Those beside a full line of letters, with the next line's indent."""
-    is_line = (ends - starts >= _LINE_WIDTHS.start) & (ends - starts < _LINE_WIDTHS.stop)
-    full = np.flatnonzero(is_line[:-1] | is_line[1:])
-    at, lengths, buffer = ends[full], starts[full + 1] - ends[full], np.frombuffer(data, np.uint8)
-    is_break = (
-        np.isin(buffer[at], list(b"\r\n"))
-        & np.isin(buffer[at + lengths - 1], list(b"\n \t"))
-        & (lengths <= 10)
-    )
-    if not is_break.any():
+def _line_breaks(data: bytes, runs: Runs, letters: Letters) -> Edits | None:
+    """Those between a full line of letters and another letter, with the next line's indent."""
+    sizes = runs.ends - runs.starts
+    lines = np.flatnonzero((sizes >= _LINE_WIDTHS.start) & (sizes < _LINE_WIDTHS.stop))
+    if not len(lines):
         return None
-    count = int(is_break.sum())
-    return Edits(at[is_break], lengths[is_break], np.zeros((count, 0), np.uint8), np.zeros(count, np.int64))
+    buffer, steps = padded(data), np.arange(_WIDEST_BREAK + 1)
+    ends, starts = runs.ends[lines], runs.starts[lines]
+    ends, starts = ends[_STARTS_A_BREAK[buffer[ends]]], starts[_ENDS_A_BREAK[buffer[starts - 1]]]
+    # Before the data's start lie the zeros of its end.
+    after, before = (
+        _gaps(buffer[at], letters) for at in (ends[:, None] + steps, starts[:, None] - 1 - steps)
+    )
+    at, lengths = np.concatenate([ends, starts - before]), np.concatenate([after, before])
+    is_break = (lengths > 0) & _STARTS_A_BREAK[buffer[at]] & _ENDS_A_BREAK[buffer[at + lengths - 1]]
+    at, once = np.unique(at[is_break], return_index=True)
+    if not len(at):
+        return None
+    return Edits(at, lengths[is_break][once], np.zeros((len(at), 0), np.uint8), np.zeros(len(at), np.int64))
 
 
-@dataclass
+def _gaps(rows: Array, letters: Letters) -> Array:
+    """How far it is to each row's first letter. Zero without one, or if that is in another cell."""
+    is_apart = np.logical_or.accumulate(rows == CELL_SEPARATOR[-1], axis=1)
+    lengths: Array = (letters.is_letter[rows] & ~is_apart).argmax(axis=1)
+    return lengths
+
+
 class Decoded:
-    """The tokens at one alignment, at which three quarters of them are noise."""
+    """The tokens at every alignment. All but one of those are noise."""
 
-    tokens: Tokens
-    data: bytes
-    shift: int
-    firsts: Array
-    lasts: Array
-    #: For each token, whether this is the alignment of its first letter.
-    is_natural: Array
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens, self.data = tokens, tokens.decoded()
+        #: `text` is the stretches that read as text, joined.
+        if kernels := fast_path.kernels:
+            spans, self.text = kernels.texts(self.data, _WORDY, _CONTROLS)
+            self._starts, self._ends = fast_path.columns(spans, 2)
+        else:
+            self._starts, self._ends = self._stretches()
+            each = map(slice, self._starts.tolist(), self._ends.tolist())
+            self.text = b"".join(map(self.data.__getitem__, each))
 
-    def origin(self, start: int, end: int) -> tuple[int, int]:
-        return self.tokens.origin(self.shift, start, end)
-
-    @cached_property
     def _stretches(self) -> tuple[Array, Array]:
         """Those between control bytes that have six bytes of text in a row, and two more on either side."""
         buffer, is_text = np.frombuffer(self.data, np.uint8), _flags(self.data, _IS_WORDY).copy()
@@ -219,26 +253,22 @@ class Decoded:
         return np.maximum(controls[after - 1] - 1, 0), np.minimum(controls[after] + 2, len(buffer))
 
     @cached_property
-    def text(self) -> bytes:
-        starts, ends = (bounds.tolist() for bounds in self._stretches)
-        return b"".join(map(self.data.__getitem__, map(slice, starts, ends)))
-
-    @cached_property
     def _text_ends(self) -> Array:
-        return np.cumsum(self._stretches[1] - self._stretches[0])
+        return np.cumsum(self._ends - self._starts)
 
-    def origin_of_text(self, start: int, end: int) -> tuple[int, int]:
+    def span_of_text(self, start: int, end: int) -> tuple[int, int]:
+        """From a span of `text` to one of `data`."""
         stretches = np.searchsorted(self._text_ends, [start, end - 1], "right")
-        return self.origin(
-            *([start, end] - self._text_ends[stretches] + self._stretches[1][stretches]).tolist()
-        )
+        first, last = ([start, end] - self._text_ends[stretches] + self._ends[stretches]).tolist()
+        return first, last
 
     def blobs(self) -> Iterator[tuple[int, int]]:
         """The spans of `data` that are containers, images or ciphertext, or are not understood."""
-        whole: set[int] = set()
-        marked, unsure = self._worth_a_look()
+        whole: set[tuple[int, int]] = set()
+        firsts, lasts = self.tokens.natural_spans()
+        marked, unsure = self._worth_a_look(firsts, lasts)
         for token in sorted(marked | unsure):
-            first, last = int(self.firsts[token]), int(self.lasts[token])
+            first, last = int(firsts[token]), int(lasts[token])
             is_list = last - first >= entropy.SMALLEST and not self.tokens.is_one_value(token)
             data = self.data[first : first + entropy.SMALLEST - 1 if is_list else last]
             packed = packed_object(data) if token in marked else None
@@ -246,15 +276,14 @@ class Decoded:
                 cells.needs_opening(data)
                 or (packed and cells.has_container(packed[1], packed[2] == len(data)))
             ):
-                whole |= {token} if recognise(data[:HEAD_BYTES]) else set()
+                whole |= {(first, last)} if recognise(data[:HEAD_BYTES]) else set()
                 yield first, last
             elif token in unsure and not is_list and self._hides_something(token, data):
                 yield first, last
-        for found in (found for pattern in INNER_ARCHIVES for found in pattern.finditer(self.data)):
-            token = int(np.searchsorted(self.firsts, found.start(), "right")) - 1
-            if token not in whole and token >= 0:
-                whole.add(token)
-                yield found.start(), int(self.lasts[token])
+        for start, _ in inner_archives(self.data):
+            if (span := self.tokens.span_at(start)) and span not in whole:
+                whole.add(span)
+                yield start, span[1]
 
     def _hides_something(self, token: int, data: bytes) -> bool:
         if number_arrays.are_singles(data):
@@ -267,11 +296,11 @@ class Decoded:
             return False
         return self.tokens.is_one_value(token) and self.tokens.alphabet.is_opaque_from_any_start(data)
 
-    def _worth_a_look(self) -> tuple[set[int], set[int]]:
+    def _worth_a_look(self, firsts: Array, lasts: Array) -> tuple[set[int], set[int]]:
         """The tokens that may be of a format with a mark, and the binary ones that may be of another."""
-        sizes, buffer = self.lasts - self.firsts, np.frombuffer(self.data, np.uint8)
-        tokens = np.flatnonzero(self.is_natural & (sizes >= _SHORTEST_COMPRESSED))
-        first = self.firsts[tokens]
+        sizes, buffer = lasts - firsts, np.frombuffer(self.data, np.uint8)
+        tokens = np.flatnonzero(sizes >= _SHORTEST_COMPRESSED)
+        first = firsts[tokens]
         starts = buffer[first].astype(np.int64) << 8 | buffer[first + 1]
         # One random token in 20 starts as MessagePack does. A short one must also start with a word.
         is_worded = _flags(buffer[first + 2].tobytes(), _IS_WORDY)
@@ -280,10 +309,13 @@ class Decoded:
         marked = set(tokens[has_mark | (sizes[tokens] >= 512)].tolist())
         if not len(tokens):
             return marked, set()
-        padded, last = np.frombuffer(self.data + bytes(headerless.HEAD), np.uint8), self.lasts[tokens]
-        heads = np.lib.stride_tricks.sliding_window_view(padded, headerless.HEAD)[first]
-        tokens = tokens[headerless.may_be_compressed(heads, buffer[last - 1], sizes[tokens])]
-        spans = zip(tokens.tolist(), self.firsts[tokens].tolist(), self.lasts[tokens].tolist(), strict=True)
+        # Spacers follow the last token, so each has a whole head.
+        everywhere = np.ndarray(
+            len(buffer) - headerless.HEAD + 1, f"V{headerless.HEAD}", self.data, strides=[1]
+        )
+        heads = everywhere[first].view(np.uint8).reshape(-1, headerless.HEAD)
+        tokens = tokens[headerless.may_be_compressed(heads, buffer[lasts[tokens] - 1], sizes[tokens])]
+        spans = zip(tokens.tolist(), firsts[tokens].tolist(), lasts[tokens].tolist(), strict=True)
         return marked, {
             token for token, start, end in spans if control_bytes.may_be_binary(self.data[start:end])
         }

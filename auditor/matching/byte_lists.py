@@ -8,7 +8,7 @@ import numpy as np
 from afterdelete.auditor.matching.assembly import Assembly, Chain, Rejoined, regions
 from afterdelete.auditor.matching.edits import Array, padded
 from afterdelete.auditor.matching.runs import alphanumerics
-from afterdelete.connectors.formats.signatures import has_inner_archive
+from afterdelete.connectors.formats.inner_archives import has_inner_archive
 
 _DECIMAL, _HEX = rb"(?:3[2-9]|[4-9]\d|1\d\d|2[0-4]\d|-[1-9]\d?\d?)", rb"[2-9a-f][0-9a-f]"
 #: Five or six bytes of text in a row. The first one's first digit is spelled out, to make a literal.

@@ -7,11 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from afterdelete.connectors import fast_path
+
 Array = NDArray[Any]
 #: With fewer edits than one in so many bytes, slicing is quicker than masking.
 SPARSE = 600
 #: The same for marking bytes with one that UTF-8 has no use for, and removing that.
 _FEW_DROPPED, _GAP = 30, b"\xff"
+#: The most bytes that one character folds to, and an edit as the extension writes it.
+WIDEST = 12
+_RECORD = np.dtype([("start", "i8"), ("length", "i2"), ("width", "i2"), ("output", "u1", WIDEST)])
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,14 @@ class Edits:
         growth = self.widths - self.lengths
         moved: Array = self.starts + np.cumsum(growth) - growth
         return moved
+
+    @classmethod
+    def of_records(cls, records: bytes) -> "Edits | None":
+        if not records:
+            return None
+        own = np.frombuffer(records, _RECORD)
+        starts, lengths, widths = (own[name].astype(np.int64) for name in ("start", "length", "width"))
+        return cls(starts, lengths, own["output"], widths)
 
     @classmethod
     def join(cls, parts: list["Edits"]) -> "Edits":
@@ -87,6 +100,9 @@ def _source(edits: Edits, offsets: Array, is_end: bool) -> Array:
 
 
 def _apply(data: bytes, edits: Edits) -> bytes:
+    if kernels := fast_path.kernels:
+        starts, lengths, widths = map(fast_path.as_numbers, (edits.starts, edits.lengths, edits.widths))
+        return kernels.edited(data, starts, lengths, widths, np.ascontiguousarray(edits.output))
     return (_apply_few if len(edits.starts) * SPARSE < len(data) else _apply_many)(data, edits)
 
 

@@ -12,10 +12,14 @@ from functools import lru_cache
 
 import numpy as np
 
+from afterdelete.auditor.matching.databases import occurs
 from afterdelete.auditor.matching.edits import Array, Edits, Rewritten, padded
 from afterdelete.auditor.matching.runs import between
+from afterdelete.connectors import fast_path
 
 _ROUNDS = 3
+#: In less than this, `re` alone is the quickest.
+_SHORT = 1 << 12
 _COLOUR = re.compile(rb"\x1b\[[0-9;]{0,32}[mK]")
 _ENTITY = re.compile(rb"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,24});")
 
@@ -37,9 +41,15 @@ class _BackslashesFound:
 
     _first: tuple[bytes, tuple[list[Edits], list[Edits]]] | None = None
 
-    def __call__(self, data: bytes) -> tuple[list[Edits], list[Edits]]:
+    def __call__(self, data: bytes, doubtful: bool) -> tuple[Edits | None, bool]:
+        """Also whether any is doubtful."""
+        if kernels := fast_path.kernels:
+            records, doubted = kernels.backslashes(data, doubtful)
+            return Edits.of_records(records), doubted
         self._first = self._first or (data, _backslashes(data))
-        return self._first[1] if self._first[0] is data else _backslashes(data)
+        certain, uncertain = self._first[1] if self._first[0] is data else _backslashes(data)
+        edits = certain + uncertain if doubtful else certain
+        return Edits.join(edits) if edits else None, bool(uncertain)
 
 
 def readings(data: bytes | Rewritten) -> list[Rewritten]:
@@ -62,10 +72,8 @@ def _unescape(text: Rewritten, backslashes: _BackslashesFound, doubtful: bool) -
             text = text.edited(_percents(text.data))
             doubted |= text is not before
         if b"\\" in text.data:
-            certain, uncertain = backslashes(text.data)
-            doubted |= bool(uncertain)
-            if edits := certain + uncertain if doubtful else certain:
-                text = text.edited(Edits.join(edits))
+            edits, has_doubtful = backslashes(text.data, doubtful)
+            text, doubted = text.edited(edits), doubted or has_doubtful
         if b"&" in text.data:
             text = text.edited(_entities(text.data))
         if b"\x1b" in text.data:
@@ -101,7 +109,9 @@ def _to_characters(starts: Array, length: int, codes: Array) -> Edits:
     return Edits(starts, np.full(len(starts), length), output, widths)
 
 
-def _percents(data: bytes) -> Edits:
+def _percents(data: bytes) -> Edits | None:
+    if kernels := fast_path.kernels:
+        return Edits.of_records(kernels.percents(data))
     buffer = padded(data)
     starts, values = _numbers(buffer, np.flatnonzero(buffer == ord("%")), 1, 2)
     return _to_bytes(starts, 3, values)
@@ -157,7 +167,8 @@ def _entity(source: bytes) -> bytes:
 
 
 def _entities(data: bytes) -> Edits | None:
-    found = [(m.start(), len(m[0]), text) for m in _ENTITY.finditer(data) if (text := _entity(m[0]))]
+    entities = _ENTITY.finditer(data) if len(data) < _SHORT or occurs(_ENTITY.pattern, data) else ()
+    found = [(m.start(), len(m[0]), text) for m in entities if (text := _entity(m[0]))]
     if not found:
         return None
     starts, lengths, texts = zip(*found, strict=True)

@@ -12,13 +12,14 @@ from afterdelete.auditor.matching.edits import Array
 from afterdelete.auditor.matching.forms import Form
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.mailboxes import canonical, untagged
-from afterdelete.auditor.matching.runs import Classes, Runs, hex_digits
+from afterdelete.auditor.matching.runs import HEX_DIGITS, Runs
 from afterdelete.auditor.matching.sieve import Sieve
 from afterdelete.auditor.matching.spelling import Doubt
 
 _Found = tuple[int, int, Identifier, Doubt | None]
 
 _LENGTHS = {"md5": 32, "sha1": 40, "sha256": 64}
+_SHORTEST = min(_LENGTHS.values())
 _LOWER_CASE = np.uint64(0x2020202020202020)
 
 
@@ -60,31 +61,25 @@ class Digests:
             for position in owners[low:high]
         ]
 
-    def find(self, data: bytes, classes: Classes | None) -> Iterator[_Found]:
+    def find(self, data: bytes, digits: Runs | None) -> Iterator[_Found]:
+        """`digits` are its runs of hex, if they are known."""
         if self._owners and len(data) >= 16:
-            yield from self._in_hex(data, classes.hex_digits if classes else hex_digits(data))
+            yield from self._in_hex(data, digits or HEX_DIGITS.runs(data, _SHORTEST, _SHORTEST))
             yield from self._raw(data) if not data.isascii() else ()
 
     def _raw(self, data: bytes) -> Iterator[_Found]:
-        buffer = np.frombuffer(data, np.uint8)[:-16]
-        starts = np.concatenate(
-            [[0], *(np.flatnonzero(buffer == end) + 1 for end in b"\x1f\n" if end in data)]
-        )
-        heads = np.ndarray(len(data) - 3, "V4", data, strides=[1])[starts].view(np.uint32)
-        for start in starts[self._raw_starts.positions(heads)].tolist():
+        for start in self._raw_starts.heads_in(data, b"\x1f\n").tolist():
             for size in (length // 2 for length in _LENGTHS.values()):
                 for owner in self._owners_of(data[start : start + size]):
                     yield start, start + size, *owner
 
     def _in_hex(self, data: bytes, digits: Runs) -> Iterator[_Found]:
-        edges = np.stack(digits.spans(min(_LENGTHS.values())), axis=1)
-        if not len(edges):
+        if not len(digits.starts) or (sizes := digits.ends - digits.starts).max() < _SHORTEST:
             return
         words = np.ndarray(len(data) - 7, np.uint64, data, strides=[1])
         for length in _LENGTHS.values():
-            long = edges[edges[:, 1] - edges[:, 0] >= length]
             # At either end of a run: `%3D` before a digest, or a length byte after it, is hex too.
-            starts = np.concatenate([long[:, 0], long[long[:, 1] - long[:, 0] > length, 1] - length])
+            starts = np.concatenate([digits.starts[sizes >= length], digits.ends[sizes > length] - length])
             for start in starts[self._starts.positions(_halved(words[starts]))].tolist():
                 for owner in self._owners_of(binascii.a2b_hex(data[start : start + length])):
                     yield start, start + length, *owner

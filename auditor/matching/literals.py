@@ -1,17 +1,17 @@
-"""Searches for many literals in one pass, with Hyperscan."""
+"""Searches for many literals in one pass: with the extension's table, or else with Hyperscan."""
 
-import threading
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from itertools import accumulate
+from functools import cached_property
+from itertools import accumulate, chain
 from typing import Any, Generic, TypeVar
 
-import hyperscan
 import numpy as np
 
+from afterdelete.auditor.matching.databases import Database
 from afterdelete.auditor.matching.edits import Array
+from afterdelete.connectors import fast_path
 
 T = TypeVar("T")
 
@@ -20,76 +20,47 @@ LONGEST_ANCHOR = 32
 _FEW = 96
 
 
-class Patterns:
-    """A compiled Hyperscan database that can be pickled."""
+class Literals(Generic[T]):
+    """Built from (literal, anchor length, value). The anchor, a literal's first bytes, is looked for first.
 
-    _database: Any = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_database": hyperscan.dumpb(self._database) if self._database else None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if self._database:
-            self._database = hyperscan.loadb(self._database, hyperscan.HS_MODE_BLOCK)
-            self._database.scratch = hyperscan.Scratch(self._database)
-
-
-class Literals(Patterns, Generic[T]):
-    """Built from (literal, anchor length, value). Hyperscan finds the anchor, a literal's first bytes.
-
-    Its prefilter looks at an anchor's end, so an anchor should stop before a common ending.
-    `absent` is a byte that no searched text holds, if there is one.
+    So it should stop before a common ending. `absent` is a byte that no searched text holds, if there is one.
     """
 
     def __init__(self, entries: Iterable[tuple[bytes, int, T]], absent: bytes = b"") -> None:
-        by_anchor: dict[bytes, list[tuple[bytes, T]]] = defaultdict(list)
-        for literal, length, value in entries:
-            by_anchor[literal[: min(length, LONGEST_ANCHOR)]].append((literal, value))
+        own = list(entries)
         # Flat, since every worker holds a copy, and an object for each of a million entries is gigabytes.
-        literals = [literal for own in by_anchor.values() for literal, _ in own]
-        self._values = [value for own in by_anchor.values() for _, value in own]
-        self._text, self._starts = b"".join(literals), _offsets(map(len, literals))
-        self._lengths, self._firsts = bytes(map(len, by_anchor)), _offsets(map(len, by_anchor.values()))
-        # Not `literal=True`, with which the binding cuts a pattern at its first NUL byte.
-        patterns = [("\\x" + anchor.hex(" ").replace(" ", "\\x")).encode() for anchor in by_anchor]
-        del by_anchor, literals
-        if absent and len(patterns) > _FEW:
-            # Without a literal this short the filter skips bytes, and lets far more text through.
-            patterns.append(b"\\x%02x" % ord(absent))
-        if patterns:
-            self._database = hyperscan.Database()
-            self._database.compile(patterns, ids=list(range(len(patterns))))
+        self._text = b"".join([literal for literal, _, _ in own])
+        self._starts = _offsets(len(literal) for literal, _, _ in own)
+        self._anchor_lengths = bytes([min(length, 255) for _, length, _ in own])
+        self._values, self._absent = [value for _, _, value in own], absent
+        self._table: object = None
+        del own
+        if self._values and not fast_path.kernels:
+            self._anchors = self._anchors  # Compiled here, once for all workers.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_table": None}  # A worker builds its own in milliseconds.
 
     def __bool__(self) -> bool:
         return bool(self._values)
 
+    @cached_property
+    def _anchors(self) -> "_Anchors":
+        return _Anchors(self._text, self._starts, self._anchor_lengths, self._absent)
+
+    def spans(self, data: bytes) -> Array:
+        """Starts, ends, and the entries' numbers: for a caller that meets thousands, and drops most."""
+        if not self._values:
+            return fast_path.columns(b"", 3)
+        if kernels := fast_path.kernels:
+            starts = np.frombuffer(self._starts, np.int64)
+            self._table = self._table or kernels.literal_table(self._text, starts, self._anchor_lengths)
+            return fast_path.columns(kernels.literals(self._table, data), 3)
+        return self._anchors.literals_in(data)
+
     def find(self, data: bytes) -> list[tuple[int, int, T]]:
-        found: list[tuple[int, int, T]] = []
-
-        def on_anchor(index: int, _start: int, end: int, _flags: int, _context: object) -> None:
-            start = end - self._lengths[index]
-            for entry in range(self._firsts[index], self._firsts[index + 1]):
-                literal = self._text[self._starts[entry] : self._starts[entry + 1]]
-                if data.startswith(literal, start):
-                    found.append((start, start + len(literal), self._values[entry]))
-
-        if self._database is not None:
-            self._database.scan(data, match_event_handler=on_anchor)
-        return found
-
-    def anchors(self, data: bytes) -> tuple[Array, Array, Array]:
-        """Starts, ends and numbers, in the order given: for a caller that meets thousands, and drops most."""
-        found: list[int] = []
-
-        def on_anchor(index: int, _start: int, end: int, _flags: int, _context: object) -> None:
-            found.append(index)
-            found.append(end)
-
-        if self._database is not None:
-            self._database.scan(data, match_event_handler=on_anchor)
-        numbers, ends = np.fromiter(found, np.int64, len(found)).reshape(-1, 2).T
-        return ends - np.frombuffer(self._lengths, np.uint8)[numbers], ends, numbers
+        found = self.spans(data).T.tolist() if self._values else ()
+        return [(start, end, self._values[number]) for start, end, number in found]
 
     def whole_words(self, data: bytes) -> Iterator[tuple[int, int]]:
         for start, end, _ in self.find(data):
@@ -97,20 +68,42 @@ class Literals(Patterns, Generic[T]):
                 yield start, end
 
 
-def occurs(pattern: bytes, data: bytes) -> bool:
-    """In a long text, `re` and even `in` take five times as long to say no."""
-    found: list[object] = []
-    _compiled(pattern, threading.get_ident()).scan(data, match_event_handler=lambda *own: found.append(own))
-    return bool(found)
+class _Anchors:
+    def __init__(self, text: bytes, starts: "array[int]", lengths: bytes, absent: bytes) -> None:
+        by_anchor: dict[bytes, list[int]] = defaultdict(list)
+        for number, length in enumerate(lengths):
+            end = min(starts[number] + min(length, LONGEST_ANCHOR), starts[number + 1])
+            by_anchor[text[starts[number] : end]].append(number)
+        self._text, self._starts = text, starts
+        self._lengths, self._firsts = bytes(map(len, by_anchor)), _offsets(map(len, by_anchor.values()))
+        self._numbers = array("q", chain.from_iterable(by_anchor.values()))
+        self._are_whole = sum(self._lengths) == len(text)
+        # Not `literal=True`, with which the binding cuts a pattern at its first NUL byte.
+        patterns = [("\\x" + anchor.hex(" ").replace(" ", "\\x")).encode() for anchor in by_anchor]
+        del by_anchor
+        if absent and len(patterns) > _FEW:
+            # Without a literal this short the filter skips bytes, and lets far more text through.
+            patterns.append(b"\\x%02x" % ord(absent))
+        self._database = Database(patterns)
 
+    def literals_in(self, data: bytes) -> Array:
+        if not (matches := self._database.matches(data)):
+            return fast_path.columns(b"", 3)
+        if self._are_whole:  # Each anchor is one literal, and all of it.
+            numbers, ends = np.array(matches, np.int64).T
+            found = np.array([ends - np.frombuffer(self._lengths, np.uint8)[numbers], ends, numbers])
+        else:
+            found = np.array(list(self._completed(data, matches)), np.int64).reshape(-1, 3).T
+        return found[:, np.lexsort((found[2], found[0]))]
 
-@lru_cache(maxsize=64)
-def _compiled(pattern: bytes, _thread: int) -> Any:
-    """A database can scan for one thread at a time."""
-    database = hyperscan.Database()
-    database.compile([pattern], flags=hyperscan.HS_FLAG_SINGLEMATCH)
-    return database
+    def _completed(self, data: bytes, matches: list[tuple[int, int]]) -> Iterator[tuple[int, int, int]]:
+        for anchor, end in matches:
+            start = end - self._lengths[anchor]
+            for number in self._numbers[self._firsts[anchor] : self._firsts[anchor + 1]]:
+                literal = self._text[self._starts[number] : self._starts[number + 1]]
+                if data.startswith(literal, start):
+                    yield start, start + len(literal), number
 
 
 def _offsets(sizes: Iterable[int]) -> "array[int]":
-    return array("Q", accumulate(sizes, initial=0))
+    return array("q", accumulate(sizes, initial=0))

@@ -21,13 +21,13 @@ from afterdelete.auditor.matching.hashes import Digests
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.index_tokens import TokenSequences
 from afterdelete.auditor.matching.literals import Literals
-from afterdelete.auditor.matching.rewritings import JOININGS, REWRITINGS, Rewrite, Rewriting, Signs
-from afterdelete.auditor.matching.runs import Classes
+from afterdelete.auditor.matching.rewritings import JOININGS, REWRITINGS, Rewrite, Rewriter, Rewriting
+from afterdelete.auditor.matching.runs import Runs
 from afterdelete.auditor.matching.skeleton import ABSENT, Skeleton
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.matching.text_readings import Readings
 from afterdelete.connectors.batches import CELL_SEPARATOR
-from afterdelete.connectors.formats.signatures import INNER_ARCHIVES, has_inner_archive
+from afterdelete.connectors.formats.inner_archives import has_inner_archive, inner_archives
 
 _SHORTEST_IN_LETTERS = 6
 _MOST_LAYERS = 4
@@ -113,7 +113,7 @@ class Matcher:
         )
         self._latest: tuple[bytes, Readings] | None = None
         self._by_tokenizer: dict[str, TokenSequences] = {}
-        self._signs = Signs()
+        self._rewriter = Rewriter()
         #: The most bytes that one match may cover, escapes and runs of white space included.
         self.longest = max([4096, *(24 * len(identifier.value) for identifier in identifiers)])
         #: How much of the text around a rewritten stretch a match, and the look at its sides, may need.
@@ -139,7 +139,7 @@ class Matcher:
         return self._hits(data, [])
 
     def may_have_pieces(self, data: bytes) -> bool:
-        return (b"{" in data or b"=" in data) and any(own in JOININGS for own in self._signs.find(data))
+        return (b"{" in data or b"=" in data) and any(own in JOININGS for own in self._rewriter.find(data))
 
     def search_tokens(self, data: bytes, tokenizer: str) -> list[Hit]:
         if tokenizer not in self._by_tokenizer:
@@ -158,8 +158,7 @@ class Matcher:
 
     def blobs_in(self, data: bytes) -> list[Blob]:
         blobs: list[Blob] = []
-        each = Readings.of(data)
-        list(self._in_armour(each, Classes(each.cautious.data), blobs, 0))
+        list(self._in_armour(Readings.of(data), None, blobs, 0))
         return blobs
 
     def candidates(self, data: bytes, layer: int = 0) -> Iterator[Candidate]:
@@ -170,7 +169,8 @@ class Matcher:
                 for found in self._in_readings(Readings.of(passage.text)):
                     start, end = reading.span(*passage.origin(found.start, found.end))
                     yield replace(found, start=start, end=end)
-        for own in self._signs.rewritten(data, each.searched, self._context) if layer < _MOST_LAYERS else ():
+        rewrites = self._rewriter.rewritten(data, each.searched, self._context)
+        for own in rewrites if layer < _MOST_LAYERS else ():
             for found in self.candidates(own.assembly.data, layer + 1):
                 if (placed := own.assembly.place(found.start, found.end)) and (span := own.span(placed)):
                     yield replace(found, start=span[0], end=span[1])
@@ -221,14 +221,14 @@ class Matcher:
         self._latest = self._latest if layer else (data, each)
         yield from self._in_text(each, undecoded)
         if layer < _MOST_LAYERS:
-            for own in self._signs.rewritten(data, each.searched, self._context, around, rewritings):
+            for own in self._rewriter.rewritten(data, each.searched, self._context, around, rewritings):
                 yield from self._in_rewritten(own, blobs, layer, undecoded)
-        classes = Classes(each.cautious.data)
-        yield from self._in_bytes(data, None if each.cautious.steps else classes)
+        digits = HEX.runs_in(each.cautious.data, self._shortest_number)
+        yield from self._in_bytes(data, None if each.cautious.steps else digits)
         for reading in each.as_bytes(data):
             yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
         blobs += _escaped_containers(data, each.full)
-        yield from self._in_armour(each, classes, blobs, layer)
+        yield from self._in_armour(each, digits, blobs, layer)
 
     def _in_rewritten(self, own: Rewrite, blobs: list[Blob], layer: int, undecoded: bool) -> Iterator[Hit]:
         how, assembly = own.rewriting.how, own.assembly
@@ -244,40 +244,36 @@ class Matcher:
                 if match:
                     yield Hit(hit.identifier, *span, match, hit.is_spread or how is How.PIECES)
 
-    def _in_armour(self, each: Readings, classes: Classes, blobs: list[Blob], layer: int) -> Iterator[Hit]:
-        """`classes` are those of the cautious reading."""
+    def _in_armour(self, each: Readings, digits: Runs | None, blobs: list[Blob], layer: int) -> Iterator[Hit]:
+        """`digits` are the runs of hex in the cautious reading, if they are known."""
         # Hex meets `\x5a6f`, which is no escape, and base64 `%2B` and `\n`, which are.
-        for reading, alphabet in ((each.cautious, HEX), (each.full, BASE64)) if layer < _MOST_LAYERS else ():
-            own = classes if reading is each.cautious else Classes(reading.data)
-            tokens = Tokens(reading, own, alphabet, self._shortest_number)
-            for decoded in tokens.alignments() if tokens else ():
-                yield from self._in_decoded(decoded, blobs, layer)
+        ways = (each.cautious, HEX, digits), (each.full, BASE64, None)
+        for reading, alphabet, known in ways if layer < _MOST_LAYERS else ():
+            runs = known or alphabet.runs_in(reading.data, self._shortest_number)
+            if len(runs.starts) and (tokens := Tokens(reading, runs, alphabet, self._shortest_number)):
+                yield from self._in_decoded(Decoded(tokens), blobs, layer)
 
     def _in_decoded(self, decoded: Decoded, blobs: list[Blob], layer: int) -> Iterator[Hit]:
-        name, inner = decoded.tokens.alphabet.name, list[Blob]()
-        hits = [_moved(hit, decoded.origin) for hit in self._in_bytes(decoded.data)]
+        name, origin, inner = decoded.tokens.alphabet.name, decoded.tokens.origin, list[Blob]()
+        hits = list(self._in_bytes(decoded.data))
         if len(decoded.text) > 5:
-            hits += [
-                _moved(hit, decoded.origin_of_text) for hit in self._hits(decoded.text, inner, layer + 1)
-            ]
-        own = [
-            Blob(*decoded.origin(start, end), name, decoded.data[start:end]) for start, end in decoded.blobs()
-        ]
+            hits += [_moved(hit, decoded.span_of_text) for hit in self._hits(decoded.text, inner, layer + 1)]
+        own = list(decoded.blobs())
         for blob in inner:
-            start, end = decoded.origin_of_text(blob.start, blob.end)
+            start, end = decoded.span_of_text(blob.start, blob.end)
             # What shows through a container is found whole when that is opened.
-            if not any(outer.start <= start < outer.end for outer in own):
-                blobs.append(Blob(start, end, name, blob.data))
-        blobs += own
+            if not any(first <= start < last for first, last in own):
+                blobs.append(Blob(*origin(start, end), name, blob.data))
+        blobs += (Blob(*origin(start, end), name, decoded.data[start:end]) for start, end in own)
         for hit in hits:
             match = hit.match
             if not match.weak:  # Most of what is decoded is noise, in which something short turns up.
-                yield replace(hit, match=match.decoded(How.ARMOURED))
+                yield _moved(replace(hit, match=match.decoded(How.ARMOURED)), origin)
 
-    def _in_bytes(self, data: bytes, classes: Classes | None = None) -> Iterator[Hit]:
+    def _in_bytes(self, data: bytes, digits: Runs | None = None) -> Iterator[Hit]:
         for start, end, identifier in self._packed.find(data):
             yield Hit(identifier, start, end, Match(How.BINARY, weak=identifier.weak))
-        for start, end, identifier, doubt in self._digests.find(data, classes):
+        for start, end, identifier, doubt in self._digests.find(data, digits):
             yield Hit(identifier, start, end, Match(How.HASH, doubt, identifier.weak))
         for passage in self._legacy.passages(data):
             for hit in self._in_text(Readings.of(passage.text)):
@@ -312,9 +308,8 @@ def _escaped_containers(data: bytes, unescaped: Rewritten) -> Iterator[Blob]:
     """As in a logged `b'\\x1f\\x8b…'`, to the end of its line or cell. A gap if unescaping spoils it."""
     if not unescaped.steps or not has_inner_archive(unescaped.data):
         return
-    marks = sorted(found.span() for pattern in INNER_ARCHIVES for found in pattern.finditer(unescaped.data))
     done = 0
-    for first, last in marks:
+    for first, last in sorted(inner_archives(unescaped.data)):
         start, end = unescaped.span(first, last)
         is_quoted = _SHORT_LITERAL.match(data, max(start - 1, 0))
         if start >= done and end - start > last - first and not is_quoted:

@@ -3,10 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any
 
-import hyperscan
 import numpy as np
 
 from afterdelete.auditor.matching import (
@@ -21,7 +18,7 @@ from afterdelete.auditor.matching import (
 from afterdelete.auditor.matching.assembly import Assembly, Chain, Placed
 from afterdelete.auditor.matching.edits import Rewritten
 from afterdelete.auditor.matching.escapes import readings
-from afterdelete.auditor.matching.literals import Patterns
+from afterdelete.auditor.matching.signs import Signs
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.connectors.batches import CELL_SEPARATOR
 
@@ -96,30 +93,15 @@ DECODINGS = (
     Rewriting(How.MAILBOX, mailboxes.TAG_SIGNS, mailboxes.without_tags),
 )
 REWRITINGS = (*JOININGS, *DECODINGS)
-_SIGNS = [(sign, rewriting) for rewriting in REWRITINGS for sign in rewriting.signs]
 
 
-@cache
-def _compiled() -> bytes:
-    database: Any = hyperscan.Database()
-    flags = [hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH * own.reads_all for _, own in _SIGNS]
-    database.compile([sign for sign, _ in _SIGNS], ids=list(range(len(_SIGNS))), flags=flags)
-    return bytes(hyperscan.dumpb(database))
-
-
-class Signs(Patterns):
+class Rewriter:
     def __init__(self) -> None:
-        self.__setstate__({"_database": _compiled()})
+        self._signs = Signs([(tuple(own.signs), own.reads_all) for own in REWRITINGS])
 
     def find(self, text: bytes) -> dict[Rewriting, list[int]]:
         """Where each rewriting's signs end."""
-        found: dict[Rewriting, list[int]] = {}
-
-        def on_sign(index: int, _start: int, end: int, _flags: int, _context: object) -> None:
-            found.setdefault(_SIGNS[index][1], []).append(end)
-
-        self._database.scan(text, match_event_handler=on_sign)
-        return {rewriting: sorted(ends) for rewriting, ends in found.items()}
+        return {REWRITINGS[number]: ends for number, ends in self._signs.find(text).items()}
 
     def rewritten(
         self,

@@ -1,71 +1,50 @@
-"""Classes of bytes, and their runs. A class is one long integer, with a bit for each byte of the buffer."""
+"""Finds runs of base64 and hex. In Python, a class of bytes is one long integer with a bit for each byte."""
 
 from collections.abc import Callable
-from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from afterdelete.auditor.matching.edits import Array
+from afterdelete.connectors import fast_path
 
 #: Comparing arrays is several times quicker than a table lookup, as long as they stay in the CPU's cache.
 BLOCK = 1 << 17
 
 
-class Runs:
-    """Those of one class. Several searches ask for different lengths, and share the steps."""
+class Runs(NamedTuple):
+    starts: Array
+    ends: Array
+    is_marked: Array
 
-    def __init__(self, bits: int) -> None:
-        self.bits = bits
-        #: Where 1, 2, 4, 8 and so on in a row begin.
-        self._doubled = [bits]
 
-    def in_a_row(self, count: int) -> int:
-        """Where so many in a row begin."""
-        doubled, power = self._doubled, count.bit_length() - 1
-        while len(doubled) <= power:
-            doubled.append(doubled[-1] & doubled[-1] >> 2 ** (len(doubled) - 1))
-        bits, rest = doubled[power], count - 2**power
-        return bits & bits >> rest if rest else bits
+class Letters:
+    """Those of an encoding. Some are marks, without which a run is more likely a word or a number."""
 
-    def spans(self, shortest: int = 1, ending: int | None = None) -> tuple[Array, Array]:
-        """The starts and ends of those that are long enough, and that have one of these ends."""
-        long = self.in_a_row(shortest) if ending != 0 else 0
-        ends = ends_of(self.bits, long)
-        if not (kept := _positions(ends if ending is None else ends & ending)).size:
-            return kept, kept
+    def __init__(self, classify: Callable[[Array], list[Array]], needs_two_marks: bool) -> None:
+        self._classify, self._needs_two_marks = classify, needs_two_marks
+        self.is_letter, is_mark = classify(np.arange(256, dtype=np.uint8))
+        self._letters, self._marks = (
+            fast_path.byte_set(np.flatnonzero(own).tolist()) for own in (self.is_letter, is_mark)
+        )
+
+    def runs(self, data: bytes, shortest: int, shortest_unmarked: int) -> Runs:
+        """Those that are long enough. Neither length may be over 64."""
+        if kernels := fast_path.kernels:
+            rule = self._letters, self._marks, self._needs_two_marks, shortest, shortest_unmarked
+            return Runs(*fast_path.columns(kernels.runs(data, *rule), 3))
+        letters, marks = _packed(data, self._classify)
+        long = _in_a_row(letters, shortest)
+        if long and self._needs_two_marks:
+            marks &= letters + marks  # The first one's carry runs through the others.
+        long_ends = _ends_of(letters, long)
+        marked = long_ends and long_ends & _ends_of(letters, marks)
+        unmarked = _ends_of(letters, _in_a_row(long, max(shortest_unmarked - shortest + 1, 1)))
+        if not len(ends := _positions(marked | unmarked)):
+            return Runs(ends, ends, ends)
         starts = _positions(long ^ (long & long << 1))
-        return starts[np.searchsorted(starts, kept) - 1], kept
-
-
-class Classes:
-    """Those of hex and of base64. Most readings of a text with escapes are asked for one of the two."""
-
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-
-    @cached_property
-    def _of_hex(self) -> list[int]:
-        return _packed(self._data, _hex_classes)
-
-    @cached_property
-    def _of_base64(self) -> list[int]:
-        return _packed(self._data, _base64_classes)
-
-    @cached_property
-    def hex_digits(self) -> Runs:
-        return Runs(self._of_hex[0])
-
-    @property
-    def hex_letters(self) -> int:
-        return self._of_hex[1]
-
-    @cached_property
-    def base64_letters(self) -> Runs:
-        return Runs(self._of_base64[0])
-
-    @property
-    def capitals(self) -> int:
-        return self._of_base64[1]
+        is_marked = np.isin(ends, _positions(marked), assume_unique=True)
+        return Runs(starts[np.searchsorted(starts, ends) - 1], ends, is_marked)
 
 
 def between(buffer: Array, first: str, last: str) -> Array:
@@ -77,12 +56,6 @@ def alphanumerics(buffer: Array) -> Array:
     flags = between(buffer | np.uint8(0x20), "a", "z")
     flags |= between(buffer, "0", "9")
     return flags
-
-
-def hex_digits(data: bytes) -> Runs:
-    return Runs(
-        *_packed(data, lambda block: [between(block | np.uint8(0x20), "a", "f") | between(block, "0", "9")])
-    )
 
 
 def _hex_classes(block: Array) -> list[Array]:
@@ -98,6 +71,11 @@ def _base64_classes(block: Array) -> list[Array]:
     return [letters, capitals]
 
 
+HEX_DIGITS = Letters(_hex_classes, needs_two_marks=False)
+#: Words, paths and UUIDs have fewer capitals than any base64.
+BASE64_LETTERS = Letters(_base64_classes, needs_two_marks=True)
+
+
 def blocks_of(data: bytes) -> list[Array]:
     buffer = np.frombuffer(data, np.uint8)
     return [buffer[start : start + BLOCK] for start in range(0, len(data) or 1, BLOCK)]
@@ -110,14 +88,18 @@ def _packed(data: bytes, classify: Callable[[Array], list[Array]]) -> list[int]:
     return [int.from_bytes(b"".join(parts), "little") for parts in zip(*blocks, strict=True)]
 
 
-def ends_of(bits: int, marks: int) -> int:
+def _in_a_row(bits: int, count: int) -> int:
+    """Where so many in a row begin."""
+    covered = 1
+    while bits and covered < count:
+        step = min(covered, count - covered)
+        bits, covered = bits & bits >> step, covered + step
+    return bits
+
+
+def _ends_of(bits: int, marks: int) -> int:
     """The bit after each run that holds one of these of its bits. In a sum, the carry runs there."""
     return ((bits + marks) | bits) ^ bits if marks else 0
-
-
-def repeated(marks: int, bits: int) -> int:
-    """Where a mark follows another in the same run."""
-    return (bits + marks) & marks
 
 
 def _positions(bits: int) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from afterdelete.auditor.matching.edits import Array
+from afterdelete.connectors import fast_path
 
 _SPREAD = np.uint32(0x9E3779B1)
 
@@ -27,4 +28,18 @@ class Sieve:
             return likely
         nearest = self._members[np.searchsorted(self._members, numbers[likely]) % max(len(self._members), 1)]
         found: Array = likely[nearest == numbers[likely]]
+        return found
+
+    def heads_in(self, data: bytes, breaks: bytes) -> Array:
+        """Where the data starts with a member's four bytes, and where they follow one of these bytes."""
+        if kernels := fast_path.kernels:
+            likely = kernels.heads(data, fast_path.byte_set(breaks), self._table, int(self._shift))
+            starts = np.frombuffer(bytes(8) + likely, np.int64)
+        else:
+            buffer = np.frombuffer(data, np.uint8)
+            after = (np.flatnonzero(buffer == byte) + 1 for byte in breaks if byte in data)
+            starts = np.sort(np.concatenate([[0], *after]))
+        starts = starts[starts + 4 <= len(data)]
+        heads = np.ndarray(max(len(data) - 3, 0), "V4", data, strides=[1])[starts].view(np.uint32)
+        found: Array = starts[self.positions(heads)]
         return found

@@ -9,16 +9,17 @@ from functools import cached_property
 import numpy as np
 
 from afterdelete.auditor.matching.characters import bare, encode, fold
-from afterdelete.auditor.matching.edits import Array, Edits, Rewritten, padded
+from afterdelete.auditor.matching.edits import WIDEST, Array, Edits, Rewritten, padded
 from afterdelete.auditor.matching.runs import Ranked, alphanumerics, blocks_of
+from afterdelete.connectors import fast_path
 
 #: No view of a skeleton holds this byte.
 ABSENT = b"\1"
 
 _LOWER = bytes(range(256)).lower()
 _DROPPED = bytes(b for b in range(128) if not chr(b).isalnum())
+_KEPT = fast_path.byte_set(bytes(range(256)).translate(None, _DROPPED))
 
-_WIDEST = 12
 _UNKNOWN, _UNCHANGED, _CHANGED = 0, 1, 2
 _LEAD_LENGTH = np.array([1] * 0xC2 + [2] * 0x1E + [3] * 0x10 + [4] * 5 + [1] * 11)
 _SMALLEST_CODE = np.array([0, 0, 0x80, 0x800, 0x10000])
@@ -26,7 +27,7 @@ _SMALLEST_CODE = np.array([0, 0, 0x80, 0x800, 0x10000])
 # Filled as characters are met: folding all of Unicode would add seconds to every start.
 _state = np.zeros(0x110000, np.uint8)
 _widths = np.zeros(0x110000, np.uint8)
-_output = np.zeros((0x110000, _WIDEST), np.uint8)
+_output = np.zeros((0x110000, WIDEST), np.uint8)
 
 
 class Skeleton:
@@ -36,11 +37,15 @@ class Skeleton:
     @cached_property
     def letters(self) -> bytes:
         """Letters and digits only, with nothing between words."""
+        if kernels := fast_path.kernels:
+            return kernels.lowered_members(self.bare.data, _KEPT)
         return self.bare.data.translate(_LOWER, _DROPPED)
 
     @cached_property
     def words(self) -> bytes:
         """Latin words between spaces, for literals so short that `letters` is full of them."""
+        if kernels := fast_path.kernels:
+            return kernels.words(self.bare.data)
         # That one bit makes a capital small, leaves a digit alone, and makes a space of zero.
         blocks = (own * alphanumerics(own).view(np.uint8) | 0x20 for own in blocks_of(self.bare.data))
         return b"".join([b" ", *(block.data for block in blocks), b" "])
@@ -49,8 +54,16 @@ class Skeleton:
     def _ranked_letters(self) -> Ranked:
         return Ranked(self.bare.data, lambda block: alphanumerics(block) | (block >= 0x80))
 
+    def _offsets_of_letters(self, ranks: Array) -> Array:
+        if kernels := fast_path.kernels:
+            order, offsets = ranks.argsort(kind="stable"), np.empty(len(ranks), np.int64)
+            found = kernels.ranked(self.bare.data, _KEPT, fast_path.as_numbers(ranks[order]))
+            offsets[order] = np.frombuffer(found, np.int64)
+            return offsets
+        return self._ranked_letters.offsets(ranks)
+
     def spans_of_letters(self, starts: Array, ends: Array) -> tuple[Array, Array]:
-        at = self._ranked_letters.offsets(np.concatenate([starts, ends - 1]))
+        at = self._offsets_of_letters(np.concatenate([starts, ends - 1]))
         return self.bare.origin(at[: len(starts)], at[len(starts) :] + 1)
 
     def spans_of_words(self, starts: Array, ends: Array) -> tuple[Array, Array]:
@@ -66,7 +79,7 @@ def letters_of(folded: str) -> bytes:
 
 def _learn(code: int) -> None:
     text = encode("".join(map(bare, fold(chr(code)))))
-    if text == encode(chr(code)) or len(text) > _WIDEST:
+    if text == encode(chr(code)) or len(text) > WIDEST:
         _state[code] = _UNCHANGED
     else:
         _output[code, : len(text)], _widths[code] = list(text), len(text)
@@ -101,7 +114,13 @@ def _characters(text: bytes) -> tuple[Array, Array, Array]:
     )
 
 
-def _bare_characters(text: bytes) -> Edits:
+def _bare_characters(text: bytes) -> Edits | None:
+    while kernels := fast_path.kernels:
+        records, unknown = kernels.folds(text, _state, _widths, _output)
+        if not unknown:
+            return Edits.of_records(records)
+        for code in set(memoryview(unknown).cast("q")):
+            _learn(code)
     starts, lengths, codes = _characters(text)
     for code in np.flatnonzero(np.bincount(codes[_state[codes] == _UNKNOWN])).tolist():
         _learn(code)

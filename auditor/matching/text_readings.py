@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from afterdelete.auditor.matching.databases import occurs
 from afterdelete.auditor.matching.edits import Rewritten
 from afterdelete.auditor.matching.escapes import readings, without_percents
-from afterdelete.auditor.matching.literals import occurs
 from afterdelete.auditor.matching.skeleton import Skeleton
 from afterdelete.auditor.matching.word_breaks import without_interruptions
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from afterdelete.auditor.matching.databases import occurs
 from afterdelete.auditor.matching.edits import Edits, Rewritten
-from afterdelete.auditor.matching.literals import occurs
+from afterdelete.connectors import fast_path
 
 #: `qty=20` looks like quoted-printable too, so one of these has to be there.
 _IS_QUOTED = (
@@ -34,10 +35,7 @@ _LONGEST_MARKUP = 4000
 
 def without_interruptions(text: Rewritten) -> Iterator[Rewritten]:
     if b"=" in text.data and occurs(_IS_QUOTED, text.data):
-        found = [
-            (m.start(), len(m[0]), bytes.fromhex((m[1] or b"").decode())) for m in _QUOTED.finditer(text.data)
-        ]
-        yield (text := text.edited(_edits(found)))
+        yield (text := text.edited(_quoted_printable(text.data)))
     if any(byte in text.data for byte in b"\r\\>") and occurs(rb"\r\n |\\\n|\n>", text.data):
         found = [(m.start(), len(m[0]), b" " if m.lastindex else b"") for m in _FOLD.finditer(text.data)]
         if found:
@@ -50,6 +48,13 @@ def without_interruptions(text: Rewritten) -> Iterator[Rewritten]:
         ]
         if found:
             yield text.edited(_edits(found))
+
+
+def _quoted_printable(data: bytes) -> Edits | None:
+    if kernels := fast_path.kernels:
+        return Edits.of_records(kernels.quoted_printable(data))
+    each = _QUOTED.finditer(data)
+    return _edits([(m.start(), len(m[0]), bytes.fromhex((m[1] or b"").decode())) for m in each])
 
 
 def _edits(found: list[tuple[int, int, bytes]]) -> Edits | None:

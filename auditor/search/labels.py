@@ -2,13 +2,10 @@
 
 import re
 from enum import Enum, auto
-from functools import cache, lru_cache
-from typing import Any
-
-import hyperscan
+from functools import lru_cache
 
 from afterdelete.auditor.matching.characters import bare, fold
-from afterdelete.auditor.matching.literals import Patterns
+from afterdelete.auditor.matching.signs import Signs
 
 
 class NamePart(Enum):
@@ -72,19 +69,9 @@ def speaks_of_a_phone(text: str) -> bool:
     return bool(_PHONE.search(simplified(text)))
 
 
-@cache
-def _compiled() -> bytes:
-    database: Any = hyperscan.Database()
-    database.compile([_SIGNS.encode()], flags=hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH)
-    return bytes(hyperscan.dumpb(database))
-
-
-class NameLabels(Patterns):
+class NameLabels:
     def __init__(self) -> None:
-        self.__setstate__({"_database": _compiled()})
+        self._signs = Signs([((_SIGNS.encode(),), True)])
 
     def may_be_in(self, data: bytes) -> bool:
-        found: list[object] = []
-        for text in (b" " + data[:20], data):
-            self._database.scan(text, match_event_handler=lambda *match: found.append(match))
-        return bool(found)
+        return bool(self._signs.find(b" " + data[:20]) or self._signs.find(data))

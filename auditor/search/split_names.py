@@ -130,7 +130,7 @@ class SplitNames:
     def _pairs(self, data: bytes, view: _View, extents: Callable[[Array], Array]) -> list[tuple[Span, int]]:
         """Each family name in this view, and where the nearest of its given names starts on either side."""
         families = self._words if view.is_word else self._letters
-        if not families.literals or not len((found := families.literals.anchors(view.text))[0]):
+        if not families.literals or not len((found := families.literals.spans(view.text))[0]):
             return []
         spans = view.spans(*found[:2])
         kept = np.flatnonzero(_may_end_a_value(data, *spans))

@@ -16,6 +16,7 @@ from afterdelete.auditor.search.labels import NameLabels
 from afterdelete.auditor.search.records import LINE_REACH, Judged, Placed, RecordJudge
 from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.connectors.batches import Piece
+from afterdelete.connectors.fast_path import count_lines
 from afterdelete.connectors.formats.records.delimited import is_in_two_rows
 from afterdelete.connectors.formats.records.extents import Extents
 from afterdelete.connectors.formats.records.places import Place
@@ -40,7 +41,7 @@ class Text:
     def move_to(self, window: Window) -> None:
         if self._windows:
             last = self._windows[-1]
-            self.line += int(np.count_nonzero(np.frombuffer(last.data, np.uint8)[last.low : last.high] == 10))
+            self.line += count_lines(last.data, last.low, last.high)
         else:
             head = self._piece.head if self._piece else window.data
             self._reader = TextReader(head, self._judge.knows, (), lambda: self._measured().is_one_table)

@@ -14,11 +14,11 @@ from afterdelete.connectors.formats import (
     opacity,
     wide_text,
 )
+from afterdelete.connectors.formats.inner_archives import has_inner_archive
 from afterdelete.connectors.formats.parts import pieces_of
 from afterdelete.connectors.formats.signatures import (
     HEAD_BYTES,
     TEXT_LIKE_STARTS,
-    has_inner_archive,
     recognise,
     recognise_end,
 )

@@ -22,6 +22,7 @@ from afterdelete.connectors.batches import (
 from afterdelete.connectors.formats import cells, limits, opacity, pg_dump, raw_bytes, serialised, wide_text
 from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.git import history
+from afterdelete.connectors.formats.inner_archives import has_inner_archive, inner_archives
 from afterdelete.connectors.formats.parts import (
     Found,
     Label,
@@ -38,11 +39,9 @@ from afterdelete.connectors.formats.parts import (
 )
 from afterdelete.connectors.formats.signatures import (
     HEAD_BYTES,
-    INNER_ARCHIVES,
     SQLITE,
     SQLITE_LOG,
     Signature,
-    has_inner_archive,
     recognise,
 )
 from afterdelete.connectors.formats.source import Source
@@ -155,7 +154,7 @@ def _parts_of_scraps(table: Table, frame: Frame) -> Iterator[Part]:
     yield table, frame
     cell = Cell(table.location.inside(table.names[0]), None, table.aliases)
     for row, scrap in enumerate(table.columns[0] if has_inner_archive(b"".join(table.columns[0])) else ()):
-        marks = sorted(found.span() for pattern in INNER_ARCHIVES for found in pattern.finditer(scrap))
+        marks = sorted(inner_archives(scrap))
         for (start, end), (stop, _) in zip(marks, [*marks[1:], (None, None)], strict=False):
             yield from parts_of_blob(
                 cell.location, scrap[start:stop], frame.in_row(table, row, start, end), cell

@@ -5,8 +5,11 @@ import re
 
 import numpy as np
 
+from afterdelete.connectors import fast_path
+
 #: White space and a terminal's escape are text.
 CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32)])
+_MEMBERS = fast_path.byte_set(CONTROLS)
 _OTHERS = bytes(byte for byte in range(256) if byte not in CONTROLS)
 _UNPRINTABLE = bytes([*range(9), *range(14, 32), *range(127, 256)])
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
@@ -28,6 +31,8 @@ def flags(buffer: np.ndarray) -> np.ndarray:
 
 def are_in(data: bytes) -> bool:
     """In blocks that fit the processor's cache, of which only the few low bytes get a second look."""
+    if kernels := fast_path.kernels:
+        return bool(kernels.count(data, _MEMBERS))
     buffer = np.frombuffer(data, np.uint8)
     blocks = (buffer[at : at + _CACHED] for at in range(0, len(data), _CACHED))
     return any(flags(block.take(np.flatnonzero(block < 32))).any() for block in blocks)

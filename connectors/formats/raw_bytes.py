@@ -9,13 +9,13 @@ from afterdelete.connectors.batches import CHUNK_BYTES, Gap, Location, Reason, S
 from afterdelete.connectors.formats import control_bytes, entropy, headerless, limits, opacity
 from afterdelete.connectors.formats.clear_formats import recognise_clear
 from afterdelete.connectors.formats.engines import engine_by_mark, engine_of
+from afterdelete.connectors.formats.inner_archives import has_inner_archive
 from afterdelete.connectors.formats.parts import Found, Opening, Plain, as_gap, pieces_of
 from afterdelete.connectors.formats.pictures.reader import obstacle
 from afterdelete.connectors.formats.signatures import (
     HEAD_BYTES,
     PICTURE_READER,
     Signature,
-    has_inner_archive,
     recognise_end,
 )
 from afterdelete.connectors.formats.source import Source

@@ -266,24 +266,6 @@ FIRST_BYTES = (
     *(b"(d", b"(l", b"}q", b"]q", b"\x80\0", b"\x85\1", b"\x85\2", b"\x84\x5e"),
     *(b"\x8c\x0d", b"\xc3\x0d", b"\xc3\x2e", b"\xc1\x5e", b"\xc1\xc0", b"{\\", b"# "),
 )
-#: Long enough to mean something wherever they stand.
-INNER_ARCHIVES = [
-    re.compile(rb"\x1f\x8b\x08[\0\x08].{4}[\0\x02\x04][\0\x03\x0a\x0b\x13\xff]", re.DOTALL),
-    re.compile(rb"PK\x03\x04[\x0a\x14\x2d]\0"),
-    re.compile(rb"\xfd7zXZ\0"),
-    re.compile(rb"\x28\xb5\x2f\xfd[\0\x04\x20\x24\x60\x64\xa0\xa4]"),
-    re.compile(rb"\x04\x22\x4d\x18[\x40-\x7c][\x40\x50\x60\x70]"),
-    re.compile(rb"7z\xbc\xaf\x27\x1c"),
-    re.compile(rb"BZh[1-9]1AY&SY"),
-]
-#: A byte of each.
-_RARE_IN_TEXT = b"\x08\x03\xfd\xfd\x18\x1c&"
-
-
-def has_inner_archive(data: bytes) -> bool:
-    may_be_binary = b"\0" in data or not data.isascii()
-    patterns = (pattern for byte, pattern in zip(_RARE_IN_TEXT, INNER_ARCHIVES, strict=True) if byte in data)
-    return may_be_binary and any(pattern.search(data) for pattern in patterns)
 
 
 def recognise(head: bytes) -> Signature | None:

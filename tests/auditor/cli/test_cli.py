@@ -4,6 +4,7 @@ import pty
 import shlex
 import subprocess
 import tomllib
+from importlib.util import find_spec
 
 import pytest
 
@@ -143,6 +144,15 @@ def test_the_example_config_is_valid_with_every_hint_switched_on(tmp_path):
         "doctor", "--only", "app", "--only", "logs", env=os.environ | {"DATABASE_URL": "sqlite:///a.db"}
     )
     assert (done.returncode, done.stdout.count("not readable")) == (3, 2)
+
+
+@pytest.mark.parametrize("switch", ["0", "1"])
+def test_doctor_warns_if_the_search_runs_without_the_extension(tmp_path, monkeypatch, switch):
+    write_config(tmp_path, logs=files_store(tmp_path, {"a": "x"}))
+    monkeypatch.setenv("AFTERDELETE_NO_EXTENSION", switch)
+    warning, is_built = command("doctor").stderr, find_spec("afterdelete.connectors.fast_path._kernels")
+    assert ("AFTERDELETE_NO_EXTENSION is set" in warning) == (switch == "1")
+    assert ("was not built" in warning) == (switch == "0" and not is_built)
 
 
 def test_doctor_names_the_missing_grant_and_the_size(tmp_path, postgres):

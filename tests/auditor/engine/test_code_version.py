@@ -2,7 +2,8 @@ from afterdelete.auditor.base import code_version
 
 
 def test_every_source_of_the_auditor_and_the_connectors_counts(root):
-    ours = [file for package in ("auditor", "connectors") for file in (root / package).rglob("*.py")]
+    patterns = ("auditor/**/*.py", "connectors/**/*.py", "connectors/fast_path/*.[ch]")
+    ours = [file for pattern in patterns for file in root.glob(pattern)]
     assert sorted(file.read_bytes() for file in code_version.sources()) == sorted(
         file.read_bytes() for file in ours
     )

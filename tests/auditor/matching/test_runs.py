@@ -13,29 +13,22 @@ TEXTS = st.text("aAfFgGzZ09/+-_ :@`[{\n", max_size=200).map(str.encode) | st.bin
 
 
 @given(
-    TEXTS | st.lists(st.integers(20, 70)).map(lambda sizes: b" ".join(b"a" * n for n in sizes)),
-    st.permutations([1, 8, 12, 23, 32, 60]),
+    TEXTS | st.lists(st.integers(20, 70)).map(lambda sizes: b" ".join(b"1" * n for n in sizes)),
+    st.integers(1, 64),
+    st.integers(1, 64),
 )
-def test_runs_are_those_that_a_regular_expression_finds(data, lengths):
-    with mock.patch.object(runs, "BLOCK", 16):
-        classes = runs.Classes(data)
-        in_blocks = classes.hex_letters, classes.capitals
-    whole = runs.Classes(data)
-    assert in_blocks == (whole.hex_letters, whole.capitals)
-    assert classes.hex_digits.bits == runs.hex_digits(data).bits
-    for own, pattern in ((classes.hex_digits, rb"[0-9a-fA-F]"), (classes.base64_letters, rb"[\w+/-]")):
-        for shortest in lengths:
-            expected = [found.span() for found in re.finditer(pattern + b"{%d,}" % shortest, data)]
-            assert list(zip(*own.spans(shortest), strict=True)) == expected
-
-
-@given(TEXTS, st.integers(1, 8))
-def test_runs_can_be_narrowed_to_those_with_two_capitals(data, shortest):
-    letters, capitals = runs.Classes(data).base64_letters, runs.Classes(data).capitals
-    words = re.finditer(rb"[\w+/-]{%d,}" % shortest, data)
-    expected = [word.span() for word in words if len(re.findall(b"[A-Z]", word[0])) > 1]
-    ends = runs.ends_of(letters.bits, runs.repeated(capitals, letters.bits))
-    assert list(zip(*letters.spans(shortest, ends), strict=True)) == expected
+def test_runs_are_those_that_a_regular_expression_finds(data, shortest, shortest_unmarked):
+    for letters, letter, marks in (
+        (runs.HEX_DIGITS, rb"[0-9a-fA-F]", rb"[a-fA-F]"),
+        (runs.BASE64_LETTERS, rb"[\w+/-]", rb"[A-Z].*[A-Z]"),
+    ):
+        expected = [
+            (*run.span(), is_marked)
+            for run in re.finditer(letter + b"{%d,}" % shortest, data)
+            if (is_marked := bool(re.search(marks, run[0]))) or len(run[0]) >= shortest_unmarked
+        ]
+        with mock.patch.object(runs, "BLOCK", 16):
+            assert list(zip(*letters.runs(data, shortest, shortest_unmarked), strict=True)) == expected
 
 
 @given(st.integers(0, 999), st.integers(1, 5000), st.floats(0.01, 1), st.integers(1, 9))

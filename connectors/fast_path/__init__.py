@@ -1,0 +1,54 @@
+"""The steps that pass over every byte, in C. Each has a twin in Python that gives the same result.
+
+Ask for `fast_path.kernels` at each use. It is None where the extension was not built, or is turned off.
+"""
+
+import os
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterdelete.connectors.fast_path.protocol import Kernels
+
+SWITCH = "AFTERDELETE_NO_EXTENSION"
+is_turned_off = os.environ.get(SWITCH, "") not in ("", "0")
+
+
+def _loaded() -> Kernels | None:
+    try:
+        module = cast(Kernels, import_module(f"{__name__}._kernels"))
+    except ImportError:
+        return None
+    module.use_vectors(False)
+    return module
+
+
+kernels = None if is_turned_off else _loaded()
+
+
+def byte_set(members: Iterable[int]) -> bytes:
+    rows = bytearray(32)
+    for byte in members:
+        rows[byte & 15 | byte >> 7 << 4] |= 1 << (byte >> 4 & 7)
+    return bytes(rows)
+
+
+def columns(rows: bytes, count: int) -> NDArray[Any]:
+    """Of the numbers that a kernel returned."""
+    return np.frombuffer(rows, np.int64).reshape(-1, count).T
+
+
+def as_numbers(array: NDArray[Any]) -> NDArray[Any]:
+    return np.ascontiguousarray(array, np.int64)
+
+
+_LINE_BREAK = byte_set(b"\n")
+
+
+def count_lines(data: bytes, start: int = 0, end: int | None = None) -> int:
+    """Their ends, that is. `bytes.count` takes ten times as long."""
+    buffer = np.frombuffer(data, np.uint8)[start:end]
+    return kernels.count(buffer, _LINE_BREAK) if kernels else int(np.count_nonzero(buffer == ord("\n")))

@@ -1,0 +1,58 @@
+/* Where the bytes of a set stand. */
+
+#include "kernels.h"
+
+ByteSet byte_range(uint8_t first, uint8_t last) {
+    ByteSet set = {{0}};
+    for (unsigned byte = first; byte <= last; byte++)
+        set.rows[(byte & 15) | (byte >> 7 << 4)] |= (uint8_t)(1 << (byte >> 4 & 7));
+    return set;
+}
+
+static Bytes block_at(Bytes data, size_t offset) {
+    return (Bytes){data.at + offset, MIN(data.size - offset, (size_t)BLOCK)};
+}
+
+size_t classify_block(Bytes data, size_t offset, const ByteSet *set, uint64_t *bits) {
+    Bytes block = block_at(data, offset);
+    vectors->classify(block, set, bits);
+    return (block.size + 63) / 64;
+}
+
+void find_members(Bytes data, const ByteSet *set, List *offsets) {
+    Members members = {.data = data, .set = set};
+    for (size_t at; next_member(&members, &at);) append(offsets, &(int64_t){(int64_t)at}, sizeof(int64_t));
+}
+
+/* The offsets of the members with these ascending ranks. False if there is no such member. */
+bool find_ranked(Bytes data, const ByteSet *set, const int64_t *ranks, size_t count, List *offsets) {
+    size_t done = 0, before = 0;
+    for (size_t block = 0; block < data.size && done < count; block += BLOCK) {
+        size_t after = before + vectors->count(block_at(data, block), set);
+        uint64_t bits[BLOCK_WORDS];
+        size_t words = (size_t)ranks[done] < after ? classify_block(data, block, set, bits) : 0;
+        for (size_t word = 0; word < words; word++) {
+            size_t next = before + (size_t)__builtin_popcountll(bits[word]);
+            for (; done < count && (size_t)ranks[done] < next; done++) {
+                if ((size_t)ranks[done] < before) return false;
+                uint64_t rest = bits[word];
+                for (size_t rank = before; rank < (size_t)ranks[done]; rank++) rest &= rest - 1;
+                int64_t offset = (int64_t)(block + 64 * word) + __builtin_ctzll(rest);
+                append(offsets, &offset, sizeof offset);
+            }
+            before = next;
+        }
+        before = after;
+    }
+    return done == count;
+}
+
+/* Small Latin letters and digits, and a space for anything else. Compilers vectorise this loop. */
+void write_words(Bytes data, uint8_t *restrict output) {
+    const uint8_t *restrict input = data.at;
+    for (size_t at = 0; at < data.size; at++) {
+        uint8_t lowered = input[at] | 0x20;
+        bool is_kept = ((uint8_t)(lowered - 'a') < 26) | ((uint8_t)(input[at] - '0') < 10);
+        output[at] = is_kept ? lowered : ' ';
+    }
+}

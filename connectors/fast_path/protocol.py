@@ -1,0 +1,57 @@
+"""The functions of the extension."""
+
+from collections.abc import Hashable
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+_Array = NDArray[Any]
+
+
+class Kernels(Hashable, Protocol):
+    """Sets of bytes come from `byte_set`. Numbers go in and come back as 64-bit integers, row by row."""
+
+    def use_vectors(self, is_portable: bool, /) -> str:
+        """Chooses the processor's best instructions, or plain C, and names the choice."""
+
+    def count(self, data: bytes | _Array, members: bytes, /) -> int: ...
+    def offsets(self, data: bytes, members: bytes, /) -> bytes: ...
+    def ranked(self, data: bytes, members: bytes, ranks: _Array, /) -> bytes:
+        """The offsets of the members with these ascending ranks."""
+
+    def lowered_members(self, data: bytes, members: bytes, /) -> bytes: ...
+    def words(self, data: bytes, /) -> bytes: ...
+    def percents(self, data: bytes, /) -> bytes:
+        """This and the next three give the records that `Edits.of_records` reads."""
+
+    def quoted_printable(self, data: bytes, /) -> bytes: ...
+    def backslashes(self, data: bytes, with_doubtful: bool, /) -> tuple[bytes, bool]:
+        """Also whether the data has a doubtful one."""
+
+    def folds(self, data: bytes, states: _Array, widths: _Array, outputs: _Array, /) -> tuple[bytes, bytes]:
+        """Also the code points that the tables do not know yet."""
+
+    def edited(
+        self, data: bytes, starts: _Array, lengths: _Array, widths: _Array, outputs: _Array, /
+    ) -> bytes: ...
+    def literal_table(self, text: bytes, starts: _Array, anchor_lengths: bytes, /) -> object: ...
+    def literals(self, table: object, data: bytes, /) -> bytes:
+        """Rows of a start, an end and a literal's number, in order."""
+
+    def runs(
+        self,
+        data: bytes,
+        letters: bytes,
+        marks: bytes,
+        needs_two: bool,
+        shortest: int,
+        shortest_unmarked: int,
+        /,
+    ) -> bytes:
+        """Rows of a start, an end and whether the run is marked."""
+
+    def decoded(self, data: bytes, starts: _Array, ends: _Array, is_hex: bool, /) -> bytes: ...
+    def texts(self, data: bytes, wordy: bytes, controls: bytes, /) -> tuple[bytes, bytes]:
+        """Rows of a start and an end, and those stretches joined."""
+
+    def heads(self, data: bytes, breaks: bytes, sieve: _Array, shift: int, /) -> bytes: ...

@@ -1,0 +1,126 @@
+import os
+import pickle
+import random
+import re
+import subprocess
+import sys
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from afterdelete.auditor.matching import signs
+from afterdelete.auditor.matching.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.literals import Literals
+from afterdelete.auditor.matching.matcher import Matcher
+from afterdelete.auditor.matching.rewritings import Rewriter
+from afterdelete.auditor.matching.spelling import How
+from afterdelete.connectors import fast_path
+
+from support import twins
+
+pytestmark = pytest.mark.skipif(not fast_path.kernels, reason="The extension is not built, or is turned off.")
+
+
+def test_each_step_gives_what_its_twin_in_python_does():
+    results = [twins.compare(twins.soup(random.Random(seed))) for seed in range(300)]
+    hits = [hit for steps in results for hit in steps["hits"]]
+    assert {hit.identifier.kind for hit in hits} == set(twins.VALUES)
+    assert {hit.match.how for hit in hits} >= {
+        *(How.EXACT, How.ESCAPED, How.ARMOURED, How.LEGACY, How.HASH, How.BINARY),
+        *(How.MAILBOX, How.MOJIBAKE, How.NUMBERS, How.PIECES),
+    }
+    assert any(steps["blobs"] for steps in results)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        b"Ren\\u00e9e D%27Example",
+        "RENÉE D’EXAMPLE".encode(),
+        b"Ren=C3=A9e D'Ex=\r\nample",
+        b"IFJlbsOpZSBEJ0V4YW1wbGUg",
+        b"2052656ec3a9652044274578616d706c6520",
+        "Иван Примеров".encode("cp1251"),
+    ],
+)
+def test_a_match_is_found_at_every_offset_around_a_block_edge(written):
+    for start in range(4096 - len(written) - 2, 4096 + 2):
+        hits = twins.MATCHER.search(b" " * start + written)
+        assert [start <= hit.start < hit.end <= start + len(written) for hit in hits] == [True], start
+
+
+@pytest.mark.parametrize(("count", "shortest"), [*((30, size) for size in range(1, 20)), (25_000, 9)])
+def test_every_occurrence_of_every_literal_is_found(count, shortest):
+    pick = random.Random(shortest)
+    sizes = [shortest] * 5 + ([shortest + 1, shortest + 9, 300] if count < 100 else [])
+    literals = [bytes(pick.choices(b"ab\0", k=pick.choice(sizes))) for _ in range(count)]
+    table = Literals((literal, pick.randint(1, len(literal)), n) for n, literal in enumerate(literals))
+    for _ in range(20 if count < 100 else 1):
+        data = b"".join(own[: pick.choice([None, None, -1])] for own in pick.choices(literals, k=6))
+        expected = [
+            (start, start + len(literal), number)
+            for start in range(len(data))
+            for number, literal in enumerate(literals)
+            if data.startswith(literal, start)
+        ]
+        assert table.find(data) == expected
+
+
+def test_a_matcher_made_on_either_side_works_on_the_other():
+    def used():
+        matcher = Matcher([Identifier(0, Kind.ID, "cust_8841307")])
+        assert matcher.search(b"id=cust_8841307")
+        return pickle.dumps(matcher)
+
+    with_extension = used()
+    with twins.in_python():
+        without = used()
+        assert pickle.loads(with_extension).search(b"id=cust_8841307")
+    assert pickle.loads(without).search(b"id=cust_8841307")
+
+
+def test_signs_are_the_same_before_and_after_they_are_compiled():
+    texts = [twins.soup(random.Random(seed)) for seed in range(300)]
+    compiled = Rewriter()
+    compiled.find(bytes(1 << 20))
+    expected = list(map(compiled.find, texts))
+    with mock.patch.object(signs, "Database") as database, mock.patch.object(signs, "_compiled", {}):
+        assert not Rewriter().find(b"plain text")
+        database.assert_not_called()
+    for text, found in zip(texts, expected, strict=True):
+        rewriter = Rewriter()
+        rewriter._signs._database = compiled._signs._database
+        with mock.patch.object(signs, "_compiled", {}):
+            assert rewriter.find(text) == found
+    assert any(expected)
+
+
+def test_arguments_that_would_lead_outside_the_data_are_refused():
+    kernels, letters = fast_path.kernels, fast_path.byte_set(b"a")
+
+    def numbers(*own):
+        return np.array(own, np.int64)
+
+    for name, *arguments in [
+        ("count", b"a", b"short"),
+        ("ranked", b"a", letters, numbers(1)),
+        ("ranked", b"a" * 200, letters, numbers(100, 0)),
+        ("edited", b"ab", numbers(1), numbers(2), numbers(0), b""),
+        ("edited", b"ab", numbers(-1), numbers(1), numbers(0), b""),
+        ("edited", b"ab", numbers(0), numbers(1), numbers(2), b"x"),
+        ("edited", b"ab", numbers(0, 0), numbers(1, 1), numbers(0, 0), b""),
+        ("literal_table", b"ab", numbers(0, 0, 2), b"\1\1"),
+        ("literal_table", b"ab", numbers(0, 3), b"\1"),
+        ("runs", b"a", letters, letters, False, 0, 65),
+        ("decoded", b"ab", numbers(0), numbers(3), True),
+        ("folds", b"a", b"", b"", b""),
+    ]:
+        with pytest.raises(ValueError, match=re.escape(".")):
+            getattr(kernels, name)(*arguments)
+
+
+def test_the_switch_turns_the_extension_off():
+    code = "from afterdelete.connectors import fast_path; print(fast_path.kernels)"
+    environment = os.environ | {"AFTERDELETE_NO_EXTENSION": "1"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "None\n"
