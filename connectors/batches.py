@@ -33,6 +33,7 @@ class Reason(StrEnum):
     TIMEOUT = "timeout"
     CHANGED = "changed"
     ARCHIVED = "archived"
+    SOFT_DELETED = "soft_deleted"
     UNFINISHED_UPLOAD = "unfinished_upload"
     ENCRYPTED = "encrypted"
     DAMAGED = "damaged"

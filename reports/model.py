@@ -91,6 +91,7 @@ class GapReason(StrEnum):
     TIMEOUT = "timeout"
     CHANGED = "changed"
     ARCHIVED = "archived"
+    SOFT_DELETED = "soft_deleted"
     UNFINISHED_UPLOAD = "unfinished_upload"
     ENCRYPTED = "encrypted"
     DAMAGED = "damaged"

@@ -136,6 +136,7 @@ GAPS = {
     GapReason.TIMEOUT: "Timed out",
     GapReason.CHANGED: "Changed during the audit",
     GapReason.ARCHIVED: "Archived",
+    GapReason.SOFT_DELETED: "Soft-deleted",
     GapReason.UNFINISHED_UPLOAD: "Unfinished upload",
     GapReason.ENCRYPTED: "Encrypted",
     GapReason.DAMAGED: "Damaged",

@@ -7,7 +7,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 for variable in [
-    name for name in os.environ if name.startswith(("AWS_", "LANGSMITH_", "LANGCHAIN_", "AFTERDELETE_"))
+    name
+    for name in os.environ
+    if name.startswith(("AWS_", "AZURE_", "LANGSMITH_", "LANGCHAIN_", "AFTERDELETE_"))
 ]:
     if variable != "AFTERDELETE_NO_EXTENSION":
         del os.environ[variable]
@@ -18,6 +20,10 @@ os.environ.update(
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     AWS_EC2_METADATA_DISABLED="true",
+    # Neither Google's nor Azure's client may look for a metadata server.
+    NO_GCE_CHECK="true",
+    GOOGLE_APPLICATION_CREDENTIALS=os.devnull,
+    AZURE_TOKEN_CREDENTIALS="EnvironmentCredential",
     ANONYMIZED_TELEMETRY="False",
     ORT_DISABLE_TELEMETRY="1",
 )
@@ -40,7 +46,7 @@ if platform.libc_ver()[0] == "glibc":
     ctypes.CDLL(None).mallopt(-6, 255)
 
 pytest.register_assert_rewrite("support.citizens")
-pytest_plugins = ["support.forked_workers", "support.quick"]
+pytest_plugins = ["support.clouds", "support.forked_workers", "support.quick"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.register_profile("quick", settings.get_profile("seeded"), max_examples=30)

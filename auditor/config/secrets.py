@@ -15,6 +15,10 @@ _ALWAYS = (
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
+    "AZURE_CLIENT_SECRET",
+    "AZURE_STORAGE_CONNECTION_STRING",
+    "AZURE_STORAGE_KEY",
+    "AZURE_STORAGE_SAS_TOKEN",
     "AFTERDELETE_KEY",
     "AFTERDELETE_WEBHOOK",
     "PGPASSWORD",
@@ -81,7 +85,7 @@ def _walk(value: Any, is_secret: bool) -> Iterator[str]:
             yield password[1]
             yield from (part for part in re.split("[@/:?]", password[1]) if len(part) > 2)
         for name, setting in re.findall(r"[?&;]([\w.]+)=([^&;]*)", value):
-            if _SECRET_NAME.search(name) or name == "odbc_connect":
+            if _SECRET_NAME.search(name) or name in ("odbc_connect", "sig"):
                 yield setting
 
 
@@ -95,5 +99,7 @@ def without_passwords(text: str) -> str:
     """For another program's output, whose credentials the config does not know."""
     text = re.sub(r"(://[^\s:/]*:)\S*@", r"\1‹secret›@", text)
     return re.sub(
-        r"""(?i)((?:password|passwd|pwd|secret|token|api_?key)\w*["']?\s*[=:]\s*)\S+""", r"\1‹secret›", text
+        r"""(?i)((?:password|passwd|pwd|secret|token|api_?key|account_?key|\bsig\b)\w*["']?\s*[=:]\s*)\S+""",
+        r"\1‹secret›",
+        text,
     )

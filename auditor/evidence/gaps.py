@@ -25,6 +25,8 @@ FIXES = {
     GapReason.TIMEOUT: "Run the audit at a quieter time or on a replica, or raise the store's time-outs.",
     GapReason.CHANGED: "Run the audit again, at a quieter time if it recurs.",
     GapReason.ARCHIVED: "Restore the objects (aws s3api restore-object), then run the audit again.",
+    GapReason.SOFT_DELETED: "Audit again when the soft-delete period has ended, or restore it first. For a "
+    "backup, `skip_older_backups` counts it as expiring, and `--cache` remembers what it held.",
     GapReason.UNFINISHED_UPLOAD: "Abort the upload (aws s3api abort-multipart-upload), and add a lifecycle "
     "rule with AbortIncompleteMultipartUpload.",
     GapReason.ENCRYPTED: "Decrypt it into a private folder, and audit that as a `files` store.",

@@ -16,6 +16,12 @@ from afterdelete.connectors.object_store.versions import ObjectVersion
 
 #: Up to this size, an object is fetched ahead of its turn.
 SMALL_BYTES = 256 << 10
+#: For `init`, after the store's own.
+HINTS = (
+    'id_paths = ["avatars/{id}.*"]',
+    "How long backups are kept, if no lifecycle rule says so:",
+    'retention = "35d"',
+)
 
 
 class BucketOptions(Options):
@@ -49,6 +55,12 @@ class BucketOptions(Options):
         return "/".join(self.url.split("/")[self.url_form.count("/") + 1 :])
 
 
+def shared_prefix(one: str, other: str) -> str | None:
+    """Of the keys that lie under both, if any can."""
+    wider, narrower = sorted([one, other], key=len)
+    return narrower if narrower.startswith(wider) else None
+
+
 class Answer(NamedTuple):
     """What a store gives of one version."""
 
@@ -67,6 +79,10 @@ VersionT = TypeVar("VersionT", bound=ObjectVersion)
 class ObjectStore(Connector[BucketOptionsT], Generic[BucketOptionsT, VersionT]):
     interface_version = 1
     layer = "backup"
+
+    @classmethod
+    def prefix_of(cls, options: BucketOptionsT) -> str:
+        return options.prefix
 
     @abstractmethod
     def prepare(self) -> None:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from afterdelete.connectors.batches import Depth, Gap, Lifetime, Location, Name, Reason, Unreadable
 from afterdelete.connectors.changes import Change, Script
 from afterdelete.connectors.interface import Planned, Reach, Scanned, Traits
-from afterdelete.connectors.object_store import SMALL_BYTES, Answer, BucketOptions, ObjectStore
+from afterdelete.connectors.object_store import HINTS, SMALL_BYTES, Answer, BucketOptions, ObjectStore
 from afterdelete.connectors.object_store.errors import as_gaps, unlisted, wrong_answer
 from afterdelete.connectors.object_store.prefetcher import drained
 from afterdelete.connectors.object_store.versions import NO_ID, day_of
@@ -60,16 +60,10 @@ class S3(ObjectStore[S3Options, Version]):
         hints=(
             "Credentials come from the usual AWS variables, profile or role.",
             'endpoint_url = "http://127.0.0.1:9000"',
-            'id_paths = ["avatars/{id}.*"]',
-            "How long backups are kept, if no lifecycle rule says so:",
-            'retention = "35d"',
+            *HINTS,
         ),
         example=("backups", {"url": "s3://my-backups/db/"}),
     )
-
-    @classmethod
-    def prefix_of(cls, options: S3Options) -> str:
-        return options.url[5:].partition("/")[2]
 
     @property
     def _bucket(self) -> dict[str, str]:

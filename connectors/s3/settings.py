@@ -6,6 +6,7 @@ from typing import Any
 
 from afterdelete.connectors.batches import Reason
 from afterdelete.connectors.interface import Reach
+from afterdelete.connectors.object_store import shared_prefix
 from afterdelete.connectors.s3.errors import error_code, explain
 from afterdelete.connectors.s3.lifecycle import Lifecycle, conditions_of
 
@@ -43,9 +44,8 @@ class BucketSettings:
         answer = self._get("get_bucket_replication", "s3:GetReplicationConfiguration") or {}
         # Disabled rules too: what they copied earlier is still there.
         for rule in answer.get("ReplicationConfiguration", {}).get("Rules", []):
-            wider, narrower = sorted([self.prefix, conditions_of(rule)["Prefix"] or ""], key=len)
-            if narrower.startswith(wider):
-                yield f"s3://{rule['Destination']['Bucket'].rpartition(':')[2]}/{narrower}"
+            if (shared := shared_prefix(self.prefix, conditions_of(rule)["Prefix"] or "")) is not None:
+                yield f"s3://{rule['Destination']['Bucket'].rpartition(':')[2]}/{shared}"
 
     def _get(self, operation: str, permission: str) -> dict[str, Any] | None:
         """Empty if the bucket has no such setting, and None if that is not known."""

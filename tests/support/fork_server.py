@@ -20,7 +20,9 @@ from importlib import import_module
 
 # Others' code only. Ours is left to each worker, so that a module which it forgets to import is missed.
 LIBRARIES = [
+    "azure.storage.blob",
     "boto3",
+    "google.cloud.storage",
     "numpy.ma",
     "phonenumbers",
     "psycopg",

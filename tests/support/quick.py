@@ -13,6 +13,7 @@ from hypothesis import settings
 
 HEAVY_FIXTURES = {"chroma_port", "chromium", "cluster", "model", "s3"}
 HEAVY_FIXTURES |= {"each_mysql", "each_postgres", "mariadb", "mysql", "newest_postgres", "postgres"}
+HEAVY_FIXTURES |= {"azurite", "fake_azure", "fake_gcs", "gcs_emulator"}
 HEAVY_MARKERS = {"server", "slow"}
 _is_quick = False
 
