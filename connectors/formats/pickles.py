@@ -1,9 +1,12 @@
 """Reads a pickle from its opcodes, which are only listed: nothing in it is run, imported or built."""
 
+import io
 import pickletools
 import re
 from collections.abc import Iterator
 from typing import Any, cast
+
+import numpy as np
 
 from afterdelete.connectors.batches import CHUNK_BYTES
 from afterdelete.connectors.formats.source import Source
@@ -12,6 +15,7 @@ from afterdelete.connectors.formats.values import ArrayMemory, Pairs
 _MARK = object()
 _NO_VALUE = re.compile("PROTO|FRAME|STOP")
 _PLUMBING = re.compile("FRAME|MARK|MEMOIZE|.*PUT|.*GET")
+_FLOATS = re.compile(rb"(?:G.{8})*+", re.DOTALL)
 _LONGEST_REMEMBERED = 200
 _MOST_REMEMBERED = 1_000_000
 
@@ -26,6 +30,20 @@ def values_in(source: Source) -> Iterator[Any]:
         yield from machine.drained()
         raise
     yield from machine.drained()
+
+
+def exact_value(data: bytes) -> Any:
+    """Of one small pickle, in one piece and with its numbers. Parts may be shared, or contain themselves."""
+    machine, file, values = _ExactMachine(), io.BytesIO(data), list[Any]()
+    for opcode, argument, _ in pickletools.genops(file):
+        values += machine.step(opcode, argument)
+        # A vector has thousands of these in a row.
+        if opcode.name == "BINFLOAT" and (run := _FLOATS.match(data, file.tell())):
+            machine.push(np.frombuffer(run[0], "u1,>f8")["f1"].tolist())
+            file.seek(run.end())
+    if len(values) != 1 or file.tell() != len(data):
+        raise ValueError("The pickle does not hold exactly one value.")
+    return values[0]
 
 
 class _Machine:
@@ -108,6 +126,27 @@ class _Machine:
                 is_a_name = isinstance(item, str) and len(item) <= _LONGEST_REMEMBERED and at < 100
                 self._stack[at] = Pairs(()) if isinstance(item, Pairs) else item if is_a_name else []
         self._held = 0
+
+
+class _ExactMachine(_Machine):
+    """It forgets nothing that a search could do without."""
+
+    def step(self, opcode: Any, argument: Any) -> Iterator[Any]:
+        name, stack = opcode.name, self._stack
+        if name == "MEMOIZE" or name.endswith("PUT"):
+            self._memo[len(self._memo) if argument is None else argument] = stack[-1] if stack else None
+        elif name in ("NEWTRUE", "NEWFALSE"):
+            stack.append(name == "NEWTRUE")
+        elif name.endswith(("FLOAT", "UNICODE")):
+            stack.append(argument)
+        else:
+            yield from super().step(opcode, argument)
+
+    def push(self, values: list[Any]) -> None:
+        self._stack += values
+
+    def drained(self) -> Iterator[Any]:
+        return iter(())
 
 
 def _scalar(name: str, value: Any, as_bytes: type[bytes]) -> Any:

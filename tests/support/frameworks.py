@@ -114,17 +114,19 @@ class _Model:
 
 
 class Mem0:
-    """mem0 on Chroma in `folder`. `stores` is the config of its two stores."""
+    """mem0 on Chroma or Qdrant in `folder`. `stores` is the config of its two stores."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, kind="chroma"):
         # mem0 reads both when it is imported.
         with mock.patch.dict(os.environ, MEM0_TELEMETRY="False", MEM0_DIR=str(folder / "mem0-home")):
             from mem0.memory import main
         assert not main.MEM0_TELEMETRY
         self.history, self._model = folder / "history.db", _Model()
-        vectors = {"collection_name": "memories", "path": str(folder / "chroma")}
+        vectors = {"collection_name": "memories", "path": str(folder / kind)}
+        if kind == "qdrant":
+            vectors |= {"embedding_model_dims": 4, "on_disk": True}
         config = {
-            "vector_store": {"provider": "chroma", "config": vectors},
+            "vector_store": {"provider": kind, "config": vectors},
             "history_db_path": str(self.history),
         }
         with (
@@ -133,7 +135,7 @@ class Mem0:
         ):
             self.memory = main.Memory.from_config(config)
         self.stores = {
-            "vectors": {"kind": "chroma", "path": vectors["path"]},
+            "vectors": {"kind": kind, "path": vectors["path"]},
             "history": sql_store(self.history),
         }
 
