@@ -24,6 +24,7 @@ from afterdelete.auditor.search.marks import Cells, Stretch
 from afterdelete.auditor.search.records import is_filled
 from afterdelete.auditor.search.results import Tie
 from afterdelete.connectors.formats.records.reader import record_of
+from afterdelete.connectors.formats.serialised import packed_object, pickled_object
 
 _ADDRESS = re.compile(rb"[\w.+'-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63})+")
 _BY = re.compile(r"author|sender|creat|actor|from_")
@@ -72,11 +73,11 @@ class Record:
 
     @cached_property
     def _fields(self) -> dict[str, bytes]:
-        """Those that are filled, with the members of any JSON in them."""
+        """Those that are filled, with the members of any JSON, MessagePack or pickle in them."""
         fields = dict(self.cells)
         for name, cell in self.cells:
-            if cell.startswith(b"{") and len(cell) <= _LONGEST_DOCUMENT:
-                inner = record_of(cell, lambda _: False, (name,)).fields
+            if len(cell) <= _LONGEST_DOCUMENT and (text := _unpacked(cell)).startswith(b"{"):
+                inner = record_of(text, lambda _: False, (name,)).fields
                 fields |= {f.name: encode(f.value) for f in inner if f.is_named and not f.positions}
         return {
             name: value.strip()
@@ -167,7 +168,7 @@ class Record:
 
     @cached_property
     def names_others(self) -> bool:
-        addresses = {found for _, cell in self.cells for found in _ADDRESS.findall(cell)}
+        addresses = {found for _, cell in self.cells for found in _ADDRESS.findall(_unpacked(cell))}
         own = [stretch.matched for match in self.matches for stretch in match.mark.stretches]
         return any(
             all(address not in one and one not in address for one in own if b"@" in one)
@@ -224,6 +225,10 @@ class Record:
         """It is a row of people whose key is not the subject's."""
         keys = [name for name in self._fields if role_of(name) is FieldRole.OWN_ID and self.holds_ids(name)]
         return is_people_table(self.table) and bool(keys) and self._own.isdisjoint(keys)
+
+
+def _unpacked(cell: bytes) -> bytes:
+    return (packed_object(cell) or pickled_object(cell) or [cell])[0]
 
 
 def _is_for_a_stranger(name: str) -> bool:

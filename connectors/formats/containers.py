@@ -182,7 +182,7 @@ def _opened_in_place(cell: bytes, is_unsure: bool) -> tuple[bytes, Sequence[byte
         if not (blobs and opacity.is_key_sized(len(cell))) or cells.has_container(blobs, is_whole=True):
             return text, blobs
     if not cells.is_plain(cell):
-        return b"", [cell]
+        return serialised.pickled_object(cell) or (b"", [cell])
     output, is_opaque = cells.unpacked(cell) if is_unsure else (None, False)
     if output:  # A UUID may decompress by chance, and must still be found.
         return cell if len(cell) == _UUID_BYTES else b"", [output]

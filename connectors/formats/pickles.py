@@ -18,6 +18,7 @@ _PLUMBING = re.compile("FRAME|MARK|MEMOIZE|.*PUT|.*GET")
 _FLOATS = re.compile(rb"(?:G.{8})*+", re.DOTALL)
 _LONGEST_REMEMBERED = 200
 _MOST_REMEMBERED = 1_000_000
+_TIME_BYTES = {"date": 4, "time": 6, "datetime": 10}
 
 
 def values_in(source: Source) -> Iterator[Any]:
@@ -116,7 +117,7 @@ class _Machine:
         elif name == "BUILD" and added and isinstance(added[0], Pairs):
             self._stack.append(Pairs([("", target), *added[0].items()]))
         else:
-            self._stack.append(taken)
+            self._stack.append(_with_readable_time(taken) if name == "REDUCE" else taken)
 
     def drained(self) -> Iterator[Any]:
         """All that is held. The stack keeps its shape, so that the pickle can go on."""
@@ -147,6 +148,16 @@ class _ExactMachine(_Machine):
 
     def drained(self) -> Iterator[Any]:
         return iter(())
+
+
+def _with_readable_time(call: list[Any]) -> list[Any]:
+    """Its packed form would make the record around it binary data, where look-alikes cannot be told."""
+    match call:
+        case [["datetime", str(kind)], [bytes(state), *rest]] if len(state) == _TIME_BYTES.get(kind):
+            day = "" if kind == "time" else f"{int.from_bytes(state[:2])}-{state[2] % 128:02}-{state[3]:02}"
+            clock = state[:3] if kind == "time" else state[4:7]
+            return [call[0], [f"{day} {':'.join(f'{part % 128:02}' for part in clock)}".strip(), *rest]]
+    return call
 
 
 def _scalar(name: str, value: Any, as_bytes: type[bytes]) -> Any:

@@ -15,6 +15,7 @@ from afterdelete.connectors.formats.values import Pairs, Writer
 _CONTAINER = re.compile(rb"[\x81-\x8f\x91-\x9f\xc7-\xc9\xdc-\xdf]")
 _PICKLE = re.compile(rb"\x80[\2-\5]|\([dl]p|ccop|[}\]]q")
 _NUMPY_HEADER = re.compile(rb"\x93NUMPY.{4,6}\{[^\n]*\n", re.DOTALL)
+_LARGEST_IN_A_ROW = 1 << 16
 _LARGEST_OBJECT = 16 * 10**6
 #: Other binary data can parse too, with its letters taken for small numbers.
 _LETTERS_AS_NUMBERS = re.compile(rb"(?:\b(?:3[2-9]|[4-9]\d|1[0-2]\d)[,:] ){4}")
@@ -47,6 +48,18 @@ def packed_object(data: bytes) -> tuple[bytes, list[bytes], int] | None:
         return None
     is_convincing = b'"' in text and not _LETTERS_AS_NUMBERS.search(text)
     return (text, writer.blobs, unpacker.tell()) if is_convincing else None
+
+
+def pickled_object(data: bytes) -> tuple[bytes, list[bytes]] | None:
+    """The text and the blobs of a small pickle that is all of `data`."""
+    if len(data) > _LARGEST_IN_A_ROW or not _PICKLE.match(data):
+        return None
+    source, writer = Source([data]), Writer()
+    try:
+        (value,) = pickles.values_in(source)
+        return None if source.peek(1) else (writer.written(value), writer.blobs)
+    except Exception:  # Its reader names the damage.
+        return None
 
 
 def read_msgpack(opening: Opening) -> Iterator[Found]:

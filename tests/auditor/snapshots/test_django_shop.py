@@ -14,6 +14,7 @@ import pytest
 from afterdelete.auditor import scan, snapshot
 
 import support
+from support.redis_servers import redis_server
 from support.remedies import run_psql, run_python
 
 FAILING = {
@@ -28,6 +29,10 @@ FAILING = {
     ("refunds.log", "linked_key"),
     ("payouts.csv", "iban"),
     ("api.log", "linked_row"),
+    ("db1.user › value", "email"),
+    ("db1.resets › key", "email"),
+    ("db1.basket › id", "linked_row"),
+    ("db1.keys › value", "linked_row"),
 }
 TO_REVIEW = {("access.log", "ip"), ("labels.log", "address")}
 
@@ -49,10 +54,20 @@ until = 2099-12-31
 """
 
 
-def live(stage, url, folder="."):
-    subprocess.run(
-        [sys.executable, "life.py", stage], env=os.environ | {"SHOP_DATABASE": url}, cwd=folder, check=True
-    )
+CACHE_IDS = ["user.id", "basket.id", "*._auth_user_id"]
+
+
+def live(stage, url, folder=".", cache=""):
+    settings = {"SHOP_DATABASE": url, "SHOP_CACHE": cache}
+    subprocess.run([sys.executable, "life.py", stage], env=os.environ | settings, cwd=folder, check=True)
+
+
+@pytest.fixture
+def cache(tmp_path, postgres, database):
+    with redis_server() as server:
+        server.shop = f"{server.url}/1"
+        live("visit", postgres.store(database)["url"], tmp_path, server.shop)
+        yield server
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +84,7 @@ def database(opened, tmp_path, postgres):
     return postgres.database(options=f"template {opened[1]} strategy file_copy")
 
 
-def test_every_planted_residue_is_found_and_nothing_of_anyone_else(tmp_path, postgres, run, database):
+def test_every_planted_residue_is_found_and_nothing_of_anyone_else(tmp_path, postgres, run, database, cache):
     url = postgres.store(database)["url"]
     assert run("init", "--store", postgres.reader(database)["url"])[0] == 0
     (shop,) = tomllib.loads((tmp_path / "afterdelete.toml").read_text())["stores"].values()
@@ -78,7 +93,8 @@ def test_every_planted_residue_is_found_and_nothing_of_anyone_else(tmp_path, pos
         "public.shop_historicaluser.id",
     ]
     files = {"kind": "files", "path": "files", "id_paths": ["/users/{id}/"]}
-    config = {"stores": {"shop": shop, "files": files}} | tomllib.loads(EXEMPTION.format(store="shop"))
+    stores = {"shop": shop, "files": files, "cache": cache.store | {"id_fields": CACHE_IDS}}
+    config = {"stores": stores} | tomllib.loads(EXEMPTION.format(store="shop"))
     snapshot(config, "requests.csv", out="before")
 
     live("erase-badly", url)
@@ -99,7 +115,7 @@ def test_every_planted_residue_is_found_and_nothing_of_anyone_else(tmp_path, pos
         keys = ("login", "old_email", "phone", "street", "ip", "customer", "intent", "uid", "iban", "scan")
         assert [key for key in keys if person[key].lower() in written] == []
 
-    live("erase-well", url)
+    live("erase-well", url, cache=cache.shop)
     report = scan(config, "requests.csv", snapshot="before")
     left = {(f.location, f.kind, f.status) for f in report.findings if "invoice" not in f.location}
     assert (report.verdict, left) == ("pass", set())
@@ -110,19 +126,25 @@ def contents(server, database):
     return {name: set(server.execute(database, f"select t::text from {name} t")) for (name,) in tables}
 
 
+def values_in(client):
+    return {key: client.get(key) for key in client.scan_iter()}
+
+
 def files_in(folder):
     return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 def test_five_commands_lead_from_init_to_green_and_nobody_else_loses_anything(
-    tmp_path, postgres, run, database
+    tmp_path, postgres, run, database, cache
 ):
     """Requests have a name that some forty customers share, and an id that is in every log."""
     url, whom = postgres.store(database)["url"], ["--requests", "requests-in-full.csv"]
-    assert run("init", "--store", postgres.reader(database)["url"], "--store", "files")[0] == 0
+    stores = [postgres.reader(database)["url"], cache.url, "files"]
+    assert run("init", *(f"--store={store}" for store in stores))[0] == 0
     config = Path("afterdelete.toml")
     store = next(iter(tomllib.loads(config.read_text())["stores"]))
-    config.write_text(config.read_text() + 'id_paths = ["/users/{id}/"]\n' + EXEMPTION.format(store=store))
+    text = config.read_text().replace('kind = "redis"', f'kind = "redis"\nid_fields = {CACHE_IDS}')
+    config.write_text(text + 'id_paths = ["/users/{id}/"]\n' + EXEMPTION.format(store=store))
     assert run("snapshot", *whom, "--out", "before")[0] == 0
     live("erase-badly", url)
     whom += ["--snapshot", "before"]
@@ -136,12 +158,17 @@ def test_five_commands_lead_from_init_to_green_and_nobody_else_loses_anything(
         files_in(Path("files")),
     )
     shutil.copytree(tmp_path, folder := tmp_path.with_name(f"{tmp_path.name}-ideal"))
-    live("erase-well", postgres.store(ideal)["url"], folder)
+    for key in cache.database(1).scan_iter():
+        cache.database(1).copy(key, key, destination_db=2)
+    live("erase-well", postgres.store(ideal)["url"], folder, f"{cache.url}/2")
+    kept = values_in(cache.database(2))
+    cache.database(2).flushdb()
 
     code, said = run("remedy", *whom, "--out", "remedies")
     assert (code, "by-hand" in said) == (0, False), said
     assert run_psql(Path("remedies", f"{store}.sql"), postgres, database) == []
-    assert run_python("remedies/files-remedy.py") == ""
+    assert run_python("remedies/files-remedy.py") == run_python("remedies/redis-remedy.py") == ""
+    assert values_in(cache.database(1)) == kept
 
     code, said = run("scan", *whom)
     assert code == 0, said

@@ -4,6 +4,7 @@ import gzip
 import json
 import pickle
 import re
+from datetime import UTC, date, datetime
 
 import pytest
 import redis
@@ -294,6 +295,24 @@ def test_a_remedy_takes_them_out_of_shared_keys_and_keeps_the_rest(newest, run):
         ("db5.seen › key", "email"),
     }
     assert len(remedy.listed("by-hand.csv")) >= 2
+
+
+def test_a_cached_object_is_its_owners_and_a_similar_login_beside_a_time_is_not_theirs(server, run):
+    joined = {"joined": datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC), "born": date(1990, 1, 2)}
+    names = {"first_name": "Renée", "last_name": "D'Example"}
+    cached = {
+        ":1:user:4101": {"id": 4101, "username": "rdexample", "email": EMAIL, **names, **joined},
+        ":1:user:4102": {"id": 4102, "username": "rdexample_2", "email": "r2@example.com", **names, **joined},
+        ":1:sessionab": {"_auth_user_id": "4101", "theme": "dark"},
+        ":1:sessioncd": {"_auth_user_id": "4102", "last_invited": EMAIL},
+    }
+    server.client.mset({key: pickle.dumps(value) for key, value in cached.items()})
+    request = {"email": EMAIL, "name": NAME, "id": "4101", "username": "rdexample"}
+    remedy = Remedy(run, {"s": server.store | {"id_fields": ["user.id", "*._auth_user_id"]}}, request)
+    assert run_python(*remedy.write()) == ""
+    assert set(server.client.scan_iter()) == {b":1:user:4102", b":1:sessioncd"}
+    assert remedy.left() == {("db0.keys › value", "email")}
+    assert [row["record"] for row in remedy.listed("by-hand.csv")] == ["row :1:sessioncd"]
 
 
 @pytest.mark.parametrize("scheme", ["redis", "rediss", "valkey"])

@@ -18,6 +18,8 @@ django.setup()
 from allauth.account.models import EmailAddress  # noqa: E402
 from allauth.socialaccount.models import SocialAccount  # noqa: E402
 from django.contrib.auth.models import User  # noqa: E402
+from django.contrib.sessions.backends.cache import SessionStore  # noqa: E402
+from django.core.cache import cache  # noqa: E402
 from django.core.files.base import ContentFile  # noqa: E402
 from django.core.management import call_command  # noqa: E402
 from django.db import connection, transaction  # noqa: E402
@@ -209,6 +211,21 @@ def open_shop():
             csv.writer(file).writerows(row[:width] for row in [("request_id", "email", "name", "id"), *rows])
 
 
+def visit():
+    """The subjects and others sign in, and the shop caches what it shows them."""
+    truth, sessions = json.loads(TRUTH.read_text()), {}
+    for user in User.objects.filter(id__in=[p["id"] for p in truth["subjects"] + truth["everyone"][::20]]):
+        session = SessionStore()
+        session.update({"_auth_user_id": str(user.id), "_auth_user_hash": user.get_session_auth_hash()})
+        session.save()
+        sessions[user.id] = session.session_key
+        cache.set(f"user:{user.id}", user, 3600)
+        cache.set(f"basket:{user.id}", {"items": pick.sample(range(PEOPLE), 3)}, 3600)
+        cache.set(f"resets:{user.email}", pick.randrange(1, 9), 3600)
+    cache.set("bestsellers", list(m.Product.objects.all()[:20]), 3600)
+    TRUTH.write_text(json.dumps(truth | {"sessions": sessions}))
+
+
 def erase_badly():
     for p in json.loads(TRUTH.read_text())["subjects"]:
         User.objects.get(id=p["id"]).delete()
@@ -217,6 +234,8 @@ def erase_badly():
 def erase_well():
     truth = json.loads(TRUTH.read_text())
     for p in truth["subjects"]:
+        SessionStore(truth["sessions"][str(p["id"])]).delete()
+        cache.delete_many([f"user:{p['id']}", f"basket:{p['id']}", f"resets:{p['email']}"])
         User.history.filter(id=p["id"]).delete()
         m.Profile.history.filter(user_id=p["id"]).delete()
         m.PaymentEvent.objects.filter(payload__data__object__customer=p["customer"]).delete()
@@ -233,4 +252,4 @@ def erase_well():
         cursor.execute("analyze")
 
 
-{"open": open_shop, "erase-badly": erase_badly, "erase-well": erase_well}[sys.argv[1]]()
+{"open": open_shop, "visit": visit, "erase-badly": erase_badly, "erase-well": erase_well}[sys.argv[1]]()

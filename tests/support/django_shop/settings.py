@@ -25,3 +25,6 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 MEDIA_ROOT = "files/media"
 SECRET_KEY = "invented"
 USE_TZ = True
+if _cache := os.environ.get("SHOP_CACHE"):
+    CACHES = {"default": {"BACKEND": "django.core.cache.backends.redis.RedisCache", "LOCATION": _cache}}
+    SESSION_ENGINE = "django.contrib.sessions.backends.cache"
