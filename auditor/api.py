@@ -90,8 +90,11 @@ class Erasure:
             taken = take(audit, self._subjects, digester, is_stored=False)
         self._index = SnapshotIndex(digester, taken.snapshots, covers_all=True)
 
-    def scan(self, *, out: PathLike | None = None) -> Report:
-        audit = Audit(self._config, outputs=_outputs(out))
+    def scan(
+        self, *, out: PathLike | None = None, config: PathLike | Mapping[str, Any] | None = None
+    ) -> Report:
+        """If the snapshot was taken of copies, `config` has the real stores under the same names."""
+        audit = Audit(self._config if config is None else read_config(config), outputs=_outputs(out))
         with audit.interruption.passed_on(), audit.running():
             return audit.publish(search_with(audit, self._subjects, self._index))
 

@@ -28,7 +28,7 @@ class Access:
     task: str | None = field(default=None, repr=False)
     #: By scope, the narrowest first.
     spaces: Mapping[str, str] = field(default_factory=dict, repr=False)
-    #: How many times something had been forgotten when it was granted.
+    #: The tombstones' clock when it was granted.
     granted_at: int = 0
 
     @classmethod

@@ -7,36 +7,37 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from afterdelete.memory import lineage, summaries, writing
+from afterdelete.memory import lineage, readings, succession, summaries, tombstones, writing
 from afterdelete.memory.access import SYSTEM
+from afterdelete.memory.change import Change
 from afterdelete.memory.core import Core
 from afterdelete.memory.recalling import LEAST_CONFIDENCE
 from afterdelete.memory.schema import among, archive, is_live, records
-from afterdelete.memory.stores import Change
+from afterdelete.memory.vectors import vectors_of
 from afterdelete.memory.words import restates
 
 _DUPLICATE = 0.9
 _COMPARED_AT_ONCE = 256
-#: A hidden record is another call's to erase.
-_IS_VISIBLE = records.c.state != "forgotten"
 
 
 def purge_expired(core: Core) -> int:
-    with core.stores.change(needs_vectors=False) as change:
-        old = change.rows(archive.c.expires_at <= change.now, archive.c.state != "forgotten", table=archive)
+    with core.database.change() as change:
+        old = change.rows(archive.c.expires_at <= change.now, table=archive)
         change.delete((row.id for row in old), archive)
         change.log("EXPIRE", SYSTEM, "archive period ended", (row.id for row in old))
         count = len(old) + _remove(
-            core, change, change.rows(records.c.expires_at <= change.now, _IS_VISIBLE), "time to live"
+            core, change, change.rows(records.c.expires_at <= change.now), "time to live"
         )
-    core.stores.flush()
+        readings.prune(change)
+        tombstones.prune(change)
+    core.database.flush()
     summaries.rebuild_stale(core, SYSTEM)
     return count
 
 
 def _remove(core: Core, change: Change, seeds: Sequence[Any], reason: str) -> int:
     every = lineage.with_all_that_follows(change, seeds, is_forgotten=False)
-    rows, replaced = lineage.let_go(change, [row for row in every if row.state != "forgotten"])
+    rows, replaced = lineage.empty_summaries(change, every)
     archived = set()
     for row in (row for row in rows if row.kind == "message" and row.sensitivity in core.policy.archive):
         # From its expiry, so that a late purge does not prolong it.
@@ -45,7 +46,7 @@ def _remove(core: Core, change: Change, seeds: Sequence[Any], reason: str) -> in
             change.db.execute(archive.insert(), {**row._mapping, "state": "archived", "expires_at": until})
             archived.add(row.id)
     change.delete(row.id for row in rows)
-    change.unindex(rows)
+    succession.lapse(change, rows)
     change.log("EXPIRE", SYSTEM, "archived", archived)
     change.log("EXPIRE", SYSTEM, reason, {*replaced, *(row.id for row in rows)} - archived)
     return len(rows)
@@ -53,10 +54,10 @@ def _remove(core: Core, change: Change, seeds: Sequence[Any], reason: str) -> in
 
 def collect(core: Core, changed: Mapping[str, str] | Iterable[str]) -> dict[str, int]:
     counts = {"expired": purge_expired(core)}
-    with core.stores.change() as change:
-        counts["invalidated"] = lineage.invalidate(
-            change, SYSTEM, _depending(change, changed), "dependency changed"
-        )
+    with core.database.change() as change:
+        outdated = _depending(change, changed)
+        counts["invalidated"] = lineage.invalidate(change, SYSTEM, outdated, "dependency changed")
+        change.update((row.id for row in outdated), resumes=None)
         current = change.rows(records.c.kind == "memory", records.c.state.in_(writing.CURRENT))
         counts["decayed"], faded = _decay(core, change, current)
         counts["expired"] += _remove(core, change, faded, "decayed")
@@ -64,16 +65,15 @@ def collect(core: Core, changed: Mapping[str, str] | Iterable[str]) -> dict[str,
     for row in current:
         groups[row.owner, row.space] |= {row.id} if row.collected_at is None else set()
     counts["merged"] = sum(_merge(core, *group, new) for group, new in groups.items() if new)
-    core.stores.flush()
+    core.database.flush()
     return counts
 
 
 def _depending(change: Change, changed: Mapping[str, str] | Iterable[str]) -> list[Any]:
     names = [changed] if isinstance(changed, str) else list(changed)
     versions = {name: str(changed[name]) if isinstance(changed, Mapping) else None for name in names}
-    rows = (
-        change.rows(records.c.depends_on.is_not(None), records.c.state.in_(writing.CURRENT)) if names else []
-    )
+    may_hold = records.c.state.in_(writing.CURRENT) | records.c.resumes.is_not(None)
+    rows = change.rows(records.c.depends_on.is_not(None), may_hold) if names else []
     return [
         row for row in rows if any(versions.get(name, own) != own for name, own in row.depends_on.items())
     ]
@@ -96,12 +96,12 @@ def _decay(core: Core, change: Change, rows: Sequence[Any]) -> tuple[int, list[A
 
 def _merge(core: Core, owner: str, space: str, new: set[int]) -> int:
     """Compares each memory that is new since the last run with the owner's others in its scope."""
-    with core.stores.change() as change:
+    with core.database.view() as change:
         rows = change.rows(records.c.space == space, records.c.owner == owner, is_live(change.now, "memory"))
-        known = core.stores.vectors.get([row.key for row in rows]) if len(rows) > 1 else {}
-    if len(rows := [row for row in rows if row.key in known]) < 2:
+        known = vectors_of(change, (row.id for row in rows)) if len(rows) > 1 else {}
+    if len(rows := [row for row in rows if row.id in known]) < 2:
         return 0
-    vectors, pairs = np.stack([known[row.key] for row in rows]), set()
+    vectors, pairs = np.stack([known[row.id] for row in rows]), set()
     positions = [position for position, row in enumerate(rows) if row.id in new]
     for start in range(0, len(positions), _COMPARED_AT_ONCE):
         own = positions[start : start + _COMPARED_AT_ONCE]
@@ -111,7 +111,7 @@ def _merge(core: Core, owner: str, space: str, new: set[int]) -> int:
                 pairs.add((longer.id, shorter.id))
     count = 0
     for pair in sorted(pairs):
-        with core.stores.change() as change:
+        with core.database.change() as change:
             now = {
                 row.id: row for row in change.rows(among(records.c.id, pair), is_live(change.now, "memory"))
             }

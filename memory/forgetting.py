@@ -1,7 +1,4 @@
-"""Carries out a plan: hide, take a snapshot, erase, compact, audit.
-
-Hiding is one commit. Whatever is hidden when the memory is opened is erased then.
-"""
+"""Carries out a plan. The records and their vectors go in one transaction, and the rest can be done again."""
 
 import re
 from collections.abc import Sequence
@@ -10,16 +7,21 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from afterdelete.memory import lineage, reach, receipts, summaries
+from afterdelete.memory import lineage, reach, readings, succession, summaries, tombstones
 from afterdelete.memory.access import SYSTEM, Access
+from afterdelete.memory.change import Change
 from afterdelete.memory.core import Core
+from afterdelete.memory.payloads import whole_text
 from afterdelete.memory.planning import Plan
 from afterdelete.memory.reach import Target
-from afterdelete.memory.receipts import Receipt
-from afterdelete.memory.schema import BOTH, among, log
-from afterdelete.memory.stores import Change
+from afterdelete.memory.receipts import Audit, Receipt
+from afterdelete.memory.recent_words import Order
+from afterdelete.memory.schema import BOTH, among, log, records
+from afterdelete.memory.vectors import vectors_of
+from afterdelete.memory.words import digest_of
 
 _NOBODY = "forgotten"
+_MOST_TOLD = 500
 
 
 def forget(core: Core, access: Access, plan: Plan, compact: bool, audit: bool) -> Receipt:
@@ -27,44 +29,59 @@ def forget(core: Core, access: Access, plan: Plan, compact: bool, audit: bool) -
         raise ValueError("Give a plan that has no open question, such as one of its `options`.")
     if target.owner != access.owner:
         raise PermissionError("This plan is another user's.")
-    if target.is_all:  # The log must not keep the person either.
-        access = replace(
-            access, actor=_NOBODY if _names(access.actor, access.owner) else access.actor, task=None
-        )
-    rows = _hide(core, access, target, compact)
-    reason = "person" if target.is_all else "record" if target.conversation is None else "conversation"
-    with core.maintenance:
-        try:
-            erasure = receipts.snapshot(core, rows, target) if audit else None
-        finally:
-            core.claimed.difference_update(row.id for row in rows)
-            _erase(core, access, rows, f"forget {reason}")
-        summaries.rebuild_stale(core, SYSTEM)
-        receipt = Receipt(tuple(row.id for row in rows), None, core, erasure, core.stores.compactions)
+    with core.change(access) as change:
+        every = reach.doomed(change, target)
+        vectors = vectors_of(change, (row.id for row in every)) if audit else {}
+        _leave_a_tombstone(core, change, target, every)
+        rows = _erase(change, access, target, every)
         if compact:
-            core.stores.compact()
-        return receipt.recheck()
+            change.request_compaction()
+    core.database.flush()
+    summaries.rebuild_stale(core, SYSTEM)
+    if compact:
+        with core.database.maintenance():
+            core.database.compact()
+    proof = Audit.of(core, rows, vectors, target) if audit and rows else None
+    return Receipt(tuple(row.id for row in rows), None, proof).recheck()
 
 
-def _hide(core: Core, access: Access, target: Target, compact: bool) -> list[Any]:
-    with core.stores.lock:
-        with core.change(access, needs_vectors=False) as change:
-            every = reach.doomed(change, target)
-            is_instruction_stored = bool(reach.instruction_of(change, target))
-            rows, replaced = lineage.let_go(change, every)
-            for table in BOTH:
-                change.update((row.id for row in rows), table, state="forgotten", invalidated_at=change.now)
-            change.log("DELETE", access, "summary replaced", replaced)
-            if target.is_all:
-                _take_out_of_the_log(change, target.owner)
-            if compact:
-                change.set(must_compact=True)
-        core.claimed.update(row.id for row in rows)
-        core.in_flight.forget(target.owner, every, target.conversation, target.about, target.is_all)
-        if target.instruction:
-            turn = core.in_flight.turn(target.owner, target.instruction[0])
-            turn.carried_out(target.instruction[1], is_instruction_stored, target.about, rows)
-        core.stores.flush()
+def _leave_a_tombstone(core: Core, change: Change, target: Target, rows: Sequence[Any]) -> None:
+    conversation, words = target.instruction or (None, None)
+    stone = tombstones.leave(
+        change,
+        target.owner,
+        [] if target.conversation is None else [target.conversation],
+        ids=[row.id for row in rows],
+        is_all=target.is_all,
+        is_topic=bool(target.about),
+        ordered_in=conversation and change.alias(target.owner, conversation),
+        awaits_order=not reach.instruction_of(change, target),
+    )
+    instruction = words and digest_of(words)
+    told = [row for row in rows if readings.is_telling(row) and row.digest != instruction][-_MOST_TOLD:]
+    core.recent.keep(told, change.now)
+    removed = list(map(whole_text, told)) if instruction else []
+    core.recent.orders.put(
+        stone, Order(target.about, instruction, removed), sum(map(len, removed)), change.now
+    )
+
+
+def _erase(change: Change, access: Access, target: Target, every: Sequence[Any]) -> list[Any]:
+    """Returns the records without the summaries that are only replaced."""
+    if target.is_all:
+        actor = _NOBODY if _names(access.actor, access.owner) else access.actor
+        access = replace(access, actor=actor, task=None)
+    rows, replaced = lineage.empty_summaries(change, every)
+    for table in BOTH:
+        change.delete((row.id for row in rows), table)
+    succession.undo(change, access, rows)
+    change.log("DELETE", access, "summary replaced", replaced)
+    if target.is_all:
+        readings.drop(change, target.owner)
+        _take_out_of_the_log(change, access, rows)
+    else:
+        reason = "forget record" if target.conversation is None else "forget conversation"
+        change.log("DELETE", access, reason, (row.id for row in rows))
     return rows
 
 
@@ -72,33 +89,16 @@ def _names(text: str, owner: str) -> bool:
     return bool(re.search(rf"(?<![^\W_]){re.escape(owner)}(?![^\W_])", text))
 
 
-def _take_out_of_the_log(change: Change, owner: str) -> None:
+def _take_out_of_the_log(change: Change, access: Access, rows: Sequence[Any]) -> None:
+    """Without a name, their entries would still say when they did what. One entry keeps their deletions."""
+    theirs = change.db.execute(log.select().where(log.c.actor == access.owner)).all()
+    deleted = {id for entry in theirs if entry.action == "DELETE" for id in entry.ids}
+    # First, so that no later entry is given the id of one of theirs.
+    change.log("DELETE", access, "forget person", deleted | {row.id for row in rows})
+    change.delete((entry.id for entry in theirs), log)
     for column, values in ((log.c.actor, {"actor": _NOBODY, "task": None}), (log.c.task, {"task": None})):
-        texts = change.db.scalars(sa.select(column).where(sa.func.instr(column, owner) > 0).distinct())
-        naming = [text for text in texts if _names(text, owner)]
-        change.db.execute(log.update().where(among(column, naming)).values(values))
-
-
-def _erase(core: Core, access: Access, rows: Sequence[Any], reason: str) -> None:
-    """`rows` are as they were before they were hidden."""
-    with core.stores.change(needs_vectors=False) as change:
-        for table in BOTH:
-            change.delete((row.id for row in rows), table)
-        change.unindex(rows)
-        change.dropped += [row.key for row in rows if (row.kind, row.state) == ("memory", "forgotten")]
-        change.log("DELETE", access, reason, (row.id for row in rows))
-    core.stores.flush()
-    core.stores.bring_in_step()
-
-
-def finish(core: Core) -> bool:
-    """Erases what an interrupted call has left hidden. Returns whether a compaction was left too."""
-    with core.maintenance:
-        with core.stores.change(needs_vectors=False) as change:
-            hidden = lineage.everywhere(change, lambda columns: columns.state == "forgotten")
-            rows = [row for row in hidden if row.id not in core.claimed]
-            must_compact = change.setting("must_compact")
-        if rows:
-            _erase(core, SYSTEM, rows, "forget resumed")
-        summaries.rebuild_stale(core, SYSTEM)
-        return bool(must_compact)
+        # The user "1" is not the user "user-1".
+        is_a_user = sa.exists().where(records.c.owner == column)
+        naming = sa.select(column).where(sa.func.instr(column, access.owner) > 0, ~is_a_user).distinct()
+        texts = [text for text in change.db.scalars(naming) if _names(text, access.owner)]
+        change.db.execute(log.update().where(among(column, texts)).values(values))

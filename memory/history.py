@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from langchain_core.chat_history import BaseChatMessageHistory
 from langchain_core.messages import BaseMessage
 
-from afterdelete.memory import forgetting, messages, packing, planning
+from afterdelete.memory import forgetting, messages, packing, planning, readings
 from afterdelete.memory.access import Access, checked_name
 from afterdelete.memory.core import Core
 from afterdelete.memory.payloads import as_message
@@ -19,15 +19,15 @@ class History(BaseChatMessageHistory):
         core.policy.expiry(sensitivity, 0)
         self._core, self._access, self._sensitivity = core, access, sensitivity
         self._conversation = checked_name(conversation, "A conversation's id")
-        self._since = core.in_flight.clock
+        self._since = core.clock()
 
     @property
     def messages(self) -> list[BaseMessage]:  # type: ignore[override]
         """Those that have not expired. Each has its record, owner, conversation and time as metadata."""
-        with self._core.change(self._access, needs_vectors=False) as change:
+        with self._core.change(self._access) as change:
             rows = messages.live_messages(change, self._access.owner, self._conversation)
             change.log("READ", self._access, "history", (row.id for row in rows))
-            self._core.in_flight.turn(self._access.owner, self._conversation).show(rows)
+            readings.note(self._core, change, self._access.owner, rows, self._conversation)
         return list(map(as_message, rows))
 
     def add_messages(self, messages: Sequence[BaseMessage]) -> None:
@@ -52,4 +52,4 @@ class History(BaseChatMessageHistory):
         """Forgets the conversation and all that came of it, without an audit."""
         plan = planning.for_target(self._core, self._access, conversation=self._conversation)
         forgetting.forget(self._core, self._access, plan, compact=False, audit=False)
-        self._since = self._core.in_flight.clock
+        self._since = self._core.clock()

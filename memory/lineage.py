@@ -6,9 +6,9 @@ from typing import Any
 import sqlalchemy as sa
 
 from afterdelete.memory.access import Access, is_shared
+from afterdelete.memory.change import Change
 from afterdelete.memory.policy import earliest
 from afterdelete.memory.schema import BOTH, among, lists_any, records
-from afterdelete.memory.stores import Change
 
 
 def everywhere(change: Change, condition: Callable[[Any], sa.ColumnElement[bool]]) -> list[Any]:
@@ -16,7 +16,7 @@ def everywhere(change: Change, condition: Callable[[Any], sa.ColumnElement[bool]
     return [row for table in BOTH for row in change.rows(condition(table.c), table=table)]
 
 
-def _derived(change: Change, rows: Sequence[Any], with_echoes: bool) -> list[Any]:
+def derived(change: Change, rows: Sequence[Any], with_echoes: bool = False) -> list[Any]:
     def condition(columns: Any) -> sa.ColumnElement[bool]:
         lists = (columns.sources, columns.echoes) if with_echoes else (columns.sources,)
         is_derived = sa.or_(*(lists_any(column, (row.id for row in rows)) for column in lists))
@@ -27,30 +27,40 @@ def _derived(change: Change, rows: Sequence[Any], with_echoes: bool) -> list[Any
     return everywhere(change, condition) if with_echoes else change.rows(condition(records.c))
 
 
-def with_all_that_follows(change: Change, seeds: Iterable[Any], is_forgotten: bool) -> list[Any]:
-    """What is derived from them, their duplicates, and their owner's earlier values.
+def versions(change: Change, rows: Sequence[Any]) -> list[Any]:
+    """Their owner's duplicates of these memories, and earlier values for them."""
+    by_id = {row.id: row for row in rows if row.kind == "memory"}
+    earlier = change.rows(among(records.c.successor, by_id))
+    kept = change.rows(among(records.c.id, (row.successor for row in rows if row.state == "merged")))
+    return [row for row in earlier if row.owner == by_id[row.successor].owner] + kept
 
-    One that only expires leaves the duplicate that outlasts it, its earlier values and its echoes.
+
+def with_all_that_follows(
+    change: Change, seeds: Iterable[Any], is_forgotten: bool, with_versions: bool = False
+) -> list[Any]:
+    """What is derived from them, and with `with_versions` all their duplicates and earlier values.
+
+    One that only expires leaves the duplicate that outlasts it, and its echoes.
     """
     found: dict[int, Any] = {}
+
+    def goes_too(version: Any) -> bool:
+        is_earlier = version.successor in found
+        if not is_forgotten:
+            return is_earlier and version.state == "merged"
+        # A duplicate stays only if it is known to come from somewhere else.
+        is_duplicate = version.state == "merged" or not is_earlier
+        return with_versions or (is_duplicate and not (version.conversation or version.sources))
+
     reached = list(seeds)
     while new := [row for row in {row.id: row for row in reached}.values() if row.id not in found]:
         found |= {row.id: row for row in new}
-        earlier = change.rows(among(records.c.successor, (row.id for row in new)))
-        reached = _derived(change, new, is_forgotten) + [
-            r
-            for r in earlier
-            if r.owner == found[r.successor].owner and (is_forgotten or r.state == "merged")
-        ]
-        if is_forgotten:
-            reached += change.rows(
-                among(records.c.id, (row.successor for row in new if row.state == "merged"))
-            )
+        reached = [*derived(change, new, is_forgotten), *filter(goes_too, versions(change, new))]
     return sorted(found.values(), key=lambda row: row.id)
 
 
-def let_go(change: Change, rows: Sequence[Any]) -> tuple[list[Any], list[int]]:
-    """Frees what outlives these records, and empties each summary that has other sources too.
+def empty_summaries(change: Change, rows: Sequence[Any]) -> tuple[list[Any], list[int]]:
+    """Replaces each summary among these records that has other sources too, by an empty one of those.
 
     Returns the records that are left to remove, and the ids of the summaries that it has removed.
     """
@@ -61,8 +71,6 @@ def let_go(change: Change, rows: Sequence[Any]) -> tuple[list[Any], list[int]]:
             change.delete([summary.id])
             insert_summary(change, rest, "", "stale")
             replaced.append(summary.id)
-    others = change.rows(among(records.c.successor, ids), records.c.state != "forgotten")
-    change.update((row.id for row in others if row.id not in ids), successor=None, state="invalid")
     return [row for row in rows if row.id not in replaced], replaced
 
 
@@ -93,10 +101,9 @@ def invalidate(change: Change, access: Access, rows: Sequence[Any], reason: str,
         duplicates = change.rows(
             among(records.c.successor, (row.id for row in rows)), records.c.state == "merged"
         )
-        rows = [*duplicates, *_derived(change, rows, with_echoes=False)]
+        rows = [*duplicates, *derived(change, rows)]
     current = [row for row in ending.values() if row.state in ("active", "held")]
     change.update(ending, invalidated_at=change.now)
-    change.update((row.id for row in current), state="invalid")
-    change.unindex(current)
+    change.update((row.id for row in current), state="invalid", resumes=records.c.state)
     change.log("UPDATE", access, reason, ending)
     return len(current)

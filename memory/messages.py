@@ -2,21 +2,24 @@
 
 import json
 from collections.abc import Iterable
+from functools import cache, partial
 from typing import Any
 
 import sqlalchemy as sa
 from langchain_core.messages import AIMessage, BaseMessage
 
+from afterdelete.memory import tombstones
 from afterdelete.memory.access import Access
+from afterdelete.memory.acknowledgements import PendingOrders
+from afterdelete.memory.change import Change
 from afterdelete.memory.core import Core
 from afterdelete.memory.errors import Forgotten, Refused
-from afterdelete.memory.in_flight import Turn
 from afterdelete.memory.payloads import FRAME, parts_of, speaker_of, text_with, whole_text
 from afterdelete.memory.policy import earliest
+from afterdelete.memory.readings import Turn
 from afterdelete.memory.records import Record
 from afterdelete.memory.repeating import Likeness, Wording, marks_of
-from afterdelete.memory.schema import REPLYING, TELLING, among, is_live, records
-from afterdelete.memory.stores import Change
+from afterdelete.memory.schema import REPLYING, TELLING, is_live, records
 from afterdelete.memory.words import digest_of
 
 _LONGEST_TURN = 100
@@ -59,20 +62,29 @@ def add(
         raise ValueError("A history takes LangChain's messages, such as HumanMessage(text).")
     owner, added = access.owner, []
     parts = [_admitted(core, message, sensitivity) for message in messages]
-    with core.change(access, needs_vectors=False) as change:
-        core.in_flight.check(access, conversation, since)
-        turn, own = core.in_flight.turn(owner, conversation), _is_in(change, owner, conversation)
+    with core.change(access) as change:
+        if tombstones.is_closed(change, owner, conversation, since):
+            raise Forgotten("This conversation has been forgotten. To start anew, call `history()` again.")
+        turn, orders = (
+            Turn(core, change, owner, conversation),
+            PendingOrders(core, change, owner, conversation),
+        )
+        own = _is_in(change, owner, conversation)
         for message, (text, payload) in zip(messages, parts, strict=True):
-            speaker, question, repeated = speaker_of(message), [], []
-            if speaker == "human" and turn.takes_instruction(text):
+            speaker, question, echoed, repeated = speaker_of(message), [], [], []
+            if speaker == "human" and orders.is_the_order(text):
                 continue
             if speaker in REPLYING:
                 question, said = _question(change, own), marks_of(text_with(text, payload))
-                if turn.is_telling_acknowledgement(said):
+                if orders.may_be_told_by(said):
                     continue
-                asked = marks_of("\n".join(whole_text(row) for row in question if row.source == "human"))
-                repeated = _echoes(change, turn, owner, said, asked)
-                repeated += _of_other_classes(change, own, sensitivity, said, asked)
+                asking = [row for row in question if row.source == "human"]
+                # A question that is stored only with its reply was asked at some time before.
+                asked_at = max((row.created_at for row in asking if row.created_at < change.now), default=0)
+                asked, known = _marks(asking), cache(partial(_told_by_the_user, change, own))
+                echoed = turn.echoes(said, asked, known, asked_at)
+                echoed = [row for row in echoed if row.kind == "memory" or row.conversation != conversation]
+                repeated = echoed + _of_other_classes(change, own, sensitivity, said, asked)
             classes = [sensitivity, *({row.sensitivity for row in repeated} & core.policy.ttls.keys())]
             row = change.insert(
                 kind="message",
@@ -87,7 +99,7 @@ def add(
                 payload=payload,
                 source=speaker,
                 sources=[row.id for row in question],
-                echoes=[row.id for row in repeated if row.kind == "memory"],
+                echoes=[row.id for row in echoed],
                 sensitivity=min([*classes, *(q.sensitivity for q in question)], key=lambda c: _ttl(core, c)),
                 pinned=bool(pinned),
                 expires_at=earliest(
@@ -97,6 +109,7 @@ def add(
             added.append(Record.of(row))
             if _is_answer(row):
                 turn.end()
+                orders.end()
         change.log("WRITE", access, "message", (record.id for record in added))
     return added
 
@@ -120,17 +133,12 @@ def _question(change: Change, own: sa.ColumnElement[bool]) -> list[Any]:
     return found[::-1]
 
 
-def _echoes(change: Change, turn: Turn, owner: str, said: set[str], asked: set[str]) -> list[Any]:
-    """The memories in the model's context that it repeats. A colleague's must be quoted."""
-    if turn.repeats_the_forgotten(said, asked):
-        turn.end()
-        raise Forgotten("This reply repeats something that was forgotten after the model had read it.")
-    return [
-        row
-        for row in change.rows(among(records.c.id, turn.memories))
-        if Wording.of(row.text).likeness(said, asked)
-        >= (Likeness.WORDS if row.owner == owner else Likeness.QUOTE)
-    ]
+def _marks(rows: Iterable[Any]) -> set[str]:
+    return marks_of("\n".join(map(whole_text, rows)))
+
+
+def _told_by_the_user(change: Change, own: sa.ColumnElement[bool]) -> set[str]:
+    return _marks(change.rows(own, records.c.source == "human"))
 
 
 def _of_other_classes(

@@ -6,14 +6,14 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, SystemMessage
 
-from afterdelete.memory import recalling, summaries
+from afterdelete.memory import readings, recalling, summaries
 from afterdelete.memory.access import Access
+from afterdelete.memory.change import Change
 from afterdelete.memory.core import Core
-from afterdelete.memory.embedding import Floats
 from afterdelete.memory.messages import live_messages
 from afterdelete.memory.payloads import as_message, for_the_model
+from afterdelete.memory.records import Recalled
 from afterdelete.memory.schema import among, is_live, records
-from afterdelete.memory.stores import Change
 
 _MOST_MEMORIES = 8
 _TOKENS_OF_A_FILE = 1000
@@ -34,18 +34,18 @@ def context(
 ) -> list[BaseMessage]:
     owner = access.owner
     if query is None:
-        with core.change(access, needs_vectors=False) as change:
+        with core.view(access) as change:
             query = next(
                 (r.text for r in live_messages(change, owner, conversation)[::-1] if r.source == "human"), ""
             )
-    vector = core.stores.embed([query])[0] if query.strip() else None
+    found = recalling.ranked(core, access, query, _MOST_MEMORIES) if query.strip() else []
     with core.change(access) as change:
-        packed = _pack(core, change, access, conversation, query, vector, budget)
+        packed = _pack(core, change, access, conversation, found, budget)
         if not packed.overflow:
             return _handed_out(core, change, access, conversation, packed)
     summaries.roll(core, access, owner, conversation, packed.overflow)
     with core.change(access) as change:  # Again, since something may have been forgotten meanwhile.
-        packed = _pack(core, change, access, conversation, query, vector, budget)
+        packed = _pack(core, change, access, conversation, found, budget)
         return _handed_out(core, change, access, conversation, packed)
 
 
@@ -70,13 +70,7 @@ def _unanswered(group: Sequence[Any]) -> set[str]:
 
 
 def _pack(
-    core: Core,
-    change: Change,
-    access: Access,
-    conversation: str,
-    query: str,
-    vector: Floats | None,
-    budget: int,
+    core: Core, change: Change, access: Access, conversation: str, found: Sequence[Recalled], budget: int
 ) -> _Packed:
     count, every = core.policy.count_tokens, _exchanges(live_messages(change, access.owner, conversation))
     costs = {
@@ -95,10 +89,9 @@ def _pack(
         raise ValueError("The user's latest message does not fit in the budget.")
     # Recalled memories get a quarter, but never the room of the latest message.
     room = min(count(_notes(memories)) + budget // 4, left - latest)
-    found = [] if vector is None else recalling.ranked(core, change, access, query, vector, _MOST_MEMORIES)
-    for each in [each for each in found if not each.record.pinned][:_MOST_MEMORIES]:
-        if count(_notes([*memories, each.record])) <= room:
-            memories.append(each.record)
+    for row in [row for row in recalling.still_live(change, found) if not row.pinned][:_MOST_MEMORIES]:
+        if count(_notes([*memories, row])) <= room:
+            memories.append(row)
     left -= count(_notes(memories))
     is_short = sum(costs[group[0].id] for group in rest) > left
     reserve = min(budget // 4, core.policy.summary_tokens + count(_EARLIER) + 2) if is_short else 0
@@ -127,5 +120,5 @@ def _handed_out(
             break
     change.update((row.id for row in packed.memories), uses=records.c.uses + 1)
     change.log("INJECT", access, "context", (row.id for row in shown))
-    core.in_flight.turn(access.owner, conversation).show(shown)
+    readings.note(core, change, access.owner, shown, conversation)
     return [SystemMessage(preface)] * bool(preface) + list(map(as_message, packed.messages))

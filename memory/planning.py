@@ -1,6 +1,6 @@
 """Works out what a request to forget would remove, and removes nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
@@ -9,14 +9,15 @@ import numpy as np
 import sqlalchemy as sa
 
 from afterdelete.memory.access import Access
+from afterdelete.memory.change import Change
 from afterdelete.memory.core import Core
 from afterdelete.memory.instructions import Intent
 from afterdelete.memory.lineage import everywhere, with_all_that_follows
 from afterdelete.memory.payloads import whole_text
-from afterdelete.memory.reach import Target, doomed, instruction_of, is_about
+from afterdelete.memory.reach import Target, doomed, instruction_of, is_about, of_other_conversations
 from afterdelete.memory.records import Record
 from afterdelete.memory.schema import records
-from afterdelete.memory.stores import Change
+from afterdelete.memory.vectors import vectors_of
 from afterdelete.memory.words import held_terms, names_in, terms_of
 
 #: Of the latest messages. Older ones are found by their words, and through what was derived from them.
@@ -39,23 +40,28 @@ class Plan:
 
 
 def _own(change: Change, owner: str) -> list[Any]:
-    return everywhere(change, lambda c: (c.owner == owner) & c.state.not_in(["forgotten", "stale"]))
+    return everywhere(change, lambda c: (c.owner == owner) & (c.state != "stale"))
 
 
 def _counted(number: int, one: str, many: str) -> list[str]:
     return [f"{number:,} {one if number == 1 else many}"] * bool(number)
 
 
+def _by_kind(rows: Sequence[Any]) -> list[str]:
+    nouns = {"message": "messages", "summary": "summaries", "memory": "memories"}
+    return [part for kind in nouns for part in _counted(sum(r.kind == kind for r in rows), kind, nouns[kind])]
+
+
 def _plan(change: Change, target: Target, what: str) -> Plan:
     rows = [row for row in doomed(change, target) if row.state != "stale"]
     own = [row for row in rows if row.owner == target.owner]
-    nouns = {"message": "messages", "summary": "summaries", "memory": "memories"}
-    counts = [
-        part for kind in nouns for part in _counted(sum(r.kind == kind for r in own), kind, nouns[kind])
-    ]
-    counts += _counted(len(rows) - len(own), "record of another user", "records of other users")
+    counts = _by_kind(own) + _counted(
+        len(rows) - len(own), "record of another user", "records of other users"
+    )
+    elsewhere = ", ".join(_by_kind(of_other_conversations(change, target, own)))
     return Plan(
-        f"Forget {what}: {', '.join(counts) or 'nothing is stored'}.",
+        f"Forget {what}: {', '.join(counts) or 'nothing is stored'}."
+        + f" Of these, from other conversations: {elsewhere}." * bool(elsewhere),
         tuple(map(Record.of, own)),
         _target=replace(target, newest=change.db.scalar(sa.select(sa.func.max(records.c.id))) or 0),
     )
@@ -79,7 +85,7 @@ def for_target(
     target = Target(access.owner)
     if about is not None:
         return _about(core, access, replace(target, about=about))
-    with core.change(access, needs_vectors=False) as change:
+    with core.view(access) as change:
         if everything:
             return _plan(change, replace(target, is_all=True), "everything about you")
         if conversation is not None:
@@ -112,7 +118,7 @@ def for_instruction(
 
 def _for_day(core: Core, access: Access, name: str, target: Target, timezone: tzinfo | None) -> Plan:
     zone, what = timezone or UTC, f"what was said {name}{'' if timezone else ' (UTC)'}"
-    with core.change(access, needs_vectors=False) as change:
+    with core.view(access) as change:
         day = datetime.fromtimestamp(change.now, zone).date() - timedelta(_DAYS_AGO[name])
         rows = [
             r for r in _own(change, access.owner) if datetime.fromtimestamp(r.created_at, zone).date() == day
@@ -127,7 +133,7 @@ def _for_day(core: Core, access: Access, name: str, target: Target, timezone: tz
 
 
 def _for_history(core: Core, access: Access, target: Target, conversation: str) -> Plan:
-    with core.change(access, needs_vectors=False) as change:
+    with core.view(access) as change:
         said = tuple(row.id for row in _own(change, access.owner) if row.kind == "message")
         options = [
             _plan(change, replace(target, conversation=conversation), "this conversation"),
@@ -140,7 +146,7 @@ def _for_history(core: Core, access: Access, target: Target, conversation: str) 
 def _for_intent(core: Core, access: Access, intent: Intent, target: Target, conversation: str) -> Plan:
     if intent.target == "topic":
         return _about(core, access, replace(target, about=intent.about))
-    with core.change(access, needs_vectors=False) as change:
+    with core.view(access) as change:
         if intent.target == "everything":
             return _plan(change, replace(target, is_all=True), "everything about you")
         orders = {row.id for row in with_all_that_follows(change, instruction_of(change, target), True)}
@@ -166,20 +172,19 @@ def _about(core: Core, access: Access, target: Target) -> Plan:
     terms = terms_of(target.about)
     if not terms:
         return _asking("What should I forget?", ())
-    with core.change(access) as change:
+    with core.view(access) as change:
         orders = {row.id for row in instruction_of(change, target)}
         rows = [row for row in _own(change, access.owner) if row.id not in orders and row.kind != "summary"]
-        known = core.stores.vectors.get(
-            [row.key for row in rows if (row.kind, row.state) == ("memory", "active")]
-        )
+        core.model.check(change)
+        known = vectors_of(change, (row.id for row in rows))
     certain = [row for row in rows if is_about(row, terms)]
     unindexed = [
-        row for row in rows if row.key not in known and (row.kind == "memory" or row.source == "human")
+        row for row in rows if row.id not in known and (row.kind == "memory" or row.source == "human")
     ]
     unindexed = unindexed[-_MOST_EMBEDDED:]
-    vector, *more = core.stores.embed([target.about, *(row.text for row in unindexed)])
-    known |= {row.key: own for row, own in zip(unindexed, more, strict=True)}
-    closeness = {row.id: float(np.dot(known[row.key], vector)) for row in rows if row.key in known}
+    vector, *more = core.model.embed([target.about, *(row.text for row in unindexed)])
+    known |= {row.id: own for row, own in zip(unindexed, more, strict=True)}
+    closeness = {row.id: float(np.dot(known[row.id], vector)) for row in rows if row.id in known}
     close = sorted(
         (id for id, c in closeness.items() if c >= core.policy.min_similarity + _MARGIN),
         key=lambda id: -closeness[id],
@@ -187,7 +192,7 @@ def _about(core: Core, access: Access, target: Target) -> Plan:
     first = [row.id for row in certain] or close[:1]
     names = {name for row in rows if row.id in first for name in names_in(row.text)}
     wide = {*first, *close, *(row.id for row in rows if names and held_terms(names, whole_text(row)))}
-    with core.change(access, needs_vectors=False) as change:
+    with core.view(access) as change:
         narrow = _plan(
             change,
             replace(target, ids=tuple(first)),

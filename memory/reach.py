@@ -4,13 +4,14 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from afterdelete.memory.lineage import everywhere, with_all_that_follows
+from afterdelete.memory.change import Change
+from afterdelete.memory.lineage import everywhere, versions, with_all_that_follows
 from afterdelete.memory.payloads import whole_text
 from afterdelete.memory.repeating import Likeness, Wording, marks_of
 from afterdelete.memory.schema import REPLYING, TELLING, among
-from afterdelete.memory.stores import Change
 from afterdelete.memory.words import digest_of, held_terms, terms_of
 
 
@@ -38,11 +39,30 @@ def doomed(change: Change, target: Target) -> list[Any]:
     else:
         seeds = everywhere(change, lambda c: (c.owner == owner) & among(c.id, target.ids))
         seeds += _added_since(change, target, seeds)
-        seeds += _stating(change, seeds) + _calling(change, seeds)
-    rows = with_all_that_follows(change, seeds + instruction_of(change, target), is_forgotten=True)
+        family = _family(change, seeds)
+        seeds += family + _stating(change, family) + _calling(change, seeds)
+    # A conversation or a message leaves the values that it superseded. A topic takes them all.
+    follow = partial(with_all_that_follows, change, is_forgotten=True, with_versions=bool(target.about))
+    rows = follow(seeds + instruction_of(change, target))
     while not target.is_all and (more := _repeating(change, owner, rows)):
-        rows = with_all_that_follows(change, [*rows, *more, *_calling(change, more)], is_forgotten=True)
-    return [row for row in rows if row.state != "forgotten"]
+        rows = follow([*rows, *more, *_calling(change, more)])
+    return rows
+
+
+def of_other_conversations(change: Change, target: Target, rows: Sequence[Any]) -> list[Any]:
+    """Those that a user who names a conversation or a message may not expect to go."""
+    named = {
+        target.conversation,
+        *(r.conversation for r in rows if r.id in target.ids and r.kind == "message"),
+    }
+    if target.about or not (named := named - {None}):
+        return []
+    orders = {row.id for row in with_all_that_follows(change, instruction_of(change, target), True)}
+    origins: dict[int, set[str]] = {}
+    for row in rows:
+        inherited = (name for source in row.sources for name in origins.get(source, ()))
+        origins[row.id] = {row.conversation} if row.conversation else set(inherited)
+    return [row for row in rows if origins[row.id] and not origins[row.id] & named and row.id not in orders]
 
 
 def is_about(row: Any, terms: set[str]) -> bool:
@@ -64,21 +84,22 @@ def _added_since(change: Change, target: Target, rows: Sequence[Any]) -> list[An
     return found
 
 
-def _stating(change: Change, rows: Sequence[Any]) -> list[Any]:
-    """The messages in which these facts, their duplicates and their earlier values were said.
+def _family(change: Change, rows: Sequence[Any]) -> list[Any]:
+    """The memories among them, with all their duplicates and earlier values."""
+    family: dict[int, Any] = {}
+    while rows := [row for row in rows if row.kind == "memory" and row.id not in family]:
+        family |= {row.id: row for row in rows}
+        rows = versions(change, rows)
+    return list(family.values())
 
-    The history would otherwise go on telling them. A fact in other words may stem from any of its sources.
+
+def _stating(change: Change, facts: Sequence[Any]) -> list[Any]:
+    """The messages in which these were said, since the history would otherwise go on telling them.
+
+    A fact in other words may stem from any of its sources.
     """
-    memories = [row for row in rows if row.kind == "memory"]
-    family = {row.id: row for row in memories}
-    while memories:
-        merged = [row.successor for row in memories if row.state == "merged"]
-        ids = [row.id for row in memories]
-        related = everywhere(change, lambda c: among(c.successor, ids) | among(c.id, merged))  # noqa: B023
-        memories = [row for row in related if row.id not in family and row.owner == rows[0].owner]
-        family |= {row.id: row for row in memories}
     found = []
-    for fact in family.values():
+    for fact in facts:
         sources = everywhere(change, lambda c: among(c.id, fact.sources) & (c.kind == "message"))  # noqa: B023
         found += [row for row in sources if held_terms(terms_of(fact.text), whole_text(row))] or sources
     return found
@@ -101,13 +122,17 @@ def _repeating(change: Change, owner: str, rows: Sequence[Any]) -> list[Any]:
     told = defaultdict(list)
     for row in (row for row in own if row.kind == "message" and row.source in TELLING):
         told[row.conversation].append((row.id, Wording.of(whole_text(row)), Likeness.NAME))
+    # Once a reply has brought a memory into a conversation, later ones can go on about it.
+    wordings = {id: wording for id, wording, _ in facts}
+    for row in (row for row in own if row.kind == "message"):
+        for echoed in wordings.keys() & {*row.echoes}:
+            told[row.conversation].append((row.id, wordings[echoed], Likeness.NAME))
     oldest = min((id for id, _, _ in facts), default=sys.maxsize)
     staying = everywhere(
         change,
         lambda c: (
             (c.owner == owner)
             & (c.kind == "message")
-            & (c.state != "forgotten")
             & ~among(c.id, ids)
             & (among(c.conversation, told) | (c.id > oldest))
         ),

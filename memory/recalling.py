@@ -6,15 +6,17 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import sqlalchemy as sa
+import numpy as np
 
+from afterdelete.memory import readings
 from afterdelete.memory.access import Access
+from afterdelete.memory.change import Change
 from afterdelete.memory.core import Core
 from afterdelete.memory.embedding import Floats
 from afterdelete.memory.policy import Policy
 from afterdelete.memory.records import Recalled, Record
 from afterdelete.memory.schema import among, is_live, records
-from afterdelete.memory.stores import Change
+from afterdelete.memory.vectors import cosines
 from afterdelete.memory.words import held_terms, terms_of
 
 #: Below this, a memory is not recalled, and the collector removes it.
@@ -22,30 +24,26 @@ LEAST_CONFIDENCE = 0.2
 CANDIDATES = 20
 _MOST_TERMS = 12
 _WEIGHTS = {"relevance": 0.7, "recency": 0.1, "reinforcement": 0.1, "confidence": 0.1}
-
-_SPACES = "select value from json_each(:spaces)"
-_FRESH = f"(expires_at is null or expires_at > :now) and confidence >= {LEAST_CONFIDENCE}"
-_HITS = " + ".join(f"(:t{n} is not null and text like :t{n} escape '\\')" for n in range(_MOST_TERMS))
-# One statement, since each costs a tenth of a search. Keywords need no index, and so leave no second copy.
-_CANDIDATES = sa.text(f"""
-    select * from {records.name} where id in (
-        select id from {records.name} where key in (select value from json_each(:keys))
-        union all select id from (
-            select id, {_HITS} hits from {records.name}
-            where space in ({_SPACES}) and kind = 'memory' and state = 'active' and hits and {_FRESH}
-            order by hits desc, id desc limit :count)
-    ) and +space in ({_SPACES}) and +state = 'active' and {_FRESH}""").columns(*records.c)
+_SEARCHED_AT_ONCE = 256
 
 
 def recall(core: Core, access: Access, query: str, budget: int | None, limit: int) -> list[Recalled]:
     if limit < 1:
         raise ValueError("A limit is at least 1.")
-    vector = core.stores.embed([query])[0]
+    found = ranked(core, access, query, limit)
     with core.change(access) as change:
-        found = ranked(core, change, access, query, vector, limit)
-        chosen = packed(core.policy, found, budget, limit)
+        live = {row.id: row for row in still_live(change, found)}
+        chosen = packed(core.policy, [each for each in found if each.record.id in live], budget, limit)
         change.log("READ", access, "recalled", (each.record.id for each in chosen))
+        readings.note(core, change, access.owner, [live[each.record.id] for each in chosen])
     return chosen
+
+
+def still_live(change: Change, found: Sequence[Recalled]) -> list[Any]:
+    """Their rows, in their order. A search holds up no writer, so one may have been forgotten since."""
+    places = {each.record.id: place for place, each in enumerate(found)}
+    rows = change.rows(among(records.c.id, places), is_live(change.now, "memory"))
+    return sorted(rows, key=lambda row: places[row.id])
 
 
 def packed(policy: Policy, found: Sequence[Recalled], budget: int | None, limit: int) -> list[Recalled]:
@@ -58,32 +56,57 @@ def packed(policy: Policy, found: Sequence[Recalled], budget: int | None, limit:
     return chosen
 
 
-def ranked(
-    core: Core, change: Change, access: Access, query: str, vector: Floats, limit: int
+def ranked(core: Core, access: Access, query: str, limit: int) -> list[Recalled]:
+    vector = core.model.embed([query])[0]
+    with core.view(access) as change:
+        core.model.check(change)
+        return _ranked(core, change, access, query, vector, max(CANDIDATES, 2 * limit))
+
+
+def _candidates(
+    change: Change, access: Access, terms: Sequence[str], vector: Floats, count: int
+) -> dict[int, float]:
+    """The cosines of the closest memories, and of those with the most keywords.
+
+    It reads all that is in the caller's scopes and nothing else. An index would be a second copy to erase.
+    """
+    hits = " + ".join(["0", *["(text like ? escape '\\')"] * len(terms)])
+    statement = f"""
+        select id, {hits}, coalesce(nullif(vector, x''), zeroblob(?)) from {records.name}
+        where space in (select value from json_each(?)) and kind = 'memory' and state = 'active'
+            and (expires_at is null or expires_at > ?) and confidence >= {LEAST_CONFIDENCE}"""
+    values = (*map(_pattern, terms), vector.nbytes, json.dumps(list(access.spaces.values())), change.now)
+    parts = []
+    for rows in change.db.exec_driver_sql(statement, values).partitions(_SEARCHED_AT_ONCE):
+        *numbers, cells = zip(*rows, strict=True)
+        parts.append((*numbers, cosines(cells, vector)))
+    if not parts:
+        return {}
+    ids, counts, similarities = map(np.concatenate, zip(*parts, strict=True))
+    by_words = np.lexsort((-ids, -counts))[:count]
+    best = [*np.argsort(-similarities)[:count], *by_words[counts[by_words] > 0]]
+    return {int(ids[place]): float(similarities[place]) for place in best}
+
+
+def _ranked(
+    core: Core, change: Change, access: Access, query: str, vector: Floats, count: int
 ) -> list[Recalled]:
-    """SQLite has the last word on scope and state, whatever Chroma returns."""
-    spaces, count = list(access.spaces.values()), max(CANDIDATES, 2 * limit)
-    similarities = core.stores.vectors.nearest(vector, spaces, count)
-    close = [key for key, similarity in similarities.items() if similarity >= core.policy.min_similarity]
     terms = sorted(terms_of(query), key=lambda term: (-len(term), term))[:_MOST_TERMS]
-    patterns = dict.fromkeys((f"t{n}" for n in range(_MOST_TERMS)), None) | {
-        f"t{n}": _pattern(term) for n, term in enumerate(terms)
-    }
-    values = {"spaces": json.dumps(spaces), "keys": json.dumps(close), "now": change.now, "count": count}
-    rows = change.db.execute(_CANDIDATES, values | patterns).all()
+    similarities = _candidates(change, access, terms, vector, count)
+    rows = change.rows(among(records.c.id, similarities))
     held = {row.id: held_terms({*terms}, row.text) for row in rows}
     # A word that few of the candidates have says more.
     uses = Counter(term for own in held.values() for term in own)
     weights = {term: 1 / math.sqrt(uses[term] or 1) for term in terms}
     matches: dict[int, tuple[Any, float, list[str]]] = {}
     for row in rows:
-        similarity = max(similarities.get(row.key, 0), 0)
+        similarity = max(similarities[row.id], 0)
         share = sum(map(weights.__getitem__, held[row.id])) / (sum(weights.values()) or 1)
         reasons = [f"similar ({similarity:.2f})"] * (similarity >= core.policy.min_similarity)
         reasons += [f"keywords: {', '.join(sorted(held[row.id]))}"] * bool(held[row.id])
         if reasons:
             matches[row.id] = row, 1 - (1 - similarity) * (1 - 0.8 * share), reasons
-    if len(spaces) > 1:
+    if len(access.spaces) > 1:
         _resolve_conflicts(core.policy, change, access, matches)
     scored = [
         (_score(core.policy, change.now, row, relevance), row, why)

@@ -1,12 +1,13 @@
-"""The SQLite file's tables. It is the truth, and Chroma only an index of it."""
+"""The SQLite file's tables."""
 
 import json
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LARGEST_ID = 2**63 - 1
 metadata = sa.MetaData()
 #: A message's `source` is its speaker. A tool both replies and brings news.
@@ -17,7 +18,7 @@ def _columns() -> list[sa.Column[Any]]:
     return [
         # Never reused, and meaningless, so that the log may keep it.
         sa.Column("id", sa.Integer, primary_key=True),
-        # Random. It is the id in Chroma, and an audit looks for it.
+        # Random. An audit looks for it.
         sa.Column("key", sa.Text, nullable=False, unique=True),
         sa.Column("kind", sa.Text, nullable=False),
         sa.Column("state", sa.Text, nullable=False),
@@ -49,6 +50,13 @@ def _columns() -> list[sa.Column[Any]]:
         sa.Column("collected_at", sa.Float),
         sa.Column("expires_at", sa.Float),
         sa.Column("invalidated_at", sa.Float),
+        # The state to which it returns if what superseded it, or its source, is forgotten.
+        sa.Column("resumes", sa.Text),
+        # Of an item of a LangGraph store.
+        sa.Column("namespace", sa.Text),
+        sa.Column("item", sa.Text),
+        # A memory's. It is the last, so that SQLite reads the other columns without it.
+        sa.Column("vector", sa.LargeBinary),
     ]
 
 
@@ -61,6 +69,8 @@ records = sa.Table(
     sa.Index("by_digest", "digest"),
     sa.Index("by_successor", "successor", sqlite_where=sa.text("successor is not null")),
     sa.Index("by_expiry", "expires_at", sqlite_where=sa.text("expires_at is not null")),
+    sa.Index("stale_summaries", "id", sqlite_where=sa.text("state = 'stale'")),
+    sa.Index("by_item", "namespace", "item", sqlite_where=sa.text("namespace is not null")),
     sqlite_autoincrement=True,
 )
 archive = sa.Table("memory_archive", metadata, *_columns(), sa.Index("archive_by_owner", "owner"))
@@ -77,12 +87,60 @@ log = sa.Table(
     sa.Column("reason", sa.Text, nullable=False),
     sa.Column("ids", sa.JSON, nullable=False),
 )
+# These two hold aliases in place of users and conversations.
+readings = sa.Table(
+    "memory_readings",
+    metadata,
+    # The same reading again takes the place of the earlier one.
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("at", sa.Float, nullable=False, index=True),
+    sa.Column("clock", sa.Integer, nullable=False),
+    sa.Column("reader", sa.Text, nullable=False, index=True),
+    # Empty if it may be for any.
+    sa.Column("conversation", sa.Text, nullable=False),
+    sa.Column("memories", sa.JSON, nullable=False),
+    sa.Column("messages", sa.JSON, nullable=False),
+    sa.Column("answered_in", sa.Text),
+)
+tombstones = sa.Table(
+    "memory_tombstones",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("at", sa.Float, nullable=False, index=True),
+    sa.Column("person", sa.Text, nullable=False, index=True),
+    sa.Column("conversations", sa.JSON, nullable=False),
+    sa.Column("ids", sa.JSON, nullable=False),
+    sa.Column("is_all", sa.Boolean, nullable=False),
+    sa.Column("is_topic", sa.Boolean, nullable=False),
+    # Where the user asked for it, until that is answered, and whether their words are still to be stored.
+    sa.Column("ordered_in", sa.Text),
+    sa.Column("awaits_order", sa.Boolean, nullable=False),
+    sqlite_autoincrement=True,
+)
 settings = sa.Table(
     "afterdelete_memory",
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
     sa.Column("value", sa.JSON, nullable=False),
 )
+
+
+def create_missing(db: sa.Connection) -> None:
+    """Tables, columns and indexes."""
+    metadata.create_all(db)
+    for table in metadata.tables.values():
+        present = {column["name"] for column in sa.inspect(db).get_columns(table.name)}
+        for column in (column for column in table.c if column.name not in present):
+            db.exec_driver_sql(
+                f"alter table {table.name} add column {sa.schema.CreateColumn(column).compile(db)}"
+            )
+        for index in table.indexes:
+            index.create(db, checkfirst=True)
+
+
+@cache
+def without_vector(table: sa.Table) -> list[sa.Column[Any]]:
+    return [column for column in table.c if column.name != "vector"]
 
 
 def among(column: sa.ColumnElement[Any], values: Iterable[int | str]) -> sa.ColumnElement[bool]:

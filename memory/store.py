@@ -6,20 +6,19 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from afterdelete.memory import collecting, forgetting, instructions, words
-from afterdelete.memory.access import Access
+from afterdelete.memory import collecting, instructions, opening, summaries, words
+from afterdelete.memory.access import SYSTEM, Access
 from afterdelete.memory.core import Classifier, Core, Summariser
 from afterdelete.memory.embedding import LocalEmbedder
 from afterdelete.memory.policy import Policy
 from afterdelete.memory.records import LogEntry, moment
 from afterdelete.memory.schema import log
-from afterdelete.memory.stores import Stores
 from afterdelete.memory.user import User
-from afterdelete.memory.vectors import Embedder
+from afterdelete.memory.vectors import Embedder, Model
 
 
 class Memory:
-    """Opening it finishes whatever a crash has interrupted."""
+    """Any number of processes may have it open. Opening it finishes whatever a crash has interrupted."""
 
     def __init__(
         self,
@@ -34,15 +33,16 @@ class Memory:
         if not all(each is None or callable(each) for each in (embedder, summariser, classifier)):
             raise ValueError("An embedder, a summariser and a classifier are functions.")
         policy = policy or Policy()
+        model = Model(LocalEmbedder() if embedder is None else embedder)
         self._core = Core(
-            Stores(Path(folder).resolve(), LocalEmbedder() if embedder is None else embedder, reembed),
+            opening.opened(Path(folder).resolve(), model, reembed),
+            model,
             policy,
             summariser or partial(words.extract, count=policy.count_tokens),
             classifier or instructions.classify,
         )
         try:
-            if forgetting.finish(self._core):
-                self._core.stores.compact()
+            summaries.rebuild_stale(self._core, SYSTEM)
         except BaseException:
             self.close()
             raise
@@ -57,7 +57,7 @@ class Memory:
         actor: str | None = None,
     ) -> User:
         """The application vouches for all of these. `actor` is who acts for the user, as the log will say."""
-        return User(self._core, Access.of(id, projects, teams, task, actor, self._core.in_flight.clock))
+        return User(self._core, Access.of(id, projects, teams, task, actor, self._core.clock()))
 
     def purge_expired(self) -> int:
         """Deletes or archives what has expired, and returns the number of records."""
@@ -68,20 +68,18 @@ class Memory:
         return collecting.collect(self._core, changed)
 
     def compact(self) -> None:
-        """Rewrites both stores with only their live data. All other calls wait for it."""
-        with self._core.maintenance:
-            forgetting.finish(self._core)
-            self._core.stores.compact()
+        """Rewrites the database with only its live data. The other calls of all processes wait for it."""
+        with self._core.database.maintenance():
+            self._core.database.compact()
 
     def log(self, limit: int = 1000) -> list[LogEntry]:
         """The latest entries, the oldest first."""
-        with self._core.stores.change(needs_vectors=False) as change:
+        with self._core.database.view() as change:
             rows = change.db.execute(log.select().order_by(log.c.id.desc()).limit(limit)).all()
         return [LogEntry(moment(r.at), r.action, r.actor, r.task, r.reason, tuple(r.ids)) for r in rows[::-1]]
 
     def close(self) -> None:
-        with self._core.maintenance:
-            self._core.stores.close()
+        self._core.database.close()
 
     def __enter__(self) -> Self:
         return self

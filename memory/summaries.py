@@ -1,23 +1,24 @@
-"""A conversation's rolling summary. The summariser runs outside the lock, since it may be a slow model."""
+"""A conversation's rolling summary. The summariser runs outside any transaction, since it may be slow."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import sqlalchemy as sa
+
 from afterdelete.memory.access import Access
+from afterdelete.memory.change import Change
 from afterdelete.memory.core import Core
 from afterdelete.memory.errors import Refused
 from afterdelete.memory.lineage import insert_summary
 from afterdelete.memory.schema import among, is_live, records
-from afterdelete.memory.stores import Change
 from afterdelete.memory.words import storable
 
 
 def summary_of(change: Change, owner: str, conversation: str) -> Any:
-    """In any state but hidden."""
     own = (
         (records.c.owner == owner) & (records.c.conversation == conversation) & (records.c.kind == "summary")
     )
-    return next(iter(change.rows(own, records.c.state != "forgotten")), None)
+    return next(iter(change.rows(own)), None)
 
 
 def is_usable(summary: Any, now: float) -> bool:
@@ -26,7 +27,7 @@ def is_usable(summary: Any, now: float) -> bool:
 
 def roll(core: Core, access: Access, owner: str, conversation: str, more: Sequence[int] = ()) -> None:
     """Extends it by these messages. One that has lost a source is made anew from the rest."""
-    with core.change(access, needs_vectors=False) as change:
+    with core.view(access) as change:
         old = summary_of(change, owner, conversation)
         messages = change.rows(
             among(records.c.id, [*more, *(old.sources if old else ())]), is_live(change.now, "message")
@@ -40,7 +41,7 @@ def roll(core: Core, access: Access, owner: str, conversation: str, more: Sequen
         core.policy.admit("normal", text)
     except Refused:
         text = ""
-    with core.change(access, needs_vectors=False) as change:
+    with core.change(access) as change:
         current = summary_of(change, owner, conversation)
         still = change.rows(among(records.c.id, (row.id for row in messages)), is_live(change.now, "message"))
         if len(still) < len(messages) or (current and current.id) != (old and old.id):
@@ -51,8 +52,9 @@ def roll(core: Core, access: Access, owner: str, conversation: str, more: Sequen
 
 
 def rebuild_stale(core: Core, access: Access) -> None:
-    with core.stores.change(needs_vectors=False) as change:
-        stale = change.rows(records.c.state == "stale")
+    with core.database.view() as change:
+        # As a literal, or SQLite would not use the index.
+        stale = change.rows(records.c.state == sa.literal_column("'stale'"))
     for summary in stale:
         try:
             roll(core, access, summary.owner, summary.conversation)

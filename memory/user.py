@@ -7,14 +7,14 @@ from typing import cast
 import sqlalchemy as sa
 from langchain_core.messages import BaseMessage
 
-from afterdelete.memory import forgetting, planning, recalling, writing
+from afterdelete.memory import forgetting, planning, readings, recalling, writing
 from afterdelete.memory.access import Access, checked_name
 from afterdelete.memory.core import Core
 from afterdelete.memory.history import History
 from afterdelete.memory.planning import Plan
 from afterdelete.memory.receipts import Receipt
 from afterdelete.memory.records import Recalled, Record
-from afterdelete.memory.schema import LARGEST_ID, among, is_fresh, records
+from afterdelete.memory.schema import LARGEST_ID, among, is_fresh, records, without_vector
 from afterdelete.memory.words import storable
 
 
@@ -119,13 +119,14 @@ class User:
     def _listed(self, condition: sa.ColumnElement[bool], limit: int) -> list[Record]:
         access = self._access
         is_shared = among(records.c.space, access.spaces.values()) & (records.c.state == "active")
-        is_own = (records.c.owner == access.owner) & (records.c.state != "forgotten")
-        with self._core.change(access, needs_vectors=False) as change:
-            query = records.select().where(
+        is_own = records.c.owner == access.owner
+        with self._core.change(access) as change:
+            query = sa.select(*without_vector(records)).where(
                 records.c.kind == "memory", is_own | is_shared, is_fresh(change.now)
             )
             rows = change.db.execute(query.where(condition).order_by(records.c.id).limit(limit)).all()
             change.log("READ", access, "listed", (row.id for row in rows))
+            readings.note(self._core, change, access.owner, rows)
         return [Record.of(row, access.owner) for row in rows]
 
     def understand(self, text: str, conversation: str, *, timezone: tzinfo | None = None) -> Plan | None:
@@ -133,7 +134,8 @@ class User:
         checked_name(conversation, "A conversation's id")
         if not isinstance(timezone, tzinfo | None):
             raise ValueError('A time zone is a `tzinfo`, such as ZoneInfo("Europe/Berlin").')
-        return planning.for_instruction(self._core, self._access, _text(text), conversation, timezone)
+        plan = planning.for_instruction(self._core, self._access, _text(text), conversation, timezone)
+        return plan and self._handed_out(plan)
 
     def plan(
         self,
@@ -144,7 +146,7 @@ class User:
         about: str | None = None,
         everything: bool = False,
     ) -> Plan:
-        return planning.for_target(
+        plan = planning.for_target(
             self._core,
             self._access,
             message if message is None or isinstance(message, str) else _id_of(message),
@@ -153,7 +155,16 @@ class User:
             None if about is None else _text(about),
             everything,
         )
+        return self._handed_out(plan)
+
+    def _handed_out(self, plan: Plan) -> Plan:
+        ids = {
+            record.id for each in (plan, *plan.options) for record in each.records if record.kind == "memory"
+        }
+        with self._core.change(self._access) as change:
+            readings.note_a_plan(change, self._access.owner, ids)
+        return plan
 
     def forget(self, plan: Plan, *, compact: bool = False, audit: bool = True) -> Receipt:
-        """Hides the records at once, erases them, and audits both stores for what is left."""
+        """Erases the records at once, and audits the folder for what is left."""
         return forgetting.forget(self._core, self._access, plan, compact, audit)

@@ -1,31 +1,24 @@
-"""The Chroma folder. It holds each active memory's vector, key and space, and none of its text."""
+"""The embedder's vectors. Each lies in its memory's row, as float32 of unit length."""
 
-import shutil
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+import secrets
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
-import chromadb
 import numpy as np
+import sqlalchemy as sa
 
-from afterdelete.auditor import InputError, ScrubError, scrub
+from afterdelete.memory.change import Change
 from afterdelete.memory.embedding import Floats
-from afterdelete.memory.errors import StoreError
-
-COLLECTION = "afterdelete-memory"
-#: A record that is always there. Chroma makes an index with the first one, and fills its unused slots with
-#: whatever the process has in memory. After a compaction, that could be what was just forgotten.
-ANCHOR = "anchor"
-BATCH = 5000
+from afterdelete.memory.errors import EmbedderChanged
+from afterdelete.memory.schema import among, records
 
 Embedder = Callable[[list[str]], Any]
 
-
-class Entry(NamedTuple):
-    id: int
-    key: str
-    space: str
-    vector: Floats
+#: A model is known by what it makes of these, since a function has no name that one could trust.
+_PROBES = ["A probe of the embedding model.", "嵌入模型的探针", "seven quiet rivers, 1234"]
+_SAME_MODEL = 0.995
+#: Null is a vector that is still to be made, and an empty one is not wanted.
+HAS_VECTOR = sa.func.length(records.c.vector) > 0
 
 
 def embedded(embedder: Embedder, texts: Sequence[str]) -> Floats:
@@ -40,87 +33,47 @@ def embedded(embedder: Embedder, texts: Sequence[str]) -> Floats:
     return unit
 
 
-class Vectors:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self._client = folder, None
-        self._new, self._old = folder.with_suffix(".new"), folder.with_suffix(".old")
-        self._finish_swap()
+def as_cell(vector: Floats) -> bytes:
+    return vector.astype("<f4").tobytes()
 
-    def open(self, anchor: Floats) -> None:
-        self._client = client = chromadb.PersistentClient(
-            self.folder, chromadb.Settings(anonymized_telemetry=False)
-        )
-        # In any other space, Chroma writes uninitialised memory in place of each vector's length.
-        self._collection = client.get_or_create_collection(
-            COLLECTION, embedding_function=None, configuration={"hnsw": {"space": "cosine"}}
-        )
-        if not self._collection.get([ANCHOR], include=[])["ids"]:
-            self._collection.add([ANCHOR], [anchor], [{"space": ANCHOR}])
 
-    def close(self) -> None:
-        if self._client:
-            self._client.close()
-        self._client = None
+def cosines(cells: Sequence[bytes], vector: Floats) -> Floats:
+    products: Floats = np.frombuffer(b"".join(cells), "<f4").reshape(len(cells), len(vector)) @ vector
+    return products
 
-    def count(self) -> int:
-        return int(self._collection.count()) - 1
 
-    def keys(self) -> Iterator[str]:
-        for offset in range(0, self.count() + 1, BATCH):
-            page = self._collection.get(limit=BATCH, offset=offset, include=[])
-            yield from (key for key in page["ids"] if key != ANCHOR)
+def vectors_of(change: Change, ids: Iterable[int]) -> dict[int, Floats]:
+    query = sa.select(records.c.id, records.c.vector).where(among(records.c.id, ids), HAS_VECTOR)
+    return {id: np.frombuffer(cell, "<f4") for id, cell in change.db.execute(query)}
 
-    def add(self, entries: Sequence[Entry]) -> None:
-        for start in range(0, len(entries), BATCH):
-            batch = entries[start : start + BATCH]
-            self._collection.add(
-                [entry.key for entry in batch],
-                np.stack([entry.vector for entry in batch]),
-                [{"space": entry.space, "record": entry.id} for entry in batch],
+
+class Model:
+    """This process's embedder, which must be the one that made the folder's vectors."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder, self._probes = embedder, embedded(embedder, _PROBES)
+        #: The folder's name for its model, when that was last seen to be this one.
+        self._accepted: str | None = None
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        vectors = embedded(self._embedder, texts)
+        if vectors.shape[1] != self._probes.shape[1]:
+            raise EmbedderChanged("The embedder has begun to return vectors of another length.")
+        return vectors
+
+    def check(self, change: Change) -> None:
+        """Call it wherever vectors are stored or compared: another process may have changed the model."""
+        if (name := change.setting("model")) and name == self._accepted:
+            return
+        stored = np.array(change.setting("probes") or self._probes)
+        if stored.shape != self._probes.shape or (stored * self._probes).sum(1).min() <= _SAME_MODEL:
+            raise EmbedderChanged(
+                "This embedder is not the one that made the stored vectors. Use that one, or open the "
+                "memory once with reembed=True."
             )
+        self._accepted = name
 
-    def delete(self, keys: Sequence[str]) -> None:
-        for start in range(0, len(keys), BATCH):
-            self._collection.delete(list(keys[start : start + BATCH]))
-
-    def get(self, keys: Sequence[str]) -> dict[str, Floats]:
-        pages = (
-            self._collection.get(list(keys[start : start + BATCH]), include=["embeddings"])
-            for start in range(0, len(keys), BATCH)
-        )
-        return {
-            key: vector.astype(np.float32)
-            for page in pages
-            for key, vector in zip(page["ids"], page["embeddings"], strict=True)
-        }
-
-    def nearest(self, vector: Floats, spaces: Sequence[str], count: int) -> dict[str, float]:
-        """Cosines by key. The filter applies before the search, so nobody else's record is a candidate."""
-        where = {"space": {"$in": list(spaces)} if len(spaces) > 1 else spaces[0]}
-        found = self._collection.query([vector], n_results=count, where=where, include=["distances"])
-        return {
-            key: 1 - distance for key, distance in zip(found["ids"][0], found["distances"][0], strict=True)
-        }
-
-    def discard(self) -> None:
-        """While it is closed."""
-        if self.folder.exists():
-            self.folder.rename(self._old)
-        self._finish_swap()
-
-    def replace_with_scrubbed_copy(self) -> None:
-        """While it is closed. The copy gets its name only when it is whole, so any crash leaves one."""
-        try:
-            scrub(self.folder, self._new)
-            self.folder.rename(self._old)
-        except (InputError, ScrubError) as error:
-            raise StoreError(f"The vectors were not compacted. {error}") from None
-        finally:
-            self._finish_swap()
-
-    def _finish_swap(self) -> None:
-        if self._new.exists() and not self.folder.exists():
-            self._new.rename(self.folder)
-        for leftover in (self._new, self._old, *self.folder.parent.glob(".afterdelete-scrub-*")):
-            if leftover.exists():
-                shutil.rmtree(leftover)
+    def take_over(self, change: Change) -> None:
+        """Makes it the folder's model, and drops the vectors of the one before."""
+        change.db.execute(records.update().where(HAS_VECTOR).values(vector=None))
+        change.set(model=secrets.token_hex(4), probes=self._probes.round(5).tolist(), must_embed=True)

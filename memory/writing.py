@@ -6,17 +6,19 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
-from afterdelete.memory import lineage
+import sqlalchemy as sa
+
+from afterdelete.memory import lineage, tombstones
 from afterdelete.memory.access import Access, checked_name
+from afterdelete.memory.change import Change
 from afterdelete.memory.core import Core
-from afterdelete.memory.embedding import Floats
 from afterdelete.memory.errors import Forgotten
-from afterdelete.memory.in_flight import Write
 from afterdelete.memory.policy import Policy, earliest
 from afterdelete.memory.records import Record
 from afterdelete.memory.schema import among, is_fresh, is_live, records
-from afterdelete.memory.stores import Change
-from afterdelete.memory.words import digest_of, storable
+from afterdelete.memory.succession import outlasting, rivals
+from afterdelete.memory.vectors import as_cell
+from afterdelete.memory.words import digest_of, held_terms, storable, terms_of
 
 CURRENT = ("active", "held")
 
@@ -52,43 +54,68 @@ def remember(core: Core, access: Access, draft: Draft) -> Record:
     topic = None if draft.topic is None else topic_key(checked_name(draft.topic, "A topic"))
     labels = [checked_name(draft.source, "A source"), *(f"{k} {v}" for k, v in draft.depends_on.items())]
     core.policy.admit(draft.sensitivity, text, topic or "", *labels)
-    with core.in_flight.writing(Write(access.owner, text, topic, draft.conversation)) as write:
-        vector = core.stores.embed([text])[0]
-        with core.change(access) as change:
-            sources = _sources(change, access, draft)
-            replaced = [own_memory(change, access, draft.replaces)] if draft.replaces else []
-            if write.is_cancelled:
+    with core.view(access) as change:
+        clock, alike = tombstones.clock(change), _alike(change, access.owner, text, topic)
+    vector = core.model.embed([text])[0]
+    with core.change(access) as change:
+        core.model.check(change)
+        sources = _sources(change, access, draft)
+        replaced = [own_memory(change, access, draft.replaces)] if draft.replaces else []
+        for stone in tombstones.since(change, clock, access.owner):
+            if not alike.isdisjoint(stone.ids) or _may_be_its_topic(core, stone, f"{text} {topic or ''}"):
                 raise Forgotten("This was forgotten while it was being written.")
-            if draft.conversation is not None and not _has_messages(change, access, draft.conversation):
-                core.in_flight.check_conversation(access.owner, draft.conversation)
-            row = change.insert(
-                kind="memory",
-                state="held",
-                owner=access.owner,
-                scope=draft.scope,
-                space=space,
-                conversation=draft.conversation,
-                text=text,
-                digest=digest_of(text),
-                topic=topic,
-                source=draft.source,
-                sources=[source.id for source in sources],
-                depends_on=dict(draft.depends_on) or None,
-                sensitivity=draft.sensitivity,
-                confidence=draft.confidence,
-                confirmed=draft.confirmed,
-                pinned=draft.pinned,
-            )
-            change.update([row.id], expires_at=_expiry(change, core.policy, row))
-            change.log("WRITE", access, "corrected" if replaced else "remembered", [row.id])
-            row = change.row(row.id)
-            is_due = row.confirmed or not (draft.is_preference or _yields(change, core.policy, row))
-            if not replaced and (twin := _duplicate_of(change, row)):
-                is_due |= twin.state == "active"
-                row = merge(change, access, *sorted([twin, row], key=_outlasting))
-            if is_due:
-                activate(change, access, row, vector, replaced)
-            return Record.of(change.row(row.id))
+        if draft.conversation is not None:
+            _check_conversation(change, access, draft.conversation, clock)
+        row = change.insert(
+            kind="memory",
+            state="held",
+            owner=access.owner,
+            scope=draft.scope,
+            space=space,
+            conversation=draft.conversation,
+            text=text,
+            digest=digest_of(text),
+            topic=topic,
+            source=draft.source,
+            sources=[source.id for source in sources],
+            depends_on=dict(draft.depends_on) or None,
+            sensitivity=draft.sensitivity,
+            confidence=draft.confidence,
+            confirmed=draft.confirmed,
+            pinned=draft.pinned,
+            vector=as_cell(vector),
+        )
+        change.update([row.id], expires_at=_expiry(change, core.policy, row))
+        change.log("WRITE", access, "corrected" if replaced else "remembered", [row.id])
+        row = change.row(row.id)
+        is_due = row.confirmed or not (draft.is_preference or _yields(change, core.policy, row))
+        if not replaced and (twin := _duplicate_of(change, row)):
+            is_due |= twin.state == "active"
+            row = merge(change, access, *sorted([twin, row], key=outlasting))
+        if is_due:
+            activate(change, access, row, replaced)
+        return Record.of(change.row(row.id))
+
+
+def _alike(change: Change, owner: str, text: str, topic: str | None) -> set[int]:
+    """The records whose forgetting stops this write."""
+    is_same = records.c.digest == digest_of(text)
+    is_alike = is_same if topic is None else is_same | (records.c.topic == topic)
+    return set(change.db.scalars(sa.select(records.c.id).where(records.c.owner == owner, is_alike)))
+
+
+def _may_be_its_topic(core: Core, stone: Any, text: str) -> bool:
+    if not (stone.is_topic and (order := core.recent.orders.get(stone.id))):
+        return bool(stone.is_topic)
+    return held_terms(terms := terms_of(order.about), text) == terms
+
+
+def _check_conversation(change: Change, access: Access, conversation: str, clock: int) -> None:
+    """Even a new `User` may be a late job's, so one without messages stays closed."""
+    own = (records.c.owner == access.owner) & (records.c.conversation == conversation)
+    since = clock if change.rows(own, is_live(change.now, "message")) else 0
+    if tombstones.is_closed(change, access.owner, conversation, since):
+        raise Forgotten("This conversation has been forgotten, and has had no new message since.")
 
 
 def _sources(change: Change, access: Access, draft: Draft) -> list[Any]:
@@ -107,11 +134,6 @@ def _sources(change: Change, access: Access, draft: Draft) -> list[Any]:
     return rows
 
 
-def _has_messages(change: Change, access: Access, conversation: str) -> bool:
-    own = (records.c.owner == access.owner) & (records.c.conversation == conversation)
-    return bool(change.rows(own, is_live(change.now, "message")))
-
-
 def _is_guess(policy: Policy, row: Any) -> bool:
     return bool(row.confidence < policy.min_confidence and not row.confirmed)
 
@@ -125,21 +147,10 @@ def _expiry(change: Change, policy: Policy, row: Any) -> float | None:
     )
 
 
-def _rivals(change: Change, row: Any) -> list[Any]:
-    if row.topic is None:
-        return []
-    same = (records.c.space == row.space) & (records.c.topic == row.topic) & (records.c.id != row.id)
-    rows = change.rows(same, records.c.kind == "memory", records.c.state == "active")
-    # A colleague who says the same is no rival, and each copy can be forgotten alone.
-    return [other for other in rows if other.owner == row.owner or other.digest != row.digest]
-
-
 def _yields(change: Change, policy: Policy, row: Any) -> bool:
     """A guess does not displace what is known."""
     known = (
-        r
-        for r in _rivals(change, row)
-        if (r.expires_at or math.inf) > change.now and not _is_guess(policy, r)
+        r for r in rivals(change, row) if (r.expires_at or math.inf) > change.now and not _is_guess(policy, r)
     )
     return _is_guess(policy, row) and any(known)
 
@@ -156,11 +167,6 @@ def may_merge(one: Any, other: Any) -> bool:
         and (one.owner, one.space) == (other.owner, other.space)
         and (one.topic == other.topic or None in (one.topic, other.topic))
     )
-
-
-def _outlasting(row: Any) -> tuple[float, int]:
-    """The one that lasts longer comes first, and else the older."""
-    return -(row.expires_at or math.inf), row.id
 
 
 def merge(change: Change, access: Access, kept: Any, other: Any) -> Any:
@@ -182,17 +188,15 @@ def merge(change: Change, access: Access, kept: Any, other: Any) -> Any:
     )
     change.update((row.id for row in change.rows(records.c.successor == other.id)), successor=kept.id)
     change.update([other.id], state="merged", successor=kept.id)
-    change.unindex([other])
     change.log("MERGE", access, "duplicate", [kept.id, other.id])
     return change.row(kept.id)
 
 
-def activate(change: Change, access: Access, row: Any, vector: Floats, replaced: Iterable[Any] = ()) -> None:
+def activate(change: Change, access: Access, row: Any, replaced: Iterable[Any] = ()) -> None:
     """It supersedes its topic's value so far."""
     if row.state != "active":
         change.update([row.id], state="active")
-        change.index(row, vector)
-    if old := list({other.id: other for other in (*_rivals(change, row), *replaced)}.values()):
+    if old := list({other.id: other for other in (*rivals(change, row), *replaced)}.values()):
         # The new value may have been derived from the old one, and must not end with it.
         ending = {other.id for other in lineage.with_all_that_follows(change, old, is_forgotten=False)} - {
             row.id
@@ -214,7 +218,7 @@ def own_memory(change: Change, access: Access, memory: int) -> Any:
 def update(
     core: Core, access: Access, memory: int, text: str | None, confirmed: bool, pinned: bool | None
 ) -> Record:
-    with core.change(access) as change:
+    with core.view(access) as change:
         row = own_memory(change, access, memory)
     pinned = row.pinned if pinned is None else pinned
     if text is not None and text != row.text:
@@ -230,13 +234,12 @@ def update(
             row.conversation,
         )
         return remember(core, access, Draft(text, *fields, tuple(row.sources), row.depends_on or {}, row.id))
-    vector = core.stores.embed([row.text])[0] if confirmed else None
     with core.change(access) as change:
         change.update([own_memory(change, access, memory).id], pinned=pinned)
-        if vector is not None:
+        if confirmed:
             change.update([memory], confirmed=True, confidence=1.0, updated_at=change.now)
             change.update([memory], expires_at=_expiry(change, core.policy, change.row(memory)))
-            activate(change, access, change.row(memory), vector)
+            activate(change, access, change.row(memory))
         change.log(
             "UPDATE", access, "confirmed" if confirmed else "pinned" if pinned else "unpinned", [memory]
         )

@@ -71,7 +71,8 @@ def _memory(run: StoreRun, runs: Sequence[StoreRun]) -> Iterator[Mapped]:
         "column": "ids",
         "optional": "action",
     }
-    yield {"kind": "forbidden", **both, "skip_columns": ["key", "digest"]}
+    columns = {name for unit in run.tables.values() for name in unit.columns}
+    yield {"kind": "forbidden", **both, "skip_columns": ["key", "digest", *({"vector"} & columns)]}
     topics = {"owner": "space", "topic": "topic", "value": "digest", "optional": "topic"}
     yield {"kind": "contradictions", **live, **topics, "where": {"state": "active"}}
     of_memories = {**own, "where": {"kind": "memory"}, _ON_REQUEST: True}
@@ -86,7 +87,7 @@ def _memory(run: StoreRun, runs: Sequence[StoreRun]) -> Iterator[Mapped]:
 
 
 def _memory_vectors(run: StoreRun, runs: Sequence[StoreRun]) -> Iterator[Mapped]:
-    """Its records are in the database beside it."""
+    """Of format 1. Its records are in the database beside it."""
     folder = run.store.options.local_path()
     if not (isinstance(run.scope, RuleScope) and any(_COLLECTION in names for names in run.scope.listed)):
         return

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from afterdelete.connectors.batches import Batch, Depth, Gap, Limit
 from afterdelete.connectors.changes import Change, Script
-from afterdelete.connectors.chroma import folder, server
+from afterdelete.connectors.chroma import folder, moved_memory, server
 from afterdelete.connectors.chroma.catalogue import DATABASE
 from afterdelete.connectors.chroma.options import ChromaOptions
 from afterdelete.connectors.chroma.remedies import DELETE, REBUILD
@@ -52,5 +52,7 @@ class Chroma(Connector[ChromaOptions]):
     def read(self, unit: Unit) -> Iterator[Batch | Gap | Limit]:
         return folder.read(unit, self.context) if self.options.path else server.read(self.options, unit)
 
-    def script(self, changes: Sequence[Change], scan: Scanned) -> Script:
+    def script(self, changes: Sequence[Change], scan: Scanned) -> Script | None:
+        if self.options.path and moved_memory.has_moved(self.options.path):
+            return None
         return script(self.options, changes)

@@ -18,7 +18,7 @@ from afterdelete.connectors.batches import (
     in_chunks,
     unreadable,
 )
-from afterdelete.connectors.chroma import catalogue, remedies, rows, vector_index
+from afterdelete.connectors.chroma import catalogue, moved_memory, remedies, rows, vector_index
 from afterdelete.connectors.chroma.catalogue import DATABASE, DROPPED, SEGMENTS
 from afterdelete.connectors.chroma.records import Collection, chroma_tables
 from afterdelete.connectors.chroma.remnants import FULL_TEXT, Remnants
@@ -56,6 +56,9 @@ class _UnitDetail:
 
 def plan(path: Path, context: Context) -> Iterator[Planned]:
     path = path.parent if path.name == DATABASE else path
+    if moved_memory.has_moved(path) and (planned := moved_memory.plan(path, context)):
+        yield from planned
+        return
     if path.is_dir() and not (path / DATABASE).exists():
         if not any(path.glob("chroma-*.parquet")):
             raise Unreadable(Reason.MISSING, f"The folder holds no {DATABASE}.")
@@ -143,6 +146,8 @@ def read(unit: Unit, context: Context) -> Iterator[Batch | Gap | Limit]:
     part = unit.detail
     if plain_sqlite.is_own(unit):
         yield from plain_sqlite.read(unit, context)
+    elif isinstance(part, moved_memory.Vectors):
+        yield from moved_memory.read(unit, context)
     elif not isinstance(part, _UnitDetail):
         yield from read_files(part)
     elif part.kind is _UnitKind.DEAD_SPACE:

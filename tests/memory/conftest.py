@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from afterdelete.memory import LocalEmbedder, stores
+from afterdelete.memory import LocalEmbedder, database
 
 from support.memory import opened
 
@@ -29,7 +29,9 @@ def ann(memory):
 def wait(monkeypatch):
     """Moves the memory's clock on."""
     passed = []
-    monkeypatch.setattr(stores, "time", SimpleNamespace(time=lambda: time.time() + sum(passed)))
+    monkeypatch.setattr(
+        database, "time", SimpleNamespace(**vars(time) | {"time": lambda: time.time() + sum(passed)})
+    )
     return lambda **span: passed.append(timedelta(**span).total_seconds())
 
 

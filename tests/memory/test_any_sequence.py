@@ -10,9 +10,9 @@ import pytest
 from langchain_core.messages import HumanMessage
 
 from afterdelete.auditor import check
-from afterdelete.memory import forgetting, receipts, stores, summaries, vectors
+from afterdelete.memory import database, summaries
 
-from support.memory import in_files, opened, recalled, said, scanned
+from support.memory import config_of, in_files, opened, recalled, said, scanned
 
 USERS, CONVERSATIONS, TOPICS = ("user-one", "user-two"), ("a", "b", "c"), (None, "home", "job")
 STEPS = 70
@@ -35,6 +35,10 @@ class Item:
     topic: str | None = None
     expires: bool = False
     successor: "Item | None" = None
+
+
+#: In place of a successor that has expired. The value before it does not return.
+LAPSED = Item("", "", 0)
 
 
 @dataclass
@@ -67,17 +71,12 @@ class Machine:
         self.live.append(Item(word, owner, record.id, conversation, expires=expires))
 
     def remember(self):
-        """It may supersede, and may crash between the two stores."""
+        """It may supersede."""
         if not (source := self.choose(is_message=True)):
             return
         item = Item(self.word(), source.owner, 0, None, source, self.pick.choice(TOPICS), source.expires)
-        self.perhaps_crashing(
-            [(vectors.Vectors, "add"), (vectors.Vectors, "delete")],
-            lambda: self.memory.user(item.owner).remember(
-                item.word, topic=item.topic, derived_from=[source.id]
-            ),
-        )
-        item.id = self.memory.user(item.owner).memories()[-1].id
+        user = self.memory.user(item.owner)
+        item.id = user.remember(item.word, topic=item.topic, derived_from=[source.id]).id
         for old in self.live:
             if item.topic and (old.owner, old.topic, old.successor) == (item.owner, item.topic, None):
                 old.successor = item
@@ -89,10 +88,12 @@ class Machine:
     def expire(self):
         self.wait(minutes=20)
         self.perhaps_crashing(
-            [(vectors.Vectors, "delete"), (summaries, "rebuild_stale")], self.memory.purge_expired
+            [(database.Database, "flush"), (summaries, "rebuild_stale")], self.memory.purge_expired
         )
         self.gone += [item for item in self.live if item.expires]
         self.live = [item for item in self.live if not item.expires]
+        for item in (item for item in self.live if item.successor and item.successor.expires):
+            item.successor = LAPSED
 
     def forget(self):
         if not (item := self.choose(is_message=self.pick.random() < 0.6)):
@@ -116,12 +117,7 @@ class Machine:
                 [5, 3, 1],
             )[0]
         user = self.memory.user(item.owner)
-        steps = [
-            (forgetting, "_erase"),
-            (vectors.Vectors, "delete"),
-            (summaries, "rebuild_stale"),
-            (stores.Stores, "flush"),
-        ]
+        steps = [(summaries, "rebuild_stale"), (database.Database, "flush")]
         self.perhaps_crashing(steps, lambda: user.forget(user.plan(**target), audit=False))
         self.remove(seeds)
 
@@ -135,15 +131,17 @@ class Machine:
             return
         with mock.patch.object(*self.pick.choice(steps), side_effect=Crash), suppress(Crash):
             act()
-        self.memory._core.stores._closing.close()  # Lets go of the files, and notes no orderly end.
-        self.open()
+        self.reopen()
 
     def remove(self, seeds):
         doomed = list(seeds)
         for item in doomed:
-            doomed += [o for o in self.live if item in (o.source, o.successor) and o not in doomed]
+            doomed += [o for o in self.live if o.source is item and o not in doomed]
         self.gone += [item for item in self.live if item in doomed]
         self.live = [item for item in self.live if item not in doomed]
+        for item in self.live:
+            while item.successor in doomed:
+                item.successor = item.successor.successor
 
     def compare(self):
         for owner in USERS:
@@ -181,10 +179,6 @@ def test_what_was_forgotten_is_gone_at_every_depth_and_nothing_else_is(folder, w
     assert [item.word for item in machine.gone if item.word in contexts or in_files(folder, item.word)] == []
     report = scanned(folder, [item.word for item in (*machine.gone, *machine.live)])
     assert [r.verdict for r in report.requests] == ["pass"] * len(machine.gone) + ["fail"] * len(machine.live)
-    assert (bool(machine.gone), report.gaps, [store.deleted_vectors for store in report.stores]) == (
-        True,
-        [],
-        [0, 0],
-    )
+    assert (bool(machine.gone), report.gaps) == (True, [])
     if seed == 0:
-        assert check(receipts.config_of(folder)).verdict == "pass"
+        assert check(config_of(folder)).verdict == "pass"

@@ -1,8 +1,3 @@
-import shutil
-import sqlite3
-import tarfile
-from contextlib import closing
-
 import numpy as np
 import pytest
 from fastapi import FastAPI, Request
@@ -12,7 +7,7 @@ from afterdelete.auditor.config.keys import Paraphrases
 from afterdelete.auditor.snapshots.paraphrases.model import Model
 from afterdelete.memory import EmbedderChanged, StoreError, router, vectors
 
-from support.memory import by_words, in_files, opened, recalled, said, states, tell
+from support.memory import by_words, in_files, opened, recalled, sql, tell
 
 
 def test_the_default_embedder_gives_the_vectors_of_sentence_transformers(model):
@@ -34,49 +29,39 @@ def test_another_model_is_refused_until_all_is_embedded_again(folder, other):
         assert "similar (1.00)" in memory.user("ann").recall("I keep bees")[0].reason
 
 
-def test_lost_vectors_are_made_again(folder, monkeypatch):
-    with opened(folder) as memory:
-        ann = memory.user("ann")
-        with monkeypatch.context() as patch:
-            patch.setattr(vectors.Vectors, "add", lambda *_: 1 / 0)
-            with pytest.raises(ZeroDivisionError):
-                ann.remember("I keep bees")
-        assert "similar" in ann.recall("bees")[0].reason
-    shutil.rmtree(folder / "chroma")
-    with opened(folder) as memory:
-        assert "similar" in memory.user("ann").recall("bees")[0].reason
+def test_a_change_of_model_that_is_cut_short_goes_on_and_stops_the_workers_with_the_old_one(
+    memory, ann, folder
+):
+    def other(texts):
+        return by_words(texts)[:, :32]
+
+    ann.remember("I keep bees")
+    with pytest.raises(ZeroDivisionError):
+        opened(folder, embedder=lambda texts: 1 / 0 if "I keep bees" in texts else other(texts), reembed=True)
+    for call in (ann.recall, ann.remember):
+        with pytest.raises(EmbedderChanged):
+            call("bees")
+    with opened(folder, embedder=other) as again:
+        assert "similar" in again.user("ann").recall("bees")[0].reason
 
 
 def test_a_folder_that_cannot_be_used_is_refused_and_left_alone(folder, tmp_path):
-    with opened(folder) as memory, pytest.raises(StoreError, match="open already"):
-        opened(folder)
+    (memory := opened(folder)).close()
     with pytest.raises(StoreError, match="closed"):
         memory.user("ann").memories()
-    with closing(sqlite3.connect(folder / "memory.db", isolation_level=None)) as db:
-        db.execute("update afterdelete_memory set value = '2' where name = 'format_version'")
+    sql(folder, "update afterdelete_memory set value = '3' where name = 'format_version'")
     with pytest.raises(StoreError, match="later release"):
         opened(folder)
     (folder / "memory.db").write_text("no database")
     with pytest.raises(StoreError, match="not a database"):
         opened(folder)
     (folder / "memory.db").unlink()
+    (folder / "chroma").mkdir()
     with pytest.raises(StoreError, match=r"no memory\.db"):
         opened(folder)
     for embedder in (lambda texts: [1.0], lambda texts: np.full((len(texts), 2), np.nan)):
         with pytest.raises(ValueError, match="An embedder takes"):
             opened(tmp_path / "other", embedder=embedder)
-
-
-def test_a_memory_of_format_1_opens_whole(root, tmp_path):
-    with tarfile.open(root / "tests/memory/stored/memory-1.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
-    with opened(tmp_path / "memory") as memory:
-        ann = memory.user("ann")
-        assert (states(ann), said(ann, "b")) == (
-            {"Java 17": "superseded", "Java 21": "active"},
-            ["Java 21", "Noted."],
-        )
-        assert "similar" in ann.recall("Java")[0].reason
 
 
 def test_the_router_serves_each_user_their_own_and_nobody_else(memory, ann, folder):

@@ -155,7 +155,8 @@ def test_the_memory_forgets_and_proves_it(site):
     with Memory("memory", embedder=by_hashed_words) as memory:
         user = memory.user("ottoline")
         receipt = user.forget(user.plan(conversation="chat-2"), compact=True)
-        assert (receipt.passed, receipt.has_remnants, len(receipt.ids)) == (True, False, 3)
+        assert (receipt.passed, receipt.has_remnants, len(receipt.ids)) == (True, False, 2)
+        assert user.recall("Works at")[0].record.text == "Works at Initrode"
         assert memory.user("barnaby").recall("barometers")[0].record.text == "Collects barometers"
     files = [file for file in (site / "memory").rglob("*") if file.is_file()]
     assert [file.name for file in files if b"Globex" in file.read_bytes()] == []

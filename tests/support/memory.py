@@ -1,6 +1,9 @@
 """A quick embedder, and short ways to fill and search a memory."""
 
+import sqlite3
+import subprocess
 import zlib
+from contextlib import closing
 
 import numpy as np
 from langchain_core.messages import AIMessage, HumanMessage
@@ -49,12 +52,22 @@ def forget(user, **target):
 
 def scanned(folder, texts):
     """A scan that knows nothing of the memory. Each text is a request, named after its position."""
-    stores = {
-        "sql": {"kind": "sql", "url": f"sqlite:///{folder}/memory.db", "depth": "remnant"},
-        "chroma": {"kind": "chroma", "path": f"{folder}/chroma", "depth": "remnant"},
+    return scan(config_of(folder), [Request(request_id=f"r{n}", text=text) for n, text in enumerate(texts)])
+
+
+def config_of(folder, **keys):
+    return {
+        "stores": {"sql": {"kind": "sql", "url": f"sqlite:///{folder}/memory.db", "depth": "remnant", **keys}}
     }
-    return scan({"stores": stores}, [Request(request_id=f"r{n}", text=text) for n, text in enumerate(texts)])
 
 
-def in_files(folder, text):
-    return [file.name for file in folder.rglob("*") if file.is_file() and text.encode() in file.read_bytes()]
+def sql(folder, statement, *values):
+    with closing(sqlite3.connect(folder / "memory.db", isolation_level=None)) as db:
+        return db.execute(statement, values).fetchall()
+
+
+def in_files(folder, wanted):
+    """Another process reads them: closing a file here would take this one's locks on it away."""
+    wanted = wanted if isinstance(wanted, bytes) else wanted.encode()
+    files = (file for file in folder.rglob("*") if file.is_file())
+    return [file.name for file in files if wanted in subprocess.check_output(["cat", file])]

@@ -20,6 +20,7 @@ from afterdelete.connectors.batches import (
     fetched,
     summary,
 )
+from afterdelete.connectors.formats.sqlite.vector_columns import with_vectors_apart
 from afterdelete.connectors.interface import Context, Planned, Unit
 from afterdelete.connectors.sql_text import quoted
 
@@ -248,4 +249,4 @@ def read(unit: Unit, context: Context) -> Iterator[Table]:
     with shared(rows.file, context) as db, closing(db.cursor()) as cursor:
         where = between(rows.rowid, rows.low, rows.high)
         cursor.execute(f"select {selected} from {quoted(rows.table)} t not indexed where {where}")
-        yield from fetched(cursor.fetchmany, as_table)
+        yield from (with_vectors_apart(table, rows.table) for table in fetched(cursor.fetchmany, as_table))

@@ -29,16 +29,24 @@ class _Postings:
 
 def plan(file: Path, context: Context) -> Iterator[Planned]:
     """For a copy on which `remnants.settle` has run."""
-    # Asking the store's own scope again would count each exclusion twice.
-    unused = _Unused(file, copy.deepcopy(context.scope))
+    below = unused(file, context)
     yield reach(file)
     yield from tables.plan(file, context)
-    yield Unit(Location("dead space"), unused, file.stat().st_size // 4, is_copy=True, is_auxiliary=True)
+    yield below
     with tables.connect(file, context.pulse) as db:
         definitions = tables.definitions(db)
     for name, sql in definitions.items():
-        if (module := tables.module_of(sql)) in tables.FULL_TEXT_PARTS and not _excludes(unused.scope, name):
-            yield from _plan_index(file, module, name, sql, unused.scope)
+        if (module := tables.module_of(sql)) in tables.FULL_TEXT_PARTS and not _excludes(
+            below.detail.scope, name
+        ):
+            yield from _plan_index(file, module, name, sql, below.detail.scope)
+
+
+def unused(file: Path, context: Context) -> Unit:
+    """The dead space and the logs."""
+    # Asking the store's own scope again would count each exclusion twice.
+    detail = _Unused(file, copy.deepcopy(context.scope))
+    return Unit(Location("dead space"), detail, file.stat().st_size // 4, is_copy=True, is_auxiliary=True)
 
 
 def reach(file: Path) -> Reach:
