@@ -23,7 +23,7 @@ SIGNS = (
     rb"""done[\\"']* ?[:=] ?false""",
     rb"""token[\\"']+ ?: ?(?:\{|[\\"']+ )""",
     rb"""finish_?reason[\\"']* ?[:=] ?(?:null|none)""",
-    rb"""candidates[\\"']+ ?: ?\[""",
+    rb"""candidates[\\"']* ?[:=] ?\[""",
     rb"""["'](?:seq|sequence|(?:chunk|token|piece)_?(?:index|idx|no))["']+ ?: ?\d""",
     *(
         rb"""%s%s[^"' ]{1,16}["']""" % (key, start)

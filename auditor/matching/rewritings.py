@@ -76,7 +76,7 @@ JOININGS = (
     _joining(replies.in_arrays, *replies.ARRAY_SIGNS),
     _joining(replies.in_events, *replies.EVENT_SIGNS),
     _joining(transcripts.in_records, *transcripts.SIGNS),
-    _joining(transcripts.in_subtitles, rb"\d --> \d"),
+    _joining(transcripts.in_subtitles, *transcripts.CUE_SIGNS),
     _CRI,
     _of_lines(cut_lines.in_json, *cut_lines.JSON_SIGNS),
 )

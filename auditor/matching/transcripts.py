@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 from afterdelete.auditor.matching.assembly import Chain, Rejoined, regions
@@ -21,9 +22,17 @@ _KEYS = (b"word", b"Word", b"punctuated_word", b"text", b"content", b"Content")
 START = re.compile(r"(?:start|begin)(?:_?(?:time|offset|ms|s|sec|seconds))?|from", re.IGNORECASE)
 END = re.compile(r"(?:end|stop)(?:_?(?:time|offset|ms|s|sec|seconds))?|to", re.IGNORECASE)
 _TIME = re.compile(rb"(\d+(?:[:.]\d+)*)s?")
-_CLOCK = rb"((?:\d+:)?\d\d:\d\d[.,]\d{3})"
-_CUE = re.compile(rb"(?m)^%s --> %s.*\n((?:[^\r\n]+(?:\r?\n|\Z))*)" % (_CLOCK, _CLOCK))
-_CUE_TEXT = re.compile(rb"<[^<>]*>|\n|([^<\r\n]+)")
+CUE_SIGNS = (rb"\d --> \d", rb'\sbegin="\d', rb"\nDialogue: \d")
+_CLOCK = rb"((?:\d+:)?\d\d:\d\d[.,]\d{2,3})"
+_OFFSET = rb'"(\d+(?:[:.]\d+)*)[a-z]{0,2}"'
+#: Of SRT and WebVTT, TTML, and SubStation Alpha. Each gives a cue's start, end and text.
+_CUES = [
+    re.compile(rb"(?m)^%s --> %s.*\n((?:[^\r\n]+(?:\r?\n|\Z))*)" % (_CLOCK, _CLOCK)),
+    re.compile(rb"(?s)<p(?=\s)[^<>]*?\sbegin=%s[^<>]*?\send=%s[^<>]*>(.{0,4000}?)</p>" % (_OFFSET, _OFFSET)),
+    re.compile(rb"(?m)^Dialogue: \d+,%s,%s,(?:[^,\n]*,){6}(.*)" % (_CLOCK, _CLOCK)),
+]
+_LINE_BREAK = rb"\n|<br ?/>|\\N"
+_CUE_TEXT = re.compile(rb"(?:%s)|<[^<>]*>|\{\\[^{}]*\}|((?:(?!\\N|\{\\)[^<\r\n])+)" % _LINE_BREAK)
 _JOINT = re.compile(rb"[@_-] .*|\. [a-z].?|. (?:@.?|[.'_-]\w)")
 _VOICE = re.compile(rb"<v[ .][^>]*>")
 #: In pieces.
@@ -79,16 +88,16 @@ def seconds(time: bytes) -> float:
 
 
 def in_subtitles(data: bytes, ends: Sequence[int]) -> Iterator[Chain]:
-    for region in regions(ends, _REACH, len(data)):
+    for region, pattern in product(regions(ends, _REACH, len(data)), _CUES):
         words = list[Word]()
-        for cue in _CUE.finditer(data, *region):
+        for cue in pattern.finditer(data, *region):
             times, voice = (seconds(cue[1]), seconds(cue[2])), _VOICE.findall(cue[3])[:1] or None
             starts_a_line = True
             for found in _CUE_TEXT.finditer(data, *cue.span(3)):
                 if text := found[1]:
                     is_apart = starts_a_line and not (words and _is_one_word(words[-1].piece.text, text))
                     words.append(Word(Rejoined(*found.span(), b" " * is_apart + text), *times, voice))
-                starts_a_line = found[0] == b"\n" or (starts_a_line and not text)
+                starts_a_line = bool(re.fullmatch(_LINE_BREAK, found[0])) or (starts_a_line and not text)
         yield from spoken(words, list)
 
 

@@ -144,6 +144,10 @@ def test_interleaved_replies_are_told_apart(service, layout):
         lambda pieces: json.dumps(
             [{"reply_id": 7, "seq": n, "text": piece} for n, piece in enumerate(pieces)]
         ),
+        lambda pieces: "".join(
+            f"Response(\n  candidates=[\n    Part(\n      text={json.dumps(piece)}\n    ),\n  ]\n)\n"
+            for piece in pieces
+        ),
         lambda pieces: as_events({"content": piece} for piece in pieces),
         lambda pieces: f"00:00.000 --> 00:09.000\n<c>{'</c><00:01.000><c>'.join(pieces)}</c>\n",
         lambda pieces: json.dumps(pieces, indent=1),
@@ -288,6 +292,23 @@ def test_timed_words_are_joined_in_rows_and_in_srt():
     assert outcomes(*rows_of("t", "call_id word start end", words)) == {("name", "fail")}
     cues = (f"1\r\n{clock(a)} --> {clock(b)}\r\n{word}\r\n\r\n".replace(".", ",") for _, word, a, b in words)
     assert failing("".join(cues)) == {"name"}
+
+
+@pytest.mark.parametrize(
+    "cue",
+    [
+        '<p xml:id="c" begin="00:{0}" end="00:{1}">so<br/><span>{2}</span></p>\n',
+        "Dialogue: 0,0:{0},0:{1},Default,,0,0,0,,so\\N{{\\i1}}{2}\n",
+    ],
+)
+def test_the_cues_of_other_subtitles_are_joined_unless_a_pause_parts_them(cue):
+    def written(later):
+        second = (
+            cue.replace("so<", "<").replace("so\\", "\\").format(f"{later}.00", f"{later}.40", "D'Example")
+        )
+        return "\n" + cue.format("00:01.00", "00:01.40", "Renée") + second
+
+    assert (failing(written("00:02")), failing(written("01:02"))) == ({"name"}, set())
 
 
 def test_words_that_a_tagger_picked_out_are_not_joined():
