@@ -1,8 +1,9 @@
 """Lays nested documents out as tables, for the stores whose records have no fixed columns."""
 
+import json
 from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -11,6 +12,9 @@ from afterdelete.connectors.document_cells import cell_of, is_embedding
 
 _MOST_CELLS = 200_000
 _PLAIN_TYPES = {str, int, float, bytes, type(None)}
+_NESTED_TYPES = {dict, list, type(None)}
+#: Stands between the values of a column while they are written as one list.
+_BETWEEN = "\0"
 
 
 class Document(NamedTuple):
@@ -61,8 +65,8 @@ def _columns(documents: Sequence[Document]) -> list[tuple[str, Sequence[bytes]]]
         if room < 0 and len(each) > 1:
             return None
         values = [fields.get(name) for fields in each]
-        if _PLAIN_TYPES.issuperset(map(type, values)):
-            columns.append((name, as_cells(values)))
+        if (cells := _all_at_once(values)) is not None:
+            columns.append((name, cells))
             continue
         blobs: list[dict[str, bytes]] = [{} for _ in values]
         columns.append((name, [cell_of(name, *pair) for pair in zip(values, blobs, strict=True)]))
@@ -71,6 +75,37 @@ def _columns(documents: Sequence[Document]) -> list[tuple[str, Sequence[bytes]]]
             return None
         columns += [(own, [row.get(own, b"") for row in blobs]) for own in inner]
     return columns
+
+
+def _all_at_once(values: Sequence[Any]) -> Sequence[bytes] | None:
+    """What `cell_of` gives for each, in a fifth of the time. None unless they are all of a usual sort."""
+    types = set(map(type, values))
+    if types <= _PLAIN_TYPES:
+        return as_cells(values)
+    if all(map(_is_written_by_str, types)):
+        return as_cells([None if value is None else str(value) for value in values])
+    if not types <= _NESTED_TYPES or (list in types and any(map(is_embedding, values))):
+        return None
+    spaced = [_BETWEEN] * (2 * len(values) - 1)
+    spaced[::2] = values
+    try:
+        text = json.dumps(spaced, ensure_ascii=False, check_circular=False, default=_by_str)
+    except TypeError:
+        return None
+    cells = text[1:-1].encode("utf-8", "surrogatepass").split(b", %s, " % json.dumps(_BETWEEN).encode())
+    return [b"" if cell == b"null" else cell for cell in cells] if len(cells) == len(values) else None
+
+
+@cache
+def _is_written_by_str(kind: type) -> bool:
+    has_parts = issubclass(kind, Mapping | list | tuple | bytes | bytearray | memoryview)
+    return not (has_parts or hasattr(kind, "tolist"))
+
+
+def _by_str(value: Any) -> str:
+    if not _is_written_by_str(type(value)):  # type: ignore[arg-type]
+        raise TypeError
+    return str(value)
 
 
 def check_count(read: int, before: int, count: Callable[[], int], what: str) -> None:
