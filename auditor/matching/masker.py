@@ -132,13 +132,14 @@ class Masker:
         return self._advice[advice]
 
     def row_key(self, key: Any) -> str | None:
-        """Only integers and UUIDs are shown. Any other key may be a name."""
+        """Only integers, UUIDs and ObjectIds are shown. Any other key may be a name."""
         text = decode(key) if isinstance(key, bytes) else str(key)
-        if UUID.fullmatch(text) and all(
+        is_generated = UUID.fullmatch(text) or re.fullmatch(r"[0-9a-f]{24}", text)
+        if is_generated and all(
             c.sought.identifier.key is not None for c in self.matcher.candidates(encode(text))
         ):
             return text  # At most a snapshot's key, by which a remedy has to name its row.
-        return self.name(text) if re.fullmatch(r"-?[0-9]{1,20}", text) or UUID.fullmatch(text) else None
+        return self.name(text) if re.fullmatch(r"-?[0-9]{1,20}", text) or is_generated else None
 
     def _identifiers(self, data: bytes, weak: bool = True) -> Iterator[Span]:
         for candidate in self.matcher.candidates(data):

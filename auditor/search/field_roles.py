@@ -38,6 +38,8 @@ _HANDLER = re.compile(
     r"(?:\w+_)?(?:(?:approved|updated|modified|edited|deleted|changed|handled|closed|verified)_by|approver"
     r"|assignee|assigned_to|history_user)(?:_id)?"
 )
+#: As in {"user": {"id": 7}}, and in MongoDB's embedded documents and references.
+_INNER_ID = re.compile(r"\.[_$]?id\Z")
 _NO_KEY = re.compile(rb"\d{4}-\d\d-\d\d.*|[0-]+|.*@.*\..*")
 
 
@@ -87,7 +89,7 @@ def _unaccented(name: str) -> str:
 
 @lru_cache(maxsize=10_000)
 def role_of(field: str) -> FieldRole:
-    *outer, name = field.split(".")
+    *outer, name = _INNER_ID.sub(".id", field).split(".")
     if outer and plain(name) in ("id", "uuid", "email"):  # As in {"user": {"id": 7}}.
         inner = role_of(f"{outer[-1]}_{name}")
         if inner is not FieldRole.NONE or plain(name) != "email":
@@ -126,7 +128,7 @@ def versioned_table(table: str, columns: Mapping[str, Collection[str]]) -> str |
 
 def _referred_to(field: str) -> str | None:
     """`customer`, for `customer_id` and for `customer.id`."""
-    name = field.removesuffix(".id") + "_id" if field.endswith(".id") else field
+    name = _INNER_ID.sub("_id", field)
     found = _REFERENCE.fullmatch(_unaccented(name))
     return found and next(filter(None, found.groups()))
 

@@ -17,8 +17,8 @@ from afterdelete.auditor.snapshots.sightings import database_name
 from afterdelete.connectors import Depth, Location, Table
 from afterdelete.connectors.formats.frames import Frame
 
-#: The files of one pg_dump folder or tar are one database.
-_PART_OF_A_DUMP = re.compile(r"/?(?<![^/])(?:\d+\.dat(?:\.\w+)?|toc\.dat|restore\.sql)\Z")
+#: The files of one folder or tar of pg_dump or mongodump are one database.
+_PART_OF_A_DUMP = re.compile(r"/?(?<![^/])(?:(?:\d+\.dat|[^/]+\.bson)(?:\.\w+)?|toc\.dat|restore\.sql)\Z")
 
 
 @dataclass(frozen=True)
