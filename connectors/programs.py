@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from afterdelete.connectors.changes import Change, Script
 
-_IMPORT_OF_CELLS = re.compile(r"^from afterdelete\.connectors\.document_cells import .*\n", re.MULTILINE)
+_OWN_IMPORT = re.compile(r"^from afterdelete\.connectors\.([\w.]+) import .*\n", re.MULTILINE)
 
 
 def call(function: str, *arguments: object, note: str = "") -> str:
@@ -21,11 +21,16 @@ def without_login(url: str | None) -> str | None:
 def program(
     package: str, calls: Iterable[str], cautions: Iterable[str], left_out: Iterable[tuple[Change, str]]
 ) -> Script:
-    """`package` has the functions in its `script_functions.py`. They may import from `document_cells`."""
+    """`package` has the functions in its `script_functions.py`. They may import from a module that itself
+    imports nothing of afterdelete, such as `document_cells`.
+    """
     functions = files(package).joinpath("script_functions.py").read_text("utf-8")
     # The script must run where afterdelete is not installed.
-    cells = files(__package__).joinpath("document_cells.py")
-    functions = _IMPORT_OF_CELLS.sub(lambda _: f"\n{cells.read_text('utf-8')}\n", functions)
+    functions = _OWN_IMPORT.sub(lambda found: f"\n{_source_of(found[1])}\n", functions)
     body = "\n".join(calls)
     text = f"{functions}\n\n# The changes.\n\n{body}\n" if body else ""
     return Script(".py", "#", text, "python {}", list(cautions), list(left_out))
+
+
+def _source_of(module: str) -> str:
+    return files(__package__).joinpath(f"{module.replace('.', '/')}.py").read_text("utf-8")

@@ -7,7 +7,13 @@ from afterdelete.reports.model import VERSION, GapReason, Refusal
 
 #: Between the parts of a location.
 STEP = " › "
-LAYERS = {"vector": "Vector stores", "database": "Databases", "backup": "Backups", "files": "Files"}
+LAYERS = {
+    "vector": "Vector stores",
+    "database": "Databases",
+    "search": "Search indexes",
+    "backup": "Backups",
+    "files": "Files",
+}
 KINDS = {
     "email": "Email address",
     "name": "Name",

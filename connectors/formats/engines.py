@@ -18,6 +18,13 @@ def _restore(kind: str) -> str:
     return f"Start {kind} on a copy of these files and audit that as a `sql` store, or audit a dump of it."
 
 
+def _serve(server: str, kind: str) -> str:
+    return (
+        f"Start {server} on a copy of these files, and audit that as a store of the kind `{kind}`. "
+        "Deleted records may stay in these files."
+    )
+
+
 def _export(how: str) -> str:
     return f"Export its data ({how}) and audit the export. Deleted records may stay in these files."
 
@@ -37,15 +44,14 @@ ENGINES = [
     ),
     KnownEngine(
         "MongoDB (WiredTiger)",
-        _export("mongoexport"),
+        _serve("MongoDB", "mongodb"),
         rb"\x41\xd8\x01\0\x01\0\0\0|.{16}\x64\x10\x10\0",
         r"\.wt|WiredTiger\w*Log\.\d+|diagnostic\.data/metrics\.[\w-]+",
     ),
     KnownEngine(
-        "mongodump", _export("bsondump, or mongorestore and mongoexport"), rb"\x6d\xe2\x99\x81", r"\.bson"
-    ),
-    KnownEngine(
-        "OpenSearch, Elasticsearch or Solr (Lucene)", _export("a scroll, as JSON"), rb"\x3f\xd7\x6c\x17"
+        "OpenSearch, Elasticsearch or Solr (Lucene)",
+        _serve("the server", "opensearch") + " For Solr, audit an export.",
+        rb"\x3f\xd7\x6c\x17",
     ),
     KnownEngine(
         "Redis or Valkey",

@@ -228,6 +228,21 @@ _BY_START = [
         },
     ),
     Signature(
+        "mongodump archive",
+        rb"\x6d\xe2\x99\x81",
+        "mongo.dumps.read_archive",
+        "[Every collection](mongodb.md#dumps) by field, definitions, GridFS files and the oplog",
+        "bson",
+    ),
+    Signature(
+        "BSON",
+        rb"...[\0\1][\1-\x13][$A-Z_a-z][ -~]{0,99}\0",
+        "mongo.dumps.read_bson",
+        "The same, in a file of mongodump's folder",
+        "bson",
+        is_text=True,
+    ),
+    Signature(
         "MessagePack",
         rb"[\x81-\x8f\x91-\x9f][\0-\x08\x80-\xdf]|[\x91-\x9f][\x09-\x7f][\xa0-\xdf]|[\xdc-\xdf]\0"
         rb"|\xdc[\0-\xff]{2}[\x80-\xbf\xdc-\xdf]|\xde[\0-\xff]{2}[\xa1-\xbf]|[\xc7-\xc9][\0-\xff][\0-\x09]",

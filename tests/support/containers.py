@@ -15,6 +15,7 @@ import zlib
 from contextlib import closing
 from email.message import EmailMessage
 
+import bson
 import cramjam
 import fastavro
 import lz4.frame
@@ -116,6 +117,12 @@ def in_pdf(attachment):
         return written(document.save)
 
 
+def in_mongodump_archive(documents):
+    name = {"db": "shop", "collection": "notes"}
+    blocks = [[{"version": "0.1"}, name | {"metadata": "{}"}], [name, *documents], [name | {"EOF": True}]]
+    return b"\x6d\xe2\x99\x81" + b"".join(b"".join(map(bson.encode, own)) + b"\xff" * 4 for own in blocks)
+
+
 def _column(data):
     return pyarrow.table({"event": [{"parts": [b"plain"]}, {"parts": [data]}]})
 
@@ -144,6 +151,8 @@ CONTAINERS = {
     "Arrow": lambda data: in_arrow(_column(data)),
     "Avro": lambda data: in_avro({"type": "array", "items": "bytes"}, [[b"plain"], [data]]),
     "pickle": lambda data: pickle.dumps({"payload": [data]}),
+    "BSON": lambda data: bson.encode({"_id": 1}) + bson.encode({"_id": 2, "parts": [b"plain", data]}),
+    "mongodump archive": lambda data: in_mongodump_archive([{"_id": 1}, {"_id": 2, "body": data}]),
     "MessagePack": lambda data: msgpack.packb(
         {"payload": msgpack.ExtType(5, msgpack.packb(["message", data]))}
     ),

@@ -2,14 +2,12 @@
 
 import itertools
 import json
-import os
 import subprocess
-import urllib.request
 from contextlib import contextmanager
 
 import pymysql
 
-from support import servers
+from support import document_servers, servers
 from support.servers import USER, data_folder, free_port, running, wait_until
 
 _GIVEN = ["Abren", "Belka", "Corvin", "Dessa", "Elwin", "Farra", "Gorlan", "Hesper", "Ilvia", "Jorund"]
@@ -77,59 +75,20 @@ def mysql():
 
 @contextmanager
 def mongodb():
-    import pymongo
-
     with data_folder() as folder:
-        daemon, port = servers.program_in("MONGODB_BIN", "mongod"), free_port()
-        address = ["--bind_ip=127.0.0.1", f"--port={port}", "--nounixsocket"]
-        with (
-            running(daemon, f"--dbpath={folder}", *address, user=USER, cwd="/"),
-            pymongo.MongoClient("127.0.0.1", port, serverSelectionTimeoutMS=60_000) as client,
-        ):
-            client.shop.people.insert_many([dict(person) for person in PEOPLE])
-            (stats,) = client.shop.people.aggregate([{"$collStats": {"storageStats": {}}}])
+        with document_servers.mongod(folder) as server:
+            server.client.shop.people.insert_many([dict(person) for person in PEOPLE])
+            (stats,) = server.client.shop.people.aggregate([{"$collStats": {"storageStats": {}}}])
         yield folder, [stats["storageStats"]["wiredTiger"]["uri"].rpartition(":")[2] + ".wt"]
 
 
 @contextmanager
 def opensearch():
-    prefix, port = servers.program_in("OPENSEARCH_BIN", "opensearch").parent.parent, free_port()
-    home = prefix / "libexec/opensearch"
-
-    def call(path, body=b""):
-        headers = {"Content-Type": "application/x-ndjson"}
-        request = urllib.request.Request(f"http://127.0.0.1:{port}/{path}", body or None, headers)
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
-            return json.load(response)
-
     with data_folder() as folder:
-        subprocess.run(["cp", "-r", home / "config", folder], user=USER, check=True)
-        # The others write logs into its installation.
-        options = (home / "config/jvm.options").read_text().splitlines()
-        (folder / "config/jvm.options").write_text("\n".join(o for o in options if "logs/" not in o))
-        settings = {
-            "path.data": folder / "data",
-            "path.logs": folder / "logs",
-            "network.host": "127.0.0.1",
-            "http.port": port,
-            "transport.port": free_port(),
-            "discovery.type": "single-node",
-            "cluster.routing.allocation.disk.threshold_enabled": "false",
-        }
-        environment = {
-            "PATH": os.defpath,
-            "OPENSEARCH_JAVA_HOME": prefix / "lib/jvm",
-            "OPENSEARCH_PATH_CONF": folder / "config",
-            "OPENSEARCH_TMPDIR": folder,
-            "OPENSEARCH_JAVA_OPTS": "-Xms384m -Xmx384m -XX:TieredStopAtLevel=1",
-        }
-        arguments = [f"-E{key}={value}" for key, value in settings.items()]
-        with running(home / "bin/opensearch", *arguments, user=USER, cwd="/", env=environment):
-            wait_until(lambda: call("_cluster/health?wait_for_status=yellow"), 240)
-            lines = "".join(f'{{"index": {{}}}}\n{json.dumps(person)}\n' for person in PEOPLE)
-            assert not call("people/_bulk?refresh=true", lines.encode())["errors"]
-            call("people/_flush")
-            (index,) = call("_cat/indices/people?format=json")
+        with document_servers.opensearch(folder) as server:
+            server.index("people", dict(enumerate(PEOPLE)))
+            server.client.indices.flush(index="people")
+            (index,) = server.client.cat.indices(index="people", format="json")
         data = folder / "data"
         segments = data.glob(f"nodes/0/indices/{index['uuid']}/0/index/*")
         yield data, [str(file.relative_to(data)) for file in segments if file.suffix in (".cfs", ".fdt")]

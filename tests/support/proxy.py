@@ -123,7 +123,7 @@ def rewriting(port, rewrite):
             with suppress(OSError):
                 self.wfile.write(exchange.body[: exchange.cut_at])
 
-        do_HEAD = do_POST = do_GET
+        do_DELETE = do_HEAD = do_POST = do_GET
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as proxy:
         threading.Thread(target=proxy.serve_forever, args=[0.05], daemon=True).start()
