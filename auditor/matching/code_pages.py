@@ -9,6 +9,7 @@ from afterdelete.auditor.matching.characters import is_mark, is_unspaced
 from afterdelete.auditor.matching.identifiers import Identifier
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.connectors.batches import CELL_SEPARATOR
+from afterdelete.connectors.fast_path import census
 
 _REACH = 400
 _SHORT = 4
@@ -78,7 +79,7 @@ class Legacy:
 
     def passages(self, data: bytes) -> list[Passage]:
         passages, latest = list[Passage](), dict[tuple[str, int], Passage]()
-        anchors = self._in_ascii if not self._anchors or data.isascii() else self._anchors
+        anchors = self._in_ascii if not self._anchors or census(data).isascii() else self._anchors
         for start, end, (encoding, identifier) in sorted(anchors.find(data), key=lambda found: found[0]):
             if end - start <= _SHORT and encoding not in _WIDE and _is_noise(data, start, end, identifier):
                 continue

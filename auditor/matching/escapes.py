@@ -68,15 +68,15 @@ def _unescape(text: Rewritten, backslashes: _BackslashesFound, doubtful: bool) -
     doubted = False
     for _ in range(_ROUNDS):
         before = text
-        if doubtful and b"%" in text.data:
+        if doubtful and b"%" in fast_path.census(text.data):
             text = text.edited(_percents(text.data))
             doubted |= text is not before
-        if b"\\" in text.data:
+        if b"\\" in fast_path.census(text.data):
             edits, has_doubtful = backslashes(text.data, doubtful)
             text, doubted = text.edited(edits), doubted or has_doubtful
-        if b"&" in text.data:
+        if b"&" in fast_path.census(text.data):
             text = text.edited(_entities(text.data))
-        if b"\x1b" in text.data:
+        if b"\x1b" in fast_path.census(text.data):
             text = text.edited(_colours(text.data))
         if text is before:
             break

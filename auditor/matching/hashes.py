@@ -15,6 +15,7 @@ from afterdelete.auditor.matching.mailboxes import canonical, untagged
 from afterdelete.auditor.matching.runs import HEX_DIGITS, Runs
 from afterdelete.auditor.matching.sieve import Sieve
 from afterdelete.auditor.matching.spelling import Doubt
+from afterdelete.connectors.fast_path import census
 
 _Found = tuple[int, int, Identifier, Doubt | None]
 
@@ -65,7 +66,7 @@ class Digests:
         """`digits` are its runs of hex, if they are known."""
         if self._owners and len(data) >= 16:
             yield from self._in_hex(data, digits or HEX_DIGITS.runs(data, _SHORTEST, _SHORTEST))
-            yield from self._raw(data) if not data.isascii() else ()
+            yield from self._raw(data) if not census(data).isascii() else ()
 
     def _raw(self, data: bytes) -> Iterator[_Found]:
         for start in self._raw_starts.heads_in(data, b"\x1f\n").tolist():

@@ -27,6 +27,7 @@ from afterdelete.auditor.matching.skeleton import ABSENT, Skeleton
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.matching.text_readings import Readings
 from afterdelete.connectors.batches import CELL_SEPARATOR
+from afterdelete.connectors.fast_path import census
 from afterdelete.connectors.formats.inner_archives import has_inner_archive, inner_archives
 
 _SHORTEST_IN_LETTERS = 6
@@ -139,7 +140,9 @@ class Matcher:
         return self._hits(data, [])
 
     def may_have_pieces(self, data: bytes) -> bool:
-        return (b"{" in data or b"=" in data) and any(own in JOININGS for own in self._rewriter.find(data))
+        return any(byte in census(data) for byte in b"{=") and any(
+            own in JOININGS for own in self._rewriter.find(data)
+        )
 
     def search_tokens(self, data: bytes, tokenizer: str) -> list[Hit]:
         if tokenizer not in self._by_tokenizer:

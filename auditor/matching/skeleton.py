@@ -32,7 +32,9 @@ _output = np.zeros((0x110000, WIDEST), np.uint8)
 
 class Skeleton:
     def __init__(self, text: bytes) -> None:
-        self.bare = Rewritten(text).edited(None if text.isascii() else _bare_characters(text))
+        self.bare = Rewritten(text).edited(
+            None if fast_path.census(text).isascii() else _bare_characters(text)
+        )
 
     @cached_property
     def letters(self) -> bytes:

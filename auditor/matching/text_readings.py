@@ -8,6 +8,7 @@ from afterdelete.auditor.matching.edits import Rewritten
 from afterdelete.auditor.matching.escapes import readings, without_percents
 from afterdelete.auditor.matching.skeleton import Skeleton
 from afterdelete.auditor.matching.word_breaks import without_interruptions
+from afterdelete.connectors.fast_path import census
 
 
 class _SkeletonsMade(dict[int, Skeleton]):
@@ -35,10 +36,10 @@ class Readings(NamedTuple):
         """Those that may have uncovered another encoding's bytes, as in `%D5%C5` and `=D5=C5`."""
         for reading in (self.full, *self.uninterrupted):
             # Escapes that are certain stand for characters, and not for bytes.
-            has_bytes = reading is not self.cautious or not data.isascii()
-            if reading.steps and has_bytes and not reading.data.isascii():
+            has_bytes = reading is not self.cautious or not census(data).isascii()
+            if reading.steps and has_bytes and not census(reading.data).isascii():
                 yield reading
-        if self.full is not self.cautious and b"%" in data and occurs(b"%5[Cc]", data):
+        if self.full is not self.cautious and b"%" in census(data) and occurs(b"%5[Cc]", data):
             yield without_percents(data)  # In Shift-JIS and Big5, that byte may be half of a character.
 
     @property

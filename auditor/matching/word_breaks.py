@@ -8,6 +8,7 @@ import numpy as np
 from afterdelete.auditor.matching.databases import occurs
 from afterdelete.auditor.matching.edits import Edits, Rewritten
 from afterdelete.connectors import fast_path
+from afterdelete.connectors.fast_path import census
 
 #: `qty=20` looks like quoted-printable too, so one of these has to be there.
 _IS_QUOTED = (
@@ -34,13 +35,13 @@ _LONGEST_MARKUP = 4000
 
 
 def without_interruptions(text: Rewritten) -> Iterator[Rewritten]:
-    if b"=" in text.data and occurs(_IS_QUOTED, text.data):
+    if b"=" in census(text.data) and occurs(_IS_QUOTED, text.data):
         yield (text := text.edited(_quoted_printable(text.data)))
-    if any(byte in text.data for byte in b"\r\\>") and occurs(rb"\r\n |\\\n|\n>", text.data):
+    if any(byte in census(text.data) for byte in b"\r\\>") and occurs(rb"\r\n |\\\n|\n>", text.data):
         found = [(m.start(), len(m[0]), b" " if m.lastindex else b"") for m in _FOLD.finditer(text.data)]
         if found:
             yield (text := text.edited(_edits(found)))
-    if b"<" in text.data and occurs(b"</|<br", text.data) and occurs(_MAY_BE_MARKUP, text.data):
+    if b"<" in census(text.data) and occurs(b"</|<br", text.data) and occurs(_MAY_BE_MARKUP, text.data):
         found = [
             (m.start(), len(m[0]), b" " if _HAS_SPACE.search(m[0]) else b"")
             for m in _MARKUP.finditer(text.data)

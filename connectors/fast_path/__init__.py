@@ -45,6 +45,24 @@ def as_numbers(array: NDArray[Any]) -> NDArray[Any]:
     return np.ascontiguousarray(array, np.int64)
 
 
+#: In less, a few searches for single bytes are quicker. More is not worth holding on to.
+_SIZES_FOR_A_CENSUS = range(1 << 12, 1 << 23)
+_latest: tuple[tuple[bytes, bytes], ...] = ()
+
+
+def census(data: bytes) -> bytes:
+    """A text with the same byte values, but short, to ask `in` and `isascii` of. Many steps share one."""
+    global _latest
+    if not kernels or len(data) not in _SIZES_FOR_A_CENSUS:
+        return data
+    for text, distinct in _latest:
+        if text is data:
+            return distinct
+    distinct = kernels.distinct(data)
+    _latest = ((data, distinct), *_latest[:3])
+    return distinct
+
+
 _LINE_BREAK = byte_set(b"\n")
 
 

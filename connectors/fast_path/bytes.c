@@ -4,8 +4,7 @@
 
 ByteSet byte_range(uint8_t first, uint8_t last) {
     ByteSet set = {{0}};
-    for (unsigned byte = first; byte <= last; byte++)
-        set.rows[(byte & 15) | (byte >> 7 << 4)] |= (uint8_t)(1 << (byte >> 4 & 7));
+    for (unsigned byte = first; byte <= last; byte++) toggle(&set, (uint8_t)byte);
     return set;
 }
 
@@ -19,13 +18,19 @@ size_t classify_block(Bytes data, size_t offset, const ByteSet *set, uint64_t *b
     return (block.size + 63) / 64;
 }
 
-void find_members(Bytes data, const ByteSet *set, List *offsets) {
-    Members members = {.data = data, .set = set};
-    for (size_t at; next_member(&members, &at);) append(offsets, &(int64_t){(int64_t)at}, sizeof(int64_t));
+/* Each byte that occurs, once. */
+void find_distinct(Bytes data, List *bytes) {
+    ByteSet unseen = byte_range(0, 0xFF);
+    for (size_t at = 0; bytes->size < 256; at++) {
+        at += vectors->first((Bytes){data.at + at, data.size - at}, &unseen);
+        if (at == data.size) return;
+        toggle(&unseen, data.at[at]);
+        append(bytes, data.at + at, 1);
+    }
 }
 
 /* The offsets of the members with these ascending ranks. False if there is no such member. */
-bool find_ranked(Bytes data, const ByteSet *set, const int64_t *ranks, size_t count, List *offsets) {
+ALSO_FOR_AVX2 bool find_ranked(Bytes data, const ByteSet *set, const int64_t *ranks, size_t count, List *offsets) {
     size_t done = 0, before = 0;
     for (size_t block = 0; block < data.size && done < count; block += BLOCK) {
         size_t after = before + vectors->count(block_at(data, block), set);
@@ -48,7 +53,7 @@ bool find_ranked(Bytes data, const ByteSet *set, const int64_t *ranks, size_t co
 }
 
 /* Small Latin letters and digits, and a space for anything else. Compilers vectorise this loop. */
-void write_words(Bytes data, uint8_t *restrict output) {
+ALSO_FOR_AVX2 void write_words(Bytes data, uint8_t *restrict output) {
     const uint8_t *restrict input = data.at;
     for (size_t at = 0; at < data.size; at++) {
         uint8_t lowered = input[at] | 0x20;

@@ -35,7 +35,7 @@ static void add(List *edits, Edit edit) { append(edits, &edit, sizeof edit); }
 
 void find_percents(Bytes data, List *edits) {
     ByteSet sign = byte_range('%', '%');
-    Members signs = {.data = data, .set = &sign};
+    Members signs = MEMBERS_OF(data, &sign);
     for (size_t at; next_member(&signs, &at);) {
         int64_t value = number_at(data, at + 1, 2, 16);
         if (value >= 0) add(edits, to_byte(at, 3, value));
@@ -44,7 +44,7 @@ void find_percents(Bytes data, List *edits) {
 
 void find_quoted_printable(Bytes data, List *edits) {
     ByteSet sign = byte_range('=', '=');
-    Members signs = {.data = data, .set = &sign};
+    Members signs = MEMBERS_OF(data, &sign);
     for (size_t at; next_member(&signs, &at);) {
         uint8_t first = byte_at(data, at + 1), second = byte_at(data, at + 2);
         int64_t value = first < 'a' && second < 'a' ? number_at(data, at + 1, 2, 16) : -1;
@@ -88,7 +88,7 @@ static size_t low_surrogate_after(Bytes data, size_t high) {
 /* Returns whether any of them may be no escape. */
 bool find_backslashes(Bytes data, bool with_doubtful, List *edits) {
     ByteSet sign = byte_range('\\', '\\');
-    Members signs = {.data = data, .set = &sign};
+    Members signs = MEMBERS_OF(data, &sign);
     bool has_doubtful = false;
     for (size_t at, low = 0; next_member(&signs, &at);) {
         uint8_t letter = byte_at(data, at + 1);
@@ -146,7 +146,7 @@ static inline uint32_t character_at(Bytes data, size_t at, int16_t *length) {
 }
 
 /* The edits are whole only if no code point was unknown. */
-void find_folds(Bytes data, Folds folds, List *edits, List *unknown) {
+ALSO_FOR_AVX2 void find_folds(Bytes data, Folds folds, List *edits, List *unknown) {
     ByteSet high = byte_range(0x80, 0xFF);
     uint64_t bits[BLOCK_WORDS];
     for (size_t block = 0, at = 0; block < data.size; block += BLOCK) {

@@ -10,6 +10,14 @@
 #error "The fast path is for little-endian processors. The package works without it."
 #endif
 
+/* The loader picks a second build of such a function on processors with AVX2 and BMI2. */
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__) && __GNUC__ >= 12
+#define ALSO_FOR_AVX2 __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define ALSO_FOR_AVX2
+#endif
+#define INLINE __attribute__((always_inline)) static inline
+
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
@@ -63,6 +71,10 @@ static inline bool is_in(const ByteSet *set, uint8_t byte) {
     return set->rows[(byte & 15) | (byte >> 7 << 4)] >> (byte >> 4 & 7) & 1;
 }
 
+static inline void toggle(ByteSet *set, uint8_t byte) {
+    set->rows[(byte & 15) | (byte >> 7 << 4)] ^= (uint8_t)(1 << (byte >> 4 & 7));
+}
+
 /* Data is classified in blocks that stay in the nearest cache. */
 enum { BLOCK = 4096, BLOCK_WORDS = BLOCK / 64 };
 
@@ -71,6 +83,8 @@ typedef struct {
     /* A bit for each byte, and zeros up to the end of the last word. */
     void (*classify)(Bytes data, const ByteSet *set, uint64_t *bits);
     size_t (*count)(Bytes data, const ByteSet *set);
+    /* The offset of the first member, or the size. */
+    size_t (*first)(Bytes data, const ByteSet *set);
     /* Writes the members, with small letters for capitals. `size` is their number. */
     void (*keep_lowered)(Bytes data, const ByteSet *set, uint8_t *output, size_t size);
     /* From the values of 4 letters to 3 bytes, and of 2 digits to 1, so many times. */
@@ -87,33 +101,30 @@ ByteSet byte_range(uint8_t first, uint8_t last);
 /* Of the block that starts at `offset`. Returns the number of words. */
 size_t classify_block(Bytes data, size_t offset, const ByteSet *set, uint64_t *bits);
 
-/* Goes through the members of a set. Start it as `{.data = data, .set = &set}`. */
+/* Goes through the members of a set. */
 typedef struct {
     Bytes data;
     const ByteSet *set;
-    size_t block, classified, word, words;
-    uint64_t bits[BLOCK_WORDS];
+    uint64_t *block;
+    /* `bits` are those left of the word that ends at `end`. */
+    size_t end;
+    uint64_t bits;
 } Members;
 
-static inline bool next_member(Members *own, size_t *offset) {
-    for (;;) {
-        for (; own->word < own->words; own->word++) {
-            uint64_t bits = own->bits[own->word];
-            if (bits) {
-                own->bits[own->word] = bits & (bits - 1);
-                *offset = own->block + 64 * own->word + (size_t)__builtin_ctzll(bits);
-                return true;
-            }
-        }
-        if (own->classified >= own->data.size) return false;
-        own->block = own->classified;
-        own->classified += BLOCK;
-        own->word = 0;
-        own->words = classify_block(own->data, own->block, own->set, own->bits);
+#define MEMBERS_OF(data, set) {data, set, (uint64_t[BLOCK_WORDS]){0}, 0, 0}
+
+INLINE bool next_member(Members *own, size_t *offset) {
+    for (; !own->bits; own->end += 64) {
+        if (own->end >= own->data.size) return false;
+        if (own->end % BLOCK == 0) classify_block(own->data, own->end, own->set, own->block);
+        own->bits = own->block[own->end % BLOCK / 64];
     }
+    *offset = own->end - 64 + (size_t)__builtin_ctzll(own->bits);
+    own->bits &= own->bits - 1;
+    return true;
 }
 
-void find_members(Bytes data, const ByteSet *set, List *offsets);
+void find_distinct(Bytes data, List *bytes);
 bool find_ranked(Bytes data, const ByteSet *set, const int64_t *ranks, size_t count, List *offsets);
 void write_words(Bytes data, uint8_t *output);
 

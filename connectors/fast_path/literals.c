@@ -24,6 +24,8 @@ typedef struct {
     unsigned shift;
     uint32_t *filter, *firsts;
     Gram *grams;
+    /* The bytes that its grams are made of. */
+    ByteSet alphabet;
 } Tier;
 
 struct LiteralTable {
@@ -98,6 +100,9 @@ static bool fill(const LiteralTable *table, Tier *tier, const uint32_t *members,
     /* Each slot's end, which becomes its start as it is filled backwards. */
     for (size_t slot = 0; has_memory && slot < slots; slot++) tier->firsts[slot + 1] += tier->firsts[slot];
     for (size_t n = 0; n < count; n++) {
+        const uint8_t *chosen = literal_of(table, members[n]).at + offsets[n];
+        for (size_t at = 0; at < tier->width + tier->stride - 1; at++)
+            if (!is_in(&tier->alphabet, chosen[at])) toggle(&tier->alphabet, chosen[at]);
         for (size_t at = offsets[n]; at < offsets[n] + tier->stride; at++) {
             uint64_t hash = hash_of(word_at(literal_of(table, members[n]), at), tier->mask);
             tier->filter[hash >> tier->shift] |= bits_of(hash);
@@ -165,23 +170,57 @@ compare(const LiteralTable *table, const Tier *tier, Bytes data, size_t at, List
     }
 }
 
-static void find_in_tier(const LiteralTable *table, const Tier *tier, Bytes data, List *found) {
+INLINE bool passes(const uint32_t *filter, uint64_t hash, size_t shift) {
+    uint32_t set = filter[hash >> shift];
+    return set >> (hash >> 27 & 31) & set >> (hash >> 32 & 31) & 1;
+}
+
+/* Tries all the multiples of the stride from `start` up to `end`. */
+INLINE void try_all(const LiteralTable *table, const Tier *tier, Bytes data, size_t start, size_t end, List *found) {
     const uint32_t *filter = tier->filter;
     const uint64_t mask = tier->mask;
     const size_t stride = tier->stride, shift = tier->shift;
-    size_t at = 0;
-    for (; at + 3 * stride + 8 <= data.size; at += 4 * stride) {
+    size_t at = (start + stride - 1) / stride * stride;
+    for (size_t safe = MIN(end, MAX(data.size, 8) - 8); at + 3 * stride < safe; at += 4 * stride) {
 #pragma GCC unroll 4
         for (size_t step = 0; step < 4; step++) {
             uint64_t word;
             memcpy(&word, data.at + at + step * stride, sizeof word);
-            uint64_t hash = hash_of(word, mask);
-            uint32_t set = filter[hash >> shift];
-            if (__builtin_expect(set >> (hash >> 27 & 31) & set >> (hash >> 32 & 31) & 1, 0))
+            if (__builtin_expect(passes(filter, hash_of(word, mask), shift), 0))
                 compare(table, tier, data, at + step * stride, found);
         }
     }
-    for (; at + tier->width <= data.size; at += stride) compare(table, tier, data, at, found);
+    for (; at < end; at += stride)
+        if (passes(filter, hash_of(word_at(data, at), mask), shift)) compare(table, tier, data, at, found);
+}
+
+/* Tries only where a gram's width of the alphabet stands. False, having tried none, if that is in many places. */
+INLINE bool try_few(const LiteralTable *table, const Tier *tier, Bytes data, size_t block, List *found) {
+    uint64_t bits[BLOCK_WORDS + 1], starts[BLOCK_WORDS];
+    size_t words = classify_block(data, block, &tier->alphabet, bits), count = 0;
+    bits[words] = UINT64_MAX; /* The next block may go on with any byte. */
+    memcpy(starts, bits, 8 * words);
+    for (size_t place = 1; place < tier->width; place++)
+        for (size_t word = 0; word < words; word++) starts[word] &= bits[word] >> place | bits[word + 1] << (64 - place);
+    for (size_t word = 0; word < words; word++) count += (size_t)__builtin_popcountll(starts[word]);
+    if (count * tier->stride > BLOCK / 8) return false;
+    for (size_t word = 0; word < words; word++) {
+        for (uint64_t rest = starts[word]; rest; rest &= rest - 1) {
+            size_t at = block + 64 * word + (size_t)__builtin_ctzll(rest);
+            if (passes(tier->filter, hash_of(word_at(data, at), tier->mask), tier->shift) && at % tier->stride == 0)
+                compare(table, tier, data, at, found);
+        }
+    }
+    return true;
+}
+
+ALSO_FOR_AVX2 static void find_in_tier(const LiteralTable *table, const Tier *tier, Bytes data, List *found) {
+    for (size_t block = 0, end; block < data.size; block = end) {
+        end = block + BLOCK;
+        if (try_few(table, tier, data, block, found)) continue;
+        end = MIN(block + 8 * BLOCK, data.size); /* The next blocks will be alike. */
+        try_all(table, tier, data, block, end, found);
+    }
 }
 
 static int by_start_and_literal(const void *one, const void *other) {

@@ -79,15 +79,6 @@ FUNCTION(count) {
     return PyLong_FromSize_t(members);
 }
 
-FUNCTION(offsets) {
-    Bytes data;
-    const ByteSet *set;
-    List found = {0};
-    if (!PyArg_ParseTuple(args, "O&O&", as_bytes, &data, as_set, &set)) return NULL;
-    WITHOUT_GIL(find_members(data, set, &found));
-    return from_list(found);
-}
-
 FUNCTION(ranked) {
     Bytes data;
     const ByteSet *set;
@@ -124,17 +115,19 @@ FUNCTION(words) {
     return result;
 }
 
-static PyObject *edits_by(void (*find)(Bytes, List *), PyObject *args) {
+static PyObject *listed_by(void (*find)(Bytes, List *), PyObject *args) {
     Bytes data;
-    List edits = {0};
+    List found = {0};
     if (!PyArg_ParseTuple(args, "O&", as_bytes, &data)) return NULL;
-    WITHOUT_GIL(find(data, &edits));
-    return from_list(edits);
+    WITHOUT_GIL(find(data, &found));
+    return from_list(found);
 }
 
-FUNCTION(percents) { return edits_by(find_percents, args); }
+FUNCTION(distinct) { return listed_by(find_distinct, args); }
 
-FUNCTION(quoted_printable) { return edits_by(find_quoted_printable, args); }
+FUNCTION(percents) { return listed_by(find_percents, args); }
+
+FUNCTION(quoted_printable) { return listed_by(find_quoted_printable, args); }
 
 FUNCTION(backslashes) {
     Bytes data;
@@ -258,7 +251,7 @@ FUNCTION(heads) {
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 
 static PyMethodDef METHODS[] = {
-    METHOD(use_vectors), METHOD(count), METHOD(offsets), METHOD(ranked), METHOD(lowered_members), METHOD(words),
+    METHOD(use_vectors), METHOD(count), METHOD(distinct), METHOD(ranked), METHOD(lowered_members), METHOD(words),
     METHOD(percents), METHOD(quoted_printable), METHOD(backslashes), METHOD(folds), METHOD(edited),
     METHOD(literal_table), METHOD(literals), METHOD(runs), METHOD(decoded), METHOD(texts), METHOD(heads),
     {NULL, NULL, 0, NULL},

@@ -20,14 +20,17 @@ typedef struct {
 } Bits;
 
 /* From where `covered` in a row end to where `count` do, which is at most 64. Compilers vectorise this. */
-static void narrow(Bits *bits, size_t words, unsigned covered, unsigned count) {
-    for (unsigned step; covered < count; covered += step) {
-        step = MIN(covered, count - covered);
-        Bits wider;
-        memcpy(&wider, bits, 8 * (1 + words));
-        bits->words[0] &= wider.words[0] << step;
-        for (size_t n = 1; n <= words; n++) bits->words[n] &= back((Window){wider.words[n - 1], wider.words[n]}, step);
+INLINE const Bits *narrowed(const Bits *bits, size_t words, unsigned covered, unsigned count, Bits spare[2]) {
+    for (unsigned turn = 0; covered < count; turn ^= 1) {
+        unsigned step = MIN(covered, count - covered);
+        const uint64_t *restrict wide = bits->words;
+        uint64_t *restrict narrow = spare[turn].words;
+        narrow[0] = wide[0] & wide[0] << step;
+        for (size_t n = 1; n <= words; n++) narrow[n] = wide[n] & back((Window){wide[n - 1], wide[n]}, step);
+        bits = &spare[turn];
+        covered += step;
     }
+    return bits;
 }
 
 static inline uint64_t just_after(const Bits *bits, size_t word) {
@@ -52,23 +55,21 @@ static inline uint64_t sum(uint64_t letters, uint64_t marks, bool *carry) {
 }
 
 /* Adds the start and the end of each, and whether it has its marks. */
-void find_runs(Bytes data, RunRule rule, List *runs) {
-    Bits letters, marks;
+ALSO_FOR_AVX2 void find_runs(Bytes data, RunRule rule, List *runs) {
+    Bits letters, marks, spare[4];
     bool first_carry = false, second_carry = false;
     size_t latest_start = 0;
     for (size_t block = 0; block <= data.size; block += BLOCK) {
         size_t words = take_block(&letters, data, block, rule.letters);
         take_block(&marks, data, block, rule.marks);
-        Bits long_enough = letters;
-        narrow(&long_enough, words, 1, rule.shortest);
-        Bits long_unmarked = long_enough;
-        narrow(&long_unmarked, words, rule.shortest, rule.shortest_unmarked);
+        const Bits *long_enough = narrowed(&letters, words, 1, rule.shortest, spare);
+        const Bits *long_unmarked = narrowed(long_enough, words, rule.shortest, rule.shortest_unmarked, spare + 2);
         for (size_t word = 1, at = block; word <= words; word++, at += 64) {
             uint64_t own = letters.words[word], counted = marks.words[word] & own;
             if (rule.needs_two_marks) counted &= sum(own, counted, &first_carry);
             uint64_t marked = sum(own, counted, &second_carry);
             uint64_t starts = own & ~just_after(&letters, word);
-            uint64_t ends = ~own & just_after(&long_enough, word) & (marked | just_after(&long_unmarked, word));
+            uint64_t ends = ~own & just_after(long_enough, word) & (marked | just_after(long_unmarked, word));
             for (; ends; ends &= ends - 1) {
                 uint64_t end = ends & -ends, earlier = starts & (end - 1);
                 size_t start = earlier ? at + 63 - (size_t)__builtin_clzll(earlier) : latest_start;
@@ -122,7 +123,7 @@ static inline void break_lines(uint8_t *at, size_t count) {
 }
 
 /* Line breaks for the zeros beside each token, and a cell separator between two. */
-static inline void set_apart(Spans tokens, Alphabet alphabet, size_t shift, uint8_t *decoded) {
+INLINE void set_apart(Spans tokens, Alphabet alphabet, size_t shift, uint8_t *decoded) {
     size_t at = 2 * alphabet.spacer - shift, last = 0;
     for (size_t n = 0; n < tokens.count; n++, at += alphabet.spacer) {
         size_t first = at * alphabet.size / alphabet.letters;
@@ -136,7 +137,7 @@ static inline void set_apart(Spans tokens, Alphabet alphabet, size_t shift, uint
 }
 
 /* All tokens at the first alignment, then all at the next. False without memory. */
-bool write_decoded(Bytes data, Spans tokens, bool is_hex, uint8_t *output) {
+ALSO_FOR_AVX2 bool write_decoded(Bytes data, Spans tokens, bool is_hex, uint8_t *output) {
     Alphabet alphabet = alphabet_of(is_hex);
     size_t letters = joined_size(tokens, alphabet);
     uint8_t *values = calloc(letters, 1);
@@ -169,7 +170,7 @@ static size_t add_text(Bytes data, const ByteSet *controls, size_t at, List *spa
 }
 
 /* The stretches with six bytes of text in a row: wordy ones, letters in UTF-8, and the zeros of UTF-16. */
-void find_texts(Bytes data, const ByteSet *wordy, const ByteSet *controls, List *spans, List *joined) {
+ALSO_FOR_AVX2 void find_texts(Bytes data, const ByteSet *wordy, const ByteSet *controls, List *spans, List *joined) {
     enum { WORDY, ZERO, FOLLOWS, LEADS_TWO, LEADS_THREE, CLASSES };
     const ByteSet sets[] = {*wordy, byte_range(0, 0), byte_range(0x80, 0xBF), byte_range(0xC3, 0xDB), byte_range(0xE0, 0xEF)};
     uint64_t bits[CLASSES][BLOCK_WORDS];
@@ -196,8 +197,8 @@ void find_texts(Bytes data, const ByteSet *wordy, const ByteSet *controls, List 
 }
 
 /* Where a line or a cell starts with four bytes that sieve.py's table lets through. */
-void find_heads(Bytes data, const ByteSet *breaks, Bytes sieve, unsigned shift, List *offsets) {
-    Members members = {.data = data, .set = breaks};
+ALSO_FOR_AVX2 void find_heads(Bytes data, const ByteSet *breaks, Bytes sieve, unsigned shift, List *offsets) {
+    Members members = MEMBERS_OF(data, breaks);
     for (size_t at; next_member(&members, &at);)
         if (byte_at(sieve, (uint32_t)word_at(data, at + 1) * 0x9E3779B1 >> shift))
             append(offsets, &(int64_t){(int64_t)at + 1}, sizeof(int64_t));

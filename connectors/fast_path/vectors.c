@@ -24,6 +24,12 @@ static size_t count_plain(Bytes data, const ByteSet *set) {
     return count;
 }
 
+static size_t first_plain(Bytes data, const ByteSet *set) {
+    size_t at = 0;
+    while (at < data.size && !is_in(set, data.at[at])) at++;
+    return at;
+}
+
 static void keep_lowered_plain(Bytes data, const ByteSet *set, uint8_t *output, size_t size) {
     uint8_t flags[256];
     spell_out(set, flags);
@@ -47,7 +53,7 @@ static void pack_hex_plain(const uint8_t *values, size_t groups, uint8_t *output
 }
 
 static const Vectors PLAIN = {
-    "portable", classify_plain, count_plain, keep_lowered_plain, pack_base64_plain, pack_hex_plain,
+    "portable", classify_plain, count_plain, first_plain, keep_lowered_plain, pack_base64_plain, pack_hex_plain,
 };
 
 const Vectors *vectors = &PLAIN;
@@ -106,6 +112,16 @@ AVX2 static size_t count_avx2(Bytes data, const ByteSet *set) {
     return count + (at < data.size ? (size_t)__builtin_popcountll(last_members(data, at, rows)) : 0);
 }
 
+AVX2 static size_t first_avx2(Bytes data, const ByteSet *set) {
+    Rows rows = rows_of(set);
+    size_t at = 0;
+    for (; at + 64 <= data.size; at += 64) {
+        uint64_t members = members_of_64(data.at + at, rows);
+        if (members) return at + (size_t)__builtin_ctzll(members);
+    }
+    return at + first_plain((Bytes){data.at + at, data.size - at}, set);
+}
+
 AVX2 static inline uint8_t *keep_of_eight(__m128i bytes, uint8_t chosen, uint8_t *output) {
     __m128i shuffle = _mm_loadl_epi64((const __m128i *)&to_front[chosen]);
     _mm_storel_epi64((__m128i *)output, _mm_shuffle_epi8(bytes, shuffle));
@@ -151,7 +167,7 @@ AVX2 static void pack_hex_avx2(const uint8_t *values, size_t groups, uint8_t *ou
 }
 
 static const Vectors WITH_AVX2 = {
-    "AVX2", classify_avx2, count_avx2, keep_lowered_avx2, pack_base64_avx2, pack_hex_avx2,
+    "AVX2", classify_avx2, count_avx2, first_avx2, keep_lowered_avx2, pack_base64_avx2, pack_hex_avx2,
 };
 #endif
 

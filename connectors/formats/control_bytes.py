@@ -9,7 +9,6 @@ from afterdelete.connectors import fast_path
 
 #: White space and a terminal's escape are text.
 CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32)])
-_MEMBERS = fast_path.byte_set(CONTROLS)
 _OTHERS = bytes(byte for byte in range(256) if byte not in CONTROLS)
 _UNPRINTABLE = bytes([*range(9), *range(14, 32), *range(127, 256)])
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
@@ -21,7 +20,7 @@ _HOLE = re.compile(bytes(16) + rb"\0*")
 _OF_TERMINALS = b"\a\b\x1a"
 #: Text from a PDF has control bytes for its symbols. No compressor writes so much without breaking UTF-8.
 _LONG, _SPARSE = 256, 50
-_CACHED = 1 << 17
+_SHORT, _CACHED = 1 << 13, 1 << 17
 
 
 def flags(buffer: np.ndarray) -> np.ndarray:
@@ -31,8 +30,8 @@ def flags(buffer: np.ndarray) -> np.ndarray:
 
 def are_in(data: bytes) -> bool:
     """In blocks that fit the processor's cache, of which only the few low bytes get a second look."""
-    if kernels := fast_path.kernels:
-        return bool(kernels.count(data, _MEMBERS))
+    if len(data := fast_path.census(data)) < _SHORT:
+        return bool(of(data))
     buffer = np.frombuffer(data, np.uint8)
     blocks = (buffer[at : at + _CACHED] for at in range(0, len(data), _CACHED))
     return any(flags(block.take(np.flatnonzero(block < 32))).any() for block in blocks)

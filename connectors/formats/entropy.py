@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from afterdelete.connectors.batches import Reason, Unreadable
+from afterdelete.connectors.formats import control_bytes
 
 SMALLEST = 4096
 _BLOCK = 1024
@@ -19,6 +20,9 @@ def watch(chunks: Iterator[bytes]) -> Iterator[bytes]:
         yield chunk
         size += len(chunk)
         if found:
+            continue
+        if len(chunk) >= 2 * _BLOCK and not control_bytes.are_in(rest) and not control_bytes.are_in(chunk):
+            rest, run = chunk[len(chunk) - size % _BLOCK :], 0
             continue
         data = rest + chunk
         whole = len(data) - len(data) % _BLOCK

@@ -25,22 +25,20 @@ _STRETCHES = [
     *((0, b"\x1f\x8b\x08\0"), (0, b"\x1f\x8b\x08\x08"), (1, b"PK\x03\x04"), (2, b"\xfd7zX")),
     *((3, b"\x28\xb5\x2f\xfd"), (4, b"\x04\x22\x4d\x18"), (5, b"7z\xbc\xaf"), (6, b"1AY&")),
 ]
-_RARE_BYTES = fast_path.byte_set(_RARE_IN_TEXT)
 
 
 def has_inner_archive(data: bytes) -> bool:
-    return (b"\0" in data or not data.isascii()) and any(inner_archives(data))
+    present = fast_path.census(data)
+    return (b"\0" in present or not present.isascii()) and any(inner_archives(data))
 
 
 def inner_archives(data: bytes) -> Iterator[tuple[int, int]]:
     """The spans of their marks, format by format."""
-    if not (kernels := fast_path.kernels):
-        likely = {number for number, byte in enumerate(_RARE_IN_TEXT) if byte in data}
-    elif kernels.count(data, _RARE_BYTES):
+    present = fast_path.census(data)
+    likely = {number for number, byte in enumerate(_RARE_IN_TEXT) if byte in present}
+    if likely and (kernels := fast_path.kernels):
         found = fast_path.columns(kernels.literals(_table_of_stretches(kernels), data), 3)[2]
         likely = {_STRETCHES[number][0] for number in found.tolist()}
-    else:
-        return
     yield from (mark.span() for number in sorted(likely) for mark in _MARKS[number].finditer(data))
 
 

@@ -78,6 +78,9 @@ class Blocks:
         self._size += len(chunk)
         if not self._are_plain:
             return
+        if len(chunk) >= 2 * _BLOCK and not (control_bytes.are_in(chunk) or control_bytes.are_in(self._held)):
+            self._held = chunk[-(_BLOCK + self._size % _BLOCK) :]
+            return
         self._held += chunk
         if (ready := (len(self._held) // _BLOCK - 1) * _BLOCK) > 0:
             self._are_plain, self._held = is_plain(self._held[:ready]), self._held[ready:]

@@ -133,6 +133,7 @@ def steps_of(data):
         ],
         "views": (skeleton.letters, skeleton.words),
         "lines": fast_path.count_lines(data, 1, len(data) - 1),
+        "census": set(fast_path.census(data)),
         "controls": control_bytes.are_in(data),
         "archives": list(inner_archives(data)),
         "hits": MATCHER.search(data, blobs),
