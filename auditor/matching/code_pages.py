@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from afterdelete.auditor.matching.characters import is_mark, is_unspaced
 from afterdelete.auditor.matching.identifiers import Identifier
@@ -13,6 +14,7 @@ from afterdelete.connectors.fast_path import census
 
 _REACH = 400
 _SHORT = 4
+_ASCII = frozenset(map(chr, range(128)))
 _LONGEST_PASSAGE = 1 << 15
 #: Such a byte is a character, or the end of one.
 _LAST_BYTE = re.compile(rb"[\0-/:-\x7f]")
@@ -132,16 +134,8 @@ def _start_of_passage(data: bytes, anchor: int, encoding: str) -> tuple[int, int
 
 
 def _anchors(value: str) -> Iterator[tuple[bytes, str]]:
-    """Of code pages that write the value alike, one stands for all. Any text is read as Windows-1252."""
     letters, texts = "".join(c for c in value if c.isalpha() or is_mark(c)), _anchor_texts(value)
-    western = _encoded(letters, "cp1252")
-    pages: dict[tuple[bytes, bytes | None], str] = {}
-    for encoding in _SINGLE_BYTE:
-        if own := _encoded(letters, encoding):
-            capitals = _encoded(letters.upper(), encoding)
-            if capitals or own != western:  # The Arabic page has French letters, but only small ones.
-                pages.setdefault((own, capitals), encoding)
-    for encoding in (*_WIDE, *_EAST_ASIAN, *(page for page in pages.values() if page != "cp1252")):
+    for encoding in (*_WIDE, *_EAST_ASIAN, *_pages_for(frozenset(letters) - _ASCII)):
         anchors = {anchor for text in texts if (anchor := _encoded(text, encoding)) != text.encode()}
         yield from ((anchor, encoding) for anchor in anchors if anchor)
     for anchor in filter(None, (_encoded(text, "euc_kr") for text in texts if _HANGUL.search(text))):
@@ -153,6 +147,20 @@ def _anchors(value: str) -> Iterator[tuple[bytes, str]]:
         ways = [_with_tones_apart] if is_western else [_with_tones_apart, _as_iconv]
         spellings = {_encoded(way(text), "cp1258") for text in texts for way in ways}
         yield from ((anchor, "cp1258") for anchor in spellings if anchor)
+
+
+@lru_cache(maxsize=4096)
+def _pages_for(characters: frozenset[str]) -> list[str]:
+    """Of code pages that write these alike, one stands for all. Any text is read as Windows-1252."""
+    letters = "".join(characters)
+    western = _encoded(letters, "cp1252")
+    pages: dict[tuple[bytes, bytes | None], str] = {}
+    for encoding in _SINGLE_BYTE:
+        if own := _encoded(letters, encoding):
+            capitals = _encoded(letters.upper(), encoding)
+            if capitals or own != western:  # The Arabic page has French letters, but only small ones.
+                pages.setdefault((own, capitals), encoding)
+    return [page for page in pages.values() if page != "cp1252"]
 
 
 def _encoded(text: str, encoding: str) -> bytes | None:

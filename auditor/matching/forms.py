@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from ipaddress import ip_address
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _INCIDENTAL = " \t\r\n.,;:!?。、\"'“”«»#()[]{}<>"
 _TITLES = re.compile(r"^(?:(?:mr|mrs|ms|mx|miss|dr|prof|herr|frau|mme)\.? )+(?=\w\S* \w)")
+_MAY_ESCAPE = re.compile(r"[%&\\\x1b]")
 _UMLAUTS = re.compile("([aou])\u0308")
 
 
@@ -61,7 +63,10 @@ def forms_of(identifier: Identifier, phone_region: str | None) -> set[Form]:
         address = ip_address(identifier.value)
         written = (address.compressed, address.exploded, re.sub(r"\b0+(?=\w)", "", address.exploded))
         return {Form(Kind.IP, own.strip(":")) for own in written}
-    text = " ".join(fold(decode(readings(encode(identifier.value))[0].data)).split())
+    text = identifier.value
+    if not text.isascii() or _MAY_ESCAPE.search(text):
+        text = decode(readings(encode(text))[0].data)
+    text = " ".join(fold(text).split())
     if identifier.kind is Kind.PHONE:
         return set(_phone_forms(text, phone_region))
     form = _trimmed(identifier.kind, text.removeprefix("@") if identifier.kind is Kind.USERNAME else text)
@@ -110,8 +115,9 @@ def _trimmed(kind: Kind, text: str) -> Form:
 def _email_forms(form: Form) -> Iterator[Form]:
     local, at, domain = form.core.rpartition("@")
     for own in GMAIL if domain in GMAIL else (domain,):
-        yield replace(form, core=(address := local + at + own))
-        if untagged(address) != address:
+        address = local + at + own
+        yield form if own == domain else replace(form, core=address)
+        if "+" in address and untagged(address) != address:
             yield replace(form, core=untagged(address), lacks_tag=True)
 
 
@@ -164,10 +170,28 @@ def _dialled_forms(number: "PhoneNumber") -> Iterator[Form]:
     import phonenumbers
 
     code = number.country_code or 0
-    trunk = phonenumbers.ndd_prefix_for_region(phonenumbers.region_code_for_country_code(code), True) or ""
+    trunk, keeps_digits = _habits_of(code)
     significant = phonenumbers.national_significant_number(number)
-    national = re.sub(r"\D", "", phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL))
     form = Form(Kind.PHONE, significant.lstrip("0"), country_code=str(code), trunk_prefix=trunk or "0")
     yield form
+    if keeps_digits:
+        return
+    national = re.sub(r"\D", "", phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL))
     if not national.endswith(significant):  # Argentina dials its mobiles with other digits at home.
         yield replace(form, core=national.removeprefix(trunk))
+
+
+@cache
+def _habits_of(code: int) -> tuple[str, bool]:
+    """A country's trunk prefix, and whether all its formats only put separators between the digits."""
+    import phonenumbers
+
+    region = phonenumbers.region_code_for_country_code(code)
+    rules = phonenumbers.PhoneMetadata.metadata_for_region_or_calling_code(code, region)
+    keeps_digits = all(
+        re.findall(r"\\?\d", own.format or "")
+        == [rf"\{n + 1}" for n in range(re.compile(own.pattern or "").groups)]
+        and not re.search(r"\\1.*\d", own.national_prefix_formatting_rule or "")
+        for own in (rules.number_format if rules else ())
+    )
+    return phonenumbers.ndd_prefix_for_region(region, True) or "", keeps_digits

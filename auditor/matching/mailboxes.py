@@ -39,7 +39,7 @@ _INFIX = re.compile(rb"[._-]+%s(?=@)|(?<=@)%s[._-]+" % (_INSERTED, _INSERTED), r
 _SRS = re.compile(
     rb"SRS(?:0[=+-]|1[=+-][^=@\s]+=[^=@\s]+=[=+-])[^=@\s]+=[^=@\s]+=([\w.-]+)=([^@\s]{1,64})@", re.IGNORECASE
 )
-TAG_SIGNS = (rb"\+[\w.+=\x80-\xff-]*@", rb"#EXT#")
+TAG_SIGNS = (rb"[\w\x80-\xff]\+[\w.+=\x80-\xff-]*@", rb"#EXT#")
 RENAMED_SIGNS = (
     rb"SRS[01][=+-]",
     rb"[._-](?:%s)[\da-f._-]*@" % _MARKS.encode(),

@@ -21,7 +21,7 @@ from afterdelete.auditor.matching.hashes import Digests
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.index_tokens import TokenSequences
 from afterdelete.auditor.matching.literals import Literals
-from afterdelete.auditor.matching.rewritings import JOININGS, REWRITINGS, Rewrite, Rewriter, Rewriting
+from afterdelete.auditor.matching.rewritings import JOININGS, REWRITINGS, Rewrite, Rewriter, Rewriting, Seen
 from afterdelete.auditor.matching.runs import Runs
 from afterdelete.auditor.matching.skeleton import ABSENT, Skeleton
 from afterdelete.auditor.matching.spelling import How
@@ -43,6 +43,12 @@ _END_OF_RECORD = re.compile(rb"\n|" + CELL_SEPARATOR)
 class _Sought(NamedTuple):
     identifier: Identifier
     form: Form
+
+
+class _Searched(NamedTuple):
+    data: bytes
+    readings: Readings
+    seen: Seen
 
 
 @dataclass(frozen=True)
@@ -112,7 +118,7 @@ class Matcher:
             )
             for each in (letters, words)
         )
-        self._latest: tuple[bytes, Readings] | None = None
+        self._latest: _Searched | None = None
         self._by_tokenizer: dict[str, TokenSequences] = {}
         self._rewriter = Rewriter()
         #: The most bytes that one match may cover, escapes and runs of white space included.
@@ -140,9 +146,16 @@ class Matcher:
         return self._hits(data, [])
 
     def may_have_pieces(self, data: bytes) -> bool:
-        return any(byte in census(data) for byte in b"{=") and any(
-            own in JOININGS for own in self._rewriter.find(data)
-        )
+        has_records = any(byte in census(data) for byte in b"{=")
+        return has_records and any(own in JOININGS for own in self._rewriter.look_at(data).ends)
+
+    def may_have_labels(self, data: bytes) -> bool:
+        """Those of a name's parts. It costs nothing if the buffer was searched last."""
+        is_latest = self._latest and self._latest.data is data
+        if self._latest and is_latest and self._latest.seen.has_labels:
+            return True
+        # A sign may need a byte before its label.
+        return self._rewriter.look_at(readings(b" " + (data[:64] if is_latest else data))[0].data).has_labels
 
     def search_tokens(self, data: bytes, tokenizer: str) -> list[Hit]:
         if tokenizer not in self._by_tokenizer:
@@ -156,7 +169,7 @@ class Matcher:
 
     def skeletons_of(self, data: bytes) -> list[tuple[Rewritten, Skeleton]]:
         """For another search of the same buffer. They cost nothing if it was searched last."""
-        each = self._latest[1] if self._latest and self._latest[0] is data else Readings.of(data)
+        each = self._latest.readings if self._latest and self._latest.data is data else Readings.of(data)
         return [(reading, each.skeleton(reading.data)) for reading in (each.full, *each.uninterrupted)]
 
     def blobs_in(self, data: bytes) -> list[Blob]:
@@ -220,11 +233,12 @@ class Matcher:
         around: tuple[bytes, bytes] = (b"", b""),
         rewritings: Sequence[Rewriting] = REWRITINGS,
     ) -> Iterator[Hit]:
-        each = Readings.of(data)
-        self._latest = self._latest if layer else (data, each)
+        each, seen = Readings.of(data), None
+        if not layer:
+            self._latest = _Searched(data, each, seen := self._rewriter.look_at(each.full.data))
         yield from self._in_text(each, undecoded)
         if layer < _MOST_LAYERS:
-            for own in self._rewriter.rewritten(data, each.searched, self._context, around, rewritings):
+            for own in self._rewriter.rewritten(data, each.searched, self._context, around, rewritings, seen):
                 yield from self._in_rewritten(own, blobs, layer, undecoded)
         digits = HEX.runs_in(each.cautious.data, self._shortest_number)
         yield from self._in_bytes(data, None if each.cautious.steps else digits)

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from afterdelete.auditor.matching import (
     mail_headers,
     mailboxes,
     mojibake,
+    name_labels,
     replies,
     transcripts,
 )
@@ -95,13 +97,23 @@ DECODINGS = (
 REWRITINGS = (*JOININGS, *DECODINGS)
 
 
+class Seen(NamedTuple):
+    """What one pass over a text has found."""
+
+    #: Where each rewriting's signs end.
+    ends: dict[Rewriting, list[int]]
+    has_labels: bool
+
+
 class Rewriter:
     def __init__(self) -> None:
-        self._signs = Signs([(tuple(own.signs), own.reads_all) for own in REWRITINGS])
+        groups = [(tuple(own.signs), own.reads_all) for own in REWRITINGS]
+        self._signs = Signs([*groups, (name_labels.SIGNS, True)])
 
-    def find(self, text: bytes) -> dict[Rewriting, list[int]]:
-        """Where each rewriting's signs end."""
-        return {REWRITINGS[number]: ends for number, ends in self._signs.find(text).items()}
+    def look_at(self, text: bytes) -> Seen:
+        found = self._signs.find(text)
+        has_labels = found.pop(len(REWRITINGS), None) is not None
+        return Seen({REWRITINGS[number]: ends for number, ends in found.items()}, has_labels)
 
     def rewritten(
         self,
@@ -110,24 +122,30 @@ class Rewriter:
         context: int,
         around: tuple[bytes, bytes] = (b"", b""),
         wanted: Sequence[Rewriting] = REWRITINGS,
+        seen: Seen | None = None,
     ) -> Iterator[Rewrite]:
-        """`texts` are readings of the data, the first with nothing but its escapes undone."""
+        """`texts` are readings of the data. The first is only unescaped, and may have been `seen`."""
         for text in texts if wanted else ():
-            found = {own: ends for own, ends in self.find(text.data).items() if own in wanted}
-            if text is texts[0] and around[0] and _CRI in self.find(around[0][-_LONGEST_LINE:]):
-                found.setdefault(_CRI, [])  # Its sign is at the start of a long line.
+            signs = (text is texts[0] and seen) or self.look_at(text.data)
+            found = {own: ends for own, ends in signs.ends.items() if own in wanted}
+            if text is texts[0] and self._may_start_in_a_cut_line(around[0]):
+                found.setdefault(_CRI, [])
             if text is texts[0] and not found.keys().isdisjoint(JOININGS):
                 yield from self._joined(data, text, found, around)
             for own in (own for own in DECODINGS if own in found):
                 if (assembly := Assembly(own.chains(text.data, found[own], context))).data:
                     yield Rewrite(own, assembly, text.span, len(data))
 
+    def _may_start_in_a_cut_line(self, before: bytes) -> bool:
+        """Its sign is at the start of a long line."""
+        return bool(before) and _CRI in self.look_at(before[-_LONGEST_LINE:]).ends
+
     def _joined(
         self, data: bytes, text: Rewritten, found: dict[Rewriting, list[int]], around: tuple[bytes, bytes]
     ) -> Iterator[Rewrite]:
         whole, shift = data.join(around), len(around[0])
         sides = [(0, readings(around[0])[0]), (shift + len(data), readings(around[1])[0])]
-        before, after = ((offset, side, self.find(side.data)) for offset, side in sides)
+        before, after = ((offset, side, self.look_at(side.data).ends) for offset, side in sides)
         for own in (own for own in JOININGS if own in found):
             ends: list[int] = []
             for offset, reading, signs in (before, (shift, text, found), after):

@@ -5,7 +5,6 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from afterdelete.auditor.matching.characters import bare, fold
-from afterdelete.auditor.matching.signs import Signs
 
 
 class NamePart(Enum):
@@ -32,15 +31,6 @@ _PARTS = {
 _PATTERNS = {
     part: re.compile(rf"(.*?)(?<![a-z0-9])(?:{words})(?![a-z0-9])(.*)") for part, words in _PARTS.items()
 }
-#: One of these stands in any text that has a name in labelled parts, however that is escaped.
-_SIGNS = (
-    r"(first|given|fore|christian|last|family|sur|nach|vor|ruf|familien|zu)([_+-]|%20)?name|[^a-z][fl]_?name"
-    r"""|(first|given|christian|last|family) names?( ?[^a-z .,]|,[^ ]|, \w+( \w+)?[,\r\n]|  )"""
-    r"""|name_?(first|last)|[^a-z](first|given|last|family|sn)(\\*["']\]?)? ?[:=>]|nom.de.famille|apel+ido"""
-    r"|cognome|pr(e|é|É|\\u00e9|%C3%A9|\xe9)nom|prenume|sobrenome|voornaam|achternaam|e[ft]terna[mv]n"
-    r"|sukunimi|nazwisko|jmen(i|í|\\u00ed)|vezet.{1,6}kn|амилия|\\u0430\\u043c\\u0438\\u043b\\u0438"
-    r"|姓|\\u59d3|%E5%A7%93|BEGIN:VCARD"
-)
 _PHONE = re.compile(
     r"phone|mobil|(?<![a-z])(?:tel|tlf|tfno|cell|fax|sms|gsm|call(?:e[der]|s|ing)?|dial\w*|ani|dnis)(?![a-z])"
     r"|telef|msisdn|whatsapp|handy|rufnummer|portable|movil|cell?ular|telemovel|puhelin|landline"
@@ -67,11 +57,3 @@ def name_part(field: str) -> tuple[NamePart, tuple[str, str]] | None:
 
 def speaks_of_a_phone(text: str) -> bool:
     return bool(_PHONE.search(simplified(text)))
-
-
-class NameLabels:
-    def __init__(self) -> None:
-        self._signs = Signs([((_SIGNS.encode(),), True)])
-
-    def may_be_in(self, data: bytes) -> bool:
-        return bool(self._signs.find(b" " + data[:20]) or self._signs.find(data))

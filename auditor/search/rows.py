@@ -11,8 +11,8 @@ import numpy as np
 
 from afterdelete.auditor.matching.characters import decode, encode
 from afterdelete.auditor.matching.edits import Array
-from afterdelete.auditor.matching.matcher import Hit
-from afterdelete.auditor.search.labels import NameLabels, name_part
+from afterdelete.auditor.matching.matcher import Hit, Matcher
+from afterdelete.auditor.search.labels import name_part
 from afterdelete.auditor.search.marks import Stretch
 from afterdelete.auditor.search.records import Judged, Placed, RecordJudge
 from afterdelete.auditor.search.split_names import SplitNames
@@ -110,7 +110,7 @@ class PartsSoFar:
 class Rows:
     table: Table
     judge: RecordJudge
-    labels: NameLabels
+    matcher: Matcher
     names: Callable[[], SplitNames]
     parts: PartsSoFar
 
@@ -137,7 +137,8 @@ class Rows:
     def judged(self, hits: Sequence[Hit], counts: Callable[[Hit], bool]) -> Iterator[Judged]:
         """`counts` decides on the names that are put together here."""
         table, data = self.table, self.table.joined
-        has_labels = any(map(self.labels.may_be_in, (encode(" " + ": ".join([*self._titles, ""])), data)))
+        titles = encode(" " + ": ".join([*self._titles, ""]))
+        has_labels = any(map(self.matcher.may_have_labels, (titles, data)))
         looks = (
             has_labels
             and not (table.is_loose or (table.salvage and table.salvage.tokenizer))

@@ -23,7 +23,6 @@ from afterdelete.auditor.matching.row_search import RowSearch
 from afterdelete.auditor.matching.spelling import Doubt, How
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.search.id_places import IdPlaces
-from afterdelete.auditor.search.labels import NameLabels
 from afterdelete.auditor.search.marks import document_in, fields_at, in_line
 from afterdelete.auditor.search.misreadings import Misreadings, PictureText
 from afterdelete.auditor.search.recorder import Recorder, Reported, Spot
@@ -68,8 +67,6 @@ class SearchBrief(Brief):
     #: By request. Without any, no backup is too old to be read.
     erased: Sequence[date | None] = ()
     probing: bool = False
-    #: Compiled once, for all workers.
-    labels: NameLabels = field(default_factory=NameLabels, init=False)
     _places: dict[str, IdPlaces] = field(default_factory=dict, init=False)
     _split_names: SplitNames | None = field(default=None, init=False)
     _misreadings: Misreadings | None = field(default=None, init=False)
@@ -299,7 +296,7 @@ class IdentifierScanner(Scanner):
         data, cells, blobs = table.joined, defaultdict(list), list[Blob]()
         hits, keys = self._search(data, table.location, frame, blobs, None, table.salvage, over_rows)
         judge = self._judge(table.location, table.aliases)
-        rows = Rows(table, judge, self.brief.labels, self._names, self._parts_so_far)
+        rows = Rows(table, judge, self.matcher, self._names, self._parts_so_far)
         counts = partial(self._counts, location=table.location, frame=frame, salvage=table.salvage)
         each = list(rows.judged(without_live_copies(table, hits), counts)) if len(table) else []
         if self.reveal:
@@ -327,7 +324,7 @@ class IdentifierScanner(Scanner):
 
     def _plain(self, plain: Plain, frame: Frame) -> None:
         location = plain.location
-        text = Text(self._judge(location, frame.aliases), self.brief.labels, self._names, plain.piece)
+        text = Text(self._judge(location, frame.aliases), self.matcher, self._names, plain.piece)
         own = (plain.piece.lead, plain.piece.size) if plain.piece else (0, None)
         margin = self.longest + LINE_REACH + _CONTEXT
         reported: Reported = {}

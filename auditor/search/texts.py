@@ -2,17 +2,16 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
 from afterdelete.auditor.engine.windows import Window
 from afterdelete.auditor.matching.edits import Array
 from afterdelete.auditor.matching.identifiers import Kind
-from afterdelete.auditor.matching.matcher import Hit
+from afterdelete.auditor.matching.matcher import Hit, Matcher
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.search.column_frames import ColumnFrame, is_by_column
-from afterdelete.auditor.search.labels import NameLabels
 from afterdelete.auditor.search.records import LINE_REACH, Judged, Placed, RecordJudge
 from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.connectors.batches import Piece
@@ -30,13 +29,13 @@ _AS_TEXT = (How.NORMALISED, How.ACCENTS, How.INVERTED)
 
 class Text:
     def __init__(
-        self, judge: RecordJudge, labels: NameLabels, names: Callable[[], SplitNames], piece: Piece | None
+        self, judge: RecordJudge, matcher: Matcher, names: Callable[[], SplitNames], piece: Piece | None
     ) -> None:
-        self._judge, self._labels, self._names, self._piece = judge, labels, names, piece
+        self._judge, self._matcher, self._names, self._piece = judge, matcher, names, piece
         #: That in which the own part of the current window starts.
         self.line = piece.line if piece else 1
         self._windows, self._unmeasured = deque[Window](), deque[Window]()
-        self._has_labels = bool(piece and labels.may_be_in(piece.head))
+        self._has_labels = bool(piece and matcher.may_have_labels(piece.head))
 
     def move_to(self, window: Window) -> None:
         if self._windows:
@@ -51,10 +50,16 @@ class Text:
         while self._windows[0].offset + len(self._windows[0].data) < window.offset - FAR:
             if self._windows.popleft() is self._unmeasured[0]:
                 self._unmeasured.popleft()
-        self._context = cache(self._with_context)
-        self._near_context = cache(lambda: (window.data.join(window.around), len(window.around[0])))
+        for outdated in ("_context", "_near_context"):
+            vars(self).pop(outdated, None)
 
-    def _with_context(self) -> tuple[bytes, int]:
+    @cached_property
+    def _near_context(self) -> tuple[bytes, int]:
+        window = self._windows[-1]
+        return window.data.join(window.around), len(window.around[0])
+
+    @cached_property
+    def _context(self) -> tuple[bytes, int]:
         """The window with the text around it, and where the window starts in that."""
         *earlier, window = self._windows
         parts = [
@@ -65,13 +70,13 @@ class Text:
 
     def places(self, spans: Sequence[Span]) -> list[Place]:
         """For spans of the current window, in order."""
-        data, shift = self._context() if spans else (b"", 0)
+        data, shift = self._context if spans else (b"", 0)
         return self._reader.places(data, [(start + shift, end + shift) for start, end in spans])
 
     def bounds(self, at: int) -> Span:
         # A document's blocks end within reach, which spares joining the megabytes before.
         is_near = self._reader.is_document and not self._reader.heading
-        data, shift = self._near_context() if is_near else self._context()
+        data, shift = self._near_context if is_near else self._context
         start, end = self._reader.bounds(data, at + shift)
         return start - shift, end - shift
 
@@ -134,7 +139,7 @@ class Text:
         """`counts` decides on the names that are put together here."""
         hits = [hit for hit in hits if not self._is_in_two_rows(hit)]
         window, given = self._windows[-1], set(hits)
-        self._has_labels = self._has_labels or self._labels.may_be_in(window.data)
+        self._has_labels = self._has_labels or self._matcher.may_have_labels(window.data)
         suspects, far_apart = self._suspects(window.data), self._in_columns(window)
         if not far_apart and not any(
             window.low <= at < window.high for at in [*(h.start for h in hits), *(s[0] for s in suspects)]

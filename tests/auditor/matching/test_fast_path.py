@@ -83,17 +83,17 @@ def test_a_matcher_made_on_either_side_works_on_the_other():
 def test_signs_are_the_same_before_and_after_they_are_compiled():
     texts = [twins.soup(random.Random(seed)) for seed in range(300)]
     compiled = Rewriter()
-    compiled.find(bytes(1 << 20))
-    expected = list(map(compiled.find, texts))
+    compiled.look_at(bytes(1 << 20))
+    expected = list(map(compiled.look_at, texts))
     with mock.patch.object(signs, "Database") as database, mock.patch.object(signs, "_compiled", {}):
-        assert not Rewriter().find(b"plain text")
+        assert not any(Rewriter().look_at(b"plain text"))
         database.assert_not_called()
     for text, found in zip(texts, expected, strict=True):
         rewriter = Rewriter()
         rewriter._signs._database = compiled._signs._database
         with mock.patch.object(signs, "_compiled", {}):
-            assert rewriter.find(text) == found
-    assert any(expected)
+            assert rewriter.look_at(text) == found
+    assert any(seen.ends for seen in expected)
 
 
 def test_arguments_that_would_lead_outside_the_data_are_refused():
