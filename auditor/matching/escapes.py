@@ -7,19 +7,17 @@ gets a second reading that leaves them alone.
 import html
 import re
 import string
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
-from afterdelete.auditor.matching.databases import occurs
 from afterdelete.auditor.matching.edits import Array, Edits, Rewritten, padded
 from afterdelete.auditor.matching.runs import between
 from afterdelete.connectors import fast_path
 
 _ROUNDS = 3
-#: In less than this, `re` alone is the quickest.
-_SHORT = 1 << 12
 _COLOUR = re.compile(rb"\x1b\[[0-9;]{0,32}[mK]")
 _ENTITY = re.compile(rb"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,24});")
 
@@ -167,7 +165,10 @@ def _entity(source: bytes) -> bytes:
 
 
 def _entities(data: bytes) -> Edits | None:
-    entities = _ENTITY.finditer(data) if len(data) < _SHORT or occurs(_ENTITY.pattern, data) else ()
+    entities: Iterable[re.Match[bytes]] = _ENTITY.finditer(data)
+    if kernels := fast_path.kernels:
+        spans = fast_path.columns(kernels.entities(data), 2).tolist()
+        entities = filter(None, map(partial(_ENTITY.match, data), *spans))
     found = [(m.start(), len(m[0]), text) for m in entities if (text := _entity(m[0]))]
     if not found:
         return None

@@ -1,6 +1,7 @@
 """Finds which of millions of 32-bit numbers are in a set, with one table lookup for most of them."""
 
 from collections.abc import Collection
+from functools import cached_property
 
 import numpy as np
 
@@ -30,10 +31,14 @@ class Sieve:
         found: Array = likely[nearest == numbers[likely]]
         return found
 
+    @cached_property
+    def _bits(self) -> Array:
+        return np.packbits(self._table, bitorder="little")
+
     def heads_in(self, data: bytes, breaks: bytes) -> Array:
         """Where the data starts with a member's four bytes, and where they follow one of these bytes."""
         if kernels := fast_path.kernels:
-            likely = kernels.heads(data, fast_path.byte_set(breaks), self._table, int(self._shift))
+            likely = kernels.heads(data, fast_path.byte_set(breaks), self._bits, int(self._shift))
             starts = np.frombuffer(bytes(8) + likely, np.int64)
         else:
             buffer = np.frombuffer(data, np.uint8)

@@ -18,6 +18,11 @@ size_t classify_block(Bytes data, size_t offset, const ByteSet *set, uint64_t *b
     return (block.size + 63) / 64;
 }
 
+void find_members(Bytes data, const ByteSet *set, List *offsets) {
+    Members members = MEMBERS_OF(data, set);
+    for (size_t at; next_member(&members, &at);) append(offsets, &(int64_t){(int64_t)at}, sizeof(int64_t));
+}
+
 /* Each byte that occurs, once. */
 void find_distinct(Bytes data, List *bytes) {
     ByteSet unseen = byte_range(0, 0xFF);
@@ -55,9 +60,5 @@ ALSO_FOR_AVX2 bool find_ranked(Bytes data, const ByteSet *set, const int64_t *ra
 /* Small Latin letters and digits, and a space for anything else. Compilers vectorise this loop. */
 ALSO_FOR_AVX2 void write_words(Bytes data, uint8_t *restrict output) {
     const uint8_t *restrict input = data.at;
-    for (size_t at = 0; at < data.size; at++) {
-        uint8_t lowered = input[at] | 0x20;
-        bool is_kept = ((uint8_t)(lowered - 'a') < 26) | ((uint8_t)(input[at] - '0') < 10);
-        output[at] = is_kept ? lowered : ' ';
-    }
+    for (size_t at = 0; at < data.size; at++) output[at] = is_alphanumeric(input[at]) ? input[at] | 0x20 : ' ';
 }

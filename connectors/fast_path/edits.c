@@ -55,9 +55,18 @@ void find_quoted_printable(Bytes data, List *edits) {
     }
 }
 
-static bool is_punctuation(uint8_t byte) {
-    return byte > ' ' && byte < 0x7F && (uint8_t)(byte - '0') >= 10 && (uint8_t)((byte | 0x20) - 'a') >= 26;
+/* The spans of what has the shape of an HTML entity. Python has the table of them. */
+void find_entities(Bytes data, List *spans) {
+    ByteSet sign = byte_range('&', '&');
+    Members signs = MEMBERS_OF(data, &sign);
+    for (size_t at; next_member(&signs, &at);) {
+        size_t end = at + 1 + (byte_at(data, at + 1) == '#');
+        while (is_alphanumeric(byte_at(data, end))) end++;
+        if (byte_at(data, end) == ';') append_span(spans, at, end + 1);
+    }
 }
+
+static bool is_punctuation(uint8_t byte) { return byte > ' ' && byte < 0x7F && !is_alphanumeric(byte); }
 
 static int control_for(uint8_t letter) {
     switch (letter) {

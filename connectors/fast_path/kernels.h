@@ -60,6 +60,14 @@ static inline void append(List *list, const void *item, size_t size) {
     list->size += size;
 }
 
+static inline void append_span(List *list, size_t start, size_t end) {
+    append(list, (int64_t[]){(int64_t)start, (int64_t)end}, 2 * sizeof(int64_t));
+}
+
+static inline bool is_alphanumeric(uint8_t byte) {
+    return ((uint8_t)((byte | 0x20) - 'a') < 26) | ((uint8_t)(byte - '0') < 10);
+}
+
 /* vectors.c: the only code that depends on the processor. */
 
 /* Laid out for a vector lookup: the low four bits of a byte pick the row. Python's `byte_set` makes one. */
@@ -124,6 +132,7 @@ INLINE bool next_member(Members *own, size_t *offset) {
     return true;
 }
 
+void find_members(Bytes data, const ByteSet *set, List *offsets);
 void find_distinct(Bytes data, List *bytes);
 bool find_ranked(Bytes data, const ByteSet *set, const int64_t *ranks, size_t count, List *offsets);
 void write_words(Bytes data, uint8_t *output);
@@ -150,6 +159,7 @@ typedef struct {
 } Edits;
 
 void find_percents(Bytes data, List *edits);
+void find_entities(Bytes data, List *spans);
 void find_quoted_printable(Bytes data, List *edits);
 bool find_backslashes(Bytes data, bool with_doubtful, List *edits);
 void find_folds(Bytes data, Folds folds, List *edits, List *unknown);

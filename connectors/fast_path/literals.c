@@ -24,8 +24,9 @@ typedef struct {
     unsigned shift;
     uint32_t *filter, *firsts;
     Gram *grams;
-    /* The bytes that its grams are made of. */
-    ByteSet alphabet;
+    /* The bytes that its grams are made of. If each literal has an odd byte among its grams, one of each. */
+    ByteSet alphabet, odd;
+    bool are_all_odd;
 } Tier;
 
 struct LiteralTable {
@@ -49,6 +50,17 @@ static size_t slot_at(const Tier *tier, Bytes literal, size_t offset) {
     return hash_of(word_at(literal, offset), tier->mask) >> tier->shift;
 }
 
+/* The first byte that is rare in Latin text, or NULL. Names in other encodings have one. */
+static const uint8_t *odd_byte_in(const uint8_t *at, size_t size) {
+    for (; size; size--, at++)
+        if (*at >= 0x80 || *at < '\t') return at;
+    return NULL;
+}
+
+static void include(ByteSet *set, uint8_t byte) {
+    if (!is_in(set, byte)) toggle(set, byte);
+}
+
 /* A longer stride needs narrower grams, which more text has by chance. */
 static void shape(Tier *tier) {
     size_t shortest = tier->shortest;
@@ -67,6 +79,7 @@ static size_t rarest_offset(const Tier *tier, Bytes literal, size_t anchor, cons
     uint64_t lowest = UINT64_MAX;
     for (size_t offset = 0; offset <= last; offset++) {
         uint64_t cost = 2 * offset > last ? 2 * offset - last : last - 2 * offset;
+        if (!odd_byte_in(literal.at + offset, span)) cost += (uint64_t)1 << 40;
         for (size_t step = 0; step < tier->stride; step++)
             cost += 2 * (uint64_t)uses[slot_at(tier, literal, offset + step)];
         if (cost < lowest) {
@@ -85,7 +98,8 @@ static bool fill(const LiteralTable *table, Tier *tier, const uint32_t *members,
     uint32_t *uses = calloc(slots, sizeof *uses);
     uint8_t *offsets = malloc(tier->count);
     bool has_memory = tier->filter && tier->firsts && tier->grams && uses && offsets;
-    size_t count = has_memory ? tier->count : 0;
+    size_t count = has_memory ? tier->count : 0, span = tier->width + tier->stride - 1;
+    tier->are_all_odd = true;
 
     for (size_t n = 0; n < count; n++) {
         Bytes literal = literal_of(table, members[n]);
@@ -101,8 +115,10 @@ static bool fill(const LiteralTable *table, Tier *tier, const uint32_t *members,
     for (size_t slot = 0; has_memory && slot < slots; slot++) tier->firsts[slot + 1] += tier->firsts[slot];
     for (size_t n = 0; n < count; n++) {
         const uint8_t *chosen = literal_of(table, members[n]).at + offsets[n];
-        for (size_t at = 0; at < tier->width + tier->stride - 1; at++)
-            if (!is_in(&tier->alphabet, chosen[at])) toggle(&tier->alphabet, chosen[at]);
+        const uint8_t *odd = odd_byte_in(chosen, span);
+        if (odd) include(&tier->odd, *odd);
+        tier->are_all_odd &= odd != NULL;
+        for (size_t at = 0; at < span; at++) include(&tier->alphabet, chosen[at]);
         for (size_t at = offsets[n]; at < offsets[n] + tier->stride; at++) {
             uint64_t hash = hash_of(word_at(literal_of(table, members[n]), at), tier->mask);
             tier->filter[hash >> tier->shift] |= bits_of(hash);
@@ -202,6 +218,11 @@ INLINE bool try_few(const LiteralTable *table, const Tier *tier, Bytes data, siz
     memcpy(starts, bits, 8 * words);
     for (size_t place = 1; place < tier->width; place++)
         for (size_t word = 0; word < words; word++) starts[word] &= bits[word] >> place | bits[word + 1] << (64 - place);
+    if (tier->are_all_odd) { /* Words at the block's edges stay, since their neighbours are not known. */
+        classify_block(data, block, &tier->odd, bits);
+        for (size_t word = 1; word + 1 < words; word++)
+            starts[word] = bits[word - 1] >> 48 | bits[word] | bits[word + 1] << 48 ? starts[word] : 0;
+    }
     for (size_t word = 0; word < words; word++) count += (size_t)__builtin_popcountll(starts[word]);
     if (count * tier->stride > BLOCK / 8) return false;
     for (size_t word = 0; word < words; word++) {

@@ -79,6 +79,15 @@ FUNCTION(count) {
     return PyLong_FromSize_t(members);
 }
 
+FUNCTION(offsets) {
+    Bytes data;
+    const ByteSet *set;
+    List found = {0};
+    if (!PyArg_ParseTuple(args, "O&O&", as_bytes, &data, as_set, &set)) return NULL;
+    WITHOUT_GIL(find_members(data, set, &found));
+    return from_list(found);
+}
+
 FUNCTION(ranked) {
     Bytes data;
     const ByteSet *set;
@@ -126,6 +135,8 @@ static PyObject *listed_by(void (*find)(Bytes, List *), PyObject *args) {
 FUNCTION(distinct) { return listed_by(find_distinct, args); }
 
 FUNCTION(percents) { return listed_by(find_percents, args); }
+
+FUNCTION(entities) { return listed_by(find_entities, args); }
 
 FUNCTION(quoted_printable) { return listed_by(find_quoted_printable, args); }
 
@@ -251,8 +262,8 @@ FUNCTION(heads) {
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 
 static PyMethodDef METHODS[] = {
-    METHOD(use_vectors), METHOD(count), METHOD(distinct), METHOD(ranked), METHOD(lowered_members), METHOD(words),
-    METHOD(percents), METHOD(quoted_printable), METHOD(backslashes), METHOD(folds), METHOD(edited),
+    METHOD(use_vectors), METHOD(count), METHOD(distinct), METHOD(offsets), METHOD(ranked), METHOD(lowered_members), METHOD(words),
+    METHOD(entities), METHOD(percents), METHOD(quoted_printable), METHOD(backslashes), METHOD(folds), METHOD(edited),
     METHOD(literal_table), METHOD(literals), METHOD(runs), METHOD(decoded), METHOD(texts), METHOD(heads),
     {NULL, NULL, 0, NULL},
 };

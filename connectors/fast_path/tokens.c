@@ -164,7 +164,7 @@ static size_t add_text(Bytes data, const ByteSet *controls, size_t at, List *spa
     while (start && !is_in(controls, data.at[start - 1])) start--;
     while (end < data.size && !is_in(controls, data.at[end])) end++;
     size_t low = MAX(start, 2) - 2, high = MIN(end + 2, data.size);
-    append(spans, (int64_t[]){(int64_t)low, (int64_t)high}, 2 * sizeof(int64_t));
+    append_span(spans, low, high);
     append(joined, data.at + low, high - low);
     return end;
 }
@@ -196,10 +196,11 @@ ALSO_FOR_AVX2 void find_texts(Bytes data, const ByteSet *wordy, const ByteSet *c
     }
 }
 
-/* Where a line or a cell starts with four bytes that sieve.py's table lets through. */
+/* Where a line or a cell starts with four bytes that sieve.py's table of bits lets through. */
 ALSO_FOR_AVX2 void find_heads(Bytes data, const ByteSet *breaks, Bytes sieve, unsigned shift, List *offsets) {
     Members members = MEMBERS_OF(data, breaks);
-    for (size_t at; next_member(&members, &at);)
-        if (byte_at(sieve, (uint32_t)word_at(data, at + 1) * 0x9E3779B1 >> shift))
-            append(offsets, &(int64_t){(int64_t)at + 1}, sizeof(int64_t));
+    for (size_t at; next_member(&members, &at);) {
+        uint32_t slot = (uint32_t)word_at(data, at + 1) * 0x9E3779B1 >> shift;
+        if (byte_at(sieve, slot / 8) >> slot % 8 & 1) append(offsets, &(int64_t){(int64_t)at + 1}, sizeof(int64_t));
+    }
 }

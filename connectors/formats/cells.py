@@ -1,11 +1,13 @@
 """Picks out the cells of a table that have to be opened."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from afterdelete.connectors.batches import CELL_SEPARATOR, CHUNK_BYTES, Table, Unreadable
+from afterdelete.connectors.fast_path import census
 from afterdelete.connectors.formats import (
     control_bytes,
     entropy,
@@ -38,25 +40,35 @@ _GOES_ON_OTHERWISE = re.compile(
 )
 
 
-def are_all_short_text(table: Table) -> bool:
-    """A quick answer for a whole batch, where no cell is worth a look."""
-    data = CELL_SEPARATOR + table.joined + bytes(4)
-    buffer = np.frombuffer(data, np.uint8)[:-4]
-    is_control = control_bytes.flags(buffer)
-    starts = np.flatnonzero(buffer == CELL_SEPARATOR[-1]) + 1
-    cells = len(table) * len(table.columns)
-    if len(starts) != cells or np.count_nonzero(is_control) != len(CELL_SEPARATOR) * cells:
-        return False
-    heads = np.ndarray(len(data) - 3, "<u4", data, strides=[1]).take(starts)
-    plausible = heads[_PLAUSIBLE_START.take(heads & 0xFFFF)]
-    sizes = np.diff(starts, append=len(buffer) + len(CELL_SEPARATOR)) - len(CELL_SEPARATOR)
-    return not (
-        sizes.max() >= entropy.SMALLEST
+def looked_over(table: Table) -> dict[int, tuple[list[int], set[int]]]:
+    """By column, what `worth_a_look` says of it. For a batch of text, a few passes over it tell that."""
+    rows = _long_or_marked(table)
+    if rows is None:
+        return dict(enumerate(map(worth_a_look, table.columns)))
+    return {column: (own, set()) for column, own in rows.items()}
+
+
+def _long_or_marked(table: Table) -> dict[int, list[int]] | None:
+    """By column, the cells that are long, or start as one of the formats. None unless all cells are text."""
+    data, width = b"".join([CELL_SEPARATOR, table.joined, bytes(4)]), len(table.columns)
+    controls = control_bytes.offsets_in(data)[:-4]
+    if not len(table) or len(controls) != len(CELL_SEPARATOR) * len(table) * width:
+        return None
+    starts = controls[1::2] + 1
+    heads = np.ndarray(len(data) - 3, "<u4", data, strides=[1])[starts]
+    sizes = np.diff(starts, append=len(data) - 4 + len(CELL_SEPARATOR)) - len(CELL_SEPARATOR)
+    if not census(table.joined).isascii() and (
+        has_inner_archive(table.joined)
         or (not control_bytes.is_utf8(data) and headerless.may_be_snappy(heads, sizes).any())
-        or _IS_NO_START.take(heads & 0xFF).any()
-        or (plausible[:, None] & _MASKS == _STARTS).any()
-        or (not data.isascii() and has_inner_archive(data))
-    )
+    ):
+        return None
+    worth = (sizes >= entropy.SMALLEST) | _IS_NO_START.take(heads & 0xFF)
+    plausible = np.flatnonzero(_PLAUSIBLE_START.take(heads & 0xFFFF))
+    worth[plausible] |= (heads[plausible, None] & _MASKS == _STARTS).any(axis=1)
+    rows = defaultdict(list)
+    for cell in np.flatnonzero(worth).tolist():
+        rows[cell % width].append(cell // width)
+    return dict(sorted(rows.items()))
 
 
 def worth_a_look(column: Sequence[bytes]) -> tuple[list[int], set[int]]:

@@ -128,20 +128,19 @@ def parts_of_table(table: Table, frame: Frame) -> Iterator[Part]:
         return
     if not (table.salvage or frame.cell):  # Here, so that a blob in a cell has its table's advice.
         table = table.advised(frameworks.advice_for(table))
-    if cells.are_all_short_text(table):
-        yield table, frame
-        return
     columns, blobs = list(table.columns), list[tuple[Cell, Frame, bytes | None]]()
-    for index, (name, column) in enumerate(zip(table.names, table.columns, strict=False)):
-        rows, unsure = cells.worth_a_look(column)
+    is_changed = False
+    for index, (rows, unsure) in cells.looked_over(table).items():
+        name, column = table.names[index], table.columns[index]
         columns[index] = kept = list(column)
         for row in rows:
             kept[row], inner = _opened_in_place(column[row], row in unsure)
+            is_changed |= kept[row] is not column[row]
             if inner:
                 key = table.keys[row] if table.keys else None
                 cell = Cell(table.location.inside(name), key, table.aliases, (table, row))
                 blobs += [(cell, frame.in_row(table, row, 0, 0, name), blob) for blob in inner]
-    yield replace(table, columns=columns), frame
+    yield replace(table, columns=columns) if is_changed else table, frame
     for cell, around, blob in blobs:
         if blob is not None:
             yield from parts_of_blob(cell.location, blob, around, cell)
@@ -239,7 +238,7 @@ def _parts_of(
         yield from parts_of_stream(item.location, item.chunks, inner)
     elif isinstance(item, Table):
         inner = frame.deeper(item.depth)
-        frame.budget.produce(inner.level, sum(sum(map(len, column)) + len(column) for column in item.columns))
+        frame.budget.produce(inner.level, item.size + len(item) * len(item.columns))
         yield from parts_of_table(item, inner)
     elif isinstance(item, Plain):
         inner = frame.deeper(item.depth, is_excused=frame.is_excused or item.is_excused)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import chain
 
 from afterdelete.connectors.batches import CHUNK_BYTES, Gap, Location, Reason, Table
+from afterdelete.connectors.fast_path import count_lines
 from afterdelete.connectors.formats import sql_syntax as syntax
 from afterdelete.connectors.formats.parts import Found, Opening, Plain
 from afterdelete.connectors.formats.source import Source
@@ -98,16 +99,14 @@ class Dump:
             whole = len(ahead) if is_last else ahead.rfind(b"\n") + 1
             end = _END_OF_COPY.search(ahead, 0, whole) if b"\\." in ahead else None
             source.skip(end.end() if end else whole)
-            rows = [line.split(b"\t") for line in ahead[: end.start() if end else whole].split(b"\n") if line]
-            if odd := [row for row in rows if len(row) != len(columns)]:
-                yield Plain(location, [b"\n".join(map(b"\t".join, odd))])
-                rows = [row for row in rows if len(row) == len(columns)]
-            if rows:
+            text = ahead[: end.start() if end else whole]
+            cells, odd = _copied_columns(text, len(columns))
+            if odd:
+                yield Plain(location, [odd])
+            if cells:
+                has_escapes = b"\\" in text
                 yield _table(
-                    location,
-                    table,
-                    columns,
-                    [syntax.copied_cells(column) for column in zip(*rows, strict=True)],
+                    location, table, columns, [*map(syntax.copied_cells, cells)] if has_escapes else cells
                 )
             if end:
                 return
@@ -146,6 +145,18 @@ class Dump:
             size = min(4 * size, CHUNK_BYTES) if rows else 2 * size
 
 
+def _copied_columns(text: bytes, width: int) -> tuple[Sequence[Sequence[bytes]], bytes]:
+    """The cells of COPY's lines by column, and the lines that have another number of them."""
+    # One split for all rows. Where they are even, each line break is a cell that follows a row.
+    cells, count = text.replace(b"\n", b"\t\n\t").split(b"\t"), count_lines(text)
+    is_even = len(cells) == count * (width + 1) + 1 and cells[width :: width + 1] == [b"\n"] * count
+    if is_even and width > 1 and text.endswith(b"\n"):
+        return [cells[column : -1 : width + 1] for column in range(width)], b""
+    rows = [line.split(b"\t") for line in text.split(b"\n") if line]
+    odd = b"\n".join(b"\t".join(row) for row in rows if len(row) != width)
+    return list(zip(*(row for row in rows if len(row) == width), strict=True)), odd
+
+
 def _table(location: Location, name: str, columns: Sequence[str], cells: Sequence[Sequence[bytes]]) -> Table:
     keys = cells[columns.index("id")] if "id" in columns else None
     return Table(location, columns, cells, keys, aliases=[name, name.rpartition(".")[2]], foreign_keys=())
@@ -167,7 +178,7 @@ def _gathered(items: Iterator[Found]) -> Iterator[Found]:
         for item in items:
             if isinstance(item, Table):
                 tables[item.location, tuple(item.names)].append(item)
-                size += sum(sum(map(len, column)) + 32 * len(column) for column in item.columns)
+                size += item.size + 32 * len(item) * len(item.columns)
             elif isinstance(item, Plain):
                 chunks, start = iter(item.chunks), bytearray()
                 while len(start) < _SMALL and (chunk := next(chunks, None)) is not None:
@@ -189,6 +200,8 @@ def _gathered(items: Iterator[Found]) -> Iterator[Found]:
 
 
 def _joined(tables: Sequence[Table]) -> Table:
+    if len(tables) == 1:
+        return tables[0]
     columns = [list(chain(*parts)) for parts in zip(*(table.columns for table in tables), strict=True)]
     return replace(
         tables[0], columns=columns, keys=[key for table in tables for key in table.keys or ()] or None

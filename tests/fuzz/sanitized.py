@@ -70,8 +70,8 @@ def call_with_any_arguments(kernels, data, pick):
     starts, ends = spans[::2].copy(), spans[1::2].copy()
     cuts = np.unique([0, size, *numbers(few, size)])
     for name, *arguments in [
-        *((name, text) for name in ("distinct", "words", "percents", "quoted_printable")),
-        *((name, text, members) for name in ("count", "lowered_members")),
+        *((name, text) for name in ("distinct", "words", "entities", "percents", "quoted_printable")),
+        *((name, text, members) for name in ("count", "offsets", "lowered_members")),
         ("backslashes", text, few % 2),
         ("folds", text, *FOLDS),
         ("ranked", text, members, numbers(few, size // 2)),

@@ -134,6 +134,7 @@ def steps_of(data):
         "views": (skeleton.letters, skeleton.words),
         "lines": fast_path.count_lines(data, 1, len(data) - 1),
         "census": set(fast_path.census(data)),
+        "control offsets": control_bytes.offsets_in(data).tolist(),
         "controls": control_bytes.are_in(data),
         "archives": list(inner_archives(data)),
         "hits": MATCHER.search(data, blobs),

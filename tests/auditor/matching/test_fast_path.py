@@ -54,7 +54,10 @@ def test_a_match_is_found_at_every_offset_around_a_block_edge(written):
 def test_every_occurrence_of_every_literal_is_found(count, shortest):
     pick = random.Random(shortest)
     sizes = [shortest] * 5 + ([shortest + 1, shortest + 9, 300] if count < 100 else [])
-    literals = [bytes(pick.choices(b"ab\0", k=pick.choice(sizes))) for _ in range(count)]
+    literals = [
+        bytes(pick.choices(b"ab\0" if shortest % 2 else b"aab\xe9\xe9", k=pick.choice(sizes)))
+        for _ in range(count)
+    ]
     table = Literals((literal, pick.randint(1, len(literal)), n) for n, literal in enumerate(literals))
     for _ in range(20 if count < 100 else 1):
         data = b"".join(own[: pick.choice([None, None, -1])] for own in pick.choices(literals, k=6))
@@ -65,6 +68,15 @@ def test_every_occurrence_of_every_literal_is_found(count, shortest):
             if data.startswith(literal, start)
         ]
         assert table.find(data) == expected
+
+
+@pytest.mark.parametrize(
+    "literal", [b"Zo\x89", b"\x90ve Ex", b"E\0x\0a\0m\0p\0l\0e\0", b"Exampleexample\xe9"]
+)
+def test_a_literal_with_a_rare_byte_is_found_at_every_offset(literal):
+    table = Literals([(literal, len(literal), None)])
+    for start in range(3900, 4300):
+        assert table.find(b"." * start + literal + b"." * 200) == [(start, start + len(literal), None)]
 
 
 def test_a_matcher_made_on_either_side_works_on_the_other():

@@ -63,7 +63,9 @@ CELLS = st.sampled_from(
 
 
 @given(st.lists(st.tuples(CELLS, CELLS | st.binary(max_size=6)), min_size=1, max_size=3))
-def test_a_batch_is_waved_through_only_if_no_cell_is_worth_a_look(rows):
+def test_a_look_at_a_whole_batch_picks_every_cell_that_a_look_at_its_column_does(rows):
     table = Table.from_rows(Location("t"), ["a", "b"], rows)
-    assert not (cells.are_all_short_text(table) and any(cells.worth_a_look(c)[0] for c in table.columns))
-    assert cells.are_all_short_text(Table.from_rows(Location("t"), ["a", "b"], [("é\n", None)]))
+    picked = cells.looked_over(table)
+    for number, column in enumerate(table.columns):
+        assert picked.get(number, ([], set())) == cells.worth_a_look(column)
+    assert not cells.looked_over(Table.from_rows(Location("t"), ["a", "b"], [("é\n", None)]))
