@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from afterdelete.memory import tombstones
 from afterdelete.memory.access import Access
@@ -25,6 +26,8 @@ class Core:
     policy: Policy
     summarise: Summariser
     classify: Classifier
+    #: LangGraph's, if the application has given one.
+    checkpointer: Any
     recent: RecentWords = field(default_factory=RecentWords)
 
     @contextmanager

@@ -7,9 +7,19 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from afterdelete.memory import lineage, reach, readings, succession, summaries, tombstones
+from afterdelete.memory import (
+    checkpoints,
+    lineage,
+    reach,
+    readings,
+    succession,
+    summaries,
+    threads,
+    tombstones,
+)
 from afterdelete.memory.access import SYSTEM, Access
 from afterdelete.memory.change import Change
+from afterdelete.memory.checkpoints import ThreadAudit
 from afterdelete.memory.core import Core
 from afterdelete.memory.payloads import whole_text
 from afterdelete.memory.planning import Plan
@@ -29,28 +39,38 @@ def forget(core: Core, access: Access, plan: Plan, compact: bool, audit: bool) -
         raise ValueError("Give a plan that has no open question, such as one of its `options`.")
     if target.owner != access.owner:
         raise PermissionError("This plan is another user's.")
+    doomed, spared = checkpoints.threads_of(core, target)
     with core.change(access) as change:
         every = reach.doomed(change, target)
         vectors = vectors_of(change, (row.id for row in every)) if audit else {}
-        _leave_a_tombstone(core, change, target, every)
+        in_threads = ThreadAudit.of(core, change, every, doomed, spared)
+        _leave_a_tombstone(core, change, target, every, doomed)
+        if target.is_all or target.conversation:
+            threads.doom(change, target.owner, target.conversation, doomed)
         rows = _erase(change, access, target, every)
         if compact:
             change.request_compaction()
     core.database.flush()
     summaries.rebuild_stale(core, SYSTEM)
+    checkpoints.delete_doomed(core)
     if compact:
         with core.database.maintenance():
             core.database.compact()
-    proof = Audit.of(core, rows, vectors, target) if audit and rows else None
+    is_due = audit and (rows or doomed or spared)
+    proof = Audit.of(core, rows, vectors, target, in_threads) if is_due else None
     return Receipt(tuple(row.id for row in rows), None, proof).recheck()
 
 
-def _leave_a_tombstone(core: Core, change: Change, target: Target, rows: Sequence[Any]) -> None:
+def _leave_a_tombstone(
+    core: Core, change: Change, target: Target, rows: Sequence[Any], doomed: set[str]
+) -> None:
+    closed = {*doomed, *filter(None, [target.conversation])}
+    closed |= threads.used_by(change, target.owner) if target.is_all else set()
     conversation, words = target.instruction or (None, None)
     stone = tombstones.leave(
         change,
         target.owner,
-        [] if target.conversation is None else [target.conversation],
+        closed,
         ids=[row.id for row in rows],
         is_all=target.is_all,
         is_topic=bool(target.about),

@@ -20,7 +20,7 @@ def derived(change: Change, rows: Sequence[Any], with_echoes: bool = False) -> l
     def condition(columns: Any) -> sa.ColumnElement[bool]:
         lists = (columns.sources, columns.echoes) if with_echoes else (columns.sources,)
         is_derived = sa.or_(*(lists_any(column, (row.id for row in rows)) for column in lists))
-        if any(is_shared(row.scope) for row in rows):
+        if any(is_shared(row.scope) or row.namespace for row in rows):
             return is_derived
         return among(columns.owner, {row.owner for row in rows}) & is_derived
 
@@ -40,14 +40,15 @@ def with_all_that_follows(
 ) -> list[Any]:
     """What is derived from them, and with `with_versions` all their duplicates and earlier values.
 
-    One that only expires leaves the duplicate that outlasts it, and its echoes.
+    One that only expires leaves the duplicate that outlasts it, its echoes, and unless it is an item its
+    earlier values.
     """
     found: dict[int, Any] = {}
 
     def goes_too(version: Any) -> bool:
         is_earlier = version.successor in found
         if not is_forgotten:
-            return is_earlier and version.state == "merged"
+            return is_earlier and (version.state == "merged" or bool(version.namespace))
         # A duplicate stays only if it is known to come from somewhere else.
         is_duplicate = version.state == "merged" or not is_earlier
         return with_versions or (is_duplicate and not (version.conversation or version.sources))

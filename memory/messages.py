@@ -16,7 +16,7 @@ from afterdelete.memory.core import Core
 from afterdelete.memory.errors import Forgotten, Refused
 from afterdelete.memory.payloads import FRAME, parts_of, speaker_of, text_with, whole_text
 from afterdelete.memory.policy import earliest
-from afterdelete.memory.readings import Turn
+from afterdelete.memory.readings import Reply, Turn
 from afterdelete.memory.records import Record
 from afterdelete.memory.repeating import Likeness, Wording, marks_of
 from afterdelete.memory.schema import REPLYING, TELLING, is_live, records
@@ -82,7 +82,7 @@ def add(
                 # A question that is stored only with its reply was asked at some time before.
                 asked_at = max((row.created_at for row in asking if row.created_at < change.now), default=0)
                 asked, known = _marks(asking), cache(partial(_told_by_the_user, change, own))
-                echoed = turn.echoes(said, asked, known, asked_at)
+                echoed = turn.echoes(Reply(said, asked, asked_at, known))
                 echoed = [row for row in echoed if row.kind == "memory" or row.conversation != conversation]
                 repeated = echoed + _of_other_classes(change, own, sensitivity, said, asked)
             classes = [sensitivity, *({row.sensitivity for row in repeated} & core.policy.ttls.keys())]

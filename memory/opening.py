@@ -125,7 +125,7 @@ def _embed_missing(
             if not (rows := change.db.execute(query).all()):
                 return
         vectors, last = old([row.key for row in rows]), rows[-1].id
-        if new := {row.key: row.text for row in rows if row.key not in vectors}:
+        if new := {r.key: (r.payload or {}).get("indexed", r.text) for r in rows if r.key not in vectors}:
             vectors |= zip(new, model.embed(list(new.values())), strict=True)
         with database.change() as change:
             model.check(change)

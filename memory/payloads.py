@@ -55,7 +55,7 @@ def as_message(row: Any) -> BaseMessage:
 
 
 def whole_text(row: Any) -> str:
-    return text_with(row.text, row.payload)
+    return text_with(row.text, None if row.namespace else row.payload)
 
 
 def text_with(text: str, payload: dict[str, Any] | None) -> str:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from afterdelete.memory import threads
 from afterdelete.memory.change import Change
 from afterdelete.memory.lineage import everywhere, versions, with_all_that_follows
 from afterdelete.memory.payloads import whole_text
 from afterdelete.memory.repeating import Likeness, Wording, marks_of
-from afterdelete.memory.schema import REPLYING, TELLING, among
+from afterdelete.memory.schema import REPLYING, TELLING, among, records
 from afterdelete.memory.words import digest_of, held_terms, terms_of
 
 
@@ -41,12 +42,21 @@ def doomed(change: Change, target: Target) -> list[Any]:
         seeds += _added_since(change, target, seeds)
         family = _family(change, seeds)
         seeds += family + _stating(change, family) + _calling(change, seeds)
+    if target.is_all or target.conversation is not None:
+        seeds += _put_by_their_threads(change, target)
     # A conversation or a message leaves the values that it superseded. A topic takes them all.
     follow = partial(with_all_that_follows, change, is_forgotten=True, with_versions=bool(target.about))
     rows = follow(seeds + instruction_of(change, target))
     while not target.is_all and (more := _repeating(change, owner, rows)):
         rows = follow([*rows, *more, *_calling(change, more)])
     return rows
+
+
+def _put_by_their_threads(change: Change, target: Target) -> list[Any]:
+    """A thread may also write to a namespace that is not its user's."""
+    used = threads.used_by(change, target.owner, target.conversation)
+    own = [thread for thread in used if threads.users_of(change, thread) == {target.owner}]
+    return change.rows(records.c.namespace > "", among(records.c.conversation, own)) if own else []
 
 
 def of_other_conversations(change: Change, target: Target, rows: Sequence[Any]) -> list[Any]:
@@ -66,7 +76,8 @@ def of_other_conversations(change: Change, target: Target, rows: Sequence[Any]) 
 
 
 def is_about(row: Any, terms: set[str]) -> bool:
-    return bool(terms) and held_terms(terms, f"{row.topic or ''} {whole_text(row)}") == terms
+    labels = f"{row.item} {' '.join(row.payload['value'])}".replace("_", " ") if row.namespace else row.topic
+    return bool(terms) and held_terms(terms, f"{labels or ''} {whole_text(row)}") == terms
 
 
 def _added_since(change: Change, target: Target, rows: Sequence[Any]) -> list[Any]:

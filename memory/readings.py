@@ -4,11 +4,12 @@ Readings are stored, since the reply may arrive in another process.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
-from afterdelete.memory import tombstones
+from afterdelete.memory import threads, tombstones
 from afterdelete.memory.change import Change
 from afterdelete.memory.core import Core
 from afterdelete.memory.errors import Forgotten
@@ -43,6 +44,8 @@ def note(
     memories = [row for row in rows if row.kind == "memory"]
     messages = [row for row in rows if row.kind == "message" and is_telling(row)][-_MOST_SHOWN:]
     core.recent.keep([*memories, *messages], change.now)
+    if thread := threads.running():
+        threads.note(change, reader, thread, (row.id for row in (*memories, *messages)))
     here = "" if conversation is None else change.alias(reader, conversation)
     _store(change, reader, here, sorted(row.id for row in memories), [row.id for row in messages])
 
@@ -72,6 +75,20 @@ def drop(change: Change, reader: str) -> None:
     change.db.execute(readings.delete().where(readings.c.reader == change.alias(reader)))
 
 
+@dataclass(frozen=True, repr=False)
+class Reply:
+    """What a model has written, as marks."""
+
+    said: set[str]
+    #: The user's question, and when they asked it.
+    asked: set[str] = field(default_factory=set)
+    asked_at: float = 0
+    #: Gives all that the user has said in the conversation.
+    known: Callable[[], set[str]] = set
+    #: Less than this is chance, whatever was read.
+    least: Likeness = Likeness.WORDS
+
+
 class Turn:
     """The way to the next answer in one conversation."""
 
@@ -80,42 +97,28 @@ class Turn:
         self._here = change.alias(owner, conversation)
         self._is_own = readings.c.reader == change.alias(owner)
 
-    def echoes(
-        self, said: set[str], asked: set[str], known: Callable[[], set[str]], asked_at: float
-    ) -> list[Any]:
-        """The records that a reply with these marks repeats. Raises if one of them has been forgotten.
-
-        `known` gives the marks of all that the user has said here, and `asked_at` is when they last did.
-        """
+    def echoes(self, reply: Reply) -> list[Any]:
+        """The records that it repeats. Raises if one of them has been forgotten."""
         shown = list(self._change.db.execute(readings.select().where(self._is_own)))
-        least: dict[int, Likeness] = {}
-        for id, likeness in sorted(self._sought(shown), reverse=True):
-            least[id] = likeness
-
-        def repeats(owner: str, text: str, least: Likeness) -> bool:
-            least = least if owner == self._owner else Likeness.QUOTE
-            wording = Wording.of(text)
-            return wording.likeness(said, asked) >= least and (
-                least is not Likeness.NAME or wording.likeness(said, asked, known()) >= least
-            )
-
+        least = {id: max(likeness, reply.least) for id, likeness in sorted(self._sought(shown), reverse=True)}
         rows = self._change.rows(among(records.c.id, least))
-        gone = least.keys() - {row.id for row in rows}
-        for id, reading, stone in self._forgotten(shown, gone):
+        for id, reading, stone in self._forgotten(shown, least.keys() - {row.id for row in rows}):
             # After a new question or a new reading, the reply is probably to those, and a word is chance.
-            is_late = asked_at < stone.at and not any(
-                o.clock >= stone.id for o in shown if self._is_for_here(o)
-            )
+            is_read_again = any(other.clock >= stone.id for other in shown if self._is_for_here(other))
+            is_late = reply.asked_at < stone.at and not is_read_again
             if words := self._core.recent.said.get(id):
-                if repeats(words.owner, words.text, least[id] if is_late else max(least[id], Likeness.NAME)):
-                    raise Forgotten(
-                        "This reply repeats something that was forgotten after the model had read it."
-                    )
+                enough = least[id] if is_late else max(least[id], Likeness.NAME)
+                if self._repeats(reply, words.owner, words.text, enough):
+                    raise Forgotten("This repeats something that was forgotten after the model had read it.")
             elif is_late and self._is_for_here(reading):
-                raise Forgotten(
-                    "Something was forgotten after the model had read it. Read again, and ask it anew."
-                )
-        return [row for row in rows if repeats(row.owner, whole_text(row), least[row.id])]
+                raise Forgotten("Something was forgotten after the model had read it. Let it read again.")
+        return [row for row in rows if self._repeats(reply, row.owner, whole_text(row), least[row.id])]
+
+    def _repeats(self, reply: Reply, owner: str, text: str, least: Likeness) -> bool:
+        wording, least = Wording.of(text), least if owner == self._owner else Likeness.QUOTE
+        return wording.likeness(reply.said, reply.asked) >= least and (
+            least is not Likeness.NAME or wording.likeness(reply.said, reply.asked, reply.known()) >= least
+        )
 
     def _is_for_here(self, reading: Any) -> bool:
         return reading.conversation in ("", self._here)

@@ -87,6 +87,14 @@ log = sa.Table(
     sa.Column("reason", sa.Text, nullable=False),
     sa.Column("ids", sa.JSON, nullable=False),
 )
+threads = sa.Table(
+    "memory_threads",
+    metadata,
+    sa.Column("owner", sa.Text, primary_key=True),
+    sa.Column("conversation", sa.Text, primary_key=True, index=True),
+    # The ids of the records that it has read.
+    sa.Column("shown", sa.JSON, nullable=False),
+)
 # These two hold aliases in place of users and conversations.
 readings = sa.Table(
     "memory_readings",

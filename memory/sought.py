@@ -1,6 +1,7 @@
 """What a receipt's audit looks for, besides the passages and vectors that its snapshot knows."""
 
 import re
+import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -26,9 +27,10 @@ def request_for(rows: Sequence[Any], target: Target) -> Request:
     emails = sorted({*_EMAIL.findall(told), *filter(_EMAIL.fullmatch, person)})
     phones = sorted({*_PHONE.findall(told)})
     names = sorted({name for name in _PROPER.findall(told) if name.lower() != name}) if target.is_all else []
+    # If only threads went, there is no key. An unknown one still has the folder read.
     return Request(
         request_id="forgotten",
-        id=[*(row.key for row in rows), *person],
+        id=[*(row.key for row in rows), *person] or [uuid.uuid4().hex],
         email=emails,
         phone=phones,
         text=sorted({*_phrases(rows), *names}),

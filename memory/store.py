@@ -1,12 +1,13 @@
 """Opens a memory's folder, and does what concerns all of its users."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
-from afterdelete.memory import collecting, instructions, opening, summaries, words
+from afterdelete.memory import checkpoints, collecting, instructions, opening, summaries, words
 from afterdelete.memory.access import SYSTEM, Access
 from afterdelete.memory.core import Classifier, Core, Summariser
 from afterdelete.memory.embedding import LocalEmbedder
@@ -15,6 +16,12 @@ from afterdelete.memory.records import LogEntry, moment
 from afterdelete.memory.schema import log
 from afterdelete.memory.user import User
 from afterdelete.memory.vectors import Embedder, Model
+
+if TYPE_CHECKING:
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+    from langgraph.store.base import BaseStore, TTLConfig
+
+    from afterdelete.memory.graph_store import Owner
 
 
 class Memory:
@@ -29,9 +36,12 @@ class Memory:
         classifier: Classifier | None = None,
         policy: Policy | None = None,
         reembed: bool = False,
+        checkpointer: "BaseCheckpointSaver[Any] | None" = None,
     ) -> None:
         if not all(each is None or callable(each) for each in (embedder, summariser, classifier)):
             raise ValueError("An embedder, a summariser and a classifier are functions.")
+        if not (checkpointer is None or hasattr(checkpointer, "delete_thread")):
+            raise ValueError("A checkpointer is one of LangGraph's, with `delete_thread`.")
         policy = policy or Policy()
         model = Model(LocalEmbedder() if embedder is None else embedder)
         self._core = Core(
@@ -40,9 +50,12 @@ class Memory:
             policy,
             summariser or partial(words.extract, count=policy.count_tokens),
             classifier or instructions.classify,
+            checkpointer,
         )
         try:
             summaries.rebuild_stale(self._core, SYSTEM)
+            with suppress(Exception):  # The next forgetting or compaction tries again, and raises.
+                checkpoints.delete_doomed(self._core)
         except BaseException:
             self.close()
             raise
@@ -59,6 +72,19 @@ class Memory:
         """The application vouches for all of these. `actor` is who acts for the user, as the log will say."""
         return User(self._core, Access.of(id, projects, teams, task, actor, self._core.clock()))
 
+    def store(
+        self,
+        *,
+        owner: "Owner | None" = None,
+        sensitivity: str = "normal",
+        ttl: "TTLConfig | None" = None,
+        fields: Sequence[str] | None = None,
+    ) -> "BaseStore":
+        """For LangGraph. `owner` tells from a namespace whose it is, as ("memories", "{user}") does."""
+        from afterdelete.memory.graph_store import GraphStore  # Only this needs LangGraph.
+
+        return GraphStore(self._core, owner, sensitivity, ttl, fields)
+
     def purge_expired(self) -> int:
         """Deletes or archives what has expired, and returns the number of records."""
         return collecting.purge_expired(self._core)
@@ -69,6 +95,7 @@ class Memory:
 
     def compact(self) -> None:
         """Rewrites the database with only its live data. The other calls of all processes wait for it."""
+        checkpoints.delete_doomed(self._core)
         with self._core.database.maintenance():
             self._core.database.compact()
 

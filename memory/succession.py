@@ -11,6 +11,9 @@ from afterdelete.memory.schema import among, records
 
 
 def rivals(change: Change, row: Any) -> list[Any]:
+    if row.namespace:
+        is_at = (records.c.namespace == row.namespace) & (records.c.item == row.item)
+        return change.rows(is_at, records.c.state == "active")
     if row.topic is None:
         return []
     same = (records.c.space == row.space) & (records.c.topic == row.topic) & (records.c.id != row.id)

@@ -1,5 +1,6 @@
 """The memory as one user may see and change it."""
 
+import asyncio
 from collections.abc import Iterable, Mapping
 from datetime import tzinfo
 from typing import cast
@@ -168,3 +169,7 @@ class User:
     def forget(self, plan: Plan, *, compact: bool = False, audit: bool = True) -> Receipt:
         """Erases the records at once, and audits the folder for what is left."""
         return forgetting.forget(self._core, self._access, plan, compact, audit)
+
+    async def aforget(self, plan: Plan, *, compact: bool = False, audit: bool = True) -> Receipt:
+        """In another thread, as an asynchronous checkpointer needs it."""
+        return await asyncio.to_thread(self.forget, plan, compact=compact, audit=audit)

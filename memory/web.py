@@ -31,6 +31,7 @@ class _Deleted(BaseModel):
 
     ids: list[int]
     passed: bool
+    needs_review: bool
     has_remnants: bool
     audited: bool
 
@@ -63,7 +64,11 @@ def router(authenticate: Callable[..., Any], *, compact: bool = False, audit: bo
         receipt = user.forget(plan, compact=compact, audit=audit)
         ids = [record.id for record in plan.records]
         return _Deleted(
-            ids=ids, passed=receipt.passed, has_remnants=receipt.has_remnants, audited=bool(receipt.report)
+            ids=ids,
+            passed=receipt.passed,
+            needs_review=receipt.needs_review,
+            has_remnants=receipt.has_remnants,
+            audited=bool(receipt.report),
         )
 
     routes = APIRouter(prefix="/memories", tags=["memories"])

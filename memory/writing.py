@@ -12,7 +12,7 @@ from afterdelete.memory import lineage, tombstones
 from afterdelete.memory.access import Access, checked_name
 from afterdelete.memory.change import Change
 from afterdelete.memory.core import Core
-from afterdelete.memory.errors import Forgotten
+from afterdelete.memory.errors import Forgotten, Refused
 from afterdelete.memory.policy import Policy, earliest
 from afterdelete.memory.records import Record
 from afterdelete.memory.schema import among, is_fresh, is_live, records
@@ -163,7 +163,7 @@ def _duplicate_of(change: Change, row: Any) -> Any:
 
 def may_merge(one: Any, other: Any) -> bool:
     return (
-        all(row.kind == "memory" and row.state in CURRENT for row in (one, other))
+        all(row.kind == "memory" and row.state in CURRENT and not row.namespace for row in (one, other))
         and (one.owner, one.space) == (other.owner, other.space)
         and (one.topic == other.topic or None in (one.topic, other.topic))
     )
@@ -221,6 +221,8 @@ def update(
     with core.view(access) as change:
         row = own_memory(change, access, memory)
     pinned = row.pinned if pinned is None else pinned
+    if row.namespace and (confirmed or text not in (None, row.text)):
+        raise Refused("This is an item of a LangGraph store. Change it there.")
     if text is not None and text != row.text:
         fields = (
             row.topic,
