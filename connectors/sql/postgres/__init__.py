@@ -255,7 +255,14 @@ class Postgres(Server):
             yield from self._large_objects()
         elif isinstance(unit.detail, KeyRange) and self._copies(unit.detail):
             with self.connection() as connection:
-                whole = self.query(connection, KeyRange(unit.detail.relation), unit.detail.relation.columns)
+                relation = unit.detail.relation
+                # COPY writes an integer as a cast would, and a cast costs the server a copy of each.
+                whole = self.query(connection, KeyRange(relation), relation.columns).with_only_columns(
+                    *(
+                        own.sql if own.holds is Holds.INTEGER else self.selected(own)
+                        for own in relation.columns
+                    )
+                )
                 yield from copy_protocol.read(connection, unit, whole)
                 self.check_warnings(connection)
         elif isinstance(unit.detail, KeyRange):

@@ -42,14 +42,24 @@ def _unescaped(data: bytes) -> bytes:
 class _CopiedRows:
     def __init__(self, data: bytes, rows: int, width: int) -> None:
         self._data, self.rows, self.width = data, rows, width
+        self._ends: dict[int, _CopiedRows] = {}
 
     @cached_property
     def cells(self) -> list[bytes]:
         cells = self._data[:-1].replace(b"\n", b"\t").split(b"\t")
         return list(map(_unescaped, cells)) if b"\\" in self._data else cells
 
+    def last(self, rows: int) -> "_CopiedRows":
+        """A search keeps the end of each batch, and must not split all of it for that."""
+        if rows not in self._ends:
+            start = len(self._data.rsplit(b"\n", rows + 1)[0]) + 1
+            self._ends[rows] = _CopiedRows(self._data[start:], rows, self.width)
+        return self._ends[rows]
+
     def joined(self) -> bytes:
         data = self._data[:-1].replace(b"\t", CELL_SEPARATOR).replace(b"\n", CELL_SEPARATOR)
+        if b"\\" not in data:  # One byte is found many times faster than two.
+            return data
         return _unescaped(data if b"\\\\" in data else data.replace(b"\\N", b""))
 
 
@@ -65,6 +75,12 @@ class _CopiedColumn(Sequence[bytes]):
         return self._block.rows
 
     def __getitem__(self, row: Any) -> Any:
+        if (
+            isinstance(row, slice)
+            and (row.stop, row.step) == (None, None)
+            and -len(self) < (row.start or 0) < 0
+        ):
+            return list(_CopiedColumn(self._block.last(-row.start), self._position))
         return self._cells[row]
 
     def __iter__(self) -> Iterator[bytes]:
