@@ -35,8 +35,11 @@ class ListedFile:
         status, ends = os.stat(path), None
         if stat.S_ISREG(status.st_mode) and time.time() - status.st_mtime < _IN_USE_SECONDS:
             try:
-                with open(path, "rb", buffering=0) as file:
-                    data = _ends(file.fileno(), status.st_size)
+                descriptor = os.open(path, os.O_RDONLY)
+                try:
+                    data = _ends(descriptor, status.st_size)
+                finally:
+                    os.close(descriptor)
                 ends = None if b"\0" in data else crc32(data)
             except PermissionError:  # It recurs on reading, after the name was searched.
                 pass
@@ -92,8 +95,8 @@ class ListedFile:
 
 
 def _ends(descriptor: int, size: int) -> bytes:
-    length = min(size, _END_BYTES)
-    return os.pread(descriptor, length, 0) + os.pread(descriptor, length, size - length)
+    start = os.pread(descriptor, min(size, _END_BYTES), 0)
+    return start + (os.pread(descriptor, _END_BYTES, size - _END_BYTES) if size > _END_BYTES else b"")
 
 
 def _stretch(descriptor: int, start: int, size: int | None) -> Iterator[bytes]:

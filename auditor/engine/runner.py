@@ -68,9 +68,11 @@ class Engine:
                 from afterdelete.auditor.engine.cluster.client import connected
 
                 cluster = stack.enter_context(connected(self.scheduler, job))
+            # First, since masking their names compiles patterns that the workers need too.
+            runs = [StoreRun(store, masker) for store in config.stores]
             crew = _Crew(job, self.workers or _default_workers(), cache, cluster)
             stack.enter_context(carried_over(self.picture_memo, job.picture_memo))
-            return _until_read(job, crew, stop, self.on_progress, iter(chores))
+            return _until_read(runs, crew, stop, self.on_progress, iter(chores))
 
 
 def _default_workers() -> int:
@@ -79,13 +81,12 @@ def _default_workers() -> int:
 
 
 def _until_read(
-    job: Job,
+    runs: list[StoreRun],
     crew: "_Crew",
     stop: Callable[[], GapReason | None],
     on_progress: OnProgress,
     chores: Iterator[None],
 ) -> list[StoreRun]:
-    runs = [StoreRun(store, job.masker) for store in job.stores.values()]
     reason = None
     try:
         while not all(r.finished for r in runs) and not (reason := stop()):

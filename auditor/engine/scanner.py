@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from afterdelete.auditor.config.file import Store
 from afterdelete.auditor.engine.cached import Cached
-from afterdelete.auditor.engine.tally import Amount, Tally, grouped
+from afterdelete.auditor.engine.tally import Amount, Tally, folder_of
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.connectors import (
     Batch,
@@ -55,6 +55,8 @@ class Scanner(ABC):
     def __post_init__(self) -> None:
         self.tally = Tally()
         self.pictures = Pictures(self.store.keys.read_pictures)
+        #: The table or folder that was counted last, also masked.
+        self._counting: tuple[str | None, str] = None, ""
 
     def take(self, item: Batch | Gap | Limit) -> None:
         if isinstance(item, Gap):
@@ -84,6 +86,9 @@ class Scanner(ABC):
     @abstractmethod
     def take_stream(self, stream: Stream) -> None: ...
 
+    def catch_up(self) -> None:  # noqa: B027
+        """Takes the small batches that it has held back. Until then, `tally` may lack their findings."""
+
     def take_empty(self, unit: Unit) -> None:
         """A table without rows counts as read."""
         self.count(unit.location, Amount())
@@ -97,8 +102,10 @@ class Scanner(ABC):
             self.tally.add(cached.as_of(stream.depth, stream.location.lifetime))
 
     def count(self, location: Location, amount: Amount) -> None:
-        place = grouped(location) if location.is_path else Location(location.place)
-        self.tally.read[self.masker.location(place)].add(amount)
+        place = folder_of(location.place) if location.is_path else location.place
+        if place != self._counting[0]:
+            self._counting = place, self.masker.location(Location(place))
+        self.tally.read[self._counting[1]].add(amount)
 
     def frame(self, depth: Depth, stored: int = 0) -> Frame:
         return Frame(limits.Budget(lambda: self.pulse(0), stored), depth=depth, pictures=self.pictures)

@@ -132,10 +132,12 @@ class Tally:
 
 def grouped(location: Location) -> Location:
     """Files are counted by folder, so that a million of them make a few lines of evidence."""
-    if not location.is_path:
-        return location
-    folder = location.place.rpartition("/")[0]
-    return Location(f"{folder}/*" if folder else "*")
+    return Location(folder_of(location.place)) if location.is_path else location
+
+
+def folder_of(path: str) -> str:
+    folder = path.rpartition("/")[0]
+    return f"{folder}/*" if folder else "*"
 
 
 def add_gap(

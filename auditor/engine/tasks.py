@@ -101,10 +101,13 @@ class Performer:
         connector, self._task = self._connector(store), task
         self._scanner, self._kept = self._new_scanner(), None
         try:
-            if task.unit is None:
-                self._plan(connector, store)
-            else:
-                self._read(connector, task.unit)
+            try:
+                if task.unit is None:
+                    self._plan(connector, store)
+                else:
+                    self._read(connector, task.unit)
+            finally:
+                self._scanner.catch_up()
         except Unreadable as error:
             self._update.failure = Failure(error.reason, error.detail, error.fix, error.retry)
         except ImportError as error:
@@ -189,10 +192,12 @@ class Performer:
         if self._task.cached is None or not stream.identity:
             self._scanner.take(stream)
             return
+        self._scanner.catch_up()
         self._flush()
         # A new one, since what it remembers of other objects must not shape this one's result.
         self._scanner, self._kept = self._new_scanner(), (kept := Tally())
         self._scanner.take(stream)
+        self._scanner.catch_up()
         kept.add(self._scanner.tally)
         self._kept = None
         if not kept.gaps:
@@ -203,7 +208,8 @@ class Performer:
         if self._rate:
             self._free_at = max(self._free_at, time.monotonic() - 0.1) + size / self._rate
         while True:
-            is_urgent = any(result.is_urgent for result in self._scanner.tally.results.values())
+            results = self._scanner.tally.results
+            is_urgent = results and any(result.is_urgent for result in results.values())
             if is_urgent or time.monotonic() - self._sent_at > _UPDATE_SECONDS:
                 self._flush()
             if (wait := self._free_at - time.monotonic()) <= 0:

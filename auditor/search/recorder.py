@@ -56,8 +56,9 @@ class Recorder:
         reported = {} if reported is None else reported
         for judged in found:
             identifier, match, outcome = judged.hit.identifier, judged.hit.match, judged.outcome
+            records = 1 + len(judged.repeats)
             if outcome is Outcome.SKIPPED:
-                matched.skipped_numbers[self._column(spot.location)] += 1
+                matched.skipped_numbers[self._column(spot.location)] += records
             if outcome in (Outcome.SKIPPED, Outcome.COVERED) or spot.frame.repeats_live():
                 continue
             if spot.frame.may_be_foreign:
@@ -91,9 +92,9 @@ class Recorder:
             elif failed or not fails:
                 continue
             else:
-                matches.doubtful -= 1
-            matches.failing += fails
-            matches.doubtful += not fails
+                matches.doubtful -= records
+            matches.failing += records * fails
+            matches.doubtful += records * (not fails)
             reported[key] = (spot.line or 0, fails)
 
     def linked(

@@ -78,6 +78,8 @@ class Judged:
     place: Place | None = None
     #: Only for `--reveal` and `remedy`.
     stretches: Sequence[Stretch] = ()
+    #: Later records that have the same hit with the same outcome, and were not judged themselves.
+    repeats: Sequence[int] = ()
 
 
 def names_of(location: Location, aliases: Sequence[str] = ()) -> list[str]:
@@ -101,6 +103,9 @@ class RecordJudge:
     def knows(self, title: str) -> bool:
         """Whether a row with this cell is one of titles."""
         return self._holds_ids((title,)) or bool(name_part(title)) or speaks_of_a_phone(title)
+
+    def id_columns(self, titles: Sequence[str]) -> set[int]:
+        return {n for n, title in enumerate(titles) if self._holds_ids((title,))}
 
     def placed(
         self,

@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
+from itertools import compress, groupby, pairwise
+from operator import itemgetter
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from afterdelete.auditor.matching.matcher import Hit, Matcher
 from afterdelete.auditor.search.labels import name_part
 from afterdelete.auditor.search.marks import Stretch
 from afterdelete.auditor.search.records import Judged, Placed, RecordJudge
+from afterdelete.auditor.search.repeats import likeness_of_row, thinned
+from afterdelete.auditor.search.results import SHOWN_KEYS
 from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.auditor.search.status import Outcome
 from afterdelete.connectors import Location, Table
@@ -113,6 +116,8 @@ class Rows:
     matcher: Matcher
     names: Callable[[], SplitNames]
     parts: PartsSoFar
+    #: Rows that are like others need only be counted.
+    may_thin: bool = False
 
     def __post_init__(self) -> None:
         self._width = len(self.table.columns)
@@ -124,10 +129,6 @@ class Rows:
 
     def _cell(self, at: int) -> int:
         return int(self._starts.searchsorted(at, "right")) - 1
-
-    def _bounds(self, at: int) -> Span:
-        first = self._cell(at) // self._width * self._width
-        return int(self._starts[first]), int(self._starts[first + self._width])
 
     def _extents(self, offsets: Array) -> Array:
         edges = self._starts[:: self._width]
@@ -147,8 +148,7 @@ class Rows:
         suspects = sorted({span for span, _ in self.names().suspects(data, self._extents)}) if looks else []
         if not (hits or looks):
             return
-        # A name may span two columns, but not two rows.
-        hits = [hit for hit in hits if hit.end <= self._bounds(hit.start)[1]]
+        hits, repeats = thinned(self._with_likeness(hits, suspects))
         placed = self.judge.placed(hits, suspects, self._places, self.names)
         placed = sorted([*placed, *(self._in_key_rows() if looks else ())], key=lambda pair: pair[0].start)
         kept = {
@@ -164,7 +164,34 @@ class Rows:
             columns = [*table.names[first : last + 1]]
             if place.last and place.last.path[:1] and (title := place.last.path[0]) in self._titles:
                 columns.append(table.names[self._titles.index(title)])
-            yield Judged(hit, outcome, row, list(dict.fromkeys(columns)), bearer)
+            yield Judged(
+                hit, outcome, row, list(dict.fromkeys(columns)), bearer, repeats=repeats.get(row, ())
+            )
+
+    def _with_likeness(
+        self, hits: Sequence[Hit], suspects: Sequence[Span]
+    ) -> Iterator[tuple[int, Hashable, Sequence[Hit]]]:
+        """The rows that have hits. A name may span two columns, but not two rows."""
+        if not hits:
+            return
+        starts, ends = np.array([hit.start for hit in hits]), np.array([hit.end for hit in hits])
+        rows, firsts = np.divmod(self._starts.searchsorted(starts, "right") - 1, self._width)
+        lasts = (self._starts.searchsorted(ends - 1, "right") - 1) % self._width
+        each = zip(rows.tolist(), zip(hits, firsts.tolist(), lasts.tolist(), strict=True), strict=True)
+        is_in_one_row = ends <= self._starts[(rows + 1) * self._width]
+        # In a table of keys and values, one cell names another.
+        may_thin = self.may_thin and len(hits) > SHOWN_KEYS and not key_and_values(self._titles)
+        suspected, id_columns = (
+            {self._cell(at) // self._width for at, _ in suspects},
+            self.judge.id_columns(self._titles),
+        )
+        for row, group in groupby(compress(each, is_in_one_row), itemgetter(0)):
+            own, cells = [one for _, one in group], partial(self._cells_of, row)
+            likeness = likeness_of_row(own, cells, id_columns) if may_thin and row not in suspected else None
+            yield row, likeness, [hit for hit, _, _ in own]
+
+    def _cells_of(self, row: int) -> list[bytes]:
+        return [column[row] for column in self.table.columns]
 
     def _places(self, spans: Sequence[Span]) -> list[Place]:
         by_row = defaultdict(list)

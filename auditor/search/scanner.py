@@ -125,6 +125,9 @@ class SearchBrief(Brief):
 class IdentifierScanner(Scanner):
     brief: SearchBrief
 
+    #: Its hooks need every text at once, and every record with a hit, however many are alike.
+    judges_each: ClassVar[bool] = False
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.matcher, self.places = self.masker.matcher, self.brief.places_in(self.store)
@@ -134,7 +137,8 @@ class IdentifierScanner(Scanner):
         self._names, self._parts_so_far = partial(self.brief.split_names, self.matcher), PartsSoFar()
         self._over_rows = RowSearch(self.matcher)
         self._columns_seen: set[tuple[Location, str]] = set()
-        self._screen = Screen(self.matcher)
+        self._may_thin = not (self.judges_each or self.reveal)
+        self._screen = Screen(self.matcher, self._is_simple)
 
     def take_gap(self, gap: Gap) -> None:
         add_gap(self.tally, self.masker, gap.location, gap.reason, gap.detail, gap.fix)
@@ -147,22 +151,24 @@ class IdentifierScanner(Scanner):
         self.tally.pictures += limit.pictures
 
     def take_name(self, name: Name) -> None:
-        self._parts(name.location, iter([(Label(name.location, name.texts), self.frame(name.depth))]))
+        self._whole(name.location, iter([(Label(name.location, name.texts), self.frame(name.depth))]))
 
     def take_table(self, table: Table) -> None:
         size = table.size
         frame = replace(self.frame(table.depth, size), batch=None if table.salvage else table)
-        self._parts(table.location, parts_of_table(table, frame))
+        self._take_parts(table.location, self._screen.passed(table.location, parts_of_table(table, frame)))
         if not table.salvage:
             self.count(table.location, Amount(rows=len(table), size=size))
         self.pulse(size)
 
     def take_stream(self, stream: Stream) -> None:
-        location, self._has_gap = stream.location, False
+        location = stream.location
         cell = None if stream.key is None else Cell(location, stream.key, ())
-        self._parts(location, self.parts_of(stream, cell, self.brief.probing))
-        self.tally.files_read_in_part += self._has_gap and location.is_path
-        self.tally.files_with_gaps += self._has_gap and location.is_path
+        self._whole(location, self.parts_of(stream, cell, self.brief.probing), is_file=True)
+
+    def catch_up(self) -> None:
+        for location, part, _ in self._screen.waiting():
+            self._take_parts(location, iter([part]), is_file=isinstance(part[0], Plain))
 
     def take_empty(self, unit: Unit) -> None:
         self._columns(unit.location, unit.aliases, unit.columns, Depth.LIVE)
@@ -235,9 +241,28 @@ class IdentifierScanner(Scanner):
         seen.update(pattern for name in names for pattern in self.places.patterns_for(tables, name))
         self._rows(Table(location, ["column names"], [list(map(encode, names))]), self.frame(depth))
 
-    def _parts(self, location: Location, parts: Iterator[Part]) -> None:
-        if gap := each_part(location, self._screen.passed(parts), self._part):
+    def _whole(self, location: Location, parts: Iterator[Part], is_file: bool = False) -> None:
+        """All that a name or a stream unfolds to. If that is one small text, it waits for others."""
+        self._take_parts(location, self._screen.passed(location, parts, not self.judges_each), is_file)
+        if self._screen.is_full:
+            self.catch_up()
+
+    def _take_parts(self, location: Location, parts: Iterator[Part], is_file: bool = False) -> None:
+        self._has_gap = False
+        if gap := each_part(location, parts, self._part):
             self._gap(gap, None)
+        if self._has_gap and is_file and location.is_path:
+            self.tally.files_read_in_part += 1
+            self.tally.files_with_gaps += 1
+
+    def _is_simple(self, unwrapped: Part) -> bool:
+        """Without a match in its text, a person may still be in an id's path, in tags, or misread."""
+        part = unwrapped[0]
+        if self.judges_each:
+            return False
+        if isinstance(part, Label):
+            return part.texts.keys() == {"name"} and not self.store.keys.id_paths
+        return isinstance(part, Plain) and part.unsure is None and part.piece is None
 
     def _part(self, unwrapped: Part) -> None:
         part, frame = unwrapped
@@ -296,7 +321,8 @@ class IdentifierScanner(Scanner):
         data, cells, blobs = table.joined, defaultdict(list), list[Blob]()
         hits, keys = self._search(data, table.location, frame, blobs, None, table.salvage, over_rows)
         judge = self._judge(table.location, table.aliases)
-        rows = Rows(table, judge, self.matcher, self._names, self._parts_so_far)
+        may_thin = self._may_thin and not table.salvage
+        rows = Rows(table, judge, self.matcher, self._names, self._parts_so_far, may_thin)
         counts = partial(self._counts, location=table.location, frame=frame, salvage=table.salvage)
         each = list(rows.judged(without_live_copies(table, hits), counts)) if len(table) else []
         if self.reveal:
@@ -337,7 +363,9 @@ class IdentifierScanner(Scanner):
             if picture:
                 hits = self._with_misreadings(hits, picture, location, frame)
             text.move_to(window)
-            each = text.judged(hits, partial(self._counts, location=location, frame=frame))
+            counts = partial(self._counts, location=location, frame=frame)
+            may_thin = self._may_thin and not (picture or frame.cell)
+            each = text.judged(hits, counts, may_thin, needs_fields=bool(self.store.exemptions))
             found = [self._reconsidered(judged, location, frame, None) for judged in each]
             found = list(map(picture.reconsidered, found)) if picture else found
             for judged in found:

@@ -1,8 +1,10 @@
 """The hits of one stream, window by window: their lines, their records and their outcomes."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -13,10 +15,19 @@ from afterdelete.auditor.matching.matcher import Hit, Matcher
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.search.column_frames import ColumnFrame, is_by_column
 from afterdelete.auditor.search.records import LINE_REACH, Judged, Placed, RecordJudge
+from afterdelete.auditor.search.repeats import (
+    Thinned,
+    is_certain,
+    likeness_of_csv_line,
+    likeness_of_line,
+    thinned,
+)
+from afterdelete.auditor.search.results import SHOWN_KEYS
 from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.connectors.batches import Piece
 from afterdelete.connectors.fast_path import count_lines
-from afterdelete.connectors.formats.records.delimited import is_in_two_rows
+from afterdelete.connectors.formats.records.delimited import Heading, is_in_two_rows
+from afterdelete.connectors.formats.records.elements import offsets_of
 from afterdelete.connectors.formats.records.extents import Extents
 from afterdelete.connectors.formats.records.places import Place
 from afterdelete.connectors.formats.records.reader import Span, TextReader
@@ -135,16 +146,29 @@ class Text:
         is_plain = hit.identifier.kind is Kind.NAME and not hit.is_spread and hit.match.how in _AS_TEXT
         return is_plain and is_in_two_rows(self._windows[-1].data, hit.start, hit.end, self._reader.heading)
 
-    def judged(self, hits: Sequence[Hit], counts: Callable[[Hit], bool]) -> Iterator[Judged]:
-        """`counts` decides on the names that are put together here."""
+    def judged(
+        self,
+        hits: Sequence[Hit],
+        counts: Callable[[Hit], bool],
+        may_thin: bool = False,
+        needs_fields: bool = True,
+    ) -> Iterator[Judged]:
+        """`counts` decides on the names that are put together here.
+
+        With `may_thin`, lines that are like others need only be counted. `needs_fields` says that it matters
+        in which field a hit stands, as it does anyway for the columns of a table.
+        """
         hits = [hit for hit in hits if not self._is_in_two_rows(hit)]
-        window, given = self._windows[-1], set(hits)
+        window = self._windows[-1]
         self._has_labels = self._has_labels or self._matcher.may_have_labels(window.data)
         suspects, far_apart = self._suspects(window.data), self._in_columns(window)
         if not far_apart and not any(
             window.low <= at < window.high for at in [*(h.start for h in hits), *(s[0] for s in suspects)]
         ):
             return
+        may_thin = may_thin and len(hits) > SHOWN_KEYS and not (suspects or far_apart)
+        hits, repeats = thinned(self._with_likeness(hits, needs_fields)) if may_thin else Thinned(hits, {})
+        given = set(hits)
         placed = self._judge.placed(hits, suspects, self.places, self._names)
         seen = {(hit.identifier, hit.start) for hit, _ in placed}
         placed += [(hit, place) for hit, place in far_apart if (hit.identifier, hit.start) not in seen]
@@ -156,7 +180,50 @@ class Text:
         ):
             if window.low <= hit.start < window.high:
                 line, counted = line + window.data.count(b"\n", counted, hit.start), hit.start
-                yield Judged(hit, outcome, line, place.columns, bearer, place.record.row.path, place)
+                yield Judged(
+                    hit,
+                    outcome,
+                    line,
+                    place.columns,
+                    bearer,
+                    place.record.row.path,
+                    place,
+                    repeats=repeats.get(line, ()),
+                )
+
+    def _with_likeness(
+        self, hits: Sequence[Hit], needs_fields: bool
+    ) -> Iterator[tuple[int, Hashable, Sequence[Hit]]]:
+        """The lines that have hits. Only those are compared that lie wholly in the window's own part."""
+        window, heading = self._windows[-1], self._reader.heading
+        low, high = (
+            find(b"\n", window.low, window.high) + 1 for find in (window.data.find, window.data.rfind)
+        )
+        likeness: Callable[[bytes, int, Sequence[Hit]], Hashable]
+        if heading and self._has_a_row_to_a_line(heading, low, high):
+            likeness = partial(likeness_of_csv_line, heading, self._judge.id_columns(heading.titles))
+        elif not (heading or needs_fields):
+            likeness = partial(
+                likeness_of_line, {hit.identifier.request for hit in hits if not is_certain(hit)}
+            )
+        else:
+            yield 0, None, hits
+            return
+        edges = np.append(0, offsets_of("\n", window.data) + 1)
+        lines, starts = edges.searchsorted([hit.start for hit in hits], "right") - 1, edges.tolist()
+        first = self.line - count_lines(window.data, 0, window.low)
+        for line, group in groupby(zip(lines.tolist(), hits, strict=True), itemgetter(0)):
+            own, start = [hit for _, hit in group], starts[line]
+            is_whole = low <= start < high
+            yield (
+                first + line,
+                likeness(window.data[start : starts[line + 1]], start, own) if is_whole else None,
+                own,
+            )
+
+    def _has_a_row_to_a_line(self, heading: Heading, low: int, high: int) -> bool:
+        data, shift = self._context
+        return self._measured().is_one_table and heading.has_a_row_to_a_line(data, low + shift, high + shift)
 
     @property
     def titles(self) -> Sequence[str]:

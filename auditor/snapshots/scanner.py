@@ -80,6 +80,8 @@ class Tracer(IdentifierScanner):
 
     index: SnapshotIndex
 
+    judges_each: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.leads = Leads(self.index, self.recorder, self.places, self.store.keys.common)

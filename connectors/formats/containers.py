@@ -72,6 +72,9 @@ def parts_of_stream(
         signature = recognise(head)
         if head_only:
             yield from ((gap, frame) for gap in raw_bytes.probe(opening, signature))
+        elif not (signature or frame.rows_reader) and raw_bytes.is_short_text(head, location):
+            source.skip(len(head))
+            yield Plain(location, [head], has_lines=True), frame.deeper()
         else:
             reader = _reader(signature, head, frame)
             with ended(_followed(reader(opening), opening, frame)) as parts:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from pathlib import PurePosixPath
 from typing import Any
 
 from afterdelete.connectors.batches import Depth, Location, Table
 from afterdelete.connectors.formats import limits
 from afterdelete.connectors.formats.parts import Pictures, Reader
+
+_DEPTHS = list(Depth)
 
 
 @dataclass(frozen=True)
@@ -50,17 +51,16 @@ class Frame:
     @property
     def aliases(self) -> list[str]:
         """As a table, `exports/users.csv.gz` is `users`, and so is `users/part-0.parquet`."""
-        path = PurePosixPath(self.path)
-        names = [
-            path.name.partition(".")[0],
-            *(path.parts[:-1] if path.name.startswith(("part-", "0")) else ()),
-        ]
+        *folders, file = [part for part in self.path.split("/") if part not in ("", ".")] or [""]
+        names = [file.partition(".")[0], *(folders if file.startswith(("part-", "0")) else ())]
         return [*names, *(name.rpartition(".")[2] for name in names if "." in name)] if self.path else []
 
     def deeper(self, depth: Depth = Depth.LIVE, **changes: Any) -> "Frame":
-        return replace(
-            self, level=self.level + 1, depth=max(self.depth, depth, key=list(Depth).index), **changes
-        )
+        """Not by `replace`, which takes five times as long, and every file passes here."""
+        inner = object.__new__(Frame)
+        depth = max(self.depth, depth, key=_DEPTHS.index)
+        vars(inner).update(vars(self), level=self.level + 1, depth=depth, **changes)
+        return inner
 
     def in_row(self, table: Table, row: int, start: int, end: int, column: str = "") -> "Frame":
         """For what stands at this span of one of the row's cells."""

@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from afterdelete.connectors.batches import Gap, Reason, Stream, Unreadable
 from afterdelete.connectors.formats import compression
 from afterdelete.connectors.formats.parts import Found, Opening, Reader
 from afterdelete.connectors.formats.source import Source
-from afterdelete.connectors.formats.sql_dump import Dump
+
+if TYPE_CHECKING:  # Every scan asks for `DATA_FILE`, and few need the SQL.
+    from afterdelete.connectors.formats.sql_dump import Dump
 
 DATA_FILE = re.compile(r"(?:.*/)?(\d+\.dat)(?:\.gz|\.lz4|\.zst)?", re.DOTALL)
 _OLDEST, _NEWEST = (1, 12), (1, 16)
@@ -86,6 +89,8 @@ class TableOfContents:
 
 
 def read(opening: Opening) -> Iterator[Found]:
+    from afterdelete.connectors.formats.sql_dump import Dump
+
     source, location, dump = opening.source, opening.location, Dump(opening.location)
     contents = TableOfContents(source)
     entries: list[TocEntry] = []
@@ -112,7 +117,7 @@ def read(opening: Opening) -> Iterator[Found]:
         yield Gap(location.inside(entry.name), Reason.DAMAGED, "The dump lacks this table's data.")
 
 
-def read_rows(opening: Opening, dump: Dump, entry: TocEntry, data: Iterable[bytes]) -> Iterator[Found]:
+def read_rows(opening: Opening, dump: "Dump", entry: TocEntry, data: Iterable[bytes]) -> Iterator[Found]:
     rows = Source(chain([entry.copy], opening.budget.counted(-1 - opening.level, data)))
     yield from dump.read(rows)
     if rows.failure:
@@ -152,6 +157,8 @@ class Directory:
             return None
 
         def read_file(opening: Opening) -> Iterator[Found]:
+            from afterdelete.connectors.formats.sql_dump import Dump
+
             dump = Dump(opening.location)
             for other in self._entries if not entry.copy else ():
                 dump.learn(other.definition)

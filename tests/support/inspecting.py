@@ -24,6 +24,7 @@ def tally_of(*batches, matcher=MATCHER, window_bytes=CHUNK_BYTES, **keys):
     scanner.window_bytes = window_bytes
     for batch in batches:
         scanner.take(batch)
+    scanner.catch_up()
     return scanner.tally
 
 

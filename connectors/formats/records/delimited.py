@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Self
 
-from afterdelete.connectors.formats.records.tree import Knows, Members, Node, is_heading
+from afterdelete.connectors.formats.records.tree import Knows, Members, Node, is_heading, key_and_values
 
 LONGEST_ROW = 32 << 20
 #: A table that is printed with its columns aligned has two spaces or more between them.
@@ -63,13 +63,40 @@ class Heading:
             widest = max(widest, width * (not line[0].startswith(("#", "sep="))))
         return None
 
-    @cached_property
-    def _row(self) -> re.Pattern[bytes]:
+    def _row_pattern(self, not_in_quotes: bytes = b"") -> bytes:
         """A row of this width, with every quote in its place."""
         separator = re.escape(self.separator.encode())
-        cell = rb'(?: *+"(?:[^"]++|"")*+" *+|[^"\r\n%s]*+)' % separator
+        cell = rb'(?: *+"(?:[^"%s]++|"")*+" *+|[^"\r\n%s]*+)' % (not_in_quotes, separator)
         width = len(self.titles) - (not self.titles[-1])
-        return re.compile(rb"%s(?:%s%s){%d}%s*+(?=[\r\n]|\Z)" % (cell, separator, cell, width - 1, separator))
+        return rb"%s(?:%s%s){%d}%s*+" % (cell, separator, cell, width - 1, separator)
+
+    @cached_property
+    def _row(self) -> re.Pattern[bytes]:
+        return re.compile(self._row_pattern() + rb"(?=[\r\n]|\Z)")
+
+    def has_a_row_to_a_line(self, data: bytes, start: int, end: int) -> bool:
+        """Whether each of these lines is a well-formed row, whose cells are what their titles say."""
+        if (
+            len(self.separator.encode()) > 1
+            or key_and_values(self.titles)
+            or self.open_quote(data, start) is not None
+        ):
+            return False
+        lines = re.compile(rb"(?:%s\r?\n)*+" % self._row_pattern(rb"\r\n"))
+        return bool(lines.fullmatch(data, start, end))
+
+    def column_of(self, line: bytes, start: int, end: int) -> int | None:
+        """For a span in such a line. None if it may go on in another cell."""
+        separator, own = self.separator.encode(), line[start:end]
+        if end >= len(line) or separator in own or b'"' in own:
+            return None
+        return b"".join(line[:start].split(b'"')[::2]).count(separator)
+
+    def cells_of(self, line: bytes) -> list[bytes]:
+        """Of such a line."""
+        if b'"' not in line:
+            return line.split(self.separator.encode())
+        return [cell.encode("latin-1") for cell in first_row(line.decode("latin-1"), self.separator)]
 
     def row_at(self, data: bytes, at: int) -> tuple[int, int] | None:
         """The span of the well-formed row that holds this offset. It may have begun some lines before."""
