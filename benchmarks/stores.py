@@ -20,7 +20,7 @@ from typing import NamedTuple
 from measuring import measure
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
-from support import document_servers, servers
+from support import document_servers, redis_servers, servers
 
 MOST_TIME, MOST_GROWTH = 2, 1.25
 BATCH, SUBJECTS = 10_000, 100
@@ -75,7 +75,35 @@ def opensearch():
         yield server.store["url"], lambda numbers: server.index("notes", {n: record(n) for n in numbers})
 
 
+@contextmanager
+def redis():
+    def flat(number):
+        return {
+            name: v if isinstance(v, str) else json.dumps(v, default=str)
+            for name, v in record(number).items()
+        }
+
+    def store(numbers):
+        with server.client.pipeline(transaction=False) as pipe:
+            for number in numbers:
+                pipe.hset(f"notes:{number}", mapping=flat(number))
+            pipe.execute()
+
+    with redis_servers.redis_server("installed", "--hash-max-listpack-value", "256") as server:
+        yield server.url, store
+
+
+REDIS_PAGING = """
+import redis, sys
+client, cursor = redis.Redis.from_url(sys.argv[1]), None
+while cursor != 0:
+    cursor, keys = client.scan(cursor or 0, count=1000)
+    pipe = client.pipeline(transaction=False)
+    for key in keys: pipe.hgetall(key)
+    pipe.execute()
+"""
 KINDS = {
+    "redis": Kind(redis, REDIS_PAGING),
     "mongodb": Kind(
         mongodb,
         "import pymongo, sys\nclient = pymongo.MongoClient(sys.argv[1])\n"

@@ -1,5 +1,6 @@
 """Reads keys of every type in small pages, with commands that leave their expiry as it is."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -19,9 +20,8 @@ _LAST_INDEX = 2**64 - 2
 
 
 class _Type(NamedTuple):
-    """The first page of many keys is asked for at once."""
-
-    first: Callable[[bytes], Command]
+    #: Gives a key's first page. It is sent for many keys at once.
+    first: Command
     parts: Callable[[Link, bytes, Any], Iterator[Part]]
 
 
@@ -35,16 +35,18 @@ def scanned(link: Link) -> Iterator[list[bytes]]:
 
 def values_of(link: Link, keys: Sequence[bytes]) -> Iterator[tuple[bytes, Iterator[Part] | Unreadable]]:
     """Each key's records must be taken before the next key. One that is gone by now is left out."""
-    typed = []
-    for key, name in zip(keys, link.each([("TYPE", key) for key in keys]), strict=True):
+    by_type = defaultdict(list)
+    for key, name in zip(keys, link.for_keys(["TYPE"], keys), strict=True):
         if isinstance(name, Unreadable):
             yield key, name
         elif name in _TYPES:
-            typed.append((key, _TYPES[name]))
+            by_type[name].append(key)
         elif name != b"none":
             yield key, UnknownModule(name.decode(errors="replace"))
-    for (key, own), page in zip(typed, link.each([own.first(key) for key, own in typed]), strict=True):
-        yield key, page if isinstance(page, Unreadable) else own.parts(link, key, page)
+    for name, own in by_type.items():
+        first, parts = _TYPES[name]
+        for key, page in zip(own, link.for_keys(first, own), strict=True):
+            yield key, page if isinstance(page, Unreadable) else parts(link, key, page)
 
 
 def _string(link: Link, key: bytes, start: bytes) -> Iterator[Part]:
@@ -118,19 +120,19 @@ def _vector_set(link: Link, key: bytes, page: list[bytes]) -> Iterator[Part]:
 
 
 _TYPES = {
-    b"string": _Type(lambda key: ("GETRANGE", key, 0, _STRING_BYTES - 1), _string),
-    b"hash": _Type(lambda key: ("HSCAN", key, 0, "COUNT", PAGE), _hash),
-    b"list": _Type(lambda key: ("LRANGE", key, 0, PAGE - 1), _list),
+    b"string": _Type(["GETRANGE", 0, _STRING_BYTES - 1], _string),
+    b"hash": _Type(["HSCAN", 0, "COUNT", PAGE], _hash),
+    b"list": _Type(["LRANGE", 0, PAGE - 1], _list),
     b"set": _Type(
-        lambda key: ("SSCAN", key, 0, "COUNT", PAGE),
+        ["SSCAN", 0, "COUNT", PAGE],
         lambda link, key, page: layout.members(_paged(link, "SSCAN", key, page)),
     ),
     b"zset": _Type(
-        lambda key: ("ZSCAN", key, 0, "COUNT", PAGE),
+        ["ZSCAN", 0, "COUNT", PAGE],
         lambda link, key, page: layout.scored(in_pairs(_paged(link, "ZSCAN", key, page))),
     ),
-    b"stream": _Type(lambda key: ("XRANGE", key, "-", "+", "COUNT", PAGE), _stream),
-    b"array": _Type(lambda key: ("ARSCAN", key, 0, _LAST_INDEX, "LIMIT", PAGE), _array),
-    VECTOR_SET.encode(): _Type(lambda key: ("VRANGE", key, "-", "+", PAGE), _vector_set),
-    JSON_TYPE.encode(): _Type(lambda key: ("JSON.GET", key), lambda _, __, text: layout.whole(text or b"")),
+    b"stream": _Type(["XRANGE", "-", "+", "COUNT", PAGE], _stream),
+    b"array": _Type(["ARSCAN", 0, _LAST_INDEX, "LIMIT", PAGE], _array),
+    VECTOR_SET.encode(): _Type(["VRANGE", "-", "+", PAGE], _vector_set),
+    JSON_TYPE.encode(): _Type(["JSON.GET"], lambda _, __, text: layout.whole(text or b"")),
 }

@@ -28,15 +28,26 @@ class Link:
             self._connection.db = database
 
     def each(self, commands: Sequence[Command]) -> list[Any]:
+        self._connection.send_packed_command(self._connection.pack_commands(commands))
+        return self._replies([command[0] for command in commands])
+
+    def for_keys(self, command: Command, keys: Sequence[bytes]) -> list[Any]:
+        """Each key is put after the command's name. Packing each command anew would double a scan's time."""
+        packed = b"".join(self._connection.pack_command(command[0], b"", *command[1:]))
+        start, _, end = packed.partition(b"$0\r\n\r\n")
+        commands = (b"%s$%d\r\n%s\r\n%s" % (start, len(key), key, end) for key in keys)
+        self._connection.send_packed_command([b"".join(commands)])
+        return self._replies([command[0]] * len(keys))
+
+    def _replies(self, names: Sequence[object]) -> list[Any]:
         from redis import ResponseError
 
-        self._connection.send_packed_command(self._connection.pack_commands(commands))
         replies, read = [], self._connection.read_response
-        for command in commands:
+        for name in names:
             try:
                 replies.append(read())
             except ResponseError as error:
-                replies.append(_refusal(error, command))
+                replies.append(_refusal(error, name))
         return replies
 
     def call(self, *command: bytes | str | int) -> Any:
@@ -50,19 +61,19 @@ class Link:
         return dict(line.split(":", 1) for line in lines if ":" in line)
 
 
-def _refusal(error: Exception, command: Command) -> Unreadable:
+def _refusal(error: Exception, command: object) -> Unreadable:
     """The server's own message may quote a key."""
     from redis import exceptions
 
     if isinstance(error, exceptions.NoPermissionError):
-        return Unreadable(Reason.DENIED, f"This user may not run {command[0]!s} here.", _GRANTS)
+        return Unreadable(Reason.DENIED, f"This user may not run {command} here.", _GRANTS)
     if isinstance(error, exceptions.AskError) or str(error).startswith(("WRONGTYPE", "no such key")):
         detail = "A key was moved or replaced while it was read."
         return Unreadable(Reason.CHANGED, detail, retry=True)
     unready = (exceptions.ClusterDownError, exceptions.TryAgainError)
     if isinstance(error, unready) or str(error).startswith(_BUSY):
         return Unreadable(Reason.UNREACHABLE, "The server is busy, or its cluster is down.", retry=True)
-    return Unreadable(Reason.ERROR, f"The server refused {command[0]!s}.")
+    return Unreadable(Reason.ERROR, f"The server refused {command}.")
 
 
 def _settings(options: RedisOptions) -> dict[str, Any]:
@@ -96,7 +107,7 @@ def link_to(options: RedisOptions, node: "Node | None" = None) -> Iterator[Link]
         detail = f"The server did not answer, or broke off ({type(error).__name__})."
         raise Unreadable(Reason.UNREACHABLE, detail, retry=True) from error
     except redis.ResponseError as error:
-        raise _refusal(error, ["SELECT"]) from error
+        raise _refusal(error, "SELECT") from error
     finally:
         connection.disconnect()
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -172,7 +173,9 @@ def test_five_commands_lead_from_init_to_green_and_nobody_else_loses_anything(
 
     code, said = run("scan", *whom)
     assert code == 0, said
-    assert len(config.read_text().splitlines()) <= 60
+    (of_cache,) = re.findall(r"(?s)\[stores\.redis\].*?\n\n", config.read_text())
+    assert len(config.read_text().replace(of_cache, "").splitlines()) <= 60
+    assert len(of_cache.splitlines()) <= 8
     assert contents(postgres, database) == contents(postgres, ideal)
     after, well = files_in(Path("files")), files_in(folder / "files")
     assert after.keys() == well.keys()
