@@ -1,27 +1,20 @@
 """An Azure Blob container or prefix: every blob, version and snapshot, with its name, tags and metadata."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import groupby
 from typing import Any, ClassVar
 
-from afterdelete.connectors.azure.errors import ARCHIVED, TO_READ, TO_READ_TAGS, explain
-from afterdelete.connectors.azure.lifecycle import Lifecycle, Removal
+from afterdelete.connectors.azure.errors import TO_READ, TO_READ_TAGS, explain
+from afterdelete.connectors.azure.lifecycle import Lifecycle
 from afterdelete.connectors.azure.management import settings_of
 from afterdelete.connectors.azure.options import AzureOptions
-from afterdelete.connectors.batches import Depth, Gap, Lifetime, Location, Reason, Unreadable
+from afterdelete.connectors.batches import Depth, Gap, Location, Reason, Unreadable
 from afterdelete.connectors.interface import Planned, Reach, Traits
 from afterdelete.connectors.object_store import HINTS
 from afterdelete.connectors.object_store.errors import unlisted
-from afterdelete.connectors.object_store.listed import (
-    CUSTOMER_KEY,
-    SOFT_DELETED,
-    ListedStore,
-    ListedVersion,
-    Obstacle,
-)
-from afterdelete.connectors.object_store.versions import day_of
+from afterdelete.connectors.object_store.listed import ListedStore, ListedVersion
 from afterdelete.connectors.programs import call, without_login
 
 #: What a listing can include besides the current blobs and their metadata.
@@ -35,7 +28,6 @@ _EXTRAS = {
     "legalhold": "Legal holds",
     "immutabilitypolicy": "Immutability policies",
 }
-_FREE_TEXT = ("content_disposition", "content_type", "cache_control")
 _BEYOND_REACH = (
     "Not read: blocks that were uploaded to an existing blob and not committed, which Azure keeps for a "
     "week, the container's own metadata, the change feed, and vaulted backups."
@@ -49,12 +41,6 @@ _TRACKS_ACCESS = (
 )
 _IMMUTABLE = "The container has an immutability policy, whose dates Azure does not list with each blob."
 _NO_CONTAINERS = "Soft-deleted containers were not listed: that needs access to the whole account."
-_UNCOMMITTED: Obstacle = (
-    Reason.UNFINISHED_UPLOAD,
-    "Its blocks were uploaded and never committed.",
-    "Finish the upload, or wait: Azure discards the blocks a week after the last.",
-)
-_MORE_TAGS: Obstacle = (Reason.DENIED, "It has more tags than were listed.", f"Allow {TO_READ_TAGS}.")
 
 
 class Azure(ListedStore[AzureOptions]):
@@ -115,24 +101,28 @@ class Azure(ListedStore[AzureOptions]):
         options, (included, refused) = self.options, self._extras
         yield from self.admitted_units(self.versions(options.prefix))
         account = self._optional(self._container.get_account_information) or {}
-        limits = [_BEYOND_REACH, *[_HIERARCHICAL] * bool(account.get("is_hns_enabled"))]
-        limits += ["Index tags were not read: the config sets tags = false."] * (not options.tags)
-        limits += [_TRACKS_ACCESS] * self._tracks_access
+        is_hierarchical = bool(account.get("is_hns_enabled"))
+        holding = {
+            _BEYOND_REACH: True,
+            _HIERARCHICAL: is_hierarchical,
+            _TRACKS_ACCESS: self._tracks_access,
+            "Index tags were not read: the config sets tags = false.": not options.tags,
+        }
+        limits = [limit for limit, holds in holding.items() if holds]
         for extra, error in refused.items():
             # Such an account refuses what it cannot have.
-            is_absent = (
-                account.get("is_hns_enabled") and error.reason is Reason.UNSUPPORTED and extra != "deleted"
-            )
+            is_absent = is_hierarchical and error.reason is Reason.UNSUPPORTED and extra != "deleted"
             if is_absent or extra in ("legalhold", "immutabilitypolicy"):
                 limits.append(f"{_EXTRAS[extra]} were not listed: the account does not offer that.")
             else:
                 yield unlisted(_EXTRAS[extra], error)
-        depths = [Depth.LIVE, *[Depth.HISTORY] * bool({"versions", "snapshots", "deleted"} & {*included})]
+        has_history = not {"versions", "snapshots", "deleted"}.isdisjoint(included)
+        depths = [Depth.LIVE, Depth.HISTORY] if has_history else [Depth.LIVE]
         yield Reach(depths, limits, f"azure://{options.account}/{options.bucket}/{options.prefix}")
         yield self._settings[1]
         yield from self._of_the_container()
 
-    def _optional(self, request: Any) -> Any:
+    def _optional(self, request: Callable[[], Any]) -> Any:
         """None if it is refused, as to a token for one container."""
         try:
             return self.asked(TO_READ, request)
@@ -154,10 +144,9 @@ class Azure(ListedStore[AzureOptions]):
         namesakes = self._optional(lambda: list(self._service.list_containers(name, include_deleted=True)))
         if namesakes is None:
             yield Reach(limits=[_NO_CONTAINERS])
-        for _ in (other for other in namesakes or () if other.deleted and other.name == name):
-            yield Gap(
-                Location(), Reason.SOFT_DELETED, "An earlier container of this name can still be restored."
-            )
+        elif any(other.deleted and other.name == name for other in namesakes):
+            detail = "An earlier container of this name can still be restored."
+            yield Gap(Location(), Reason.SOFT_DELETED, detail)
 
     @cached_property
     def _extras(self) -> tuple[list[str], dict[str, Unreadable]]:
@@ -197,44 +186,18 @@ class Azure(ListedStore[AzureOptions]):
         return settings_of(self.options, self.asked)
 
     def versions(self, prefix: str) -> Iterator[ListedVersion]:
+        from afterdelete.connectors.azure.blobs import version_of
         from afterdelete.connectors.azure.script_functions import is_current
 
-        blobs = self.paged(TO_READ, partial(self._page, prefix, self._extras[0]))
-        for own in (list(own) for _, own in groupby(blobs, lambda blob: blob.name)):
-            self._tracks_access |= any(blob.last_accessed_on for blob in own)
-            current = next(filter(is_current, own), None)
-            yield from map(self._version, own, self._settings[0].removals(own, current))
-
-    def _version(self, blob: Any, removal: Removal | None) -> ListedVersion:
-        from afterdelete.connectors.azure.script_functions import id_of, is_current
-
-        settings, tags = blob.content_settings, blob.tags or {}
-        attributes = {f"tag.{key}": value or "" for key, value in tags.items()}
-        attributes |= {f"metadata.{key}": value or "" for key, value in (blob.metadata or {}).items()}
-        attributes |= {name: settings[name] for name in _FREE_TEXT if settings[name]}
-        if blob.copy.source:  # Its query may be a SAS token.
-            attributes["copy_source"] = blob.copy.source.partition("?")[0]
-        lacks_tags = "tags" in self._extras[0] and (blob.tag_count or 0) > len(tags)
-        is_held = bool(blob.has_legal_hold or (self._holds and self._holds.has_legal_hold))
-        locked_until, (last_day, rule) = day_of(blob.immutability_policy.expiry_time), removal or (None, "")
-        # Only a block blob's checksum is renewed with its bytes.
-        checksum = bytes(settings.content_md5 or b"") if blob.blob_type == "BlockBlob" else b""
-        return ListedVersion(
-            blob.name,
-            id_of(blob) or (f"deleted {blob.deleted_time:%Y-%m-%dT%H:%M:%SZ}" if blob.deleted else None),
-            blob.size or 0,
-            blob.last_modified,
-            is_current=is_current(blob),
-            etag=blob.etag or "",
-            attributes=attributes,
-            lifetime=Lifetime(day_of(blob.last_modified), last_day, rule, locked_until, is_held),
-            encoding=settings.content_encoding or "",
-            checksum=checksum if len(checksum) == 16 else b"",
-            is_deleted=bool(blob.deleted),
-            obstacle=_obstacle(blob),
-            hidden=CUSTOMER_KEY if blob.encrypted_metadata == "true" else _MORE_TAGS if lacks_tags else None,
-            pins=_pins(blob),
-        )
+        included, lifecycle = self._extras[0], self._settings[0]
+        is_held = bool(self._holds and self._holds.has_legal_hold)
+        listing = self.paged(TO_READ, partial(self._page, prefix, included))
+        for _, entries in groupby(listing, lambda blob: blob.name):
+            blobs = list(entries)
+            removals = lifecycle.removals(blobs, next(filter(is_current, blobs), None))
+            for blob, removal in zip(blobs, removals, strict=True):
+                self._tracks_access |= bool(blob.last_accessed_on)
+                yield version_of(blob, removal, "tags" in included, is_held)
 
     def fetch(self, version: ListedVersion, start: int, size: int) -> bytes:
         from azure.core import MatchConditions
@@ -242,25 +205,8 @@ class Azure(ListedStore[AzureOptions]):
         pins = dict(version.pins)
         blob = self._container.get_blob_client(version.key, pins.pop("snapshot", None))
         condition = MatchConditions.IfNotModified if "etag" in pins else None
-        return bytes(
-            blob.download_blob(start, size, decompress=False, match_condition=condition, **pins).readall()
-        )
+        download = blob.download_blob(start, size, decompress=False, match_condition=condition, **pins)
+        return bytes(download.readall())
 
     def new_checksum(self) -> Any:
         return hashlib.md5(usedforsecurity=False)
-
-
-def _obstacle(blob: Any) -> Obstacle | None:
-    if blob.deleted:  # Even an empty one may be a directory, whose content is not listed.
-        return SOFT_DELETED
-    if not (blob.size or blob.metadata or blob.content_settings.content_type):
-        return _UNCOMMITTED
-    return ARCHIVED if blob.size and blob.blob_tier == "Archive" else None
-
-
-def _pins(blob: Any) -> dict[str, str]:
-    if blob.snapshot:
-        return {"snapshot": blob.snapshot}
-    pins = {"version_id": blob.version_id} if blob.version_id else {}
-    # A log may grow during the scan, which changes its ETag and none of the bytes that were listed.
-    return pins if blob.blob_type == "AppendBlob" else pins | {"etag": blob.etag}
