@@ -36,6 +36,7 @@ DOWNLOAD = """import boto3, concurrent.futures, sys
 s3 = boto3.client('s3', endpoint_url=sys.argv[1])
 pages = s3.get_paginator('list_objects_v2').paginate(Bucket='backups')
 def fetch(key):
+    s3.get_object_tagging(Bucket='backups', Key=key)
     for _ in s3.get_object(Bucket='backups', Key=key)['Body'].iter_chunks(1 << 20): pass
 with concurrent.futures.ThreadPoolExecutor(8) as pool:
     list(pool.map(fetch, (item['Key'] for page in pages for item in page['Contents'])))"""
@@ -200,7 +201,7 @@ class Bench:
                 )
             store = {"kind": "s3", "url": "s3://backups", "endpoint_url": endpoint}
             work = f"S3, {2 * self.megabytes:,} MB and {5 * self.megabytes:,} small objects, 100 subjects"
-            self.row(work, self.scan(store), "boto3, 8 threads", sys.executable, "-c", DOWNLOAD, endpoint)
+            self.row(work, self.scan(store), "boto3, with tags", sys.executable, "-c", DOWNLOAD, endpoint)
             for work in ("Its large objects, filling `--cache`", "The same again, from the cache"):
                 self.row(
                     work, self.scan(store | {"url": "s3://backups/large/"}, "--cache", self.folder / "cache")

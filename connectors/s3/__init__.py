@@ -16,6 +16,7 @@ from afterdelete.connectors.object_store.errors import as_gaps, unlisted, wrong_
 from afterdelete.connectors.object_store.prefetcher import drained
 from afterdelete.connectors.object_store.versions import NO_ID, day_of
 from afterdelete.connectors.programs import without_login
+from afterdelete.connectors.s3.client import client_for
 from afterdelete.connectors.s3.downloads import difference, downloaded
 from afterdelete.connectors.s3.errors import error_code, explained
 from afterdelete.connectors.s3.lifecycle import Lifecycle, Version, versions_in
@@ -72,17 +73,8 @@ class S3(ObjectStore[S3Options, Version]):
 
     @cached_property
     def _client(self) -> Any:
-        import boto3
-        from botocore.config import Config
-
         options = self.options
-        config = Config(
-            connect_timeout=min(options.timeout, 10),
-            read_timeout=options.timeout,
-            retries={"mode": "standard", "total_max_attempts": options.retries + 1},
-        )
-        session = boto3.Session(profile_name=options.profile, region_name=options.region)
-        client = session.client("s3", endpoint_url=options.endpoint_url, config=config)
+        client = client_for(options, options.endpoint_url, options.region, options.profile)
         for event in ("before-send", "response-received"):  # Each attempt is a sign of life.
             client.meta.events.register(f"{event}.s3", lambda **_: self.ahead.pulse())
         return client

@@ -45,7 +45,9 @@ def downloaded(
     response: Response, listed: Version | None, again: Callable[..., Response], retries: int, with_md5: bool
 ) -> Generator[bytes, None, None]:
     """Raises only after the last chunk, since wrong bytes may still hold a person."""
-    expected_md5 = _md5_in(response) if with_md5 else None
+    # The client compares the bytes with a stored checksum of the whole, at a fraction of MD5's cost.
+    is_checked = hasattr(response["Body"], "checksum")
+    expected_md5 = _md5_in(response) if with_md5 and not is_checked else None
     md5, size = hashlib.md5(usedforsecurity=False), 0
     for chunk in _resumed(response, again, retries):
         size += len(chunk)

@@ -5,10 +5,12 @@ import threading
 from contextlib import suppress
 
 import pytest
+from botocore.utils import parse_timestamp
 
 from afterdelete.auditor import Request
 from afterdelete.auditor.config.file import read_config
 from afterdelete.connectors import Context, Unit
+from afterdelete.connectors.s3.client import moment
 
 from support.people import CHINESE_NAME, EMAIL, ID, audit, filler, found, gaps, leaked
 from support.proxy import always_after, http, once_after, proxy_to
@@ -189,6 +191,13 @@ def test_a_small_object_that_breaks_off_is_a_gap_after_those_before_it(bucket):
     with proxy_to(bucket.port, refuse=lambda data: b"/b?versionId" in data and short) as proxy:
         report = audit(bucket.store(port=proxy.port, retries=0, timeout=2))
     assert (len(report.findings), {gap.reason for gap in report.gaps}) == (1, {"unreachable"})
+
+
+@pytest.mark.parametrize(
+    "text", ["2026-01-02T03:04:05.678Z", "Fri, 02 Jan 2026 03:04:05 GMT", "2 January 2026 3:04 pm GMT", "0"]
+)
+def test_a_time_is_read_as_the_clients_own_parser_reads_it(text):
+    assert moment(text) == parse_timestamp(text)
 
 
 def test_missing_credentials_are_a_gap(bucket, monkeypatch):

@@ -12,6 +12,7 @@ from support.snapshots import KEY
 from support.stores import Bucket
 
 CONTENT = "\n".join([*filler(), EMAIL]).encode()
+CHECKSUM = base64.b64encode(zlib.crc32(CONTENT).to_bytes(4)).decode()
 SIGN_IN = b"<html><body>Please sign in</body></html>"
 
 
@@ -42,8 +43,18 @@ def through(rewrite, bucket, options=None, **keys):
         serving(SIGN_IN, keeps=lambda name: False, etag='"page-1"'),
         serving(SIGN_IN.ljust(len(CONTENT)), keeps=lambda name: False),
         serving(SIGN_IN.ljust(len(CONTENT))),
+        serving(SIGN_IN.ljust(len(CONTENT)), **{"x-amz-checksum-crc32": CHECKSUM}),
+        serving(SIGN_IN.ljust(len(CONTENT)), **{"x-amz-checksum-crc32": f"{CHECKSUM}-2"}),
     ],
-    ids=["half", "nothing", "a page", "a page of the right length", "with the right ETag too"],
+    ids=[
+        "half",
+        "nothing",
+        "a page",
+        "a page of the right length",
+        "with the right ETag too",
+        "and the checksum",
+        "and one of parts",
+    ],
 )
 def test_other_bytes_than_the_objects_are_a_gap(s3, rewrite, versioned):
     (bucket := Bucket(s3, versioned)).put("a", CONTENT)
