@@ -21,6 +21,7 @@ import uuid
 from itertools import islice
 from pathlib import Path
 
+import pandas
 from speed import PLANTED, json_lines, people, servers, words
 
 FILES = 4
@@ -100,7 +101,8 @@ def labelled(size):
         given, family = row["name"].split()
         if number % 10 == 0 and (given, shared := pick.choice(known)) not in subjects:
             family = shared
-        yield {"first_name": given, "last_name": family, "email": row["email"], "note": row["text"][:80]}
+        note = " ".join(row["text"].split()[:12])
+        yield {"first_name": given, "last_name": family, "email": row["email"], "note": note}
 
 
 def as_csv(rows):
@@ -112,8 +114,7 @@ def as_csv(rows):
 
 
 def by_column(size):
-    rows = list(labelled(2 * size))
-    return json.dumps({key: dict(enumerate(row[key] for row in rows)) for key in rows[0]}).encode()
+    return pandas.DataFrame(labelled(2 * size)).to_json().encode()
 
 
 def as_lines(write):

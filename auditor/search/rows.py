@@ -219,7 +219,7 @@ class Rows:
             for column in values:
                 text = decode(table.columns[column][row])
                 new = Field((self._titles[column], decode(table.columns[key][row])), text)
-                if names.could_be_a_part(text) or not entities:
+                if names.ends_in(text) or not entities:
                     fields = self.parts.add(table.location, tuple(own[row] for own in entities), new)
                     for identifier, match, _ in names.among(fields, new):
                         start = int(self._starts[row * self._width + column])

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -30,7 +31,10 @@ _SHORTEST_IN_LETTERS = 6
 _REACH = 1 << 13
 #: A whole and plain one: no tag of YAML, and no end of an escape or of a word with an accent.
 _WORD_BEFORE = re.compile(rb"""(?:["', \t\n-]|\\n|>(?=\d))([A-Za-z\d]+)[ -]\Z""")
+#: After a line break, a single letter may be the code of a pickle's string.
+_START_OF_WORD = re.compile(rb"""(?:["', ]|\n[A-Za-z])([A-Za-z]+)\Z""")
 _REST_OF_WORD = re.compile(rb"[a-z]*")
+_JOINTS = re.compile(r"[-'’.]")
 _LONGEST_WORD = 24
 
 #: A subject's name, how it matched, and the fields that hold its parts.
@@ -92,7 +96,10 @@ class SplitNames:
             if identifier.kind is Kind.NAME and (identifier.shared or not _is_one_word(identifier.value)):
                 for form in forms_of(identifier, None):
                     self._add(identifier, form)
-        self._ends = {end.strip() for family, givens in self._partners.items() for end in (family, *givens)}
+        self._pairs_of_ends = {
+            (family.strip(), given.strip()) for family, givens in self._partners.items() for given in givens
+        }
+        self._ends = {end for pair in self._pairs_of_ends for end in pair}
         self._words, self._letters = (
             _Families({end: givens for end, givens in self._partners.items() if _is_word(end) is is_word})
             for is_word in (True, False)
@@ -154,9 +161,14 @@ class SplitNames:
             and (hides_another or _may_be_in(families.names[partner], data, start, end))
         ]
 
-    def could_be_a_part(self, value: str) -> bool:
+    def ends_in(self, value: str) -> frozenset[bytes]:
+        """The given and family names of subjects that it has. Without one it is no part of a name."""
         words = fold(value[:_LONGEST_PART]).split()
-        return any(_end(text).strip() in self._ends for word in words for text in (word, word[0], word[-1]))
+        ends = (_end(text).strip() for word in words for text in (word, word[0], word[-1]))
+        return frozenset(self._ends.intersection(ends))
+
+    def have_a_pair(self, ends: frozenset[bytes]) -> bool:
+        return not self._pairs_of_ends.isdisjoint(product(ends, ends))
 
     def among(self, fields: Iterable[Field], own: Field) -> Iterator[Assembled]:
         """The names of which `own` is a part."""
@@ -186,9 +198,10 @@ def _is_one_word(name: str) -> bool:
     return len(name.split()) < 2 and not (len(name) > 1 and is_unspaced(name[0]))
 
 
+@lru_cache(maxsize=1 << 15)
 def _end(word: str) -> bytes:
     """As a skeleton has it. A short one is a word between spaces, since it is inside many longer ones."""
-    letters = max(map(letters_of, re.split(r"[-'’.]", word)), key=len)
+    letters = max(map(letters_of, _JOINTS.split(word)), key=len)
     letters = letters[-LONGEST_ANCHOR:].decode(errors="ignore").encode()
     return b" %s " % letters if letters.isascii() and len(letters) < _SHORTEST_IN_LETTERS else letters
 
@@ -207,7 +220,10 @@ def _may_be_in(name: bytes, data: bytes, start: int, end: int) -> bool:
     """What leads up to a part or goes on from it is of the name too, unlike `Saint Odo` and `Odoville`."""
     if (rest := _REST_OF_WORD.match(data, end)) and rest[0] not in name:
         return False
-    word = _WORD_BEFORE.search(data, max(start - _LONGEST_WORD, 0), start)
+    before = data, max(start - _LONGEST_WORD, 0), start
+    if (first := _START_OF_WORD.search(*before)) and first[1].lower() not in name:
+        return False
+    word = _WORD_BEFORE.search(*before)
     return not word or word[1].lower() in name or bool(name_part(word[1].decode()))
 
 

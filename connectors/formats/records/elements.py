@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 
+from afterdelete.connectors import fast_path
 from afterdelete.connectors.formats.records.stretches import REACH
 from afterdelete.connectors.formats.records.tree import MOST_IN_A_PAIR, is_value_name
 
@@ -20,6 +21,8 @@ _NAME = re.compile(rb"(?<=[<:])[\w-]+|[\w-]+(?==)")
 
 
 def offsets_of(character: str, data: bytes) -> np.ndarray:
+    if kernels := fast_path.kernels:
+        return np.frombuffer(kernels.offsets(data, fast_path.byte_set(character.encode())), np.int64)
     return np.flatnonzero(np.frombuffer(data, np.uint8) == ord(character))
 
 
