@@ -192,7 +192,8 @@ class Tokens:
 
 def _line_breaks(data: bytes, runs: Runs, letters: Letters) -> Edits | None:
     """Those between a full line of letters and another letter, with the next line's indent."""
-    sizes = runs.ends - runs.starts
+    if (sizes := runs.ends - runs.starts).max(initial=0) < _LINE_WIDTHS.start:
+        return None
     lines = np.flatnonzero((sizes >= _LINE_WIDTHS.start) & (sizes < _LINE_WIDTHS.stop))
     if not len(lines):
         return None

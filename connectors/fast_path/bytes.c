@@ -35,7 +35,8 @@ void find_distinct(Bytes data, List *bytes) {
 }
 
 /* The offsets of the members with these ascending ranks. False if there is no such member. */
-ALSO_FOR_AVX2 bool find_ranked(Bytes data, const ByteSet *set, const int64_t *ranks, size_t count, List *offsets) {
+ALSO_FOR_AVX2 bool find_ranked(Bytes data, const ByteSet *set, const int64_t *ranks, size_t count,
+                               List *offsets) {
     size_t done = 0, before = 0;
     for (size_t block = 0; block < data.size && done < count; block += BLOCK) {
         size_t after = before + vectors->count(block_at(data, block), set);
@@ -60,5 +61,6 @@ ALSO_FOR_AVX2 bool find_ranked(Bytes data, const ByteSet *set, const int64_t *ra
 /* Small Latin letters and digits, and a space for anything else. Compilers vectorise this loop. */
 ALSO_FOR_AVX2 void write_words(Bytes data, uint8_t *restrict output) {
     const uint8_t *restrict input = data.at;
-    for (size_t at = 0; at < data.size; at++) output[at] = is_alphanumeric(input[at]) ? input[at] | 0x20 : ' ';
+    for (size_t at = 0; at < data.size; at++)
+        output[at] = is_alphanumeric(input[at]) ? input[at] | 0x20 : ' ';
 }

@@ -1,4 +1,4 @@
-/* Finds escapes and foldable characters as escapes.py, word_breaks.py and skeleton.py do, and applies edits. */
+/* Finds escapes and foldable characters as their twins in Python do, and applies edits. */
 
 #include "kernels.h"
 
@@ -25,8 +25,10 @@ static Edit to_byte(size_t start, int16_t length, int64_t value) {
 static Edit to_character(size_t start, int16_t length, int64_t code) {
     static const uint8_t LEADS[] = {0, 0, 0xC0, 0xE0, 0xF0};
     if (code >= CODE_POINTS || code >> 11 == 0x1B) code = 0xFFFD;
-    Edit edit = {(int64_t)start, length, (int16_t)(1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)), {0}};
-    for (int column = edit.width - 1; column; column--, code >>= 6) edit.output[column] = 0x80 | (code & 0x3F);
+    Edit edit = {
+        (int64_t)start, length, (int16_t)(1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000)), {0}};
+    for (int column = edit.width - 1; column; column--, code >>= 6)
+        edit.output[column] = 0x80 | (code & 0x3F);
     edit.output[0] = LEADS[edit.width] | (uint8_t)code;
     return edit;
 }

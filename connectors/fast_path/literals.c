@@ -8,7 +8,7 @@
 #include "kernels.h"
 
 /* Literals of about the same length share a tier, so that a few short ones do not slow down the rest. */
-enum { TIERS = 4, LONGEST_STRIDE = 8, FARTHEST_GRAM = 200, CROWD = 20000 };
+enum { TIERS = 4, LONGEST_STRIDE = 8, CROWD = 20000 };
 
 typedef struct {
     uint32_t literal;
@@ -19,8 +19,9 @@ typedef struct {
 
 typedef struct {
     size_t count, shortest, width, stride;
-    uint64_t mask;
-    /* A hash's top bits pick a slot. It has a word in the filter, and `grams[firsts[slot]:firsts[slot + 1]]`. */
+    /* Its low zeros push the bytes after a gram out of the product. */
+    uint64_t factor;
+    /* A hash's top bits pick a slot: a word of the filter, and the grams from its first to the next's. */
     unsigned shift;
     uint32_t *filter, *firsts;
     Gram *grams;
@@ -39,15 +40,32 @@ struct LiteralTable {
 static size_t tier_for(size_t length) { return length < 4 ? 0 : length < 6 ? 1 : length < 10 ? 2 : 3; }
 
 static Bytes literal_of(const LiteralTable *table, size_t number) {
-    return (Bytes){table->text + table->starts[number], (size_t)(table->starts[number + 1] - table->starts[number])};
+    return (Bytes){table->text + table->starts[number],
+                   (size_t)(table->starts[number + 1] - table->starts[number])};
 }
 
-static inline uint64_t hash_of(uint64_t word, uint64_t mask) { return (word & mask) * 0x9E3779B97F4A7C15; }
-static inline uint32_t bits_of(uint64_t hash) { return 1u << (hash >> 27 & 31) | 1u << (hash >> 32 & 31); }
-static inline uint16_t check_of(uint64_t hash) { return (uint16_t)(hash >> 24); }
+/* Grams come from its first bytes only, which stop before an ending that many share. */
+static Bytes anchor_of(const LiteralTable *table, size_t number, const uint8_t *lengths) {
+    Bytes literal = literal_of(table, number);
+    return (Bytes){literal.at, MIN(literal.size, MAX(lengths[number], 1u))};
+}
+
+static const uint64_t SPREAD = 0x9E3779B97F4A7C15;
+
+static inline uint64_t hash_at(const Tier *tier, Bytes data, size_t offset) {
+    return word_at(data, offset) * tier->factor;
+}
+static inline uint16_t check_of(uint64_t hash) { return (uint16_t)((hash ^ hash >> 32) * SPREAD >> 48); }
+
+/* The eight bits of a hash after its slot's pick the three that it sets in the slot's word. */
+#define BITS(n) (1u << (n) % 32 | 1u << ((n) + 1 + (n) / 32) % 32 | 1u << ((n) * 5 + 11 + (n) / 32 * 3) % 32)
+#define BITS_4(n) BITS(n), BITS(n + 1), BITS(n + 2), BITS(n + 3)
+#define BITS_16(n) BITS_4(n), BITS_4(n + 4), BITS_4(n + 8), BITS_4(n + 12)
+#define BITS_64(n) BITS_16(n), BITS_16(n + 16), BITS_16(n + 32), BITS_16(n + 48)
+static const uint32_t PATTERNS[256] = {BITS_64(0), BITS_64(64), BITS_64(128), BITS_64(192)};
 
 static size_t slot_at(const Tier *tier, Bytes literal, size_t offset) {
-    return hash_of(word_at(literal, offset), tier->mask) >> tier->shift;
+    return hash_at(tier, literal, offset) >> tier->shift;
 }
 
 /* The first byte that is rare in Latin text, or NULL. Names in other encodings have one. */
@@ -64,18 +82,19 @@ static void include(ByteSet *set, uint8_t byte) {
 /* A longer stride needs narrower grams, which more text has by chance. */
 static void shape(Tier *tier) {
     size_t shortest = tier->shortest;
-    tier->width = shortest < 6 || shortest >= 10 || tier->count > CROWD ? MIN(shortest, 8) : shortest < 8 ? 5 : 6;
+    bool is_narrowed = shortest >= 6 && shortest < 10 && tier->count <= CROWD;
+    tier->width = is_narrowed ? 5 + (shortest >= 8) : MIN(shortest, 8);
     tier->stride = MIN(shortest - tier->width + 1, tier->count > CROWD ? 4 : LONGEST_STRIDE);
-    tier->mask = UINT64_MAX >> (64 - 8 * tier->width);
+    tier->factor = SPREAD << (64 - 8 * tier->width);
     unsigned bits = 11;
     while (bits < 26 && (size_t)1 << bits < tier->count * tier->stride) bits++;
     tier->shift = 64 - bits;
 }
 
-/* What many literals share, such as a domain, the data will be full of. Among equals, the middle is rarest. */
-static size_t rarest_offset(const Tier *tier, Bytes literal, size_t anchor, const uint32_t *uses) {
+/* The data will be full of what many literals share. Among equals, the middle is rarest. */
+static size_t rarest_offset(const Tier *tier, Bytes literal, const uint32_t *uses) {
     size_t span = tier->width + tier->stride - 1;
-    size_t last = MIN(MIN(MAX(anchor, span), literal.size) - span, FARTHEST_GRAM), best = 0;
+    size_t last = literal.size - span, best = 0;
     uint64_t lowest = UINT64_MAX;
     for (size_t offset = 0; offset <= last; offset++) {
         uint64_t cost = 2 * offset > last ? 2 * offset - last : last - 2 * offset;
@@ -102,14 +121,14 @@ static bool fill(const LiteralTable *table, Tier *tier, const uint32_t *members,
     tier->are_all_odd = true;
 
     for (size_t n = 0; n < count; n++) {
-        Bytes literal = literal_of(table, members[n]);
-        for (size_t at = 0; at + tier->width <= MIN(literal.size, FARTHEST_GRAM); at++)
-            uses[slot_at(tier, literal, at)]++;
+        Bytes literal = anchor_of(table, members[n], anchors);
+        for (size_t at = 0; at + tier->width <= literal.size; at++) uses[slot_at(tier, literal, at)]++;
     }
     for (size_t n = 0; n < count; n++) {
-        Bytes literal = literal_of(table, members[n]);
-        offsets[n] = (uint8_t)rarest_offset(tier, literal, anchors[members[n]], uses);
-        for (size_t step = 0; step < tier->stride; step++) tier->firsts[slot_at(tier, literal, offsets[n] + step)]++;
+        Bytes literal = anchor_of(table, members[n], anchors);
+        offsets[n] = (uint8_t)rarest_offset(tier, literal, uses);
+        for (size_t step = 0; step < tier->stride; step++)
+            tier->firsts[slot_at(tier, literal, offsets[n] + step)]++;
     }
     /* Each slot's end, which becomes its start as it is filled backwards. */
     for (size_t slot = 0; has_memory && slot < slots; slot++) tier->firsts[slot + 1] += tier->firsts[slot];
@@ -120,9 +139,10 @@ static bool fill(const LiteralTable *table, Tier *tier, const uint32_t *members,
         tier->are_all_odd &= odd != NULL;
         for (size_t at = 0; at < span; at++) include(&tier->alphabet, chosen[at]);
         for (size_t at = offsets[n]; at < offsets[n] + tier->stride; at++) {
-            uint64_t hash = hash_of(word_at(literal_of(table, members[n]), at), tier->mask);
-            tier->filter[hash >> tier->shift] |= bits_of(hash);
-            tier->grams[--tier->firsts[hash >> tier->shift]] = (Gram){members[n], check_of(hash), (uint8_t)at};
+            uint64_t hash = hash_at(tier, literal_of(table, members[n]), at);
+            tier->filter[hash >> tier->shift] |= PATTERNS[hash >> (tier->shift - 8) & 0xFF];
+            tier->grams[--tier->firsts[hash >> tier->shift]] =
+                (Gram){members[n], check_of(hash), (uint8_t)at};
         }
     }
     free(uses);
@@ -146,7 +166,7 @@ LiteralTable *new_literal_table(Bytes text, const int64_t *starts, const uint8_t
         Tier *tier = &table->tiers[number];
         tier->shortest = SIZE_MAX;
         for (size_t literal = 0; literal < count; literal++) {
-            size_t length = literal_of(table, literal).size;
+            size_t length = anchor_of(table, literal, anchors).size;
             if (tier_for(length) != number) continue;
             members[tier->count++] = (uint32_t)literal;
             tier->shortest = MIN(tier->shortest, length);
@@ -172,9 +192,9 @@ void free_literal_table(LiteralTable *table) {
     free(table);
 }
 
-__attribute__((noinline)) static void
-compare(const LiteralTable *table, const Tier *tier, Bytes data, size_t at, List *found) {
-    uint64_t hash = hash_of(word_at(data, at), tier->mask);
+__attribute__((noinline)) static void compare(const LiteralTable *table, const Tier *tier, Bytes data,
+                                              size_t at, List *found) {
+    uint64_t hash = hash_at(tier, data, at);
     size_t slot = hash >> tier->shift;
     for (size_t n = tier->firsts[slot]; n < tier->firsts[slot + 1]; n++) {
         Gram gram = tier->grams[n];
@@ -182,42 +202,52 @@ compare(const LiteralTable *table, const Tier *tier, Bytes data, size_t at, List
         Bytes literal = literal_of(table, gram.literal);
         size_t start = at - gram.offset;
         if (literal.size <= data.size - start && !memcmp(data.at + start, literal.at, literal.size))
-            append(found, (int64_t[]){(int64_t)start, (int64_t)(start + literal.size), gram.literal}, 3 * sizeof(int64_t));
+            append(found, (int64_t[]){(int64_t)start, (int64_t)(start + literal.size), gram.literal},
+                   3 * sizeof(int64_t));
     }
 }
 
 INLINE bool passes(const uint32_t *filter, uint64_t hash, size_t shift) {
-    uint32_t set = filter[hash >> shift];
-    return set >> (hash >> 27 & 31) & set >> (hash >> 32 & 31) & 1;
+    uint64_t top = hash >> (shift - 8);
+    return !(PATTERNS[top & 0xFF] & ~filter[top >> 8]);
 }
 
 /* Tries all the multiples of the stride from `start` up to `end`. */
-INLINE void try_all(const LiteralTable *table, const Tier *tier, Bytes data, size_t start, size_t end, List *found) {
+INLINE void try_all(const LiteralTable *table, const Tier *tier, Bytes data, size_t start, size_t end,
+                    List *found) {
     const uint32_t *filter = tier->filter;
-    const uint64_t mask = tier->mask;
+    const uint64_t factor = tier->factor;
     const size_t stride = tier->stride, shift = tier->shift;
     size_t at = (start + stride - 1) / stride * stride;
-    for (size_t safe = MIN(end, MAX(data.size, 8) - 8); at + 3 * stride < safe; at += 4 * stride) {
+    for (size_t safe = MIN(end, MAX(data.size, 8) - 8); at + 3 * stride < safe;) {
+        /* The comparisons come afterwards, so that the lookups keep their registers. */
+        size_t likely[64], count = 0;
+        for (; at + 3 * stride < safe && count <= 60; at += 4 * stride) {
 #pragma GCC unroll 4
-        for (size_t step = 0; step < 4; step++) {
-            uint64_t word;
-            memcpy(&word, data.at + at + step * stride, sizeof word);
-            if (__builtin_expect(passes(filter, hash_of(word, mask), shift), 0))
-                compare(table, tier, data, at + step * stride, found);
+            for (size_t step = 0; step < 4; step++) {
+                uint64_t word;
+                memcpy(&word, data.at + at + step * stride, sizeof word);
+                if (__builtin_expect(passes(filter, word * factor, shift), 0)) {
+                    likely[count++] = at + step * stride;
+                    __builtin_prefetch(&tier->firsts[word * factor >> shift]);
+                }
+            }
         }
+        for (size_t n = 0; n < count; n++) compare(table, tier, data, likely[n], found);
     }
     for (; at < end; at += stride)
-        if (passes(filter, hash_of(word_at(data, at), mask), shift)) compare(table, tier, data, at, found);
+        if (passes(filter, hash_at(tier, data, at), shift)) compare(table, tier, data, at, found);
 }
 
-/* Tries only where a gram's width of the alphabet stands. False, having tried none, if that is in many places. */
+/* Tries only where a gram's width of the alphabet stands, unless that is in many places. */
 INLINE bool try_few(const LiteralTable *table, const Tier *tier, Bytes data, size_t block, List *found) {
     uint64_t bits[BLOCK_WORDS + 1], starts[BLOCK_WORDS];
     size_t words = classify_block(data, block, &tier->alphabet, bits), count = 0;
     bits[words] = UINT64_MAX; /* The next block may go on with any byte. */
     memcpy(starts, bits, 8 * words);
     for (size_t place = 1; place < tier->width; place++)
-        for (size_t word = 0; word < words; word++) starts[word] &= bits[word] >> place | bits[word + 1] << (64 - place);
+        for (size_t word = 0; word < words; word++)
+            starts[word] &= bits[word] >> place | bits[word + 1] << (64 - place);
     if (tier->are_all_odd) { /* Words at the block's edges stay, since their neighbours are not known. */
         classify_block(data, block, &tier->odd, bits);
         for (size_t word = 1; word + 1 < words; word++)
@@ -228,7 +258,7 @@ INLINE bool try_few(const LiteralTable *table, const Tier *tier, Bytes data, siz
     for (size_t word = 0; word < words; word++) {
         for (uint64_t rest = starts[word]; rest; rest &= rest - 1) {
             size_t at = block + 64 * word + (size_t)__builtin_ctzll(rest);
-            if (passes(tier->filter, hash_of(word_at(data, at), tier->mask), tier->shift) && at % tier->stride == 0)
+            if (passes(tier->filter, hash_at(tier, data, at), tier->shift) && at % tier->stride == 0)
                 compare(table, tier, data, at, found);
         }
     }
@@ -253,5 +283,6 @@ static int by_start_and_literal(const void *one, const void *other) {
 void find_literals(const LiteralTable *table, Bytes data, List *found) {
     for (size_t number = 0; number < TIERS; number++)
         if (table->tiers[number].count) find_in_tier(table, &table->tiers[number], data, found);
-    if (found->size) qsort(found->at, found->size / (3 * sizeof(int64_t)), 3 * sizeof(int64_t), by_start_and_literal);
+    if (found->size)
+        qsort(found->at, found->size / (3 * sizeof(int64_t)), 3 * sizeof(int64_t), by_start_and_literal);
 }

@@ -6,11 +6,11 @@
 
 #include "kernels.h"
 
-#define WITHOUT_GIL(statement)                      \
-    do {                                            \
-        PyThreadState *saved = PyEval_SaveThread(); \
-        statement;                                  \
-        PyEval_RestoreThread(saved);                \
+#define WITHOUT_GIL(statement)                                                                               \
+    do {                                                                                                     \
+        PyThreadState *saved = PyEval_SaveThread();                                                          \
+        statement;                                                                                           \
+        PyEval_RestoreThread(saved);                                                                         \
     } while (0)
 
 typedef struct {
@@ -43,14 +43,16 @@ static int as_set(PyObject *object, const ByteSet **set) {
 static int as_numbers(PyObject *object, Numbers *numbers) {
     Bytes bytes;
     if (!as_bytes(object, &bytes)) return 0;
-    if (bytes.size % 8 || (bytes.size && (uintptr_t)bytes.at % 8)) return !!refused("These are no 64-bit numbers.");
+    if (bytes.size % 8 || (bytes.size && (uintptr_t)bytes.at % 8))
+        return !!refused("These are no 64-bit numbers.");
     *numbers = (Numbers){bytes.size ? (const int64_t *)bytes.at : NULL, bytes.size / 8};
     return 1;
 }
 
 /* Frees the list. */
 static PyObject *from_list(List list) {
-    PyObject *bytes = list.has_failed ? PyErr_NoMemory() : PyBytes_FromStringAndSize((char *)list.at, (Py_ssize_t)list.size);
+    PyObject *bytes = list.has_failed ? PyErr_NoMemory()
+                                      : PyBytes_FromStringAndSize((char *)list.at, (Py_ssize_t)list.size);
     free(list.at);
     return bytes;
 }
@@ -153,7 +155,8 @@ FUNCTION(backslashes) {
 FUNCTION(folds) {
     Bytes data, states, widths, outputs;
     List edits = {0}, unknown = {0};
-    if (!PyArg_ParseTuple(args, "O&O&O&O&", as_bytes, &data, as_bytes, &states, as_bytes, &widths, as_bytes, &outputs))
+    if (!PyArg_ParseTuple(args, "O&O&O&O&", as_bytes, &data, as_bytes, &states, as_bytes, &widths, as_bytes,
+                          &outputs))
         return NULL;
     if (states.size != CODE_POINTS || widths.size != CODE_POINTS || outputs.size != CODE_POINTS * WIDEST)
         return refused("The tables need a row for each code point.");
@@ -166,10 +169,11 @@ FUNCTION(edited) {
     Numbers starts, lengths, widths;
     size_t size;
     uint8_t *output;
-    if (!PyArg_ParseTuple(args, "O&O&O&O&O&", as_bytes, &data, as_numbers, &starts, as_numbers, &lengths, as_numbers,
-                          &widths, as_bytes, &outputs))
+    if (!PyArg_ParseTuple(args, "O&O&O&O&O&", as_bytes, &data, as_numbers, &starts, as_numbers, &lengths,
+                          as_numbers, &widths, as_bytes, &outputs))
         return NULL;
-    Edits edits = {starts.at, lengths.at, widths.at, outputs.at, starts.count, outputs.size / MAX(starts.count, 1)};
+    Edits edits = {starts.at,  lengths.at,   widths.at,
+                   outputs.at, starts.count, outputs.size / MAX(starts.count, 1)};
     if (lengths.count != starts.count || widths.count != starts.count || !measure_edited(data, edits, &size))
         return refused("The edits must be in order, and inside the data.");
     PyObject *result = to_be_written(size, &output);
@@ -179,14 +183,18 @@ FUNCTION(edited) {
 
 static const char LITERAL_TABLE[] = "literal table";
 
-static void drop_literal_table(PyObject *capsule) { free_literal_table(PyCapsule_GetPointer(capsule, LITERAL_TABLE)); }
+static void drop_literal_table(PyObject *capsule) {
+    free_literal_table(PyCapsule_GetPointer(capsule, LITERAL_TABLE));
+}
 
 FUNCTION(literal_table) {
     Bytes text, anchors;
     Numbers starts;
     LiteralTable *table;
-    if (!PyArg_ParseTuple(args, "O&O&O&", as_bytes, &text, as_numbers, &starts, as_bytes, &anchors)) return NULL;
-    bool fits = starts.count == anchors.size + 1 && !starts.at[0] && (size_t)starts.at[anchors.size] == text.size;
+    if (!PyArg_ParseTuple(args, "O&O&O&", as_bytes, &text, as_numbers, &starts, as_bytes, &anchors))
+        return NULL;
+    bool fits =
+        starts.count == anchors.size + 1 && !starts.at[0] && (size_t)starts.at[anchors.size] == text.size;
     for (size_t n = 0; fits && n < anchors.size; n++) fits = starts.at[n] < starts.at[n + 1];
     if (!fits) return refused("The starts must cut the text into literals that are not empty.");
     WITHOUT_GIL(table = new_literal_table(text, starts.at, anchors.at, anchors.size));
@@ -212,10 +220,11 @@ FUNCTION(runs) {
     RunRule rule;
     int needs_two;
     List found = {0};
-    if (!PyArg_ParseTuple(args, "O&O&O&pII", as_bytes, &data, as_set, &rule.letters, as_set, &rule.marks, &needs_two,
-                          &rule.shortest, &rule.shortest_unmarked))
+    if (!PyArg_ParseTuple(args, "O&O&O&pII", as_bytes, &data, as_set, &rule.letters, as_set, &rule.marks,
+                          &needs_two, &rule.shortest, &rule.shortest_unmarked))
         return NULL;
-    if (rule.shortest - 1 >= 64 || rule.shortest_unmarked - 1 >= 64) return refused("A length must be 1 to 64.");
+    if (rule.shortest - 1 >= 64 || rule.shortest_unmarked - 1 >= 64)
+        return refused("A length must be 1 to 64.");
     rule.needs_two_marks = needs_two;
     WITHOUT_GIL(find_runs(data, rule, &found));
     return from_list(found);
@@ -228,7 +237,8 @@ FUNCTION(decoded) {
     bool has_memory = true;
     size_t size;
     uint8_t *output;
-    if (!PyArg_ParseTuple(args, "O&O&O&p", as_bytes, &data, as_numbers, &starts, as_numbers, &ends, &is_hex)) return NULL;
+    if (!PyArg_ParseTuple(args, "O&O&O&p", as_bytes, &data, as_numbers, &starts, as_numbers, &ends, &is_hex))
+        return NULL;
     Spans tokens = {starts.at, ends.at, starts.count};
     if (ends.count != starts.count || !measure_decoded(data, tokens, is_hex, &size))
         return refused("The tokens must be in order, and inside the data.");
@@ -253,7 +263,8 @@ FUNCTION(heads) {
     const ByteSet *breaks;
     unsigned shift;
     List found = {0};
-    if (!PyArg_ParseTuple(args, "O&O&O&I", as_bytes, &data, as_set, &breaks, as_bytes, &sieve, &shift)) return NULL;
+    if (!PyArg_ParseTuple(args, "O&O&O&I", as_bytes, &data, as_set, &breaks, as_bytes, &sieve, &shift))
+        return NULL;
     if (shift >= 32) return refused("The shift must be below 32.");
     WITHOUT_GIL(find_heads(data, breaks, sieve, shift, &found));
     return from_list(found);
@@ -262,10 +273,16 @@ FUNCTION(heads) {
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 
 static PyMethodDef METHODS[] = {
-    METHOD(use_vectors), METHOD(count), METHOD(distinct), METHOD(offsets), METHOD(ranked), METHOD(lowered_members), METHOD(words),
-    METHOD(entities), METHOD(percents), METHOD(quoted_printable), METHOD(backslashes), METHOD(folds), METHOD(edited),
-    METHOD(literal_table), METHOD(literals), METHOD(runs), METHOD(decoded), METHOD(texts), METHOD(heads),
-    {NULL, NULL, 0, NULL},
+    METHOD(use_vectors), METHOD(count),
+    METHOD(distinct),    METHOD(offsets),
+    METHOD(ranked),      METHOD(lowered_members),
+    METHOD(words),       METHOD(entities),
+    METHOD(percents),    METHOD(quoted_printable),
+    METHOD(backslashes), METHOD(folds),
+    METHOD(edited),      METHOD(literal_table),
+    METHOD(literals),    METHOD(runs),
+    METHOD(decoded),     METHOD(texts),
+    METHOD(heads),       {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef MODULE = {PyModuleDef_HEAD_INIT, .m_name = "_kernels", .m_methods = METHODS};

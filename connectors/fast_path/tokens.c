@@ -63,7 +63,8 @@ ALSO_FOR_AVX2 void find_runs(Bytes data, RunRule rule, List *runs) {
         size_t words = take_block(&letters, data, block, rule.letters);
         take_block(&marks, data, block, rule.marks);
         const Bits *long_enough = narrowed(&letters, words, 1, rule.shortest, spare);
-        const Bits *long_unmarked = narrowed(long_enough, words, rule.shortest, rule.shortest_unmarked, spare + 2);
+        const Bits *long_unmarked =
+            narrowed(long_enough, words, rule.shortest, rule.shortest_unmarked, spare + 2);
         for (size_t word = 1, at = block; word <= words; word++, at += 64) {
             uint64_t own = letters.words[word], counted = marks.words[word] & own;
             if (rule.needs_two_marks) counted &= sum(own, counted, &first_carry);
@@ -86,7 +87,9 @@ typedef struct {
     size_t letters, size, spacer;
 } Alphabet;
 
-static inline Alphabet alphabet_of(bool is_hex) { return is_hex ? (Alphabet){2, 1, 12} : (Alphabet){4, 3, 8}; }
+static inline Alphabet alphabet_of(bool is_hex) {
+    return is_hex ? (Alphabet){2, 1, 12} : (Alphabet){4, 3, 8};
+}
 
 /* Two spacers, each token with one after it, and one more. */
 static size_t joined_size(Spans tokens, Alphabet alphabet) {
@@ -103,12 +106,14 @@ bool measure_decoded(Bytes data, Spans tokens, bool is_hex, size_t *size) {
     Alphabet alphabet = alphabet_of(is_hex);
     size_t letters = joined_size(tokens, alphabet);
     *size = 0;
-    for (size_t shift = 0; shift < alphabet.letters; shift++) *size += (letters - shift) / alphabet.letters * alphabet.size;
+    for (size_t shift = 0; shift < alphabet.letters; shift++)
+        *size += (letters - shift) / alphabet.letters * alphabet.size;
     return true;
 }
 
 static void write_values(Bytes data, Spans tokens, bool is_hex, uint8_t *output) {
-    const char *digits = is_hex ? "0123456789abcdef" : "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    const char *digits =
+        is_hex ? "0123456789abcdef" : "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     uint8_t values[256] = {['-'] = is_hex ? 0 : 62, ['_'] = is_hex ? 0 : 63, ['A'] = 10, 11, 12, 13, 14, 15};
     for (uint8_t value = 0; digits[value]; value++) values[(uint8_t)digits[value]] = value;
     size_t spacer = alphabet_of(is_hex).spacer;
@@ -158,7 +163,7 @@ ALSO_FOR_AVX2 bool write_decoded(Bytes data, Spans tokens, bool is_hex, uint8_t 
     return true;
 }
 
-/* Adds the stretch between the control bytes around `at`, and two bytes on either side. Returns its control's offset. */
+/* The stretch between the control bytes around `at`, and two more on either side. Returns the later one. */
 static size_t add_text(Bytes data, const ByteSet *controls, size_t at, List *spans, List *joined) {
     size_t start = at, end = at;
     while (start && !is_in(controls, data.at[start - 1])) start--;
@@ -170,16 +175,19 @@ static size_t add_text(Bytes data, const ByteSet *controls, size_t at, List *spa
 }
 
 /* The stretches with six bytes of text in a row: wordy ones, letters in UTF-8, and the zeros of UTF-16. */
-ALSO_FOR_AVX2 void find_texts(Bytes data, const ByteSet *wordy, const ByteSet *controls, List *spans, List *joined) {
+ALSO_FOR_AVX2 void find_texts(Bytes data, const ByteSet *wordy, const ByteSet *controls, List *spans,
+                              List *joined) {
     enum { WORDY, ZERO, FOLLOWS, LEADS_TWO, LEADS_THREE, CLASSES };
-    const ByteSet sets[] = {*wordy, byte_range(0, 0), byte_range(0x80, 0xBF), byte_range(0xC3, 0xDB), byte_range(0xE0, 0xEF)};
+    const ByteSet sets[] = {*wordy, byte_range(0, 0), byte_range(0x80, 0xBF), byte_range(0xC3, 0xDB),
+                            byte_range(0xE0, 0xEF)};
     uint64_t bits[CLASSES][BLOCK_WORDS];
     Window is[CLASSES] = {{0, 0}}, twos = {0, 0}, threes = {0, 0}, text = {0, 0}, pairs = {0, 0};
     size_t done = 0;
     /* Whether a byte is text depends on the next two, so each bit of `text` is about the byte two back. */
     for (size_t block = 0; block < data.size + 2; block += BLOCK) {
         size_t words = 0;
-        for (size_t n = 0; n < CLASSES && block < data.size; n++) words = classify_block(data, block, &sets[n], bits[n]);
+        for (size_t n = 0; n < CLASSES && block < data.size; n++)
+            words = classify_block(data, block, &sets[n], bits[n]);
         for (size_t word = 0, at = block; word < BLOCK_WORDS && at < data.size + 2; word++, at += 64) {
             for (size_t n = 0; n < CLASSES; n++) slide(&is[n], word < words ? bits[n][word] : 0);
             slide(&twos, back(is[LEADS_TWO], 2) & back(is[FOLLOWS], 1));
@@ -201,6 +209,7 @@ ALSO_FOR_AVX2 void find_heads(Bytes data, const ByteSet *breaks, Bytes sieve, un
     Members members = MEMBERS_OF(data, breaks);
     for (size_t at; next_member(&members, &at);) {
         uint32_t slot = (uint32_t)word_at(data, at + 1) * 0x9E3779B1 >> shift;
-        if (byte_at(sieve, slot / 8) >> slot % 8 & 1) append(offsets, &(int64_t){(int64_t)at + 1}, sizeof(int64_t));
+        if (byte_at(sieve, slot / 8) >> slot % 8 & 1)
+            append(offsets, &(int64_t){(int64_t)at + 1}, sizeof(int64_t));
     }
 }

@@ -53,7 +53,8 @@ static void pack_hex_plain(const uint8_t *values, size_t groups, uint8_t *output
 }
 
 static const Vectors PLAIN = {
-    "portable", classify_plain, count_plain, first_plain, keep_lowered_plain, pack_base64_plain, pack_hex_plain,
+    "portable",         classify_plain,    count_plain,    first_plain,
+    keep_lowered_plain, pack_base64_plain, pack_hex_plain,
 };
 
 const Vectors *vectors = &PLAIN;

@@ -45,4 +45,4 @@ def inner_archives(data: bytes) -> Iterator[tuple[int, int]]:
 @cache
 def _table_of_stretches(kernels: Kernels) -> object:
     text = b"".join(stretch for _, stretch in _STRETCHES)
-    return kernels.literal_table(text, np.arange(0, len(text) + 1, 4), bytes(len(_STRETCHES)))
+    return kernels.literal_table(text, np.arange(0, len(text) + 1, 4), b"\4" * len(_STRETCHES))

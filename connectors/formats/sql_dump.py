@@ -97,7 +97,7 @@ class Dump:
         while ahead := source.peek(size):
             is_last = len(ahead) < size
             whole = len(ahead) if is_last else ahead.rfind(b"\n") + 1
-            end = _END_OF_COPY.search(ahead, 0, whole) if b"\\." in ahead else None
+            end = _END_OF_COPY.search(ahead, 0, whole) if b"\\" in ahead and b"\\." in ahead else None
             source.skip(end.end() if end else whole)
             text = ahead[: end.start() if end else whole]
             cells, odd = _copied_columns(text, len(columns))

@@ -58,7 +58,7 @@ def test_every_occurrence_of_every_literal_is_found(count, shortest):
         bytes(pick.choices(b"ab\0" if shortest % 2 else b"aab\xe9\xe9", k=pick.choice(sizes)))
         for _ in range(count)
     ]
-    table = Literals((literal, pick.randint(1, len(literal)), n) for n, literal in enumerate(literals))
+    table = Literals((literal, pick.randint(shortest, len(literal)), n) for n, literal in enumerate(literals))
     for _ in range(20 if count < 100 else 1):
         data = b"".join(own[: pick.choice([None, None, -1])] for own in pick.choices(literals, k=6))
         expected = [
