@@ -20,7 +20,7 @@ from afterdelete.connectors.fast_path import census
 _Found = tuple[int, int, Identifier, Doubt | None]
 
 _LENGTHS = {"md5": 32, "sha1": 40, "sha256": 64}
-_SHORTEST = min(_LENGTHS.values())
+SHORTEST_DIGEST = min(_LENGTHS.values())
 _LOWER_CASE = np.uint64(0x2020202020202020)
 
 
@@ -65,7 +65,7 @@ class Digests:
     def find(self, data: bytes, digits: Runs | None) -> Iterator[_Found]:
         """`digits` are its runs of hex, if they are known."""
         if self._owners and len(data) >= 16:
-            yield from self._in_hex(data, digits or HEX_DIGITS.runs(data, _SHORTEST, _SHORTEST))
+            yield from self._in_hex(data, digits or HEX_DIGITS.runs(data, SHORTEST_DIGEST, SHORTEST_DIGEST))
             yield from self._raw(data) if not census(data).isascii() else ()
 
     def _raw(self, data: bytes) -> Iterator[_Found]:
@@ -75,7 +75,7 @@ class Digests:
                     yield start, start + size, *owner
 
     def _in_hex(self, data: bytes, digits: Runs) -> Iterator[_Found]:
-        if not len(digits.starts) or (sizes := digits.ends - digits.starts).max() < _SHORTEST:
+        if not len(digits.starts) or (sizes := digits.ends - digits.starts).max() < SHORTEST_DIGEST:
             return
         words = np.ndarray(len(data) - 7, np.uint64, data, strides=[1])
         for length in _LENGTHS.values():

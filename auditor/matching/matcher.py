@@ -17,7 +17,7 @@ from afterdelete.auditor.matching.confirmation import Match, confirm
 from afterdelete.auditor.matching.edits import Rewritten
 from afterdelete.auditor.matching.escapes import readings
 from afterdelete.auditor.matching.forms import UUID, Form, sought_forms
-from afterdelete.auditor.matching.hashes import Digests
+from afterdelete.auditor.matching.hashes import SHORTEST_DIGEST, Digests
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.index_tokens import TokenSequences
 from afterdelete.auditor.matching.literals import Literals
@@ -241,7 +241,7 @@ class Matcher:
             for own in self._rewriter.rewritten(data, each.searched, self._context, around, rewritings, seen):
                 yield from self._in_rewritten(own, blobs, layer, undecoded)
         digits = HEX.runs_in(each.cautious.data, self._shortest_number)
-        yield from self._in_bytes(data, None if each.cautious.steps else digits)
+        yield from self._in_bytes(data, digits if _show_all_digests(digits, each.cautious) else None)
         for reading in each.as_bytes(data):
             yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
         blobs += _escaped_containers(data, each.full)
@@ -319,6 +319,13 @@ def _is_short_word(identifier: Identifier, form: Form, literal: bytes) -> bool:
         and all(c.isalnum() or not c.isascii() for c in form.core)
         and form.kind is not Kind.PHONE
     )
+
+
+def _show_all_digests(digits: Runs, reading: Rewritten) -> bool:
+    """Whether a reading's runs of hex will do for the original. Each step cuts one escape off a run."""
+    taken = sum(int(step.lengths.max()) for step in reading.steps)
+    left, longest = SHORTEST_DIGEST - taken, (digits.ends - digits.starts).max(initial=0)
+    return not taken or left > max(longest, _LONGEST_NUMBER)
 
 
 def _escaped_containers(data: bytes, unescaped: Rewritten) -> Iterator[Blob]:

@@ -38,3 +38,8 @@ def test_a_digest_is_found_in_either_case_wherever_it_stands(algorithm, text, up
 )
 def test_other_hex_is_no_match(data):
     assert MATCHER.search(data) == []
+
+
+@pytest.mark.parametrize("before", [b"C:\\u", b"C:\\U", b"\\u005cU", b"\\u005cu005cU", b'\\"'])
+def test_a_digest_is_found_where_its_first_digits_read_as_an_escape(before):
+    assert [hit.match.how for hit in MATCHER.search(before + digest("md5", HASHED[0]))] == ["hashed"]
