@@ -17,6 +17,9 @@ from afterdelete.memory.readings import is_telling
 from afterdelete.memory.repeating import Likeness, Wording, marks_of
 from afterdelete.memory.schema import records
 
+#: Of the checkpoints, to see whether the application's runs say whose they are.
+_SAMPLE = 100
+
 
 def _checkpoints(checkpointer: Any, thread: str) -> list[Any]:
     return list(checkpointer.list({"configurable": {"thread_id": thread}}))
@@ -82,6 +85,8 @@ class ThreadFindings:
     holding: tuple[str, ...] = field(default=(), repr=False)
     doubtful: tuple[str, ...] = field(default=(), repr=False)
     has_checkpointer: bool = True
+    #: Some name no user, so one of the person's that never used the memory may be among them.
+    may_be_more: bool = False
 
     def lines(self) -> list[str]:
         doubt = (
@@ -92,7 +97,8 @@ class ThreadFindings:
             "still holding some of it": len(self.holding),
             doubt: len(self.doubtful),
         }
-        return [f"{count:,} {what}" for what, count in counts.items() if count]
+        lines = [f"{count:,} {what}" for what, count in counts.items() if count]
+        return lines + ["some have no `user_id` in their config, and may be the person's"] * self.may_be_more
 
 
 @dataclass(frozen=True, repr=False)
@@ -122,15 +128,17 @@ class ThreadAudit:
             [(Wording.of(whole_text(r)), r.conversation) for r in told],
         )
 
-    def findings(self) -> ThreadFindings:
+    def findings(self, is_of_a_person: bool) -> ThreadFindings:
         if self.checkpointer is None:
             return ThreadFindings(doubtful=tuple(sorted(self.spared | self.involved)), has_checkpointer=False)
         holding = {thread for thread in self.deleted | self.spared if _exists(self.checkpointer, thread)}
         likenesses = {thread: self._likeness(thread) for thread in sorted(self.involved)}
+        sample = list(self.checkpointer.list(None, limit=_SAMPLE)) if is_of_a_person else []
         return ThreadFindings(
             len(self.deleted - holding),
             tuple(sorted(holding | {thread for thread, own in likenesses.items() if own >= Likeness.NAME})),
             tuple(thread for thread, own in likenesses.items() if own is Likeness.WORDS),
+            may_be_more=any("user_id" not in each.metadata for each in sample),
         )
 
     def _likeness(self, thread: str) -> Likeness:

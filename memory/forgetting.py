@@ -97,7 +97,6 @@ def _erase(change: Change, access: Access, target: Target, every: Sequence[Any])
     succession.undo(change, access, rows)
     change.log("DELETE", access, "summary replaced", replaced)
     if target.is_all:
-        readings.drop(change, target.owner)
         _take_out_of_the_log(change, access, rows)
     else:
         reason = "forget record" if target.conversation is None else "forget conversation"

@@ -71,10 +71,6 @@ def prune(change: Change) -> None:
     change.db.execute(_PRUNE, {"oldest": change.now - _PATIENCE})
 
 
-def drop(change: Change, reader: str) -> None:
-    change.db.execute(readings.delete().where(readings.c.reader == change.alias(reader)))
-
-
 @dataclass(frozen=True, repr=False)
 class Reply:
     """What a model has written, as marks."""

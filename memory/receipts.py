@@ -96,7 +96,7 @@ class Receipt:
     @property
     def needs_review(self) -> bool:
         """Whether something that stays has the same words, or mentions the person."""
-        return bool(self._findings("review") or self._threads.doubtful)
+        return bool(self._findings("review") or self._threads.doubtful or self._threads.may_be_more)
 
     @property
     def threads(self) -> tuple[str, ...]:
@@ -111,7 +111,8 @@ class Receipt:
         """Audits again, as after `compact()`. With `out`, the reports are written to that folder."""
         if not self._audit:
             return self
-        return replace(self, report=self._audit.report(out), _threads=self._audit.in_threads.findings())
+        found = self._audit.in_threads.findings(self._audit.is_of_a_person)
+        return replace(self, report=self._audit.report(out), _threads=found)
 
     def __str__(self) -> str:
         done = f"{len(self.ids):,} record{' was' if len(self.ids) == 1 else 's were'} forgotten"
@@ -127,7 +128,7 @@ class Receipt:
         elif not self.passed:
             head = f"incomplete. {done}, but the audit could not read everything."
         elif self.needs_review:
-            head = f"pass, with items to review. {done}, and some of what stays may have the same words."
+            head = f"pass, with items to review. {done}, but look at what stays."
         else:
             head = f"pass. {done}, and the audit finds no trace, down to the files' remnants."
         return "\n".join(

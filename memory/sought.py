@@ -34,7 +34,7 @@ def request_for(rows: Sequence[Any], target: Target) -> Request:
         email=emails,
         phone=phones,
         text=sorted({*_phrases(rows), *names}),
-        shared=[*person, *emails, *phones, *names],
+        shared=[*person, "email", "phone"],
     )
 
 
@@ -43,4 +43,4 @@ def _phrases(rows: Sequence[Any]) -> Iterator[str]:
     for row in (row for row in rows if row.kind != "summary" and not row.text.startswith("[Withheld.")):
         clauses = [row.text, *re.split(r"[.,;!?]\s|[。，；！？\n]", row.text)]
         fitting = (c.strip() for c in clauses if estimate_tokens(c) <= _LONGEST_TEXT and "\ufffd" not in c)
-        yield from [c for c in fitting if len(terms_of(c)) >= _FEWEST_TERMS][:1]
+        yield from [c for c in fitting if len(terms_of(c.replace("_", " "))) >= _FEWEST_TERMS][:1]

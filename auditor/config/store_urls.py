@@ -21,5 +21,6 @@ def store_tables(urls: Sequence[str]) -> dict[str, dict[str, str]]:
 def _parts(url: str) -> list[str]:
     """The folder of an afterdelete.memory is its database, and in format 1 a Chroma folder too."""
     parts = [os.path.join(url, "memory.db"), os.path.join(url, "chroma")]
-    is_memory = os.path.exists(parts[0]) and {*os.listdir(url)} <= _OF_A_MEMORY
+    names = {*os.listdir(url)} if os.path.exists(parts[0]) else set()
+    is_memory = names <= _OF_A_MEMORY and names & {"lock", "chroma"}
     return list(filter(os.path.exists, parts)) if is_memory else [url]

@@ -107,12 +107,20 @@ def test_a_person_goes_with_all_their_threads_also_those_that_never_used_the_sto
     say(graph_of(lambda state: None, None, saver), "ann", "plain", "Hello")
     for user in ("ann", "bob"):
         say(graph, user, f"of-{user}", "Note: Keeps bees")
-    assert ann.forget(ann.plan(everything=True), compact=True).passed
+    assert "no trace" in str(ann.forget(ann.plan(everything=True), compact=True))
     assert (threads_in(saver), in_files(folder, "of-ann")) == ({"of-bob"}, [])
     assert [item.namespace for item in graph.store.search(())] == [("memories", "bob")]
     with pytest.raises(Forgotten, match="another `thread_id`"):
         say(graph, "ann", "of-ann", "Note: Keeps bees")
     assert say(graph, "ann", "new", "Note: Keeps goats") == "Noted."
+
+
+def test_threads_that_name_no_user_ask_for_review_when_a_person_goes(within, ann, saver):
+    within("ann", "known", lambda store: store.search(("memories", "ann")))
+    within("ann", "unknown", lambda store: None)
+    receipt = ann.forget(ann.plan(everything=True))
+    assert (threads_in(saver), receipt.needs_review) == ({"unknown"}, True)
+    assert "may be the person's" in str(receipt)
 
 
 def test_an_asynchronous_graph_and_checkpointer_work_alike(folder, tmp_path):

@@ -81,6 +81,13 @@ def test_a_late_reply_is_stopped_by_a_forgetting_in_another_worker(ann, other, f
     assert ann.history("second").add(AIMessage("Yes, with a rope."))
 
 
+def test_a_late_reply_is_stopped_even_with_a_new_user_of_a_forgotten_person(memory, ann, other, fact):
+    ann.recall("disease")
+    forget(other, everything=True)
+    with pytest.raises(Forgotten):
+        memory.user("ann").history("second").add_ai_message(WARNING)
+
+
 def test_deleting_from_a_list_stops_no_reply_to_a_later_question(ann, other):
     fact = other.remember("Works at Initrode")
     other.memories()

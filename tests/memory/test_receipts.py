@@ -3,12 +3,18 @@
 import base64
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from langchain_core.messages import HumanMessage
 
 from afterdelete.auditor import drill
+from afterdelete.auditor.requests.request import identifiers_of
 from afterdelete.memory import Policy, change
+from afterdelete.memory.reach import Target
+from afterdelete.memory.sought import request_for
 
 from support.memory import config_of, in_files, opened, recalled, said, scanned, sql, tell
 from support.pictures import picture, saved
@@ -97,6 +103,18 @@ def test_what_another_user_has_of_the_person_stays_and_asks_for_review(memory, o
         ("review", "memory_records › text")
     }
     assert "no trace" not in str(receipt)
+
+
+@given(
+    st.lists(st.sampled_from([*"Aé数1 .@+-(/:,\n_'", "Ann", "0207946", "e5", "x.org"]), max_size=30).map(
+        "".join
+    )
+)
+def test_whatever_a_user_has_said_makes_a_request_that_the_audit_takes(text):
+    row = SimpleNamespace(
+        key="k-1", kind="message", owner="ann", source="human", text=text, payload={}, namespace=None
+    )
+    assert identifiers_of(request_for([row], Target("ann", is_all=True)), 0, "")
 
 
 def test_a_short_id_takes_nobody_else_out_of_the_log(memory):
