@@ -8,6 +8,11 @@ from contextlib import suppress
 import psutil
 
 
+def megabytes(family):
+    """A page that a command shares with its workers counts once."""
+    return sum(each.memory_full_info().pss for each in family) / 1e6
+
+
 def measure(*command, limit=None):
     """Seconds, exit code, and the highest resident memory of all its processes together, in MB.
 
@@ -18,10 +23,10 @@ def measure(*command, limit=None):
 
     def watch():
         while process.returncode is None:
+            used = time.thread_time()
             with suppress(psutil.Error):
-                family = [process, *process.children(recursive=True)]
-                peak[0] = max(peak[0], sum(each.memory_info().rss for each in family))
-            time.sleep(0.1)
+                peak[0] = max(peak[0], megabytes([process, *process.children(recursive=True)]))
+            time.sleep(max(0.1, 30 * (time.thread_time() - used)))  # Looking must not slow it down.
 
     threading.Thread(target=watch, daemon=True).start()
     timer = threading.Timer(limit or 1e6, process.kill)
@@ -29,7 +34,7 @@ def measure(*command, limit=None):
     code = process.wait()
     timer.cancel()
     code = None if limit and code == -9 else code
-    return time.perf_counter() - started, code, peak[0] / 1e6
+    return time.perf_counter() - started, code, peak[0]
 
 
 def measure_cpu(*command, limit, most_mb=4000):
@@ -40,7 +45,7 @@ def measure_cpu(*command, limit, most_mb=4000):
         with suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]
             seconds |= {each.pid: sum(each.cpu_times()[:2]) for each in family}
-            peak = max(peak, sum(each.memory_info().rss for each in family) / 1e6)
+            peak = max(peak, megabytes(family))
         if sum(seconds.values()) > limit or peak > most_mb:
             process.terminate()
             process.wait()

@@ -6,7 +6,6 @@ from typing import ClassVar
 
 from afterdelete.connectors.batches import Batch, Depth, Gap, Limit
 from afterdelete.connectors.changes import Change, Script
-from afterdelete.connectors.chroma import folder, moved_memory, server
 from afterdelete.connectors.chroma.catalogue import DATABASE
 from afterdelete.connectors.chroma.options import ChromaOptions
 from afterdelete.connectors.chroma.remedies import DELETE, REBUILD
@@ -45,14 +44,21 @@ class Chroma(Connector[ChromaOptions]):
         return {"path": path} if Path(path).name == DATABASE or Path(path, DATABASE).is_file() else None
 
     def plan(self) -> Iterator[Planned]:
+        # Only now, since any scan of a path loads every connector.
+        from afterdelete.connectors.chroma import folder, server
+
         if self.options.path:
             return folder.plan(self.options.path, self.context)
         return server.plan(self.options, self.context)
 
     def read(self, unit: Unit) -> Iterator[Batch | Gap | Limit]:
+        from afterdelete.connectors.chroma import folder, server
+
         return folder.read(unit, self.context) if self.options.path else server.read(self.options, unit)
 
     def script(self, changes: Sequence[Change], scan: Scanned) -> Script | None:
+        from afterdelete.connectors.chroma import moved_memory
+
         if self.options.path and moved_memory.has_moved(self.options.path):
             return None
         return script(self.options, changes)

@@ -7,16 +7,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 from afterdelete.connectors.batches import Batch, Depth, Gap, Limit
 from afterdelete.connectors.changes import Change, Schema, Script
-from afterdelete.connectors.formats.sqlite import units as sqlite
-from afterdelete.connectors.formats.sqlite.copies import private_copy
-from afterdelete.connectors.formats.sqlite.remnants import settle
-from afterdelete.connectors.formats.sqlite.tables import connect
 from afterdelete.connectors.interface import OTHER_SCHEMES, Connector, Planned, Scanned, Traits, Unit
 from afterdelete.connectors.sql.options import SqlOptions
-from afterdelete.connectors.sql.script import SqlScript
-from afterdelete.connectors.sql.sqlite_script import SqliteScript
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # The readers are imported on use, since any scan of a path loads every connector.
+    from afterdelete.connectors.sql.script import SqlScript
     from afterdelete.connectors.sql.server import Server
 
 
@@ -57,12 +52,18 @@ class Sql(Connector[SqlOptions]):
 
     def plan(self) -> Iterator[Planned]:
         if file := self.options.local_path():
+            from afterdelete.connectors.formats.sqlite import units as sqlite
+            from afterdelete.connectors.formats.sqlite.copies import private_copy
+            from afterdelete.connectors.formats.sqlite.remnants import settle
+
             settle(copy := private_copy(file, self.context), self.context.pulse)
             yield from sqlite.plan(copy, self.context)
         else:
             yield from self._server().plan()
 
     def read(self, unit: Unit) -> Iterator[Batch | Gap | Limit]:
+        from afterdelete.connectors.formats.sqlite import units as sqlite
+
         return sqlite.read(unit, self.context) if self.options.local_path() else self._server().read(unit)
 
     def schema(self) -> Schema:
@@ -72,8 +73,12 @@ class Sql(Connector[SqlOptions]):
         return self._writer.script(changes, scan.depths) if self._writer else None
 
     @cached_property
-    def _writer(self) -> SqlScript | None:
+    def _writer(self) -> "SqlScript | None":
         if file := self.options.local_path():
+            from afterdelete.connectors.formats.sqlite.copies import private_copy
+            from afterdelete.connectors.formats.sqlite.tables import connect
+            from afterdelete.connectors.sql.sqlite_script import SqliteScript
+
             with connect(private_copy(file, self.context), self.context.pulse) as db:
                 return SqliteScript(db)
         with (server := self._server()).connection() as connection:
