@@ -1,7 +1,7 @@
 """Scans of several kinds of data, beside one of plain JSON lines. It prints the manual's table.
 
 Run from the checkout, on Linux: .venv/bin/python benchmarks/kinds.py
-It needs PostgreSQL. Times are the CPU seconds of all processes, as the median of three runs.
+It needs ripgrep and PostgreSQL. Times are the CPU seconds of all processes, as the median of three runs.
 """
 
 import argparse
@@ -12,7 +12,6 @@ import json
 import random
 import resource
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,10 +20,12 @@ import uuid
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas
-from speed import PLANTED, json_lines, people, servers, words
+from isal import igzip
+from speed import PLANTED, Bench, json_lines, people, servers, words
 
-FILES = 4
+FILES = 8
 
 
 def until(size, lines):
@@ -123,6 +124,7 @@ def as_lines(write):
 
 KINDS = {
     "plain": ("JSON lines", json_lines),
+    "gzip": ("The same in gzip", json_lines),
     "logs": ("Logs dense with UUIDs, hex and base64", logs),
     "chinese": ("Chinese text", chinese),
     "dump": ("A `pg_dump`", pg_dump),
@@ -140,16 +142,21 @@ KINDS = {
 }
 
 
-def cpu_seconds(python, folder):
+def cpu_seconds(*command):
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    subprocess.run(command, capture_output=True, check=False)
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+
+
+def scan(python, folder):
     shutil.rmtree(out := folder / "out", ignore_errors=True)
     files = "--config", folder / "c.toml", "--requests", folder / "requests.csv", "--out", out
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    subprocess.run([python, "-m", "afterdelete.auditor", "scan", *files], capture_output=True, check=False)
+    seconds = cpu_seconds(python, "-m", "afterdelete.auditor", "scan", *files)
     report = json.loads((out / "report.json").read_bytes())
     found = {finding["request"] for finding in report["findings"] if finding["status"] == "fail"}
     if report["gaps"] or found != {"row-2"}:
         sys.exit(f"The scan did not read everything and find just the subject: {report['gaps']}, {found}")
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return seconds
 
 
 def main():
@@ -162,26 +169,30 @@ def main():
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         (data := (folder := Path(name)) / "data").mkdir()
-        (data / "planted.txt").write_text(PLANTED[0])
+        (data / "planted.txt").write_text(f"{' ' * 20_000}{PLANTED[0]}")  # Enough to compile everything.
         (folder / "c.toml").write_text(f'[stores.big]\nkind = "files"\npath = "{data}"\n')
-        with open(folder / "requests.csv", "w", newline="", encoding="utf-8") as file:
-            subjects = [PLANTED, *islice(people(True), arguments.subjects - 1)]
-            csv.writer(file).writerows([("email", "name", "phone", "id"), *subjects])
+        Bench(folder, 0, 0).requests(arguments.subjects)
 
         def seconds():
-            return statistics.median(cpu_seconds(arguments.python, folder) for _ in range(arguments.runs))
+            ripgrep = "rg", "-Fiwcz", "-f", folder / "patterns", data
+            runs = [(scan(arguments.python, folder), cpu_seconds(*ripgrep)) for _ in range(arguments.runs)]
+            return np.median(runs, axis=0)
 
-        start, plain = seconds(), None
-        print(f"Without data, a scan takes {start:.1f} s. That is left out.\n")
-        print("| Data | CPU time for 1,000 MB | Speed beside the first |\n|---|---|---|")
-        for title, make in map(KINDS.get, arguments.only):
+        start, first = seconds(), None
+        print(f"Without data, a scan takes {start[0]:.1f} s. That is left out.\n")
+        print("| Data | CPU time for 1,000 MB | Speed beside the first | ripgrep's time |\n|---|---|---|---|")
+        for kind in arguments.only:
+            title, make = KINDS[kind]
             part = make(arguments.megabytes * 1e6 / FILES)
+            stored = igzip.compress(part) if kind == "gzip" else part
+            for old in data.glob("part-*"):
+                old.unlink()
             for number in range(FILES):
-                (data / str(number)).write_bytes(part)
+                (data / f"part-{number}{'.gz' * (kind == 'gzip')}").write_bytes(stored)
             time.sleep(2)  # A fresher file is read twice.
-            each = (seconds() - start) / (FILES * len(part) / 1e9)
-            plain = plain or each
-            print(f"| {title} | {each:.1f} s | {plain / each:.2f}× |", flush=True)
+            ours, peer = (seconds() - start) / (FILES * len(part) / 1e9)
+            first = first or ours
+            print(f"| {title} | {ours:.1f} s | {first / ours:.2f}× | {peer:.1f} s |", flush=True)
 
 
 if __name__ == "__main__":

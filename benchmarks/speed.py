@@ -18,6 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from itertools import islice
 from pathlib import Path
+from statistics import median_low
 
 import boto3
 from isal import igzip
@@ -77,8 +78,8 @@ def json_lines(size):
 
 
 class Bench:
-    def __init__(self, folder, megabytes, rows):
-        self.folder, self.megabytes, self.rows = folder, megabytes, rows
+    def __init__(self, folder, megabytes, rows, runs=1):
+        self.folder, self.megabytes, self.rows, self.runs = folder, megabytes, rows, runs
         self.part = json_lines(megabytes * 1e6 / FILES)
 
     def requests(self, count):
@@ -88,6 +89,10 @@ class Bench:
         (self.folder / "patterns").write_text("".join(f"{value}\n" for own in subjects for value in own))
 
     def scan(self, store, *more):
+        """The median run. One with a cache would change the next."""
+        return median_low(self._scan(store, *more) for _ in range(1 if more else self.runs))
+
+    def _scan(self, store, *more):
         keys = "".join(f"{key} = {json.dumps(value)}\n" for key, value in store.items())
         (self.folder / "c.toml").write_text(f"[stores.big]\n{keys}")
         shutil.rmtree(out := self.folder / "out", ignore_errors=True)
@@ -101,7 +106,8 @@ class Bench:
     def row(self, work, ours, peer="", *command):
         cells = ["", "", ""]
         if command:
-            seconds, code, _ = measure(*command, limit=PEER_SECONDS)
+            each = [measure(*command, limit=PEER_SECONDS) for _ in range(self.runs)]
+            seconds, code, _ = median_low(each)
             if code:
                 sys.exit(f"{peer} failed.")
             over = "over " * (code is None)
@@ -231,6 +237,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=1000)
     parser.add_argument("--rows", type=int, default=5_000_000)
+    parser.add_argument("--runs", type=int, default=1, help="of which the median counts")
     parser.add_argument("--only", nargs="+", choices=works, default=works)
     arguments = parser.parse_args()
     os.environ.pop("AWS_PROFILE", None)
@@ -245,7 +252,7 @@ def main():
     )
     print("| Work | Time | Memory | Peer | Its time | Our speed |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
-        bench = Bench(Path(name), arguments.megabytes, arguments.rows)
+        bench = Bench(Path(name), arguments.megabytes, arguments.rows, arguments.runs)
         for work in arguments.only:
             getattr(bench, work)()
 
