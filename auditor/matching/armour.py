@@ -164,9 +164,12 @@ class Tokens:
 
     def span_at(self, offset: int) -> tuple[int, int] | None:
         """Of the last token that starts up to this offset of `decoded`, at the same alignment."""
-        firsts, lasts = self.spans(slice(None), bisect_right(self._bases, offset) - 1)
-        token = int(np.searchsorted(firsts, offset, "right")) - 1
-        return (int(firsts[token]), int(lasts[token])) if token >= 0 else None
+        shift = bisect_right(self._bases, offset) - 1
+        letter = ((offset - self._bases[shift] + 1) * self.alphabet.letters - 1) // self.alphabet.size + shift
+        if (token := int(np.searchsorted(self._offsets, letter, "right")) - 1) < 0:
+            return None
+        first, last = self.spans(slice(token, token + 1), shift)
+        return int(first[0]), int(last[0])
 
     def origin(self, start: int, end: int) -> tuple[int, int]:
         """From a span of `decoded`."""
