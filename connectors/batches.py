@@ -192,6 +192,8 @@ class Stream:
     piece: Piece | None = None
     #: If it is a git repository's folder of objects, their files take the place of `chunks`.
     git_files: Iterable["Stream"] | None = None
+    #: Or other files do that only make sense together, such as a database and its log.
+    companions: Iterable["Stream"] | None = None
 
 
 @dataclass(frozen=True)

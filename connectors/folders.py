@@ -24,7 +24,7 @@ from afterdelete.connectors.batches import (
     in_batches,
     unreadable,
 )
-from afterdelete.connectors.formats import pg_dump
+from afterdelete.connectors.formats import companions, pg_dump
 from afterdelete.connectors.formats.git.history import objects_folder
 from afterdelete.connectors.interface import Context, Planned, Reach, Unit
 from afterdelete.connectors.listed_file import ListedFile
@@ -38,6 +38,13 @@ class _GitObjects:
     files: list[ListedFile]
 
 
+@dataclass(frozen=True)
+class Companions:
+    """Files that `formats/companions.py` reads together."""
+
+    files: list[ListedFile]
+
+
 def plan_folder(
     root: Path, context: Context, follow_symlinks: bool = False, skip: Iterable[str] = ()
 ) -> Iterator[Planned]:
@@ -46,6 +53,7 @@ def plan_folder(
     skipped = {str(root / name) for name in skip} | {str(context.scratch.parent.resolve())}
     pending, seen = [(str(root), "")], {str(root)}
     repositories: dict[str, list[ListedFile]] = defaultdict(list)
+    together: dict[str, list[ListedFile]] = defaultdict(list)
     while pending:
         folder, prefix = pending.pop()
         try:
@@ -55,6 +63,7 @@ def plan_folder(
             yield unreadable(error).at(_location(prefix))
             continue
         files: list[ListedFile] = []
+        logs = companions.logs_among(entries, prefix)
         for entry in entries:
             context.pulse(0)
             name = prefix + entry.name
@@ -72,7 +81,9 @@ def plan_folder(
                         continue
                 if not is_folder:
                     objects = _repository_of(root, name, context)
-                    (repositories[objects] if objects else files).append(ListedFile.at(entry.path, name))
+                    group = companions.group_of(root, name, logs)
+                    own = repositories[objects] if objects else together[group] if group else files
+                    own.append(ListedFile.at(entry.path, name))
                     yield from _history_elsewhere(root, entry.path, name)
                 elif (real := os.path.realpath(entry.path)) not in seen:
                     seen.add(real)
@@ -84,6 +95,8 @@ def plan_folder(
     for objects, files in repositories.items():
         yield Reach([Depth.HISTORY])
         yield Unit(_location(objects), _GitObjects(objects, files), sum(file.size for file in files))
+    for files in together.values():
+        yield Unit(_location(files[0].name), Companions(files), sum(file.size for file in files))
 
 
 def _repository_of(root: Path, name: str, context: Context) -> str | None:
@@ -133,10 +146,10 @@ def file_units(prefix: str, files: Iterable[ListedFile], context: Context) -> It
 
 
 def read_files(
-    files: Iterable[ListedFile] | pieces.FilePart | _GitObjects, is_cached: bool = False
+    files: Iterable[ListedFile] | pieces.FilePart | _GitObjects | Companions, is_cached: bool = False
 ) -> Iterator[Batch | Gap]:
-    if isinstance(files, _GitObjects):
-        yield from _read_git_objects(files)
+    if isinstance(files, _GitObjects | Companions):
+        yield from _read_together(files)
         return
     if isinstance(files, pieces.FilePart):
         file = files.file
@@ -152,15 +165,20 @@ def read_files(
         yield Stream(name.location, _explained(_content(file)), beside=beside, identity=identity)
 
 
-def _read_git_objects(objects: _GitObjects) -> Iterator[Batch]:
-    """As a backup, the repository is as old as its newest file."""
+def _read_together(group: _GitObjects | Companions) -> Iterator[Batch]:
+    """As a backup, they are as old as the newest of them."""
     times = []
-    for file in objects.files:
+    for file in group.files:
         yield (name := _name_of(file))
         times.append(name.modified)
     newest = _lifetime(max(filter(None, times)) if all(times) else None)
-    streams = (Stream(_location(file.name), _explained(_content(file))) for file in objects.files)
-    yield Stream(Location(objects.folder, is_path=True, lifetime=newest), (), git_files=streams)
+    streams = [
+        Stream(Location(f.name, is_path=True, lifetime=newest), _explained(_content(f))) for f in group.files
+    ]
+    if isinstance(group, _GitObjects):
+        yield Stream(Location(group.folder, is_path=True, lifetime=newest), (), git_files=streams)
+    else:
+        yield Stream(streams[0].location, (), companions=streams)
 
 
 def _name_of(file: ListedFile) -> Name:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from afterdelete.connectors.batches import CHUNK_BYTES, Piece
 from afterdelete.connectors.fast_path import count_lines
 from afterdelete.connectors.formats import pg_dump, wide_text
+from afterdelete.connectors.formats.lance import paths as lance_paths
 from afterdelete.connectors.formats.signatures import HEAD_BYTES, recognise
 from afterdelete.connectors.listed_file import ListedFile
 
@@ -37,6 +38,7 @@ def stretches(listed: ListedFile, pulse: Callable[[int], None]) -> Iterator[File
             recognise(head)
             or wide_text.wide_encoding(head)
             or b"\0" in head
+            or lance_paths.split(listed.name)
             or pg_dump.DATA_FILE.fullmatch(listed.name)
         ):
             return

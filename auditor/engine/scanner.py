@@ -27,6 +27,7 @@ from afterdelete.connectors import (
 from afterdelete.connectors.formats import limits, pg_dump
 from afterdelete.connectors.formats.containers import (
     Part,
+    parts_of_companions,
     parts_of_piece,
     parts_of_repository,
     parts_of_stream,
@@ -120,6 +121,9 @@ class Scanner(ABC):
         if stream.git_files is not None:
             files = ((file.location, self._content(file)) for file in stream.git_files)
             return parts_of_repository(location, files, frame)
+        if stream.companions is not None:
+            files = ((file.location, self._content(file)) for file in stream.companions)
+            return iter(()) if head_only else parts_of_companions(files, frame)
         chunks = self._content(stream)
         if piece:
             return parts_of_piece(location, chunks, piece, frame)

@@ -13,12 +13,16 @@ _WRITERS = (
     "A rewritten file is replaced by its copy, which needs room beside it. Stop whatever writes to it first, "
     "or have it open the file again afterwards, as after a log's rotation."
 )
+_OF_A_TABLE = "Changing one file would break its Delta table. Remedy the table as a `delta` store."
 
 
 def script(root: Path, changes: Sequence[Change], since: datetime) -> Script:
     calls, left_out = [], []
     for change in changes:
         path = root.resolve() / change.location.place if root.is_dir() else root.absolute()
+        if any((folder / "_delta_log").is_dir() for folder in path.parents):
+            left_out.append((change, _OF_A_TABLE))
+            continue
         try:
             calls.append(_call(path, change, since))
         except OSError as error:

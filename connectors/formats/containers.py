@@ -19,10 +19,21 @@ from afterdelete.connectors.batches import (
     Table,
     Unreadable,
 )
-from afterdelete.connectors.formats import cells, limits, opacity, pg_dump, raw_bytes, serialised, wide_text
+from afterdelete.connectors.formats import (
+    cells,
+    companions,
+    limits,
+    opacity,
+    pg_dump,
+    raw_bytes,
+    serialised,
+    wide_text,
+)
 from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.git import history
 from afterdelete.connectors.formats.inner_archives import has_inner_archive, inner_archives
+from afterdelete.connectors.formats.lance import alone as lance
+from afterdelete.connectors.formats.lance import paths as lance_paths
 from afterdelete.connectors.formats.parts import (
     Found,
     Label,
@@ -71,7 +82,8 @@ def parts_of_stream(
         head = source.peek(HEAD_BYTES)
         signature = recognise(head)
         if head_only:
-            yield from ((gap, frame) for gap in raw_bytes.probe(opening, signature))
+            gaps = () if _lance_place(signature, head, frame) else raw_bytes.probe(opening, signature)
+            yield from ((gap, frame) for gap in gaps)
         elif not (signature or frame.rows_reader) and raw_bytes.is_short_text(head, location):
             source.skip(len(head))
             yield Plain(location, [head], has_lines=True), frame.deeper()
@@ -101,6 +113,24 @@ def parts_of_repository(
         for place, chunks in files:
             yield from _into(repository, place, Source(frame.budget.counted(frame.level, chunks)), frame)
         yield from _followed(repository.read(), opening, frame)
+
+
+def parts_of_companions(files: Iterable[tuple[Location, Iterable[bytes]]], frame: Frame) -> Iterator[Part]:
+    """From a folder's files that only make sense together."""
+    with Spool(frame.budget) as spool:
+        kept: dict[str, tuple[Opening, Path]] = {}
+        for location, chunks in files:
+            source = Source(frame.budget.counted(frame.level, chunks))
+            opening = Opening(location, Source([]), frame.budget, frame.level)
+            kept[location.place] = opening, spool.add(str(len(kept)), source.rest())
+            if source.failure:
+                yield source.failure.at(location), frame
+        yield from _together(kept, frame)
+
+
+def _together(files: companions.Files, frame: Frame) -> Iterator[Part]:
+    for path, found in companions.read(files):
+        yield from _followed(found, files[path][0], replace(frame, path=path, rows_reader=None))
 
 
 def _into(repository: history.Repository, location: Location, source: Source, frame: Frame) -> Iterator[Part]:
@@ -191,9 +221,17 @@ def _opened_in_place(cell: bytes, is_unsure: bool) -> tuple[bytes, Sequence[byte
     return cell, [None] if is_opaque else []
 
 
+def _lance_place(signature: Signature | None, head: bytes, frame: Frame) -> tuple[str, str] | None:
+    """A file in a table may start with any value. Outside one, `.lance` may name an archive or a folder."""
+    place = lance_paths.split(frame.path) if head else None
+    return place if place and (place[1] or not signature) else None
+
+
 def _reader(signature: Signature | None, head: bytes, frame: Frame) -> Reader:
     if frame.rows_reader and not (signature and signature.is_compression):
         return frame.rows_reader
+    if place := _lance_place(signature, head, frame):
+        return lambda opening: lance.read(opening, *place)
     if signature and signature.reader:
         return _loaded(signature.reader)
     if encoding := not signature and wide_text.wide_encoding(head):
@@ -269,6 +307,7 @@ class _Archive:
     _files: dict[tuple[int, str], tuple[str, Path]] = field(default_factory=dict)
     #: By the path of their `objects` folder.
     _repositories: dict[str, history.Repository] = field(default_factory=dict)
+    _companions: dict[str, tuple[Opening, Path]] = field(default_factory=dict)
 
     def parts_of(self, member: Member) -> Iterator[Part]:
         location, frame = (
@@ -282,6 +321,10 @@ class _Archive:
         log = "-wal" if signature is SQLITE_LOG else "" if signature else "-journal"
         if signature is SQLITE or (log and member.name.endswith(log)):
             self._keep(member.name, log, frame.budget.counted(frame.level, chunks))
+        elif companions.may_have_some(member.name, signature) and member.name not in self._companions:
+            self.frame.budget.add_copy(frame.level)
+            copy = self.spool.add(f"c{len(self._companions)}", frame.budget.counted(frame.level, chunks))
+            self._companions[member.name] = replace(self.opening, location=location), copy
         elif signature and (objects := history.objects_folder(member.name)):
             counted = Source(frame.budget.counted(frame.level, chunks))
             yield from _into(self._repository(objects), location, counted, frame)
@@ -304,6 +347,8 @@ class _Archive:
         files, self._files = self._files, {}
         while self._repositories:
             yield from _followed(self._repositories.popitem()[1].read(), self.opening, self.frame)
+        kept, self._companions = self._companions, {}
+        yield from _together(kept, self.frame.deeper())
         for (number, suffix), (name, file) in files.items():
             opening = replace(self.opening, location=self.opening.location.inside(name))
             frame = self.frame.deeper(path=name, rows_reader=None)

@@ -59,7 +59,12 @@ ENGINES = [
         rb"(?:REDIS0|VALKEY)\d{3}[\xf0-\xff]",
         r"\.(?:rdb|aof)",
     ),
-    KnownEngine("DuckDB", _export("EXPORT DATABASE"), rb".{8}DUCK..\0\0", r"\.duckdb\.wal"),
+    KnownEngine(
+        "DuckDB's write-ahead log",
+        "Audit a folder or an archive that has it beside its database, or run CHECKPOINT before the backup.",
+        rb"d\0be\0[\2\3](?:\xff\xff|f\0)",
+        r"\.duckdb\.wal",
+    ),
     KnownEngine("Kuzu", _export("EXPORT DATABASE"), rb"KUZU.\0\0\0", r"\.kz|\.kuzu\.wal"),
 ]
 

@@ -19,6 +19,9 @@ def tables() -> str:
     for signature in (signature for signature in SIGNATURES if signature.reader):
         extra = signature.extra and f" (extra `{signature.extra}`)"
         lines.append(f"| {signature.name}{extra} | {signature.scope} |")
+    lines.append(
+        "| Lance, known by its paths (extra `lancedb`) | [Rows, transactions and indexes](lancedb.md) |"
+    )
     codecs = "; ".join(headerless.CODECS)
     programs = _names(each for each in CLEAR_FORMATS if each.code_size)
     others = _names(each for each in CLEAR_FORMATS if not each.code_size)

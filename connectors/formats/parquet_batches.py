@@ -26,6 +26,16 @@ def opened(file: Path, **options: Any) -> Any:
     )
 
 
+def all_batches(file: Path, stored: Any) -> Iterator[Any]:
+    groups, read = RowGroups(file, stored), 0
+    for number in range(stored.num_row_groups):
+        for batch in groups.batches(number):
+            read += batch.num_rows
+            yield batch
+    if read < stored.metadata.num_rows:
+        raise Unreadable(Reason.DAMAGED, "It has fewer rows than it says.")
+
+
 class RowGroups:
     def __init__(self, file: Path, stored: Any) -> None:
         self._file, self._stored, self._schema = file, stored, stored.schema

@@ -166,16 +166,17 @@ def pieces_of(data: bytes) -> Iterator[bytes]:
     return (data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES))
 
 
+def missing_extra(what: str, extra: str = "formats") -> Unreadable:
+    fix = f'In the checkout, run: pip install ".[{extra}]"'
+    return Unreadable(Reason.MISSING_EXTRA, f"Reading {what} needs a library.", fix)
+
+
 def damage(error: Exception, what: str) -> Unreadable:
     """A library's own message may quote the data."""
     if isinstance(error, Unreadable):
         return error
     if isinstance(error, ImportError):
-        return Unreadable(
-            Reason.MISSING_EXTRA,
-            f"Reading {what} needs a library.",
-            'In the checkout, run: pip install ".[formats]"',
-        )
+        return missing_extra(what)
     if isinstance(error, MemoryError):
         return Unreadable(Reason.LIMIT, f"Reading {what} needed more memory than there is.")
     return Unreadable(Reason.DAMAGED, f"It is not valid as {what}, or is cut short ({type(error).__name__}).")

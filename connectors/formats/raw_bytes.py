@@ -10,7 +10,7 @@ from afterdelete.connectors.formats import control_bytes, entropy, headerless, l
 from afterdelete.connectors.formats.clear_formats import recognise_clear
 from afterdelete.connectors.formats.engines import engine_by_mark, engine_of
 from afterdelete.connectors.formats.inner_archives import has_inner_archive
-from afterdelete.connectors.formats.parts import Found, Opening, Plain, as_gap, pieces_of
+from afterdelete.connectors.formats.parts import Found, Opening, Plain, missing_extra, pieces_of
 from afterdelete.connectors.formats.pictures.reader import obstacle
 from afterdelete.connectors.formats.signatures import (
     HEAD_BYTES,
@@ -37,6 +37,10 @@ def read(opening: Opening, signature: Signature | None) -> Iterator[Found]:
     yield Plain(opening.location, opening.source.rest(), has_lines=True, is_excused=True)
     engine = engine_by_mark(head)
     yield Gap(opening.location, signature.reason, signature.detail, engine.fix if engine else "")
+
+
+def read_checksums(opening: Opening) -> Iterator[Found]:
+    yield Plain(opening.location, opening.source.rest(), is_excused=True)
 
 
 def read_rest(opening: Opening, has_lines: bool = False) -> Iterator[Found]:
@@ -95,7 +99,7 @@ def probe(opening: Opening, signature: Signature | None) -> Iterator[Gap]:
     elif signature.reader == PICTURE_READER and (problem := obstacle(opening)):
         yield problem.at(opening.location)
     elif signature.library and not find_spec(signature.library):
-        yield as_gap(ImportError(), opening.location, signature.name)
+        yield missing_extra(signature.name, signature.extra).at(opening.location)
 
 
 def watched(chunks: Iterable[bytes], head: bytes, location: Location) -> Iterator[bytes]:

@@ -18,7 +18,7 @@ class Signature:
     reader: str = ""
     #: What is read, for the manual.
     scope: str = ""
-    #: From the `formats` extra.
+    #: From the `formats` extra, unless `extra` says otherwise.
     library: str = ""
     #: Without a reader, why it is a gap.
     reason: Reason = Reason.UNSUPPORTED
@@ -27,7 +27,8 @@ class Signature:
 
     @property
     def extra(self) -> str:
-        return "images" if self.reader == PICTURE_READER else "formats" if self.library else ""
+        own = {PICTURE_READER: "images", DUCKDB.reader: "duckdb"}
+        return own.get(self.reader, "formats" if self.library else "")
 
     @property
     def is_compression(self) -> bool:
@@ -57,6 +58,14 @@ SQLITE = Signature(
     "read as a store.",
 )
 SQLITE_LOG = Signature("SQLite log without its database", rb"\x37\x7f\x06[\x82\x83]\0\x2d")
+DUCKDB = Signature(
+    "DuckDB",
+    rb".{8}DUCK..\0\0",
+    "duckdb.embedded.read",
+    "Every table, and [deleted strings](duckdb.md). In a folder or an archive, with its `.wal`.",
+    "duckdb",
+)
+DUCKDB_LOG = Signature("DuckDB log without its database", rb"d\0be\0[\2\3](?:\xff\xff|f\0)")
 _ZLIB = Signature("zlib", b"", "compression.read_zlib", "Also MySQL's `COMPRESS()`")
 _ARMOUR = Signature("base64 or hex", b"", "armour.read", "A whole file of it that holds any of these formats")
 _MAIL = (
@@ -111,6 +120,7 @@ _BY_START = [
         "The custom, directory and tar forms: tables, large objects and definitions",
     ),
     SQLITE,
+    DUCKDB,
     Signature("Parquet", rb"PAR1[\0-\x1f]", "columnar.read_parquet", _COLUMNS, "pyarrow"),
     Signature(
         "ORC",
@@ -121,6 +131,15 @@ _BY_START = [
     ),
     Signature(
         "Arrow", rb"ARROW1\0\0|\xff{4}..\0\0[\x10\x14]\0\0\0", "columnar.read_arrow", _COLUMNS, "pyarrow"
+    ),
+    Signature(
+        "Delta Lake's deletion vectors",
+        rb"\x01.{4}\xd1\xd3\x39\x64",
+        "deletion_vectors.read",
+        "They hold only positions. Their checksums show that nothing was added.",
+    ),
+    Signature(
+        "Hadoop's `.crc` files", rb"crc\0\0\0\x02\0", "raw_bytes.read_checksums", "They hold only checksums."
     ),
     Signature("Avro", rb"Obj\x01", "avro.read", _COLUMNS, "fastavro"),
     Signature(
@@ -199,6 +218,7 @@ _BY_START = [
         is_text=True,
     ),
     SQLITE_LOG,
+    DUCKDB_LOG,
     *_closed(
         Reason.UNSUPPORTED,
         {
@@ -206,7 +226,6 @@ _BY_START = [
             "lzip, LZO or Unix compress": rb"LZIP\x01|\x89LZO\0|\x1f\x9d\x90",
             "legacy LZ4 or Snappy": rb"\x02\x21\x4c\x18|\x82SNAPPY\0",
             "Feather 1": rb"FEA1\0",
-            "DuckDB database": rb".{8}DUCK.\0\0",
             "Outlook mailbox": rb"!BDN.{4}SM",
             "audio or video": rb"ID3[\x02-\x04]\0|OggS\0|fLaC\0|RIFF.{4}(?:WAVE|AVI )|\x1a\x45\xdf\xa3",
         },
@@ -254,7 +273,7 @@ _BY_START = [
 _BY_END = _closed(
     Reason.UNSUPPORTED,
     {
-        "Lance": rb"\0.\0LANC",
+        "Lance under another name": rb"\0.\0LANC",
         "LevelDB or RocksDB table": rb"\x57\xfb\x80\x8b\x24\x75\x47\xdb|\xf7\xcf\xf4\x85\xb7\x41\xe2\x88",
     },
 )

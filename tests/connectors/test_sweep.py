@@ -21,7 +21,6 @@ ENGINES = {
     engines.mysql: "InnoDB",
     engines.mongodb: "WiredTiger",
     engines.opensearch: "Lucene",
-    engines.duckdb: "DuckDB",
     engines.kuzu: "Kuzu",
 }
 

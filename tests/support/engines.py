@@ -95,18 +95,6 @@ def opensearch():
 
 
 @contextmanager
-def duckdb():
-    import duckdb
-
-    with data_folder() as folder:
-        with duckdb.connect(folder / "shop.duckdb") as db:
-            db.execute("create table people(id int, email text, name text); begin")
-            db.executemany("insert into people values (?, ?, ?)", ROWS)
-            db.execute("commit")
-        yield folder, ["shop.duckdb"]
-
-
-@contextmanager
 def kuzu():
     import kuzu
 

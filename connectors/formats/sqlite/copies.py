@@ -11,6 +11,7 @@ import sqlite3
 import stat
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def private_copy(database: Path, context: Context) -> Path:
         if not stat.S_ISREG(database.stat().st_mode):
             raise Unreadable(Reason.MISSING, "The path is no file.")
         copy = Path(tempfile.mkdtemp(dir=context.scratch)) / "copy.sqlite"
-        if not any(_copy_at_rest(database, copy, context) for _ in range(_ATTEMPTS)):
+        if not any(copy_at_rest(database, copy, context, _SUFFIXES) for _ in range(_ATTEMPTS)):
             _back_up(database, copy, context)
     except OSError as error:
         raise unreadable(error) from error
@@ -42,9 +43,9 @@ def was_busy(copy: Path) -> bool:
     return any(copy.parent.glob(f"*{APART}"))
 
 
-def _state(database: Path) -> dict[str, tuple[int, int, int]]:
+def _state(database: Path, suffixes: Sequence[str]) -> dict[str, tuple[int, int, int]]:
     found = {}
-    for suffix in _SUFFIXES:
+    for suffix in suffixes:
         try:
             status = os.stat(f"{database}{suffix}")
         except FileNotFoundError:
@@ -53,14 +54,15 @@ def _state(database: Path) -> dict[str, tuple[int, int, int]]:
     return found
 
 
-def _remove(copy: Path) -> None:
-    for suffix in _SUFFIXES:
+def _remove(copy: Path, suffixes: Sequence[str]) -> None:
+    for suffix in suffixes:
         Path(f"{copy}{suffix}").unlink(missing_ok=True)
 
 
-def _copy_at_rest(database: Path, copy: Path, context: Context) -> bool:
-    _remove(copy)
-    before, now = _state(database), time.time_ns()
+def copy_at_rest(database: Path, copy: Path, context: Context, suffixes: Sequence[str]) -> bool:
+    """Whether none of its files, which have these suffixes, changed while they were copied."""
+    _remove(copy, suffixes)
+    before, now = _state(database, suffixes), time.time_ns()
     try:
         for suffix in before:
             with open(f"{database}{suffix}", "rb") as source, open(f"{copy}{suffix}", "wb") as target:
@@ -73,12 +75,12 @@ def _copy_at_rest(database: Path, copy: Path, context: Context) -> bool:
         same = all(filecmp.cmp(f"{database}{s}", f"{copy}{s}", shallow=False) for s in recent)
     except FileNotFoundError:
         return False
-    return same and _state(database) == before
+    return same and _state(database, suffixes) == before
 
 
 def _back_up(database: Path, copy: Path, context: Context) -> None:
     """For a database that is written to all the time, and so has its side files already."""
-    _remove(copy)
+    _remove(copy, _SUFFIXES)
     try:
         with (
             closing(

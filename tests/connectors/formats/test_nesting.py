@@ -27,6 +27,7 @@ def test_every_format_has_a_sample_and_the_manual_is_generated_from_them(root):
     tested_elsewhere |= {
         each.name for each in SIGNATURES if each.reader.startswith(("git.", "compound.", "redis."))
     }
+    tested_elsewhere |= {"DuckDB", "Delta Lake's deletion vectors", "Hadoop's `.crc` files"}
     assert {
         signature.name for signature in SIGNATURES if signature.reader
     } == CONTAINERS.keys() | tested_elsewhere

@@ -27,7 +27,7 @@ SAMPLES = {
     "lzip, LZO or Unix compress": b"\x1f\x9d\x90a",
     "legacy LZ4 or Snappy": b"\x02\x21\x4c\x18",
     "Feather 1": b"FEA1\0\0\0\0",
-    "DuckDB database": b"12345678DUCK\x40\0\0\0",
+    "DuckDB log without its database": b"d\0be\0\2\xff\xff",
     "Outlook mailbox": b"!BDN1234SM",
     "audio or video": b"OggS\0\x02",
     "PNG": b"\x89PNG\r\n\x1a\n",
@@ -37,7 +37,7 @@ SAMPLES = {
     "OpenSSL": b"Salted__12345678",
     "Fernet": b"gAAAAA" + b"B" * 94,
     "encrypted Parquet": b"PARE\x10\0\0\0",
-    "Lance": b"\0" * 9 + b"\0\0\x03\0LANC",
+    "Lance under another name": b"\0" * 9 + b"\0\0\x03\0LANC",
     "LevelDB or RocksDB table": b"\0" * 9 + b"\x57\xfb\x80\x8b\x24\x75\x47\xdb",
 }
 
