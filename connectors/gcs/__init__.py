@@ -3,7 +3,6 @@
 from base64 import b64decode
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from http import HTTPStatus
 from itertools import groupby
 from typing import Any, ClassVar
 from xml.etree import ElementTree
@@ -218,7 +217,7 @@ class Gcs(ListedStore[GcsOptions]):
         from urllib3.exceptions import HTTPError
 
         if isinstance(error, GoogleAPICallError):
-            return self._refusal(int(error.code or 0), str(error.message).lower(), permission)
+            return self._refusal(error, permission)
         if isinstance(error, ValueError | ElementTree.ParseError) and not isinstance(error, GoogleAuthError):
             return wrong_answer("The bucket's name is not valid, or the server's answer was not understood.")
         if isinstance(error, TransportError | HTTPError | OSError):
@@ -229,7 +228,8 @@ class Gcs(ListedStore[GcsOptions]):
             )
         return Unreadable(Reason.ERROR, f"The Cloud Storage client raised {type(error).__name__}.")
 
-    def _refusal(self, status: int, message: str, permission: str) -> Unreadable:
+    def _refusal(self, error: Any, permission: str) -> Unreadable:
+        status, message = int(error.code or 0), str(error.message).lower()
         if status == 404:
             return (
                 gone()
@@ -248,7 +248,7 @@ class Gcs(ListedStore[GcsOptions]):
             return Unreadable(Reason.ENCRYPTED, "The server would not decrypt it with its Cloud KMS key.")
         if status == 408:
             return Unreadable(Reason.UNREACHABLE, "The request kept timing out (HTTP 408).")
-        return by_status(status, HTTPStatus(status).phrase if status else "unknown", permission)
+        return by_status(status, type(error).__name__, permission)
 
 
 def _entries(page: Any, kind: str) -> tuple[Sequence[Resource], str | None]:
