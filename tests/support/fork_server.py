@@ -113,6 +113,8 @@ def _serve(program):
     exec(compile(ast.Module(imports, []), "<imports>", "exec"), {})
     for name in LIBRARIES:
         import_module(name)
+    # Every worker has this module already. A long text has it compile the signs, here and for all of them.
+    sys.modules["afterdelete.auditor.matching.rewritings"].Rewriter().look_at(bytes(1 << 20))
     gc.freeze()
     line = socket.socket(fileno=os.dup(0))
     while True:
