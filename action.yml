@@ -1,5 +1,5 @@
 name: afterdelete
-description: Checks that deleted people are gone from vector stores, SQL databases and S3 backups.
+description: Checks that deleted people are gone from vector stores, databases and backups.
 branding:
   icon: user-x
   color: gray-dark
@@ -34,7 +34,7 @@ inputs:
   max-time:
     description: "For scan, register and check: stop after 90s, 10m or 2h."
   cache:
-    description: "For scan and register: a file that remembers which S3 versions were read. Needs AFTERDELETE_KEY in env."
+    description: "For scan and register: a file that remembers which versions of objects were read. Needs AFTERDELETE_KEY in env."
   plant:
     description: "For drill: the command that stores a person."
   erase:
@@ -128,14 +128,14 @@ runs:
         home=$(mktemp -d "$RUNNER_TEMP/afterdelete-XXXXXX")
         # From a copy, since building writes beside the source.
         mkdir "$home/source"
-        cp -R "$GITHUB_ACTION_PATH"/{auditor,connectors,memory,reports,pyproject.toml,README.md} "$home/source"
+        cp -R "$GITHUB_ACTION_PATH"/{auditor,connectors,memory,reports,pyproject.toml,setup.py,README.md} "$home/source"
         # Outside GitHub's own runners, this Python finds its library only when told where it is.
         libraries="$(dirname "$PYTHON")/../lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         LD_LIBRARY_PATH=$libraries "$PYTHON" -I -m venv "$home/venv"
         printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$libraries" "$home/venv/bin/python" > "$home/python"
         chmod +x "$home/python"
         "$home/python" -I -m pip install --quiet --disable-pip-version-check \
-          --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$home/source[chroma,formats,images,mysql,postgres]"
+          --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$home/source[formats,images,stores]"
         echo "python=$home/python" >> "$GITHUB_OUTPUT"
 
     - id: gate

@@ -125,6 +125,8 @@ class Traits:
     #: The products that it reads, and what it reads of them below the live data, for the manual.
     title: str = ""
     below: str = ""
+    #: Its page of the manual, unless that is named after the kind.
+    page: str = ""
     #: The URL schemes that mean this kind to `--store` and `init`. `a` also claims `a+b`.
     schemes: Sequence[str] = ()
     #: Its listing names tables or collections. In any other store, a table may lie inside a file.

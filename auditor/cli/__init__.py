@@ -27,7 +27,7 @@ from afterdelete.auditor.cli import (
 from afterdelete.auditor.cli.options import INCOMPLETE, USAGE_ERROR, complain
 
 app = typer.Typer(
-    help="Check that a deleted person is gone from vector stores, SQL databases and S3 backups.",
+    help="Check that a deleted person is gone from vector stores, databases and backups.",
     epilog="Exit codes: 0 pass, 1 data found, 2 wrong input, 3 incomplete.",
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -55,6 +55,7 @@ class Azure(ListedStore[AzureOptions]):
     traits = Traits(
         title="Azure Blob Storage",
         below="Old versions and snapshots, and the names and metadata of soft-deleted blobs",
+        page="buckets.md",
         schemes=("azure",),
         extra="azure",
         hints=(

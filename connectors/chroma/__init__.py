@@ -22,6 +22,7 @@ class Chroma(Connector[ChromaOptions]):
     traits = Traits(
         title="Chroma",
         below="In a folder: the write log, dead space, and the full-text and vector indexes",
+        page="#chroma",
         schemes=("chroma", "http", "https"),
         has_tables=True,
         has_databases=True,

@@ -41,6 +41,7 @@ class Files(Connector[FilesOptions]):
     traits = Traits(
         title="A folder or a file",
         below="The history of git repositories",
+        page="#files",
         schemes=("file",),
         hints=('exclude = ["*.lock"]',),
         example=("logs", {"path": "logs/"}),

@@ -57,6 +57,7 @@ class Gcs(ListedStore[GcsOptions]):
     traits = Traits(
         title="Google Cloud Storage",
         below="Old generations, and the names and metadata of soft-deleted objects",
+        page="buckets.md",
         schemes=("gs",),
         extra="gcs",
         hints=("Credentials are Google's application default credentials.", *HINTS),

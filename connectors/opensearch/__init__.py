@@ -47,6 +47,7 @@ class Elasticsearch(OpenSearch):
     traits = replace(
         OpenSearch.traits,
         title="Elasticsearch",
+        page="opensearch.md",
         schemes=("elasticsearch",),
         hints=('ca_certs = "http_ca.crt"', 'headers = { Authorization = "ApiKey ${SEARCH_API_KEY}" }'),
     )

@@ -57,6 +57,7 @@ class S3(ObjectStore[S3Options, Version]):
     traits = Traits(
         title="Amazon S3, and servers like it",
         below="Old versions and delete markers",
+        page="buckets.md",
         schemes=("s3",),
         hints=(
             "Credentials come from the usual AWS variables, profile or role.",

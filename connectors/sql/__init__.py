@@ -26,6 +26,7 @@ class Sql(Connector[SqlOptions]):
     traits = Traits(
         title="PostgreSQL, MySQL, MariaDB, SQLite, and others through SQLAlchemy",
         below="SQLite's logs and dead space; a server's history, statistics, pages and WAL, as access allows",
+        page="#sql",
         schemes=("postgresql", "postgres", "mysql", "mariadb", "sqlite", OTHER_SCHEMES),
         has_tables=True,
         has_fields=True,

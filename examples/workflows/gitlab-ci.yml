@@ -3,7 +3,7 @@
   image: python:3.12
   before_script:
     - python -m venv /opt/afterdelete
-    - /opt/afterdelete/bin/pip install "afterdelete[chroma,formats,images,mysql,postgres] @ git+$AFTERDELETE_SOURCE"
+    - /opt/afterdelete/bin/pip install "afterdelete[formats,images,stores] @ git+$AFTERDELETE_SOURCE"
   artifacts:
     when: always
     paths: [afterdelete-report/]

@@ -1,10 +1,15 @@
 """Which kind of store a URL or a path means."""
 
+import json
+import os
 import re
+import tomllib
 
 import pytest
 
-from afterdelete.connectors import registry
+from afterdelete.connectors import manual, registry
+
+from support.people import EMAIL, command
 
 CLAIMING = """
 from afterdelete.connectors import Traits
@@ -45,6 +50,21 @@ def test_an_outside_connector_may_recognise_a_path(install_connector, root):
 def test_a_broken_connector_does_not_stop_the_others(install_connector, tmp_path):
     install_connector("broken", "no_such_module:Broken", tmp_path)
     assert registry.store_for(str(tmp_path)) == {"kind": "files", "path": str(tmp_path)}
+
+
+def test_the_manuals_table_of_stores_is_generated_and_its_extras_exist(root):
+    assert manual.table() in (root / "docs/connectors.md").read_text()
+    extras = tomllib.loads((root / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    needed = {connector.traits.extra for _, connector in registry.installed()} - {""}
+    assert needed <= set(re.findall(r"\w+", *extras["stores"])) & extras.keys()
+
+
+def test_a_missing_client_is_a_gap_that_names_its_extra(tmp_path):
+    (tmp_path / "redis.py").write_text("raise ImportError")
+    arguments = ["scan", "--store", "redis://127.0.0.1:1", "--email", EMAIL, "--out", tmp_path / "out"]
+    done = command(*arguments, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    (gap,) = json.loads((tmp_path / "out/report.json").read_text())["gaps"]
+    assert (done.returncode, gap["reason"], ".[redis]" in gap["fix"]) == (3, "missing_extra", True)
 
 
 def test_the_auditor_asks_no_store_for_its_kind(root):
