@@ -72,6 +72,11 @@ class Database:
             if (os.stat(clean).st_uid, os.stat(clean).st_gid) != (before.st_uid, before.st_gid):
                 os.chown(clean, before.st_uid, before.st_gid)
             os.replace(clean, self.path)
+        except duckdb.ConstraintException:
+            sys.exit(
+                "The rows are changed, and the file is not rewritten: DuckDB cannot copy a table whose rows "
+                "refer to each other. Build the database anew, and insert such rows parents first."
+            )
         finally:
             self.db.close()
             for own in filter(os.path.exists, (clean, f"{clean}.wal")):

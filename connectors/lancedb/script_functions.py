@@ -24,7 +24,8 @@ class Table:
         if new is not None:
             old = self.table.to_table(filter=condition, blob_handling="all_binary")
             rows = [row | redacted(row, new) for row in old.to_pylist()]
-            self.table.insert(pyarrow.Table.from_pylist(rows, old.schema))
+            schema = self.table.schema
+            self.table.insert(pyarrow.table([column_of(rows, field) for field in schema], schema))
         self.table.delete(condition)
 
     def ids_of(self, expected: dict[str, bytes]) -> list[int]:
@@ -78,6 +79,12 @@ class Table:
                 self.table.create_scalar_index(column, kind, index.name, replace=True, **details)
         except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
             print(f"Left alone, since it could not be built anew: the index {index.name!r} ({error})")
+
+
+def column_of(rows: list[dict[str, Any]], field: Any) -> Any:
+    values = [row[field.name] for row in rows]
+    is_blob = getattr(field.type, "extension_name", "").startswith("lance.blob")
+    return lance.blob_array(values) if is_blob else pyarrow.array(values, field.type)
 
 
 def quoted(name: str) -> str:

@@ -37,15 +37,12 @@ def read(opening: Opening, root: str, name: str) -> Iterator[Found]:
 
 
 def read_index(opening: Opening, root: str, index: Index, files: Mapping[str, Path]) -> Iterator[Found]:
+    items = index.read(opening.location, list(files), lambda name: nullcontext(files[name]))
     try:
-        for item in _with_libraries(
-            index.read(opening.location, list(files), lambda n: nullcontext(files[n]))
-        ):
-            yield (
-                replace(item, depth=Depth.LIVE, aliases=_aliases(root), is_loose=True)
-                if isinstance(item, Table)
-                else item
-            )
+        for item in _with_libraries(items):
+            if isinstance(item, Table):
+                item = replace(item, depth=Depth.LIVE, aliases=_aliases(root), is_loose=True)
+            yield item
     except Exception as error:
         yield as_gap(error, opening.location, "Lance")
 

@@ -259,3 +259,24 @@ def test_a_symbol_tables_mark_in_noise_raises_nothing(seed):
     assert all(
         isinstance(own, bytes) for found in fsst.segments(block) for own in fsst.strings(block, *found)
     )
+
+
+def test_an_encrypted_database_is_a_gap(shop):
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
+        db.execute("set force_mbedtls_unsafe = 'true'")  # Else writing one needs an extension.
+        db.execute(
+            f"attach '{shop.path}' as shop (encryption_key 'invented'); create table shop.t as select 1"
+        )
+    assert gaps(audit(shop.store)) == {("(whole store)", "encrypted")}
+
+
+@pytest.mark.slow
+def test_a_remedy_says_so_if_duckdb_cannot_copy_a_table_and_loses_nothing(shop, run):
+    shop.run(
+        "create table users(id int primary key, boss int references users, email text)",
+        f"insert into users values (1, null, 'bo@example.com'), (2, null, '{EMAIL}')",
+        "insert into users values (3, 1, 'cy@example.com')",
+    )
+    with pytest.raises(AssertionError, match="the file is not rewritten"):
+        run_python(*Remedy(run, {"s": shop.store}).write())
+    assert (set(shop.read("users")), len(list(shop.path.parent.iterdir()))) == ({1, 3}, 1)

@@ -242,3 +242,18 @@ def test_a_table_of_others_among_other_files_passes_unless_its_words_are_read_ap
         [],
         {"unsupported"} if way == "bucket" else set(),
     )
+
+
+@pytest.mark.slow
+def test_a_redacted_row_keeps_its_blob_and_its_json(write, store, run):
+    schema = pa.schema([("id", pa.int64()), ("extra", pa.json_()), lance.blob_field("file")])
+    extras = pa.array([json.dumps({"said": f"ask {EMAIL} now", "n": n}) for n in range(2)], pa.json_())
+    table = write(
+        pa.table([pa.array([1, 2]), extras, lance.blob_array([b"small", b"large " * 50_000])], schema)
+    )
+    assert remedied(run, store) == set()
+    rows = lance.dataset(table.uri).to_table(blob_handling="all_binary").sort_by("id").to_pylist()
+    assert [len(row["file"]) for row in rows] == [5, 300_000]
+    assert [json.loads(row["extra"]) for row in rows] == [
+        {"said": "ask (erased) now", "n": n} for n in range(2)
+    ]
