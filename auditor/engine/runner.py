@@ -114,7 +114,8 @@ class _Crew:
         # Only now can we fork, since each worker brings threads. Of new interpreters, the second starts up
         # while the first is listing.
         forked = forks(min(size, _MOST_FORKS), partial(serve, job))
-        self._idle = [Worker(start, self._inbox) for start in forked or [self._pickled_job] * min(size, 2)]
+        self._idle = [Worker(fork, self._inbox) for fork in forked]
+        self._idle += [Worker(self._pickled_job, self._inbox) for _ in range(len(forked), min(size, 2))]
         self._busy: dict[Worker, tuple[StoreRun, Attempt]] = {}
         self._away: list[tuple[Any, StoreRun, Attempt]] = []
 
