@@ -4,7 +4,7 @@ import fnmatch
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 
 from afterdelete.auditor.config.keys import StoreKeys
 from afterdelete.auditor.matching.characters import fold
@@ -54,13 +54,28 @@ class IdPlaces:
             for before, after in (fold(pattern).split("{id}") for pattern in paths)
             if any(map(str.isalpha, before))
         ]
-        self._ids: dict[str, list[Identifier]] = defaultdict(list)
-        for identifier in identifiers:
+        self._identifiers = identifiers
+
+    # These wait for a match that needs them. With 100,000 requests they cost a worker seconds and 300 MB.
+    @cached_property
+    def _ids(self) -> dict[str, list[Identifier]]:
+        ids = defaultdict(list)
+        for identifier in self._identifiers:
             if identifier.is_id and identifier.request != CONTROL and identifier.origin is Origin.GIVEN:
-                self._ids[fold(identifier.value)].append(identifier)
-        self._lengths = {len(value) for value in self._ids}
-        self.requests_with_id = {i.request for found in self._ids.values() for i in found}
-        self.requests_with_email = {i.request for i in identifiers if i.kind is Kind.EMAIL}
+                ids[fold(identifier.value)].append(identifier)
+        return ids
+
+    @cached_property
+    def _lengths(self) -> set[int]:
+        return {len(value) for value in self._ids}
+
+    @cached_property
+    def requests_with_id(self) -> set[int]:
+        return {i.request for found in self._ids.values() for i in found}
+
+    @cached_property
+    def requests_with_email(self) -> set[int]:
+        return {i.request for i in self._identifiers if i.kind is Kind.EMAIL}
 
     def with_ids(self, identifiers: Sequence[Identifier]) -> "IdPlaces":
         return IdPlaces(self._keys, identifiers)
