@@ -196,3 +196,19 @@ bool measure_decoded(Bytes data, Spans tokens, bool is_hex, size_t *size);
 bool write_decoded(Bytes data, Spans tokens, bool is_hex, uint8_t *output);
 void find_texts(Bytes data, const ByteSet *wordy, const ByteSet *controls, List *spans, List *joined);
 void find_heads(Bytes data, const ByteSet *breaks, Bytes sieve, unsigned shift, List *offsets);
+
+/* bson.c */
+
+enum { MOST_FIELDS = 128 };
+
+typedef struct {
+    Bytes name;
+    /* Each ends in a zero. */
+    List cells;
+    size_t rows;
+} BsonColumn;
+
+typedef bool (*PutDouble)(List *text, double number);
+
+/* `columns` are MOST_FIELDS empty ones. False where Python has to do it. */
+bool find_bson_columns(Bytes data, PutDouble put_double, BsonColumn *columns, size_t *count);

@@ -270,6 +270,33 @@ FUNCTION(heads) {
     return from_list(found);
 }
 
+/* As `repr` writes it. That needs the GIL, which this one function therefore keeps. */
+static bool put_double(List *text, double number) {
+    char *digits = PyOS_double_to_string(number, 'r', 0, Py_DTSF_ADD_DOT_0, NULL);
+    if (!digits) return false;
+    append(text, digits, strlen(digits));
+    PyMem_Free(digits);
+    return true;
+}
+
+FUNCTION(bson_columns) {
+    Bytes data;
+    BsonColumn columns[MOST_FIELDS] = {0};
+    size_t count = 0;
+    if (!PyArg_ParseTuple(args, "O&", as_bytes, &data)) return NULL;
+    PyObject *result = find_bson_columns(data, put_double, columns, &count) ? PyList_New((Py_ssize_t)count) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        Bytes name = columns[i].name;
+        if (!result) {
+            free(columns[i].cells.at);
+            continue;
+        }
+        PyObject *column = Py_BuildValue("y#N", name.at, (Py_ssize_t)name.size, from_list(columns[i].cells));
+        if (!column || PyList_SetItem(result, (Py_ssize_t)i, column)) Py_CLEAR(result);
+    }
+    return result || PyErr_Occurred() ? result : Py_NewRef(Py_None);
+}
+
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 
 static PyMethodDef METHODS[] = {
@@ -282,7 +309,8 @@ static PyMethodDef METHODS[] = {
     METHOD(edited),      METHOD(literal_table),
     METHOD(literals),    METHOD(runs),
     METHOD(decoded),     METHOD(texts),
-    METHOD(heads),       {NULL, NULL, 0, NULL},
+    METHOD(heads),       METHOD(bson_columns),
+    {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef MODULE = {PyModuleDef_HEAD_INIT, .m_name = "_kernels", .m_methods = METHODS};

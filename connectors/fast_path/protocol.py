@@ -59,3 +59,6 @@ class Kernels(Hashable, Protocol):
         """Rows of a start and an end, and those stretches joined."""
 
     def heads(self, data: bytes, breaks: bytes, sieve: _Array, shift: int, /) -> bytes: ...
+
+    def bson_columns(self, data: bytes, /) -> list[tuple[bytes, bytes]] | None:
+        """Each field's name and cells, which all end in a zero. None for documents with anything unusual."""

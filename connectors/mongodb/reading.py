@@ -24,7 +24,7 @@ from afterdelete.connectors.document_cells import cell_of
 from afterdelete.connectors.documents import check_count
 from afterdelete.connectors.formats.mongo.chunks import ChunkPile, is_chunk
 from afterdelete.connectors.formats.mongo.history import earlier_tables
-from afterdelete.connectors.formats.mongo.pages import names_of, pages_in, tables_of
+from afterdelete.connectors.formats.mongo.pages import Page, names_of, pages_in, tables_of
 from afterdelete.connectors.formats.mongo.values import Fields
 from afterdelete.connectors.formats.source import Source
 from afterdelete.connectors.interface import Context, Unit
@@ -53,10 +53,11 @@ def read(options: MongoOptions, context: Context, unit: Unit) -> Iterator[Batch 
             for page in _pages(
                 collection, unit, collection.find_raw_batches(unit.detail.query, batch_size=_BATCH)
             ):
-                yield from tables_of(unit.location, page, unit.aliases)
+                table = page.quick_table(unit.location, unit.aliases)
+                yield from [table] if table else tables_of(unit.location, page.documents(), unit.aliases)
 
 
-def _decoded(batches: Iterable[object]) -> Iterator[list[Fields]]:
+def _cut(batches: Iterable[object]) -> Iterator[Page]:
     # A file's chunks are asked for by those who search them, and so outside of `read`.
     with explained():
         for batch in batches:
@@ -65,12 +66,12 @@ def _decoded(batches: Iterable[object]) -> Iterator[list[Fields]]:
                 raise Unreadable(Reason.DAMAGED, "The server sent something else than whole documents.")
 
 
-def _pages(collection: Collection[Fields], unit: Unit, batches: Iterable[object]) -> Iterator[list[Fields]]:
+def _pages(collection: Collection[Fields], unit: Unit, batches: Iterable[object]) -> Iterator[Page]:
     """The estimate may be wrong after a crash, so a shortfall is checked with a true count."""
     query, read, before = unit.detail.query, 0, 0
     if unit.detail.has_count:
         before = collection.count_documents(query) if query else collection.estimated_document_count()
-    for page in _decoded(batches):
+    for page in _cut(batches):
         read += len(page)
         yield page
     with explained():
@@ -92,8 +93,10 @@ def _log(
         return Location(namespace or own, (log.title,), advice=log.advice) if is_wanted else None
 
     with closing(ChunkPile()) as pile:
-        for page in _decoded(collection.find_raw_batches(batch_size=_BATCH)):
-            documents = (one for entry in page for one in log.documents_in(entry, unit.detail.collections))
+        for page in _cut(collection.find_raw_batches(batch_size=_BATCH)):
+            documents = (
+                one for entry in page.documents() for one in log.documents_in(entry, unit.detail.collections)
+            )
             for part in earlier_tables(documents, place_of, pile):
                 # What names no collection may be of one that the config leaves out.
                 if is_narrowed and isinstance(part, Table) and part.location.place == own:
@@ -119,7 +122,7 @@ class _Bucket:
             {"$project": {f"{_ENTRY}.metadata": 0}},
         ]
         batches = self._chunks.aggregate_raw_batches(pipeline, allowDiskUse=True)
-        documents = chain.from_iterable(_pages(self._chunks, self._unit, batches))
+        documents = chain.from_iterable(map(Page.documents, _pages(self._chunks, self._unit, batches)))
         for is_a_file, group in groupby(documents, lambda own: is_chunk(own) and [own["files_id"]]):
             yield from (self._file if is_a_file else self._others)(group)
             yield from self._tables(_ROWS_OF_CHUNKS)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain
 
 from bson.errors import BSONError
 
@@ -59,15 +60,18 @@ def _documents(
     def in_oplog(namespace: str) -> Location:
         return file.inside(namespace or "(no collection)").inside("oplog")
 
+    # With foreign keys, if none, it counts as a database's table, which a snapshot can follow.
+    keys = None if location == file else ()
     for page in pages_in(source):
-        if all(map(is_entry, page)):
-            yield from earlier_tables((own for entry in page for own in written_by(entry)), in_oplog, pile)
-            continue
-        for chunk in filter(is_chunk, page):
-            pile.take_from(chunk, location, Depth.LIVE)
-        for part in tables_of(location, page, aliases):
-            # With foreign keys, if none, it counts as a database's table, which a snapshot can follow.
-            yield replace(part, foreign_keys=()) if isinstance(part, Table) and location != file else part
+        if table := page.quick_table(location, aliases):
+            yield replace(table, foreign_keys=keys)
+        elif all(map(is_entry, documents := page.documents())):
+            yield from earlier_tables(chain.from_iterable(map(written_by, documents)), in_oplog, pile)
+        else:
+            for chunk in filter(is_chunk, documents):
+                pile.take_from(chunk, location, Depth.LIVE)
+            for part in tables_of(location, documents, aliases):
+                yield replace(part, foreign_keys=keys) if isinstance(part, Table) else part
 
 
 def read_archive(opening: Opening) -> Iterator[Found]:
@@ -86,7 +90,7 @@ def _blocks(source: Source, file: Location, pile: ChunkPile) -> Iterator[Found]:
     source.skip(4)
     _header(source)
     unfinished = set()
-    for listed in (fields for page in pages_in(source) for fields in page):
+    for listed in (fields for page in pages_in(source) for fields in page.documents()):
         namespace = _namespace(listed)
         unfinished.add(namespace)
         yield Label(

@@ -2,9 +2,11 @@
 
 import struct
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from bson.errors import BSONError
 
+from afterdelete.connectors import fast_path
 from afterdelete.connectors.batches import CHUNK_BYTES, Depth, Gap, Location, Reason, Table
 from afterdelete.connectors.documents import Document, as_tables
 from afterdelete.connectors.formats.mongo.values import COMPRESSED, ENCRYPTED, UNDECODED, Fields, decoded
@@ -32,24 +34,50 @@ def first_document(source: Source) -> bytes:
     return data if len(data) == size and data.endswith(b"\0") else b""
 
 
-def pages_in(source: Source) -> Iterator[list[Fields]]:
+@dataclass(frozen=True)
+class Page:
+    """Whole documents, one after another."""
+
+    data: bytes
+    #: Where each starts, and where the last ends.
+    bounds: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def documents(self) -> list[Fields]:
+        return _documents(self.data, self.bounds)
+
+    def quick_table(self, location: Location, aliases: Sequence[str]) -> Table | None:
+        """What `tables_of` gives, without an object for each value. None unless all are of usual types."""
+        if not (columns := fast_path.kernels and fast_path.kernels.bson_columns(self.data)):
+            return None
+        try:
+            texts = {name.decode(): cells.decode() for name, cells in columns}
+        except UnicodeDecodeError:
+            return None
+        keys = texts["_id"].split("\0")[:-1] if "_id" in texts else None
+        cells = [own.split(b"\0")[:-1] for _, own in columns]
+        return Table(location, list(texts), cells, keys, aliases=aliases)
+
+
+def pages_in(source: Source) -> Iterator[Page]:
     """Each of about a megabyte. They end where no whole document follows."""
     while first := first_document(source):
-        ahead, ends = source.peek(max(CHUNK_BYTES, len(first))), [0]
+        ahead, bounds = source.peek(max(CHUNK_BYTES, len(first))), [0]
         end, last = 0, len(ahead) - _SMALLEST
         while end <= last and _SMALLEST <= (size := _SIZE(ahead, end)[0]) <= len(ahead) - end:
-            ends.append(end := end + size)
-        source.skip(end)
-        yield _documents(ahead, ends)
+            bounds.append(end := end + size)
+        yield Page(source.read(end), bounds)
 
 
-def _documents(data: bytes, ends: Sequence[int]) -> list[Fields]:
+def _documents(data: bytes, bounds: Sequence[int]) -> list[Fields]:
     try:
-        return decoded(data[ends[0] : ends[-1]])
+        return decoded(data[bounds[0] : bounds[-1]])
     except BSONError:
-        if len(ends) == 2:
-            return [{"document": [UNDECODED, data[ends[0] : ends[1]]]}]
-        return _documents(data, ends[: len(ends) // 2 + 1]) + _documents(data, ends[len(ends) // 2 :])
+        if len(bounds) == 2:
+            return [{"document": [UNDECODED, data[bounds[0] : bounds[1]]]}]
+        return _documents(data, bounds[: len(bounds) // 2 + 1]) + _documents(data, bounds[len(bounds) // 2 :])
 
 
 def tables_of(
