@@ -29,7 +29,7 @@ _LONGEST_LAG = timedelta(seconds=90)
 _FILES = "The server's files, its journal and its log are out of reach. They keep deleted documents."
 _LOGINS_UNREAD = "The server's own users and roles were not read."
 _MEMBERS = (
-    "One member's oplog and profiler were read. The others have their own, and a delayed member keeps "
+    "One member's oplog and profiler were read. Any others have their own, and a delayed member keeps "
     "deleted documents."
 )
 _SHARDS = (
@@ -53,7 +53,7 @@ def plan(options: MongoOptions, context: Context) -> Iterator[Planned]:
     with connected(options) as client:
         hello = client.admin.command("isMaster", read_preference=client.read_preference)
         is_replicated, is_sharded = "setName" in hello, hello.get("msg") == "isdbgrid"
-        if "lastWrite" in hello and hello["localTime"] - hello["lastWrite"]["lastWriteDate"] > _LONGEST_LAG:
+        if hello.get("secondary") and hello["localTime"] - hello["lastWrite"]["lastWriteDate"] > _LONGEST_LAG:
             detail = "The member that was read lags behind, and lacks the latest writes."
             yield Gap(Location(), Reason.CHANGED, detail, "Read the primary, or a member that keeps up.")
         databases = yield from _databases(client, options)
@@ -64,7 +64,7 @@ def plan(options: MongoOptions, context: Context) -> Iterator[Planned]:
         logs = [name for name in listed if log_named(name)]
         kept = [name for name in logs if not context.scope.excludes(*names_of(name))]
         has_history = kept == logs and not is_sharded and (not is_replicated or "local.oplog.rs" in kept)
-        limits = [_FILES, *[_MEMBERS] * (len(hello.get("hosts", ())) > 1), *[_SHARDS] * is_sharded]
+        limits = [_FILES, *[_MEMBERS] * is_replicated, *[_SHARDS] * is_sharded]
         yield Reach([Depth.LIVE, *[Depth.HISTORY] * has_history], limits)
         uuids = {name: entry.get("info", {}).get("uuid") for name, entry in listed.items()}
         by_uuid = {

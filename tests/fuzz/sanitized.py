@@ -11,14 +11,17 @@ import sys
 import sysconfig
 import tempfile
 import time
+import uuid
 from contextlib import suppress
 from importlib import util
 from itertools import count
 from pathlib import Path
 
+import bson
 import numpy as np
 
 from afterdelete.connectors import fast_path
+from afterdelete.connectors.formats.mongo.values import NATIVE
 
 TESTS = Path(__file__).parent.parent
 FLAGS = "-std=c11 -O1 -g -Wall -Wextra -Werror -shared -fPIC -fsanitize=address,undefined"
@@ -44,6 +47,11 @@ def build_and_start():
         command = [sys.executable, *sys.argv, "--library", library, "--progress", seed]
         if code := subprocess.run(command, env=os.environ | environment, check=False).returncode:
             sys.exit(f"It ended with {code}, at --seed {seed.read_text() if seed.exists() else 'none'}.")
+
+
+def some_bson():
+    inner = {"a": [1, "é\n", None, 2**40], "b": uuid.UUID(int=7), "c": 2.5, "d": bson.ObjectId(bytes(12))}
+    return 3 * bson.encode({"a": True, "b": inner, "c": bson.DatetimeMS(-5), "d": ""}, codec_options=NATIVE)
 
 
 def mutated(data, pick):
@@ -104,6 +112,8 @@ def fuzz(arguments):
         for turn in range(10):
             kernels.use_vectors(turn % 2)
             call_with_any_arguments(kernels, mutated(data, pick)[: pick.choice([None, turn, 4096])], pick)
+            documents = mutated(some_bson(), pick)
+            kernels.bson_columns(np.frombuffer(documents[: pick.choice([None, seed % 400])], np.uint8).copy())
         if time.monotonic() > end:
             print(f"{seed + 1 - arguments.seed:,} inputs from seed {arguments.seed} on, and no fault.")
             return

@@ -4,16 +4,20 @@ import gzip
 import json
 import re
 import shutil
+from datetime import timedelta
 
 import gridfs
 import pymongo
 import pytest
 
 from afterdelete.auditor import Request
+from afterdelete.connectors import Context, Gap
+from afterdelete.connectors.mongodb import listing
+from afterdelete.connectors.mongodb.options import MongoOptions
 
 from support.document_servers import mongod
 from support.people import EMAIL, NAME, PHONE, audit, filler, found, gaps
-from support.servers import USER, data_folder, unique
+from support.servers import USER, data_folder, unique, wait_until
 
 pytestmark = pytest.mark.server
 PASSWORD = "invented-password"
@@ -154,3 +158,29 @@ def test_a_router_gives_the_live_documents_and_says_that_the_shards_hold_more():
         assert (found(report), report.gaps) == ({"shop.users › email", "shop.fs/a (version 1)"}, [])
         assert report.stores[0].depths == ["live"]
         assert "shop.users › oplog › email" in found(audit(shard.store))
+
+
+def test_a_secondary_is_read_and_is_a_gap_once_it_lags(monkeypatch, tmp_path):
+    with (
+        data_folder() as first,
+        data_folder() as second,
+        mongod(first, "--replSet=r") as primary,
+        mongod(second, "--replSet=r") as secondary,
+    ):
+        primary.initiate()
+        primary.client.shop.users.insert_one({"email": EMAIL})
+        members = primary.client.admin.command("replSetGetConfig")["config"]
+        members["members"].append(
+            {"_id": 1, "host": f"127.0.0.1:{secondary.port}", "priority": 0, "votes": 0}
+        )
+        primary.client.admin.command("replSetReconfig", members | {"version": members["version"] + 1})
+        wait_until(lambda: secondary.client.admin.command("hello")["secondary"])
+        url = f"mongodb://127.0.0.1:{primary.port}/?replicaSet=r&readPreference=secondary"
+        report = audit({"kind": "mongodb", "url": url})
+        assert ("shop.users › email" in found(report), report.gaps) == (True, [])
+        assert "One member's oplog" in " ".join(report.stores[0].limits)
+
+        monkeypatch.setattr(listing, "_LONGEST_LAG", timedelta())
+        for server, reasons in [(primary, []), (secondary, ["changed"])]:
+            planned = listing.plan(MongoOptions(url=server.store["url"]), Context(tmp_path))
+            assert [item.reason for item in planned if isinstance(item, Gap)] == reasons
