@@ -50,9 +50,8 @@ def read(options: MongoOptions, context: Context, unit: Unit) -> Iterator[Batch 
         elif name.endswith(".chunks") and collection.find_one({"files_id": {"$exists": True}}, ["_id"]):
             yield from _Bucket(collection, unit).read()
         else:
-            for page in _pages(
-                collection, unit, collection.find_raw_batches(unit.detail.query, batch_size=_BATCH)
-            ):
+            batches = collection.find_raw_batches(unit.detail.query, batch_size=_BATCH)
+            for page in _pages(collection, unit, batches):
                 table = page.quick_table(unit.location, unit.aliases)
                 yield from [table] if table else tables_of(unit.location, page.documents(), unit.aliases)
 
@@ -63,7 +62,7 @@ def _cut(batches: Iterable[object]) -> Iterator[Page]:
         for batch in batches:
             yield from pages_in(source := Source([bytes(batch)]))  # type: ignore[call-overload]
             if source.peek(1):
-                raise Unreadable(Reason.DAMAGED, "The server sent something else than whole documents.")
+                raise Unreadable(Reason.DAMAGED, "The server sent something other than whole documents.")
 
 
 def _pages(collection: Collection[Fields], unit: Unit, batches: Iterable[object]) -> Iterator[Page]:
@@ -85,9 +84,10 @@ def _log(
     is_narrowed = bool(options.include or options.exclude or options.databases)
 
     def place_of(namespace: str) -> Location | None:
+        database = namespace.partition(".")[0]
         is_wanted = not namespace or (
-            (not options.databases or namespace.partition(".")[0] in options.databases)
-            and not is_bookkeeping(namespace)
+            database in (options.databases or [database])
+            and not (scope.excludes(database) or is_bookkeeping(namespace))
             and scope.admits(*names_of(namespace))
         )
         return Location(namespace or own, (log.title,), advice=log.advice) if is_wanted else None
@@ -146,9 +146,8 @@ class _Bucket:
     def _file(self, chunks: Iterator[Fields]) -> Iterator[Batch]:
         first = next(chunks)
         entry: Fields = next(iter(first[_ENTRY]), {})
-        made = (
-            entry["uploadDate"].replace(tzinfo=UTC) if isinstance(entry.get("uploadDate"), datetime) else None
-        )
+        uploaded = entry.get("uploadDate")
+        made = uploaded.replace(tzinfo=UTC) if isinstance(uploaded, datetime) else None
         location = Location(
             f"{self._unit.location.place.removesuffix('.chunks')}/{entry.get('filename') or '(no name)'}",
             version=cell_of("", first["files_id"], {}).decode(errors="replace"),

@@ -31,13 +31,7 @@ def script(options: MongoOptions, changes: Sequence[Change], scan: Scanned) -> S
         else:
             calls.append(call("store.redact", place, cells, dict(change.new), note=change.note))
     # Options may hold a secret, such as the password of a key file.
-    url, _, settings = options.url.partition("?")
-    kept = "&".join(
-        own for own in settings.split("&") if own.lower().startswith(("direct", "replicaset=", "tls="))
-    )
-    opening = "store = " + call(
-        "Store", f"{without_login(url)}{'/' * (url.rstrip('/').count('/') < 3)}?{kept}".rstrip("?")
-    )
+    opening = "store = " + call("Store", without_login(options.url.partition("?")[0]))
     return program(
         __package__, [opening, *calls, "store.finish()"] if calls else [], [_LOGIN, _LOGS], left_out
     )

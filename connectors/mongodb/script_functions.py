@@ -31,19 +31,24 @@ class Store:
         database, _, name = namespace.partition(".")
         return self.client[database].get_collection(name, NATIVE.with_options(document_class=RawBSONDocument))
 
-    def found(self, namespace: str, key: bytes) -> Iterator[tuple[bytes, Fields]]:
-        """The documents whose `_id` reads as `key`, each with a query that it matches until it changes."""
+    def values_for(self, namespace: str, field: str, key: bytes) -> list[Any]:
+        """The values of an indexed field that may read as `key`."""
         collection, text = self.collection(namespace), key.decode(errors="replace")
-        ids: list[Any] = [text]
+        values: list[Any] = [text]
         for kind in (bson.ObjectId, bson.Int64, UUID):
             with suppress(BSONError, ValueError, OverflowError):
                 bson.encode({"": (own := kind(text))}, codec_options=NATIVE)
-                ids.append(own)
-        if not collection.count_documents({"_id": {"$in": ids}}):
-            if namespace not in self.rare_ids:
-                rare = collection.find({"_id": {"$type": RARE_IDS}}, ["_id"])
-                self.rare_ids[namespace] = {key_of(own.raw): own["_id"] for own in rare}
-            ids = [self.rare_ids[namespace].get(key, text)]
+                values.append(own)
+        if collection.find_one({field: {"$in": values}}):
+            return values
+        if namespace not in self.rare_ids:
+            rare = collection.find({field: {"$type": RARE_IDS}}, [field])
+            self.rare_ids[namespace] = {key_of(own.raw, field): own[field] for own in rare}
+        return [self.rare_ids[namespace].get(key, text)]
+
+    def found(self, namespace: str, key: bytes) -> Iterator[tuple[bytes, Fields]]:
+        """The documents whose `_id` reads as `key`, each with a query that it matches until it changes."""
+        collection, ids = self.collection(namespace), self.values_for(namespace, "_id", key)
         stages = [{"$match": {"_id": {"$in": ids}}}, {"$project": {"all": "$$ROOT", "digest": DIGEST}}]
         for own in list(collection.aggregate(stages)):
             if key_of(raw := bson.encode(own["all"], codec_options=NATIVE)) == key:
@@ -84,19 +89,24 @@ class Store:
         self.change(namespace, expected, write)
 
     def delete_file(self, bucket: str, key: bytes, began: float) -> None:
-        for raw, _ in self.found(f"{bucket}.files", key):
-            if decoded(raw)[0]["uploadDate"].replace(tzinfo=UTC).timestamp() > began:
-                print(f"Left alone, since it was uploaded after the scan began: a file in {bucket!r}")
-            else:
-                self.delete(f"{bucket}.files", {"_id": key})
+        entries = [decoded(raw)[0] for raw, _ in self.found(f"{bucket}.files", key)]
+        if any(entry["uploadDate"].replace(tzinfo=UTC).timestamp() > began for entry in entries):
+            print(f"Left alone, since it was uploaded after the scan began: a file in {bucket!r}")
+        elif entries:
+            self.delete(f"{bucket}.files", {"_id": key})
+        else:
+            ids = self.values_for(chunks := f"{bucket}.chunks", "files_id", key)
+            # Another type's value may read the same, and have no entry either. Then neither is touched.
+            if len(own := self.collection(chunks).distinct("files_id", {"files_id": {"$in": ids}})) == 1:
+                self.collection(chunks).delete_many({"files_id": own[0]})
 
     def finish(self) -> None:
         if self.refused:
-            sys.exit(f"{self.refused} changes were refused. A view, for one, cannot be written to.")
+            sys.exit(f"Refused changes: {self.refused}. A view, for one, cannot be written to.")
 
 
-def key_of(raw: bytes) -> bytes:
-    return cell_of("_id", decoded(raw)[0]["_id"], {})
+def key_of(raw: bytes, field: str = "_id") -> bytes:
+    return cell_of(field, decoded(bytes(raw))[0][field], {})
 
 
 def with_types(stored: Any, old: Any, new: Any) -> Any:

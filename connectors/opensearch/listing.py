@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections import Counter
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
@@ -18,8 +19,10 @@ from afterdelete.connectors.opensearch.scrolling import Scroll, counted
 _SEALED = (".opendistro_security", ".opensearch_security", ".security-*", ".geoip_databases")
 #: The parts of the cluster's state that can hold a list of people.
 _DEFINITIONS = ("ingest", "search_pipeline", "stored_scripts")
+#: In a mapping, these numbers are nobody's id.
+_SIZE = re.compile(r'("(?:ignore_above|dims?|dimension|scaling_factor)": )\d+')
 _PAGE_BYTES, _MOST_HITS = 2 << 20, 2000
-_LONGEST_WAIT = 60
+_LONGEST_WAIT, _MOST_NAMED = 60, 10
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60}
 
 _BEYOND = "The nodes' files and translogs, snapshots and remote clusters are out of reach."
@@ -49,7 +52,7 @@ def plan(options: SearchOptions, context: Context) -> Iterator[Planned]:
         yield from restrictions(cluster, options.unrestricted)
         if texts := {part: _text(metadata[part]) for part in _DEFINITIONS if part in metadata}:
             yield Name(Location("(cluster)", advice=_OF_THE_CLUSTER), texts)
-        streams, deleted = _streams_in(metadata), {}
+        streams, deleted = _streams_in(metadata), Counter[str]()
         for name, listed in sorted(metadata.get("indices", {}).items()):
             aliases = [*listed.get("aliases", ()), *streams.get(name, ())]
             if any(fnmatchcase(name, pattern) for pattern in _SEALED):
@@ -61,18 +64,17 @@ def plan(options: SearchOptions, context: Context) -> Iterator[Planned]:
                     if error.retry:
                         raise
                     yield error.at(Location(name))
-        if total := sum(deleted.values()):
-            yield Limit(
-                _about_deleted(total, sorted(filter(deleted.get, deleted), key=lambda n: -deleted[n]))
-            )
+        yield from _about_deleted(+deleted)
 
 
-def _about_deleted(total: int, indexes: Sequence[str]) -> str:
-    where = ", ".join(indexes[:5]) + f" and {len(indexes) - 5:,} more" * (len(indexes) > 5)
-    return (
-        f"Deleted or replaced documents that the indexes' files still hold, and no search shows: {total:,}, "
-        f"in {where}. docs/opensearch.md says how to purge them."
-    )
+def _about_deleted(deleted: Counter[str]) -> Iterator[Limit]:
+    if deleted:
+        yield Limit(
+            f"Deleted or replaced documents that the indexes' files still hold: {deleted.total():,}. "
+            "No search shows them. docs/opensearch.md says how to purge them."
+        )
+    for name, count in deleted.most_common(_MOST_NAMED):
+        yield Limit(f"Deleted or replaced documents in this index: {count:,}.", Location(name))
 
 
 def _streams_in(metadata: Mapping[str, Any]) -> dict[str, list[str]]:
@@ -91,10 +93,7 @@ def _index(
     location, defined = Location(name), cluster.ask(name)[name]
     mapping, settings = defined["mappings"], defined["settings"]["index"]
     texts = {
-        # Its sizes and dimensions are nobody's id.
-        "mapping": re.sub(
-            r'("(?:ignore_above|dims?|dimension|scaling_factor)": )\d+', r"\1null", _text(mapping)
-        ),
+        "mapping": _SIZE.sub(r"\1null", _text(mapping)),
         "aliases": _text(defined["aliases"]),
         "analysis": _text(settings.get("analysis", {})),
     }
@@ -116,12 +115,9 @@ def _index(
         detail = "It has writes that no search shows before a refresh."
         yield Gap(location, Reason.CHANGED, detail, "Refresh the index, and scan again.")
     count, size = counted(figures), figures.get("store", {}).get("size_in_bytes", 0)
+    fitting = 1 + _PAGE_BYTES * count // size if count and size else 100
     scroll = Scroll(
-        size=min(
-            _MOST_HITS,
-            int(settings.get("max_result_window", _MOST_HITS)),
-            1 + _PAGE_BYTES * count // (size or 1) if count else 100,
-        ),
+        size=min(fitting, _MOST_HITS, int(settings.get("max_result_window", _MOST_HITS))),
         not_before=time.time() + wait * (wait <= _LONGEST_WAIT),
         nested=[path for path, kind in fields_in(mapping) if kind == "nested"],
         is_counted=bool(figures),

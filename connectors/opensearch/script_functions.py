@@ -30,21 +30,16 @@ class Store:
 
     def change(self, index: str, key: str, expected: dict[str, bytes], write: Callable[..., object]) -> None:
         # A search, since only that finds a document whose routing is not known.
-        query = {"query": {"ids": {"values": [key]}}, "seq_no_primary_term": True, "size": 1000}
+        query = {"query": {"ids": {"values": [key]}}, "stored_fields": ["*", "_source"], "size": 1000}
         if not self.client.indices.exists(index=index):
             return
-        found = self.client.search(index=index, body=query, allow_partial_search_results=False)["hits"][
-            "hits"
-        ]
-        same = [
-            hit
-            for hit in found
-            if is_unchanged(hit.get("_source", {}) | routing_of(hit, "_routing"), expected)
-        ]
+        options = {"seq_no_primary_term": True, "allow_partial_search_results": False}
+        found = self.client.search(index=index, body=query, **options)["hits"]["hits"]
+        same = [hit for hit in found if is_unchanged(fields_of(hit), expected)]
         try:
             for hit in same[:1]:
                 version = {"if_seq_no": hit["_seq_no"], "if_primary_term": hit["_primary_term"]}
-                write(hit, index=index, id=key, **version, **routing_of(hit, "routing"))
+                write(hit, index=index, id=key, routing=hit.get("_routing"), **version)
                 self.written.add(index)
         except opensearchpy.ConflictError:
             same = []
@@ -60,7 +55,7 @@ class Store:
     def redact(self, index: str, key: str, expected: dict[str, bytes], new: dict[str, bytes | None]) -> None:
         def write(hit: Any, **where: Any) -> None:
             kept = self.client.indices.get_mapping(index=index)[index]["mappings"].get("_source", {})
-            if kept.get("includes") or kept.get("excludes"):
+            if "_source" not in hit or kept.get("includes") or kept.get("excludes"):
                 raise LookupError("Indexing it again would lose the fields that its source lacks.")
             # The index's default pipeline has worked on it once already.
             self.client.index(body=hit["_source"] | redacted(hit["_source"], new), pipeline="_none", **where)
@@ -71,10 +66,8 @@ class Store:
         for index in sorted(self.written):
             self.client.indices.refresh(index=index)
         if self.refused:
-            sys.exit(
-                f"{self.refused} changes were refused: an index is read-only, or lacks some of its source."
-            )
+            sys.exit(f"Refused changes: {self.refused}. An index is read-only, or lacks some of its source.")
 
 
-def routing_of(hit: dict[str, Any], name: str) -> dict[str, str]:
-    return {name: hit["_routing"]} if "_routing" in hit else {}
+def fields_of(hit: dict[str, Any]) -> dict[str, Any]:
+    return {**hit.get("fields", {}), **hit.get("_source", {}), "_routing": hit.get("_routing")}

@@ -23,7 +23,7 @@ from afterdelete.connectors.formats.parts import Found, Label, Opening
 from afterdelete.connectors.formats.source import Source
 
 _END_OF_BLOCK = b"\xff" * 4
-_CUT_SHORT = "It is cut short, or goes on with something else than BSON documents."
+_CUT_SHORT = "It is cut short, or goes on with something other than BSON documents."
 
 
 def read_bson(opening: Opening) -> Iterator[Found]:

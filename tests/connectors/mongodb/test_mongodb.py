@@ -239,3 +239,19 @@ def test_a_remedy_deletes_their_gridfs_files_with_the_chunks(mongo, run):
     run_python(script)
     assert (db.fs.files.distinct("_id"), db.fs.chunks.distinct("files_id")) == ([shared], [shared])
     assert "upload a copy" in Path("scripts/by-hand.csv").read_text("utf-8")
+
+
+def test_a_remedy_deletes_orphaned_chunks_that_a_snapshot_knows_and_their_measurements(
+    mongo, run, monkeypatch
+):
+    monkeypatch.setenv("AFTERDELETE_KEY", KEY)
+    db, files = mongo.client.shop, gridfs.GridFS(mongo.client.shop)
+    theirs = files.put(SECRET.encode() * 20, filename=f"{EMAIL}/diary.txt", chunkSize=500)
+    others = files.put(b"a parcel", filename="other.txt")
+    visits = db.create_collection("visits", timeseries={"timeField": "at"})
+    visits.insert_many({"at": DAY, "email": email} for email in (EMAIL, "bo@example.com"))
+    remedy = Remedy(run, {"s": mongo.store}).snapshot()
+    db.fs.files.delete_one({"_id": theirs})
+    (script,) = remedy.write()
+    run_python(script)
+    assert (db.fs.chunks.distinct("files_id"), visits.distinct("email")) == ([others], ["bo@example.com"])

@@ -115,6 +115,9 @@ def test_the_oplog_gives_back_each_sort_of_write_under_its_field(server, auditor
     exemption |= {"approver": "Finance", "until": "2099-12-31"}
     report = audit(only(auditor, db) | {"exclude": ["fs.*"]}, config={"exemptions": [exemption]})
     assert within(report, db) == fields - {"users › oplog › name"}
+    assert not any(
+        place.startswith(f"{db.name}.") for place in found(audit(auditor | {"exclude": [db.name]}))
+    )
 
 
 def test_images_of_a_deleted_document_are_found(auditor, db):

@@ -277,7 +277,7 @@ def test_each_way_to_log_in_reaches_the_server_and_not_the_report(search, login,
 
 def test_deleted_documents_are_counted_until_the_manuals_steps_purge_them(search):
     def deleted():
-        return [limit for limit in audit(search.store).stores[0].limits if limit.startswith("Deleted")]
+        return [limit for limit in audit(search.store).stores[0].limits if limit.startswith("notes: Deleted")]
 
     def on_disk():
         return any(
@@ -288,7 +288,7 @@ def test_deleted_documents_are_counted_until_the_manuals_steps_purge_them(search
     search.index("notes", NOTES | {"theirs": {"body": EMAIL}})
     client.delete(index="notes", id="theirs", refresh=True)
     (limit,) = deleted()
-    assert (": 2, in notes." in limit, on_disk()) == (True, True)
+    assert (limit.endswith(": 2."), on_disk()) == (True, True)
     settings = {"soft_deletes.retention_lease.period": "0s", "merge.policy.expunge_deletes_allowed": 0}
     client.indices.put_settings(index="notes", body=settings)
 
@@ -309,8 +309,10 @@ def test_a_remedy_follows_routing_and_spares_what_it_could_not_write_back(search
     client.index(index="notes", id="a/b?", body={"email": EMAIL}, routing="r1")
     client.index(index="notes", id=2, body=mention, routing="r2", refresh=True)
     search.index("vectors", {1: mention}, mappings={"_source": {"excludes": ["embedding"]}})
+    stored = {"_source": {"enabled": False}, "properties": {"email": {"type": "keyword", "store": True}}}
+    search.index("bare", {1: {"email": EMAIL}}, mappings=stored)
     (script,) = Remedy(run, {"s": search.store}).write()
-    with pytest.raises(AssertionError, match="1 changes were refused"):
+    with pytest.raises(AssertionError, match="Refused changes: 2"):
         run_python(script)
     (hit,) = client.search(index="notes")["hits"]["hits"]
     assert (hit["_routing"], hit["_source"]["thread"]) == ("r2", {"n": 1.5, "text": "ask (erased) soon"})
