@@ -6,7 +6,19 @@
 
 #include "kernels.h"
 
-enum { DOUBLE = 1, STRING, OBJECT, ARRAY, BINARY, OBJECT_ID = 7, BOOLEAN, DATE, NOTHING, INT32 = 16, INT64 = 18 };
+enum {
+    DOUBLE = 1,
+    STRING,
+    OBJECT,
+    ARRAY,
+    BINARY,
+    OBJECT_ID = 7,
+    BOOLEAN,
+    DATE,
+    NOTHING,
+    INT32 = 16,
+    INT64 = 18
+};
 enum { UUID = 4, DEEPEST = 32, SHORTEST_EMBEDDING = 32, MOST_CELLS = 200000 };
 
 typedef struct {
@@ -39,9 +51,12 @@ static bool take_element(Bytes *rest, Element *own) {
     case NOTHING: size = 0; break;
     case BOOLEAN: size = 1; break;
     case INT32: size = 4; break;
-    case DOUBLE: case DATE: case INT64: size = 8; break;
+    case DOUBLE:
+    case DATE:
+    case INT64: size = 8; break;
     case OBJECT_ID: size = 12; break;
-    case OBJECT: case ARRAY: size = length_of(*rest); break;
+    case OBJECT:
+    case ARRAY: size = length_of(*rest); break;
     case STRING: size = length_of(*rest) + 4; break;
     case BINARY: size = length_of(*rest) + 5; break;
     default: return false;
@@ -134,12 +149,14 @@ static bool put_value(List *out, Element own, int depth, PutDouble put_double) {
     double fraction;
     Bytes text;
     switch (own.type) {
-    case OBJECT: case ARRAY: return put_nested(out, own, depth, put_double);
+    case OBJECT:
+    case ARRAY: return put_nested(out, own, depth, put_double);
     case NOTHING: put(out, depth ? "null" : ""); return true;
     case BOOLEAN:
         put(out, number ? (depth ? "true" : "True") : (depth ? "false" : "False"));
         return number <= 1;
-    case INT32: case INT64:
+    case INT32:
+    case INT64:
         put(out, number < 0 ? "-" : "");
         put_digits(out, number < 0 ? -(uint64_t)number : (uint64_t)number, 1);
         return true;
@@ -148,8 +165,10 @@ static bool put_value(List *out, Element own, int depth, PutDouble put_double) {
         return isfinite(fraction) && put_double(out, fraction);
     case STRING:
         if (!take_inside(own.value, &text) || memchr(text.at, 0, text.size)) return false;
-        if (depth) put_json_string(out, text);
-        else if (text.size) append(out, text.at, text.size);
+        if (depth)
+            put_json_string(out, text);
+        else if (text.size)
+            append(out, text.at, text.size);
         return true;
     }
     put(out, quote);
@@ -186,7 +205,8 @@ bool find_bson_columns(Bytes data, PutDouble put_double, BsonColumn *columns, si
             if (index == MOST_FIELDS) return false;
             if (index == *count) columns[(*count)++].name = own.name;
             fill_up(&columns[index], rows);
-            if (columns[index].rows > rows || !put_value(&columns[index].cells, own, 0, put_double)) return false;
+            if (columns[index].rows > rows || !put_value(&columns[index].cells, own, 0, put_double))
+                return false;
             fill_up(&columns[index], rows + 1);
         }
         if ((rows + 1) * *count > MOST_CELLS) return false;

@@ -284,7 +284,8 @@ FUNCTION(bson_columns) {
     BsonColumn columns[MOST_FIELDS] = {0};
     size_t count = 0;
     if (!PyArg_ParseTuple(args, "O&", as_bytes, &data)) return NULL;
-    PyObject *result = find_bson_columns(data, put_double, columns, &count) ? PyList_New((Py_ssize_t)count) : NULL;
+    PyObject *result =
+        find_bson_columns(data, put_double, columns, &count) ? PyList_New((Py_ssize_t)count) : NULL;
     for (size_t i = 0; i < count; i++) {
         Bytes name = columns[i].name;
         if (!result) {
@@ -300,16 +301,16 @@ FUNCTION(bson_columns) {
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 
 static PyMethodDef METHODS[] = {
-    METHOD(use_vectors), METHOD(count),
-    METHOD(distinct),    METHOD(offsets),
-    METHOD(ranked),      METHOD(lowered_members),
-    METHOD(words),       METHOD(entities),
-    METHOD(percents),    METHOD(quoted_printable),
-    METHOD(backslashes), METHOD(folds),
-    METHOD(edited),      METHOD(literal_table),
-    METHOD(literals),    METHOD(runs),
-    METHOD(decoded),     METHOD(texts),
-    METHOD(heads),       METHOD(bson_columns),
+    METHOD(use_vectors),   METHOD(count),
+    METHOD(distinct),      METHOD(offsets),
+    METHOD(ranked),        METHOD(lowered_members),
+    METHOD(words),         METHOD(entities),
+    METHOD(percents),      METHOD(quoted_printable),
+    METHOD(backslashes),   METHOD(folds),
+    METHOD(edited),        METHOD(literal_table),
+    METHOD(literals),      METHOD(runs),
+    METHOD(decoded),       METHOD(texts),
+    METHOD(heads),         METHOD(bson_columns),
     {NULL, NULL, 0, NULL},
 };
 
