@@ -8,10 +8,11 @@ from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from afterdelete.connectors.batches import Location, Table, Unreadable
+from afterdelete.connectors.batches import Gap, Location, Reason, Table, Unreadable
 from afterdelete.connectors.changes import Action, Change, Script
-from afterdelete.connectors.folders import plan_folder
+from afterdelete.connectors.folders import file_units, plan_folder
 from afterdelete.connectors.interface import ConfigPath, Connector, Context, Options, Planned, Unit, as_http
+from afterdelete.connectors.listed_file import ListedFile
 from afterdelete.connectors.programs import call, program, without_login
 
 _SERVER_CONNECTIONS = 2
@@ -60,6 +61,16 @@ def other_files(folder: Path, context: Context, own: Iterable[str]) -> Iterator[
     """They are searched too, but do not make a store of a folder without collections."""
     for item in plan_folder(folder, context, skip=own):
         yield replace(item, is_auxiliary=True) if isinstance(item, Unit) else item
+
+
+def as_files(path: Path, context: Context, expected: str) -> Iterator[Planned]:
+    """For a path that has another layout."""
+    detail = f"This is not the folder of {expected}. It was read as files, and not by field."
+    yield Gap(Location(), Reason.UNSUPPORTED, detail, "Check `path`. Audit a server by its `url`.")
+    if path.is_dir():
+        yield from plan_folder(path, context)
+    else:
+        yield from file_units("", [ListedFile.at(str(path), path.name)], context)
 
 
 def with_fields(connector: Connector[Any], planned: Iterator[Planned]) -> Iterator[Planned]:

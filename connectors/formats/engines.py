@@ -65,6 +65,12 @@ ENGINES = [
         rb"d\0be\0[\2\3](?:\xff\xff|f\0)",
         r"\.duckdb\.wal",
     ),
+    KnownEngine(
+        "a Qdrant server, or its snapshot",
+        "Start Qdrant on a copy of these files and audit that by its `url`. Deleted points may stay in them.",
+        rb"(?!)",
+        r"segments/[0-9a-f-]{36}(?:/.+)?|wal/(?:open|closed)-[\d-]+",
+    ),
     KnownEngine("Kuzu", _export("EXPORT DATABASE"), rb"KUZU.\0\0\0", r"\.kz|\.kuzu\.wal"),
 ]
 

@@ -1,6 +1,9 @@
 """Takes the deleted rows out of one collection of a Milvus Lite folder."""
 
 import argparse
+import sys
+
+from milvus_lite.exceptions import MilvusLiteError
 
 from afterdelete.connectors.milvus.script_functions import Store
 
@@ -9,4 +12,7 @@ if __name__ == "__main__":
     parser.add_argument("folder")
     parser.add_argument("collection", help="its name, or DATABASE/NAME")
     given = parser.parse_args()
-    Store(given.folder, None).purge(given.collection)
+    try:
+        Store(given.folder, None).purge(given.collection)
+    except MilvusLiteError as error:
+        sys.exit(f"Milvus Lite reported: {error}")

@@ -5,22 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from afterdelete.connectors.batches import (
-    Advice,
-    Batch,
-    Depth,
-    Gap,
-    Location,
-    Name,
-    Reason,
-    unreadable,
-)
-from afterdelete.connectors.folders import file_units, plan_folder, read_files
+from afterdelete.connectors.batches import Advice, Batch, Depth, Gap, Name, unreadable
+from afterdelete.connectors.folders import read_files
 from afterdelete.connectors.interface import Context, Planned, Reach, Unit
-from afterdelete.connectors.listed_file import ListedFile
 from afterdelete.connectors.milvus.catalogue import DEFAULT_DATABASE, Collection
 from afterdelete.connectors.milvus.segments import Segments, own_files
-from afterdelete.connectors.vector_stores import other_files
+from afterdelete.connectors.vector_stores import as_files, other_files
 
 REWRITE = (
     "Milvus Lite has no call that removes this. Stop the application, and rewrite the collection's files."
@@ -32,7 +22,6 @@ _LOCKS = "Nothing may use the folder meanwhile. The collection's snapshots have 
 @dataclass(frozen=True)
 class _Rows:
     folder: Path
-    collection: Collection
     advice: Advice
 
 
@@ -44,7 +33,7 @@ def plan(path: Path, context: Context) -> Iterator[Planned]:
     try:
         path = path.resolve(strict=True)
         if not (collections := list(_collections(path))) and not is_lite(path):
-            yield from _as_files(path, context)
+            yield from as_files(path, context, "Milvus Lite 3")
             return
         yield Reach([Depth.LIVE, Depth.HISTORY])
         own: list[Path] = []
@@ -55,7 +44,7 @@ def plan(path: Path, context: Context) -> Iterator[Planned]:
             own += (files := own_files(folder))
             location = collection.location
             step = shlex.join(["python", "-m", __package__, str(path), location.place])
-            rows = _Rows(folder, collection, Advice(_OLD_ROW, REWRITE, (step,), _LOCKS, is_routine=True))
+            rows = _Rows(folder, Advice(_OLD_ROW, REWRITE, (step,), _LOCKS, is_routine=True))
             yield Name(location)
             yield Unit(location, rows, sum(map(_size, files)), aliases=collection.names)
     except OSError as error:
@@ -78,20 +67,8 @@ def _collections(path: Path) -> Iterator[tuple[Collection, Path]]:
         yield Collection(schema.parents[2].name, schema.parent.name), schema.parent
 
 
-def _as_files(path: Path, context: Context) -> Iterator[Planned]:
-    detail = "This is not the folder of Milvus Lite 3. It was read as files, and not by field."
-    fix = "Audit a server by its `url`. Lite 2's single file can be audited as a `files` store."
-    yield Gap(Location(), Reason.UNSUPPORTED, detail, fix)
-    if path.is_dir():
-        yield from plan_folder(path, context)
-    else:
-        yield from file_units("", [ListedFile.at(str(path), path.name)], context)
-
-
 def read(unit: Unit, context: Context) -> Iterator[Batch | Gap]:
     if not isinstance(rows := unit.detail, _Rows):
         return read_files(rows)
     old = replace(unit.location, inner=("deleted rows",), advice=rows.advice)
-    return Segments(rows.folder, context).read(
-        unit.location, None if context.rows_only else old, unit.aliases
-    )
+    return Segments(rows.folder, context, unit.location, old, unit.aliases).read()

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -41,21 +42,16 @@ class _Schema:
     types: Mapping[str, str]
 
     def documents(self, batch: Any) -> list[Document]:
-        import pyarrow
-
-        columns, vectors = {}, [b""] * batch.num_rows
-        for name, column in reversed(list(zip(batch.schema.names, batch.columns, strict=True))):
+        columns, vectors = {}, list[bytes]()
+        for name, column in zip(batch.schema.names, batch.columns, strict=True):
             kind = "json" if name == DYNAMIC else self.types.get(name, "")
             if kind == "float_vector":
-                dense = column.flatten().cast(pyarrow.float32()).to_numpy().reshape(len(column), -1)
-                vectors = [row.tobytes() for row in dense]
+                vectors = vectors or [*map(bytes, column.flatten().to_numpy().reshape(len(column), -1))]
             elif kind != "sparse_float_vector" and name not in (_SEQUENCE, "_partition"):
                 values = arrow_arrays.python_values(column)
                 columns[name] = list(map(_parsed, values)) if kind == "json" else values
-        rows = ({name: columns[name][row] for name in reversed(columns)} for row in range(batch.num_rows))
-        return [
-            Document(own[self.key], _flat(own), vector) for own, vector in zip(rows, vectors, strict=True)
-        ]
+        rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+        return [Document(own[self.key], _flat(own), vector) for own, vector in zip_longest(rows, vectors)]
 
 
 def _parsed(text: Any) -> Any:
@@ -75,9 +71,12 @@ def _flat(fields: dict[str, Any]) -> dict[str, Any]:
 class Segments:
     folder: Path
     context: Context
+    live: Location
+    #: The place of all other rows.
+    old: Location
+    aliases: Sequence[str]
 
-    def read(self, live: Location, old: Location | None, aliases: Sequence[str]) -> Iterator[Table | Gap]:
-        """Without `old`, only the live rows."""
+    def read(self) -> Iterator[Table | Gap]:
         with _explained("The collection's schema or manifest is damaged, or of an unknown version."):
             schema, manifest = self._schema(), self._manifest()
             listed = {
@@ -89,14 +88,13 @@ class Segments:
         # The others are kept for a snapshot, or were left by a crash.
         current = {file for file in (*rows, *deletes) if file in listed or file.suffix == ".arrow"}
         newest = self._newest(sorted(current), schema.key)
-        for file in (*rows, *deletes) if old else sorted(current.intersection(rows)):
-            own = newest if file in current and file in rows else {}
+        for file in (*rows, *deletes):
             try:
-                yield from self._tables(file, schema, own, live, old, aliases)
+                yield from self._tables(file, schema, newest if file in current and file in rows else None)
             except Unreadable as error:
                 if error.retry:
                     raise
-                yield error.at(live.inside(str(file.relative_to(self.folder))))
+                yield error.at(self.live.inside(str(file.relative_to(self.folder))))
         with _explained(_CHANGED):
             if self._manifest() != manifest:
                 raise Unreadable(Reason.CHANGED, _CHANGED, retry=True)
@@ -125,24 +123,16 @@ class Segments:
                         newest[own] = max(number, newest.get(own, -1))
         return newest
 
-    def _tables(
-        self,
-        file: Path,
-        schema: _Schema,
-        newest: Mapping[Any, int],
-        live: Location,
-        old: Location | None,
-        aliases: Sequence[str],
-    ) -> Iterator[Table]:
+    def _tables(self, file: Path, schema: _Schema, newest: Mapping[Any, int] | None) -> Iterator[Table]:
+        """Without `newest`, no row is live. One that is newer still was logged a moment ago."""
         with _explained("The file is damaged or cut short."):
             for batch in self._batches(file):
-                rows = zip(schema.documents(batch), batch[_SEQUENCE].to_pylist(), strict=True)
-                sorted_out: dict[bool, list[Document]] = {True: [], False: []}
-                for document, number in rows:
-                    sorted_out[newest.get(document.key) == number].append(document)
-                yield from as_tables(live, sorted_out[True], aliases=aliases)
-                if old:
-                    yield from as_tables(old, sorted_out[False], depth=Depth.HISTORY, aliases=aliases)
+                live, old = list[Document](), list[Document]()
+                for own, number in zip(schema.documents(batch), batch[_SEQUENCE].to_pylist(), strict=True):
+                    (live if newest is not None and number >= newest.get(own.key, 0) else old).append(own)
+                yield from as_tables(self.live, live, aliases=self.aliases)
+                if not self.context.rows_only:
+                    yield from as_tables(self.old, old, depth=Depth.HISTORY, aliases=self.aliases)
 
     def _batches(self, file: Path) -> Iterator[Any]:
         for whole in arrow_arrays.gathered(_logged(file) if file.suffix == ".arrow" else _stored(file)):

@@ -24,6 +24,7 @@ PAGE = 500
 _ENTITY_BYTES = 512
 _OUT_OF_REACH = "The server's storage and message log, which keep deleted and expired rows, are out of reach."
 _WIDER_ROLE = "Grant the login CollectionReadOnly, ShowCollections and ClusterReadOnly on * in database *."
+_UNLOADED = "It is not loaded, and an audit loads nothing."
 _LOAD = "Load it, if the server has the memory, or exclude it. Audit Milvus Lite by its `path`."
 _QUERYING = {"*", "All", "Query", "CollectionReadOnly", "CollectionReadWrite", "CollectionAdmin"}
 _DENSE = {"FLOAT_VECTOR": "<f4", "FLOAT16_VECTOR": "<f2"}
@@ -70,7 +71,8 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except (MilvusException, grpc.RpcError) as error:
-        raise _problem(error) from error
+        # A refused login comes wrapped as a server that cannot be reached.
+        raise _problem(error.__cause__ if isinstance(error.__cause__, grpc.RpcError) else error) from error
 
 
 def _problem(error: Any) -> Unreadable:
@@ -82,11 +84,11 @@ def _problem(error: Any) -> Unreadable:
     if code in _MISSING:
         return Unreadable(Reason.MISSING, "The server does not have it.")
     if code in _NOT_LOADED:
-        return Unreadable(Reason.ARCHIVED, "It is not loaded, and an audit loads nothing.", _LOAD)
+        return Unreadable(Reason.ARCHIVED, _UNLOADED, _LOAD)
     if code == "UNIMPLEMENTED":
         return Unreadable(Reason.UNSUPPORTED, "The server does not know this call.")
     if code in (*_PASSING, "UNAVAILABLE", "DEADLINE_EXCEEDED"):
-        detail = "The server did not answer, was busy, or did not take the login."
+        detail = "The server did not answer, or was busy."
         return Unreadable(Reason.UNREACHABLE, detail, retry=True)
     fix = "See the server's log. If only some of the collection's fields are loaded, load them all."
     return Unreadable(Reason.ERROR, f"The server answered with error {code}.", fix)
@@ -158,7 +160,7 @@ def _collection(client: Any, collection: Collection, timeout: float, context: Co
                 unloaded.append(partition)
         is_queried = len(unloaded) < len(partitions)
         for own in map(location.inside, unloaded) if is_queried else [location]:
-            yield Gap(own, Reason.ARCHIVED, "It is not loaded, and an audit loads nothing.", _LOAD)
+            yield Gap(own, Reason.ARCHIVED, _UNLOADED, _LOAD)
         if is_queried:
             size = int(client.get_collection_stats(name, timeout)["row_count"]) * _ENTITY_BYTES
             yield Unit(location, _reading(collection, described), size, collection.names, is_portable=True)

@@ -3,7 +3,7 @@
 import json
 import shlex
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from afterdelete.connectors.batches import (
     unreadable,
 )
 from afterdelete.connectors.documents import Document, as_tables
-from afterdelete.connectors.folders import plan_folder, read_files
+from afterdelete.connectors.folders import read_files
 from afterdelete.connectors.formats.sqlite import tables
 from afterdelete.connectors.formats.sqlite import units as plain_sqlite
 from afterdelete.connectors.formats.sqlite.copies import SIDE_FILES, private_copy
@@ -30,7 +30,7 @@ from afterdelete.connectors.formats.sqlite.embedded import SqliteApplication
 from afterdelete.connectors.formats.sqlite.remnants import settle
 from afterdelete.connectors.interface import Context, Planned, Reach, Unit
 from afterdelete.connectors.qdrant.points import from_pickle
-from afterdelete.connectors.vector_stores import or_gap, other_files
+from afterdelete.connectors.vector_stores import as_files, or_gap, other_files
 
 REWRITE = "Rewrite the collection's SQLite file with VACUUM. Qdrant has no call for that."
 _STORAGE, _CATALOGUE, _COLLECTIONS = "storage.sqlite", "meta.json", "collection"
@@ -46,9 +46,7 @@ def is_local_store(path: Path) -> bool:
 
 def plan(path: Path, context: Context) -> Iterator[Planned]:
     if (names := _collections(path)) is None:
-        detail = "This is not a folder of Qdrant's local mode. It was read as files."
-        yield Gap(Location(), Reason.UNSUPPORTED, detail, "Audit a server by its `url`, not by its disk.")
-        yield from plan_folder(path, context)
+        yield from as_files(path, context, "Qdrant's local mode")
         return
     yield Reach(list(Depth), [_PARTS])
     own = []
@@ -62,9 +60,9 @@ def plan(path: Path, context: Context) -> Iterator[Planned]:
 
 
 def _collections(path: Path) -> list[str] | None:
-    """None for a folder of another layout."""
+    """None for a path of another layout."""
     try:
-        if path.is_dir() and not (path / _CATALOGUE).is_file() and any(path.iterdir()):
+        if path.exists() and not (path / _CATALOGUE).is_file():
             return None
         names = list(json.loads((path / _CATALOGUE).read_bytes())["collections"].keys())
     except OSError as error:
@@ -134,8 +132,8 @@ def _recovered(table: Table, salvage: Salvage, location: Location) -> Iterator[T
 
 
 def _of_rows(salvage: Salvage, rows: Sequence[int]) -> Salvage:
-    asked: Callable[[int, int, int], bool] = salvage.repeats_live or (lambda *_: False)
-    return Salvage(repeats_live=lambda row, start, end: asked(rows[row], start, end))
+    asked = salvage.repeats_live
+    return Salvage(repeats_live=lambda row, start, end: bool(asked and asked(rows[row], start, end)))
 
 
 def _is_qdrant(db: sqlite3.Connection) -> bool:

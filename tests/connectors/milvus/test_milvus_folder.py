@@ -138,6 +138,8 @@ def test_a_remedy_keeps_the_rest_of_a_collection_with_every_kind_of_field(folder
     mention = {"meta": {"cc": [EMAIL, "bo@example.com"]}, "email": "bo@example.com", "hint": f"see {EMAIL}"}
     with milvus.serving(folder) as server:
         rich_collection(server, [("a parcel", {}), ("mine", {"email": EMAIL}), (f"ask {EMAIL}", mention)])
+        served = found(audit(server.store()))
+    assert served == found(audit(store)) == {f"docs › {name}" for name in ("email", "hint", "meta", "text")}
     assert list(folder.rglob("*.sidx"))
     remedy = Remedy(run, {"s": store})
     assert "Left alone" not in run_python(*remedy.write())

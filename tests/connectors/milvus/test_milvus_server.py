@@ -142,8 +142,12 @@ def test_a_role_for_some_collections_is_a_gap(server, database, collection, reas
     assert "invented-password" not in report.model_dump_json()
 
 
-def test_a_refusal_is_a_gap_that_does_not_quote_the_server(server):
-    server.replaced["Query"] = lambda _, context: context.abort(grpc.StatusCode.PERMISSION_DENIED, "quoted")
+@pytest.mark.parametrize(
+    ("call", "code", "place"),
+    [("Query", "PERMISSION_DENIED", "memories"), ("Connect", "UNAUTHENTICATED", "(whole store)")],
+)
+def test_a_refusal_is_a_gap_that_does_not_quote_the_server(server, call, code, place):
+    server.replaced[call] = lambda _, context: context.abort(grpc.StatusCode[code], "quoted")
     report = audit(server.store(), Request(request_id="R1", email=EMAIL))
-    assert gaps(report) == {("memories", "denied")}
+    assert gaps(report) == {(place, "denied")}
     assert "quoted" not in report.model_dump_json()

@@ -2,6 +2,7 @@ import datetime
 import json
 import os
 import pickle
+import random
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from support.frameworks import Mem0, connected
 from support.people import EMAIL, ID, NAME, audit, digests, filler, found, gaps
 from support.remedies import Remedy, run_python
 from support.snapshots import KEY, UUIDS, Scene, vector
+from support.stores import files_store
 
 OTHERS = {n: {"data": text} for n, text in enumerate(filler())}
 
@@ -213,3 +215,9 @@ def test_what_mem0_leaves_behind_is_found_and_removed(tmp_path, run):
     assert {f.store for f in left()} == {"history"}
     with qdrant.local(mem0.stores["vectors"]["path"]) as again:
         assert again.retrieve("memories", [kept])[0].payload["data"] == "Is called Bo Sample"
+
+
+def test_a_servers_own_files_are_a_gap_that_names_qdrant(tmp_path):
+    page = f"collections/memories/0/segments/{UUIDS[0]}/payload_storage/page_0.dat"
+    (gap,) = audit(files_store(tmp_path, {page: random.Random(0).randbytes(999)})).gaps
+    assert "Qdrant server" in gap.detail
