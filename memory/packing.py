@@ -6,13 +6,13 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, SystemMessage
 
-from afterdelete.memory import readings, recalling, summaries
+from afterdelete.memory import readings, summaries
 from afterdelete.memory.access import Access
 from afterdelete.memory.change import Change
 from afterdelete.memory.core import Core
 from afterdelete.memory.messages import live_messages
 from afterdelete.memory.payloads import as_message, for_the_model
-from afterdelete.memory.records import Recalled
+from afterdelete.memory.recalling import Search
 from afterdelete.memory.schema import among, is_live, records
 
 _MOST_MEMORIES = 8
@@ -38,14 +38,14 @@ def context(
             query = next(
                 (r.text for r in live_messages(change, owner, conversation)[::-1] if r.source == "human"), ""
             )
-    found = recalling.ranked(core, access, query, _MOST_MEMORIES) if query.strip() else []
+    search = Search(core, access, query, _MOST_MEMORIES) if query.strip() else None
     with core.change(access) as change:
-        packed = _pack(core, change, access, conversation, found, budget)
+        packed = _pack(core, change, access, conversation, search, budget)
         if not packed.overflow:
             return _handed_out(core, change, access, conversation, packed)
     summaries.roll(core, access, owner, conversation, packed.overflow)
     with core.change(access) as change:  # Again, since something may have been forgotten meanwhile.
-        packed = _pack(core, change, access, conversation, found, budget)
+        packed = _pack(core, change, access, conversation, search, budget)
         return _handed_out(core, change, access, conversation, packed)
 
 
@@ -70,7 +70,7 @@ def _unanswered(group: Sequence[Any]) -> set[str]:
 
 
 def _pack(
-    core: Core, change: Change, access: Access, conversation: str, found: Sequence[Recalled], budget: int
+    core: Core, change: Change, access: Access, conversation: str, search: Search | None, budget: int
 ) -> _Packed:
     count, every = core.policy.count_tokens, _exchanges(live_messages(change, access.owner, conversation))
     costs = {
@@ -89,7 +89,8 @@ def _pack(
         raise ValueError("The user's latest message does not fit in the budget.")
     # Recalled memories get a quarter, but never the room of the latest message.
     room = min(count(_notes(memories)) + budget // 4, left - latest)
-    for row in [row for row in recalling.still_live(change, found) if not row.pinned][:_MOST_MEMORIES]:
+    found = search.live_rows(change) if search else []
+    for row in [row for row in found if not row.pinned][:_MOST_MEMORIES]:
         if count(_notes([*memories, row])) <= room:
             memories.append(row)
     left -= count(_notes(memories))

@@ -27,23 +27,42 @@ _WEIGHTS = {"relevance": 0.7, "recency": 0.1, "reinforcement": 0.1, "confidence"
 _SEARCHED_AT_ONCE = 256
 
 
+class Search:
+    """It holds up no writer, so what it has found may be forgotten or superseded before it is used."""
+
+    def __init__(self, core: Core, access: Access, query: str, limit: int) -> None:
+        self._core, self._access, self._query = core, access, query
+        self._vector, self._count = core.model.embed([query])[0], max(CANDIDATES, 2 * limit)
+        with core.view(access) as change:
+            self._run(change)
+
+    def _run(self, change: Change) -> None:
+        self._core.model.check(change)
+        self.found = _ranked(self._core, change, self._access, self._query, self._vector, self._count)
+
+    def live_rows(self, change: Change) -> list[Any]:
+        """Those of `found`, in order. If one has gone it searches again, since a new value may be there."""
+        if len(rows := self._rows(change)) < len(self.found):
+            self._run(change)
+            return self._rows(change)
+        return rows
+
+    def _rows(self, change: Change) -> list[Any]:
+        places = {each.record.id: place for place, each in enumerate(self.found)}
+        rows = change.rows(among(records.c.id, places), is_live(change.now, "memory"))
+        return sorted(rows, key=lambda row: places[row.id])
+
+
 def recall(core: Core, access: Access, query: str, budget: int | None, limit: int) -> list[Recalled]:
     if limit < 1:
         raise ValueError("A limit is at least 1.")
-    found = ranked(core, access, query, limit)
+    search = Search(core, access, query, limit)
     with core.change(access) as change:
-        live = {row.id: row for row in still_live(change, found)}
-        chosen = packed(core.policy, [each for each in found if each.record.id in live], budget, limit)
+        live = {row.id: row for row in search.live_rows(change)}
+        chosen = packed(core.policy, [each for each in search.found if each.record.id in live], budget, limit)
         change.log("READ", access, "recalled", (each.record.id for each in chosen))
         readings.note(core, change, access.owner, [live[each.record.id] for each in chosen])
     return chosen
-
-
-def still_live(change: Change, found: Sequence[Recalled]) -> list[Any]:
-    """Their rows, in their order. A search holds up no writer, so one may have been forgotten since."""
-    places = {each.record.id: place for place, each in enumerate(found)}
-    rows = change.rows(among(records.c.id, places), is_live(change.now, "memory"))
-    return sorted(rows, key=lambda row: places[row.id])
 
 
 def packed(policy: Policy, found: Sequence[Recalled], budget: int | None, limit: int) -> list[Recalled]:
@@ -54,13 +73,6 @@ def packed(policy: Policy, found: Sequence[Recalled], budget: int | None, limit:
             chosen.append(each)
             left -= cost
     return chosen
-
-
-def ranked(core: Core, access: Access, query: str, limit: int) -> list[Recalled]:
-    vector = core.model.embed([query])[0]
-    with core.view(access) as change:
-        core.model.check(change)
-        return _ranked(core, change, access, query, vector, max(CANDIDATES, 2 * limit))
 
 
 def _candidates(

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from afterdelete.memory import Forgotten, Policy, Refused
+from afterdelete.memory import Forgotten, Policy, Refused, packing, recalling
 
 from support.memory import forget, in_files, opened, recalled, states, tell
 
@@ -180,6 +180,22 @@ def test_the_log_has_every_action_and_no_content(memory, wait):
     assert not any(word in str(list(map(vars, log))).lower() for word in ("quokka", "marsupial"))
     with pytest.raises(ValueError, match="no description"):
         memory.user("ann", task="find a vet for her quokka")
+
+
+@pytest.mark.parametrize(
+    "read", [lambda user: user.recall("lives"), lambda user: user.history("c").context(500, "lives")]
+)
+def test_a_value_that_is_superseded_during_a_search_gives_way_to_the_new_one(ann, monkeypatch, read):
+    class Overtaken(recalling.Search):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            ann.remember("Lives in Bergen", topic="home")
+
+    ann.remember("Lives in Oslo", topic="home")
+    for module in (recalling, packing):
+        monkeypatch.setattr(module, "Search", Overtaken)
+    (found,) = read(ann)
+    assert "Bergen" in (found.content if hasattr(found, "content") else found.record.text)
 
 
 def test_threads_share_one_memory(memory):
