@@ -117,7 +117,10 @@ class _Machine:
         elif name == "BUILD" and added and isinstance(added[0], Pairs):
             self._stack.append(Pairs([("", target), *added[0].items()]))
         else:
-            self._stack.append(_with_readable_time(taken) if name == "REDUCE" else taken)
+            self._stack.append(self._called(taken) if name == "REDUCE" else taken)
+
+    def _called(self, call: list[Any]) -> list[Any]:
+        return _with_readable_time(call)
 
     def drained(self) -> Iterator[Any]:
         """All that is held. The stack keeps its shape, so that the pickle can go on."""
@@ -145,6 +148,9 @@ class _ExactMachine(_Machine):
 
     def push(self, values: list[Any]) -> None:
         self._stack += values
+
+    def _called(self, call: list[Any]) -> list[Any]:
+        return call
 
     def drained(self) -> Iterator[Any]:
         return iter(())
