@@ -105,8 +105,8 @@ def test_a_forgetting_takes_the_threads_items_and_checkpoints_and_names_the_thre
 
 def test_a_person_goes_with_all_their_threads_also_those_that_never_used_the_store(graph, ann, saver, folder):
     say(graph_of(lambda state: None, None, saver), "ann", "plain", "Hello")
-    for user in ("ann", "bob"):
-        say(graph, user, f"of-{user}", "Note: Keeps bees")
+    say(graph, "ann", "of-ann", "Note: Keeps bees")
+    say(graph, "bob", "of-bob", "Note: Plays chess")
     assert "no trace" in str(ann.forget(ann.plan(everything=True), compact=True))
     assert (threads_in(saver), in_files(folder, "of-ann")) == ({"of-bob"}, [])
     assert [item.namespace for item in graph.store.search(())] == [("memories", "bob")]

@@ -282,7 +282,7 @@ def test_a_pickled_frame_is_no_gap_whatever_its_numbers(protocol):
     [
         (UNKNOWN + some(5000), "high_entropy"),
         (UNKNOWN + gzip.compress(b"a"), "unsupported"),
-        (b"12345678DUCK\x40\0\0\0" + UNKNOWN, "unsupported"),
+        (b"Rar!\x1a\x07" + UNKNOWN, "unsupported"),
         (b"\x89PNG\r\n\x1a\n" + UNKNOWN + b" " + base64.b64encode(some(600)), "image"),
         (gzip.compress(TEXT)[:99] + UNKNOWN, "damaged"),
         (zipped({"a": TEXT, "b": TEXT})[:-30], "damaged"),
