@@ -32,6 +32,8 @@ from afterdelete.connectors.formats.inner_archives import has_inner_archive, inn
 
 _SHORTEST_IN_LETTERS = 6
 _MOST_LAYERS = 4
+#: Masking so many requests' ids is worth the signs' compiling, which the workers then inherit.
+_MANY_IDENTIFIERS = 10_000
 _LONGEST_NUMBER = 19
 _NEEDS_HEX_LETTERS = re.compile(b"[j-oz]")
 #: Source code quotes a format's first bytes. It holds no data, unless another literal is joined to it.
@@ -120,7 +122,7 @@ class Matcher:
         )
         self._latest: _Searched | None = None
         self._by_tokenizer: dict[str, TokenSequences] = {}
-        self._rewriter = Rewriter()
+        self._rewriter = Rewriter(has_much_to_do=len(identifiers) > _MANY_IDENTIFIERS)
         #: The most bytes that one match may cover, escapes and runs of white space included.
         self.longest = max([4096, *(24 * len(identifier.value) for identifier in identifiers)])
         #: How much of the text around a rewritten stretch a match, and the look at its sides, may need.

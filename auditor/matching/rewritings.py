@@ -106,9 +106,11 @@ class Seen(NamedTuple):
 
 
 class Rewriter:
-    def __init__(self) -> None:
+    def __init__(self, has_much_to_do: bool = False) -> None:
         groups = [(tuple(own.signs), own.reads_all) for own in REWRITINGS]
         self._signs = Signs([*groups, (name_labels.SIGNS, True)])
+        if has_much_to_do:
+            self._signs.compile()
 
     def look_at(self, text: bytes) -> Seen:
         found = self._signs.find(text)

@@ -37,6 +37,10 @@ class Signs:
             found.setdefault(self._owners[pattern], []).append(end)
         return {number: [] if self._groups[number][1] else sorted(ends) for number, ends in found.items()}
 
+    def compile(self) -> None:
+        """For a caller that knows that it will be worth it."""
+        self._database = self._database
+
     @cached_property
     def _patterns(self) -> list[re.Pattern[bytes]]:
         return [re.compile(b"|".join(patterns), re.IGNORECASE) for patterns, _ in self._groups]

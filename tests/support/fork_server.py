@@ -113,8 +113,8 @@ def _serve(program):
     exec(compile(ast.Module(imports, []), "<imports>", "exec"), {})
     for name in LIBRARIES:
         import_module(name)
-    # Every worker has this module already. A long text has it compile the signs, here and for all of them.
-    sys.modules["afterdelete.auditor.matching.rewritings"].Rewriter().look_at(bytes(1 << 20))
+    # Every worker has this module already. It compiles the signs here, for all of them.
+    sys.modules["afterdelete.auditor.matching.rewritings"].Rewriter(has_much_to_do=True)
     gc.freeze()
     line = socket.socket(fileno=os.dup(0))
     while True:
