@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from afterdelete.auditor.matching import file_paths, mailboxes
 from afterdelete.auditor.matching.boundaries import Edge, dialling_prefix, edges
@@ -28,6 +29,10 @@ _NOT_TEXT = re.compile(
 )
 _FIELD_START = re.compile(rf"""(?:\A|[\n\t,;|({FIELD}]) *["']?\Z""")
 _FIELD_END = re.compile(rf"""["']? *(?:\Z|[\r\n\t,;|){FIELD}])""")
+#: Before a match, and after it.
+_PARTING = b'",;|\t\n' + CELL_SEPARATOR[1:], b'",;|\t\r\n' + CELL_SEPARATOR[:1]
+_PARTING_EMAILS = _PARTING[0] + b" <", _PARTING[1] + b" >"
+_SELF_CONTAINED = (Kind.EMAIL, Kind.NAME, Kind.PHONE, Kind.ID)
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,27 @@ class Match:
 
 def confirm(
     identifier: Identifier, form: Form, text: bytes, start: int, end: int, undecoded: bool = False
+) -> Match | None:
+    """Between two of the signs that part fields, nothing further out counts, so the answer is kept."""
+    parting = _PARTING_EMAILS if form.kind is Kind.EMAIL else _PARTING
+    is_parted = 0 < start < end < len(text) and text[start - 1] in parting[0] and text[end] in parting[1]
+    if is_parted and form.kind in _SELF_CONTAINED and not (form.lead or form.trail):
+        match = _alone(identifier, form, text[start:end])
+        if match:
+            return match
+    return _in_context(identifier, form, text, start, end, undecoded)
+
+
+@lru_cache(maxsize=4096)
+def _alone(identifier: Identifier, form: Form, written: bytes) -> Match | None:
+    """Only for the usual spellings. A name in two cells, or noise that spells a short one, needs more."""
+    match = _in_context(identifier, form, b",%s," % written, 1, 1 + len(written), False)
+    is_usual = match and match.how in (How.EXACT, How.NORMALISED) and not (match.doubt or match.touch)
+    return match if is_usual and len(form.letters) >= 4 and b"\0" not in written else None
+
+
+def _in_context(
+    identifier: Identifier, form: Form, text: bytes, start: int, end: int, undecoded: bool
 ) -> Match | None:
     written, ahead, behind = _window(text, start, end)
     before, span, after = fold(ahead), fold(written).replace("\x1b", ""), fold(behind)
