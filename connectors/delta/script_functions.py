@@ -62,7 +62,8 @@ class Table:
         self.table.alter.set_table_properties(dict.fromkeys(RETENTION, "interval 0 seconds"))
         try:
             # A full vacuum takes any file that the log does not list. A light one leaves the change feed.
-            is_alone = all(map(OWN_FILE.fullmatch, self.table.vacuum(full=True)))
+            unlisted = {*self.table.vacuum(full=True)} - {*self.table.vacuum(full=False)}
+            is_alone = all(map(OWN_FILE.fullmatch, unlisted))
             self.table.vacuum(dry_run=False, full=is_alone)
             if not is_alone:
                 print(f"Left alone, since other files lie among them: the unlisted files of {self.address!r}")

@@ -218,6 +218,16 @@ def test_a_remedy_keeps_a_stray_file_in_the_tables_folder(write, store, folder, 
 
 
 @pytest.mark.slow
+def test_a_file_that_the_log_names_is_no_stray_whatever_its_writer_called_it(write, store, folder, run):
+    write(people())
+    (file,), (log,) = folder.glob("*.parquet"), folder.glob("_delta_log/*.json")
+    file.rename(folder / "00000000.parquet")
+    log.write_text(log.read_text().replace(file.name, "00000000.parquet"))
+    assert "Left alone" not in run_python(*Remedy(run, {"s": store}).write())
+    assert audit(store, BY_EMAIL).verdict == "pass"
+
+
+@pytest.mark.slow
 def test_a_remedy_for_mere_files_changes_none_of_a_table(write, folder, run):
     write(people(10), partition_by=["email"])
     remedy = Remedy(run, {"s": {"kind": "files", "path": str(folder)}})
