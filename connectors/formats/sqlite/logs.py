@@ -89,6 +89,8 @@ class OldPages:
         self._by_page: dict[int, list[Image]] = defaultdict(list)
         while entry := file.read(_ENTRY.size):
             page, size = _ENTRY.unpack(entry)
+            if not size:  # The page lies past the end of the database, or its frame was cut off.
+                continue
             self.images.append(Image(page, file.tell(), size))
             self._by_page[page].append(self.images[-1])
             file.seek(size, 1)

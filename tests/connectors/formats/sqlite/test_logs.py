@@ -84,3 +84,18 @@ def test_a_log_that_is_no_log_is_searched_as_bytes(tmp_path, suffix):
     running(tmp_path, "delete", "nobody").close()
     (tmp_path / f"app.db{suffix}").write_text(f"{'junk ' * 2000}{EMAIL} junk")
     assert [finding.depth for finding in audit(store_of(tmp_path / "app.db")).findings] == ["history"]
+
+
+@pytest.mark.parametrize("cut", [0, 1, 4096, 4100])
+def test_dead_bytes_may_point_to_a_page_that_only_the_log_has(tmp_path, cut):
+    """With a cut, the log was copied while its last frame was being written."""
+    (tmp_path / "copy").mkdir()
+    pointing = b"".join(b"x" + page.to_bytes(4) for page in range(3, 12))
+    with closing(running(tmp_path, "wal", pointing + f" {EMAIL} ".encode())) as db:
+        db.executescript("pragma secure_delete = off; delete from users where id = 21")
+        db.execute("pragma wal_checkpoint(truncate)")
+        db.executemany("insert into users(email) values (?)", [["y " * 4000]] * 5)
+        shutil.copy(tmp_path / "app.db", tmp_path / "copy")
+        (tmp_path / "copy/app.db-wal").write_bytes((tmp_path / "app.db-wal").read_bytes()[: -cut or None])
+    report = audit(store_of(tmp_path / "copy/app.db"))
+    assert (report.verdict, report.gaps) == ("fail", [])
