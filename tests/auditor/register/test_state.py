@@ -15,14 +15,14 @@ from support.stores import files_store
 
 # The command line, killed just before or just after its Nth rename.
 KILLED = """
-import os, pathlib, sys
+import os, sys
 from afterdelete.auditor.cli import main
-left, replace = int(sys.argv.pop(1)), pathlib.Path.replace
+left, replace = int(sys.argv.pop(1)), os.replace
 def step():
     global left
     if (left := left - 1) < 0:
         os.kill(os.getpid(), 9)
-pathlib.Path.replace = lambda *paths: (step(), replace(*paths), step())
+os.replace = lambda *paths: (step(), replace(*paths), step())
 main()
 """
 
