@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from afterdelete.connectors.formats.records import delimited, markup, notation, outlines, statements
 from afterdelete.connectors.formats.records.marks import MARK, PREFIX, unmarked
-from afterdelete.connectors.formats.records.tree import Knows, Members, Node, key_and_values, plain
+from afterdelete.connectors.formats.records.tree import Knows, Members, Node, flattened, key_and_values, plain
 from afterdelete.connectors.formats.titles import is_title
 
 _MOST_LAYERS = 6
@@ -128,7 +128,7 @@ class Placer:
         return record
 
     def _node(self, node: Node, record: Record, at: Field, depth: int, layers: int) -> None:
-        node = plain(node, self.knows, not depth) if depth < _DEEPEST else repr(node)
+        node = plain(node, self.knows, not depth) if depth < _DEEPEST else flattened(node)
         if isinstance(node, Members):
             for name, value in node:
                 self._member(name, value, record, at, depth + 1, layers)

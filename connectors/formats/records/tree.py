@@ -35,6 +35,17 @@ class Members(list[tuple[str, Node]]):
     """Named values in order. A name may repeat, and is empty for a value that has none."""
 
 
+def flattened(node: Node) -> str:
+    """All its names and values in order, at any depth."""
+    texts, pending = [], [node]
+    while pending:
+        if isinstance(node := pending.pop(), list | tuple):
+            pending += reversed(node)
+        else:
+            texts.append(str(node))
+    return ", ".join(texts)
+
+
 def is_heading(cells: Sequence[Node], knows: Knows) -> bool:
     if not all(isinstance(cell, str) for cell in cells):
         return False
@@ -94,7 +105,7 @@ def _of_list(items: list[Node], knows: Knows) -> Node:
     ):
         records: dict[str, dict[str, Members]] = defaultdict(lambda: defaultdict(Members))
         for item in items:
-            record = records[unmarked(repr([value for name, value in item if ENTITY.fullmatch(name)]))]
+            record = records[unmarked(flattened([value for name, value in item if ENTITY.fullmatch(name)]))]
             for name, value in _named_inside(item) or ():
                 record[name] += value if _VALUE.fullmatch(name) else [("", value)]
         merged = [Members(record.items()) for record in records.values()]

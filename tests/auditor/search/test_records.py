@@ -393,3 +393,24 @@ def test_any_text_gives_a_place_for_each_span(pieces, times, data):
     starts = sorted(data.draw(st.sets(st.integers(0, len(text) - 1), min_size=1, max_size=3)))
     places = TextReader(text, "user_id".__eq__).places(text, [(start, start + 1) for start in starts])
     assert len(places) == len(starts)
+
+
+@pytest.mark.parametrize("times", [130, 450, 900, 3000])
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("", "}"),
+        ("", " a]"),
+        ("[", "]"),
+        ('{"a":', "}"),
+        ('[{"key":"a","value":1,"user_id":', "}]"),
+        ("<a>", "</a>"),
+        ("- ", "\n"),
+        ("a:1:{i:0;", "}"),
+        ("insert into t values (", ")"),
+    ],
+)
+def test_a_hit_has_a_place_at_any_depth(before, after, times):
+    text, at = f"{before * times}4101{after * times}".encode(), len(before) * times
+    (place,) = TextReader(text, "user_id".__eq__).places(text, [(at, at + 4)])
+    assert "4101" in place.field.value
