@@ -31,6 +31,7 @@ os.environ.update(
 import boto3  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
+from hypothesis.internal.conjecture import providers  # noqa: E402
 from moto.server import ThreadedMotoServer  # noqa: E402
 from playwright.sync_api import sync_playwright  # noqa: E402
 
@@ -52,6 +53,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.register_profile("quick", settings.get_profile("seeded"), max_examples=30)
 settings.register_profile("long", deadline=None, database=None, max_examples=5000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+if settings.default.derandomize:
+    # Hypothesis also draws the literals of the modules loaded so far, which depend on the tests' order.
+    providers._get_local_constants = providers.Constants
 
 
 @pytest.hookimpl(wrapper=True)

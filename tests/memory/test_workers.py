@@ -146,4 +146,5 @@ def test_a_server_that_forks_its_workers_after_opening_it_gets_a_receipt_while_t
     finally:
         done.set()
         worker.join()
-    assert (receipt.passed, worker.exitcode, bool(states(memory.user("bob")))) == (True, 0, True)
+    assert receipt.passed, str(receipt)
+    assert (worker.exitcode, bool(states(memory.user("bob")))) == (0, True)
