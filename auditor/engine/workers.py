@@ -133,6 +133,7 @@ def serve(inherited: Job | None = None) -> None:
     try:
         while True:
             performer.perform(tasks.get())
+            gc.collect(1)  # A scanner is in a cycle, and its megabytes are too few objects to cause this.
     finally:
         with ending:
             os._exit(1)
