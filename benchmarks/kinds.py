@@ -1,7 +1,8 @@
 """Scans of several kinds of data, beside one of plain JSON lines. It prints the manual's table.
 
 Run from the checkout, on Linux: .venv/bin/python benchmarks/kinds.py
-It needs ripgrep and PostgreSQL. Times are the CPU seconds of all processes, as the median of three runs.
+It needs PostgreSQL. Times are the CPU seconds of all processes, as the median of three runs.
+ripgrep is no peer here: with `-iw` it takes seconds for each megabyte of Chinese.
 """
 
 import argparse
@@ -19,8 +20,8 @@ import time
 import uuid
 from itertools import islice
 from pathlib import Path
+from statistics import median
 
-import numpy as np
 import pandas
 from isal import igzip
 from speed import PLANTED, Bench, json_lines, people, servers, words
@@ -174,13 +175,11 @@ def main():
         Bench(folder, 0, 0).requests(arguments.subjects)
 
         def seconds():
-            ripgrep = "rg", "-Fiwcz", "-f", folder / "patterns", data
-            runs = [(scan(arguments.python, folder), cpu_seconds(*ripgrep)) for _ in range(arguments.runs)]
-            return np.median(runs, axis=0)
+            return median(scan(arguments.python, folder) for _ in range(arguments.runs))
 
         start, first = seconds(), None
-        print(f"Without data, a scan takes {start[0]:.1f} s. That is left out.\n")
-        print("| Data | CPU time for 1,000 MB | Speed beside the first | ripgrep's time |\n|---|---|---|---|")
+        print(f"Without data, a scan takes {start:.1f} s. That is left out.\n")
+        print("| Data | CPU time for 1,000 MB | Speed beside the first |\n|---|---|---|")
         for kind in arguments.only:
             title, make = KINDS[kind]
             part = make(arguments.megabytes * 1e6 / FILES)
@@ -190,9 +189,9 @@ def main():
             for number in range(FILES):
                 (data / f"part-{number}{'.gz' * (kind == 'gzip')}").write_bytes(stored)
             time.sleep(2)  # A fresher file is read twice.
-            ours, peer = (seconds() - start) / (FILES * len(part) / 1e9)
+            ours = (seconds() - start) / (FILES * len(part) / 1e9)
             first = first or ours
-            print(f"| {title} | {ours:.1f} s | {first / ours:.2f}× | {peer:.1f} s |", flush=True)
+            print(f"| {title} | {ours:.1f} s | {first / ours:.2f}× |", flush=True)
 
 
 if __name__ == "__main__":
