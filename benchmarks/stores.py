@@ -48,6 +48,8 @@ class Kind(NamedTuple):
     serving: Callable
     #: A program that pages through all records at the URL in `sys.argv[1]`, and decodes them.
     paging: str
+    #: Fewer records are read by one worker alone, so their memory is no measure for more.
+    fewest: int = 0
 
 
 @contextmanager
@@ -108,6 +110,7 @@ KINDS = {
         mongodb,
         "import pymongo, sys\nclient = pymongo.MongoClient(sys.argv[1])\n"
         "for _ in client.shop.notes.find(batch_size=10_000): pass",
+        fewest=200_000,
     ),
     "opensearch": Kind(
         opensearch,
@@ -149,7 +152,7 @@ def run(kind, records, repeats):
     """Measures at a tenth of the records, and again at all. Returns whether both targets are met."""
     peaks, stored = [], 0
     with KINDS[kind].serving() as (url, store):
-        for size in (records // 10, records):
+        for size in (min(max(records // 10, KINDS[kind].fewest), records), records):
             for first in range(stored, size, BATCH):
                 store(range(first, min(first + BATCH, size)))
             stored = size
