@@ -122,6 +122,7 @@ class Performer:
             self._update.failure = Failure(Reason.ERROR, f"Reading raised {type(error).__name__}{said}.")
         self._update.done = True
         self._flush()
+        del self._scanner
 
     def _connector(self, store: Store) -> Connector[Any]:
         """Kept between tasks, since making a client can take longer than using it."""
