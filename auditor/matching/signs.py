@@ -38,8 +38,12 @@ class Signs:
         return {number: [] if self._groups[number][1] else sorted(ends) for number, ends in found.items()}
 
     def compile(self) -> None:
-        """For a caller that knows that it will be worth it."""
-        self._database = self._database
+        """Once for each process. A caller that knows that it will be worth it may ask early."""
+        if self._groups not in _compiled:
+            once = (self._groups[number][1] for number in self._owners)
+            flags = [hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH * own for own in once]
+            patterns = [pattern for own, _ in self._groups for pattern in own]
+            _compiled[self._groups] = pickle.dumps(Database(patterns, flags))
 
     @cached_property
     def _patterns(self) -> list[re.Pattern[bytes]]:
@@ -47,10 +51,6 @@ class Signs:
 
     @cached_property
     def _database(self) -> Database:
-        if self._groups not in _compiled:
-            once = (self._groups[number][1] for number in self._owners)
-            flags = [hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_SINGLEMATCH * own for own in once]
-            patterns = [pattern for own, _ in self._groups for pattern in own]
-            _compiled[self._groups] = pickle.dumps(Database(patterns, flags))
+        self.compile()
         database: Database = pickle.loads(_compiled[self._groups])
         return database
