@@ -19,6 +19,8 @@ from typing import NamedTuple
 
 from measuring import measure
 
+from afterdelete.connectors.batches import UNIT_ROWS
+
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from support import document_servers, redis_servers, servers
 
@@ -110,7 +112,7 @@ KINDS = {
         mongodb,
         "import pymongo, sys\nclient = pymongo.MongoClient(sys.argv[1])\n"
         "for _ in client.shop.notes.find(batch_size=10_000): pass",
-        fewest=200_000,
+        fewest=2 * UNIT_ROWS,
     ),
     "opensearch": Kind(
         opensearch,
@@ -149,7 +151,7 @@ def paging(kind, url):
 
 
 def run(kind, records, repeats):
-    """Measures at a tenth of the records, and again at all. Returns whether both targets are met."""
+    """Measures at a tenth of the records, or `fewest`, and at all. Returns whether both targets are met."""
     peaks, stored = [], 0
     with KINDS[kind].serving() as (url, store):
         for size in (min(max(records // 10, KINDS[kind].fewest), records), records):
