@@ -16,6 +16,7 @@ from afterdelete.auditor.matching.edits import SPARSE, Array, Edits, Rewritten, 
 from afterdelete.auditor.matching.runs import BASE64_LETTERS, HEX_DIGITS, Letters, Runs
 from afterdelete.connectors import fast_path
 from afterdelete.connectors.batches import CELL_SEPARATOR
+from afterdelete.connectors.fast_path.protocol import RunRule
 from afterdelete.connectors.formats import cells, control_bytes, entropy, headerless, number_arrays, opacity
 from afterdelete.connectors.formats.armour import URL_SAFE
 from afterdelete.connectors.formats.clear_formats import recognise_clear
@@ -39,7 +40,7 @@ def _table(members: Callable[[int], bool]) -> bytes:
 _IS_WORDY = _table(lambda byte: chr(byte) in string.ascii_letters + string.digits + " .@'_+-,/\\%&#;=")
 _IS_CONTROL = _table(lambda byte: byte < 32 and byte not in b"\0\t\n\r")
 _STARTS_A_BREAK, _ENDS_A_BREAK = (np.isin(np.arange(256), list(own)) for own in (b"\r\n", b"\n \t"))
-_WORDY, _CONTROLS = (fast_path.byte_set(compress(range(256), own)) for own in (_IS_WORDY, _IS_CONTROL))
+WORDY, CONTROLS = (fast_path.byte_set(compress(range(256), own)) for own in (_IS_WORDY, _IS_CONTROL))
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ class Alphabet:
 
     def runs_in(self, data: bytes, shortest_number: int) -> Runs:
         """Its tokens and full lines. Decimal digits alone count only from `shortest_number` of them."""
-        return self.members.runs(data, self.shortest, shortest_number if self is HEX else _LINE_WIDTHS.start)
+        return self.members.runs(data, *self.rule(shortest_number)[-2:])
+
+    def rule(self, shortest_number: int) -> RunRule:
+        return self.members.rule(self.shortest, shortest_number if self is HEX else _LINE_WIDTHS.start)
 
     def is_opaque_from_any_start(self, data: bytes) -> bool:
         """A token takes in the letters before it, as in `v1_…` and after the first line of a PEM file."""
@@ -132,8 +136,8 @@ class Tokens:
         """All at the first alignment, then all at the next, and so on."""
         alphabet = self.alphabet
         if kernels := fast_path.kernels:
-            starts, ends = map(fast_path.as_numbers, (self._starts, self._ends))
-            return kernels.decoded(self._text.data, starts, ends, alphabet is HEX)
+            spans = fast_path.as_numbers(np.column_stack([self._starts, self._ends]))
+            return kernels.decoded(self._text.data, spans, alphabet is HEX)
         joined = (b"  " + self._letters() + b" ").translate(URL_SAFE).replace(b" ", alphabet.spacer)
         parts = (
             alphabet.decode(joined[shift : len(joined) - (len(joined) - shift) % alphabet.letters])
@@ -229,7 +233,7 @@ class Decoded:
         self.tokens, self.data = tokens, tokens.decoded()
         #: `text` is the stretches that read as text, joined.
         if kernels := fast_path.kernels:
-            spans, self.text = kernels.texts(self.data, _WORDY, _CONTROLS)
+            spans, self.text = kernels.texts(self.data, WORDY, CONTROLS)
             self._starts, self._ends = fast_path.columns(spans, 2)
         else:
             self._starts, self._ends = self._stretches()
@@ -275,11 +279,7 @@ class Decoded:
             first, last = int(firsts[token]), int(lasts[token])
             is_list = last - first >= entropy.SMALLEST and not self.tokens.is_one_value(token)
             data = self.data[first : first + entropy.SMALLEST - 1 if is_list else last]
-            packed = packed_object(data) if token in marked else None
-            if token in marked and (
-                cells.needs_opening(data)
-                or (packed and cells.has_container(packed[1], packed[2] == len(data)))
-            ):
+            if token in marked and is_container(data):
                 whole |= {(first, last)} if recognise(data[:HEAD_BYTES]) else set()
                 yield first, last
             elif token in unsure and not is_list and self._hides_something(token, data):
@@ -290,15 +290,11 @@ class Decoded:
                 yield start, span[1]
 
     def _hides_something(self, token: int, data: bytes) -> bool:
-        if number_arrays.are_singles(data):
+        if not may_hide_something(data):
             return False
-        if headerless.decompressed(data):
-            return True
-        if data.hex().isdigit():  # A long decimal number, most of whose pairs of digits decode to letters.
-            return False
-        if not (opacity.is_more_than_noise(data) and opacity.is_opaque(data)):
-            return False
-        return self.tokens.is_one_value(token) and self.tokens.alphabet.is_opaque_from_any_start(data)
+        return bool(headerless.decompressed(data)) or (
+            self.tokens.is_one_value(token) and self.tokens.alphabet.is_opaque_from_any_start(data)
+        )
 
     def _worth_a_look(self, firsts: Array, lasts: Array) -> tuple[set[int], set[int]]:
         """The tokens that may be of a format with a mark, and the binary ones that may be of another."""
@@ -318,13 +314,30 @@ class Decoded:
             len(buffer) - headerless.HEAD + 1, f"V{headerless.HEAD}", self.data, strides=[1]
         )
         heads = everywhere[first].view(np.uint8).reshape(-1, headerless.HEAD)
-        tokens = tokens[headerless.may_be_compressed(heads, buffer[lasts[tokens] - 1], sizes[tokens])]
-        spans = zip(tokens.tolist(), firsts[tokens].tolist(), lasts[tokens].tolist(), strict=True)
-        return marked, {
-            token for token, start, end in spans if control_bytes.may_be_binary(self.data[start:end])
-        }
+        may_be_compressed = headerless.may_be_compressed(heads, buffer[lasts[tokens] - 1], sizes[tokens])
+        return marked, set(tokens[may_be_compressed].tolist())
 
 
-_MARKS = np.isin(np.arange(1 << 16), [int.from_bytes(start) for start in FIRST_BYTES])
+def is_container(token: bytes) -> bool:
+    """Of a decoded token that starts as some format does."""
+    if cells.needs_opening(token):
+        return True
+    packed = packed_object(token)
+    return bool(packed and cells.has_container(packed[1], packed[2] == len(token)))
+
+
+def may_hide_something(token: bytes) -> bool:
+    """Whether a decoded token decompresses, or is opaque as far as it alone can say."""
+    if not control_bytes.may_be_binary(token) or number_arrays.are_singles(token):
+        return False
+    if headerless.decompressed(token):
+        return True
+    # A long decimal number, most of whose pairs of digits decode to letters, is not.
+    return not token.hex().isdigit() and opacity.is_more_than_noise(token) and opacity.is_opaque(token)
+
+
+_MARKS = np.zeros(1 << 16, bool)
+_MARKS[[int.from_bytes(start) for start in FIRST_BYTES]] = True
+MARK_BITS = np.packbits(_MARKS, bitorder="little")
 _PACKED = np.zeros(1 << 16, bool)
 _PACKED.reshape(256, 256)[0x81:0xA0, 0x80:0xE0] = True

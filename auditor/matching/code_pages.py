@@ -76,12 +76,12 @@ class Legacy:
             if not identifier.value.isascii()
             for anchor, encoding in _anchors(unicodedata.normalize("NFC", identifier.value))
         ]
-        self._anchors = Literals(anchors)
-        self._in_ascii = Literals(entry for entry in anchors if entry[0].isascii())
+        self.anchors = Literals(anchors)
+        self.ascii_anchors = Literals(entry for entry in anchors if entry[0].isascii())
 
     def passages(self, data: bytes) -> list[Passage]:
         passages, latest = list[Passage](), dict[tuple[str, int], Passage]()
-        anchors = self._in_ascii if not self._anchors or census(data).isascii() else self._anchors
+        anchors = self.ascii_anchors if not self.anchors or census(data).isascii() else self.anchors
         for start, end, (encoding, identifier) in sorted(anchors.find(data), key=lambda found: found[0]):
             if end - start <= _SHORT and encoding not in _WIDE and _is_noise(data, start, end, identifier):
                 continue

@@ -10,7 +10,9 @@ import hyperscan
 class Database:
     """It can be pickled, and can scan for one thread at a time."""
 
-    def __init__(self, patterns: Sequence[bytes], flags: Sequence[int] | int = 0) -> None:
+    def __init__(self, patterns: Sequence[bytes], once: Sequence[bool] = ()) -> None:
+        """`once` says of each pattern whether its first match is enough."""
+        flags = [hyperscan.HS_FLAG_SINGLEMATCH * own for own in once] or 0
         self._compiled = hyperscan.Database()
         self._compiled.compile(patterns, ids=list(range(len(patterns))), flags=flags)
 
@@ -39,4 +41,4 @@ def occurs(pattern: bytes, data: bytes) -> bool:
 
 @lru_cache(maxsize=64)
 def _of_one(pattern: bytes, _thread: int) -> Database:
-    return Database([pattern], hyperscan.HS_FLAG_SINGLEMATCH)
+    return Database([pattern], [True])

@@ -48,8 +48,8 @@ class Digests:
             order = np.argsort(digests, kind="stable")
             self._sorted[length // 2] = digests[order], order.astype(np.uint32)
             heads += np.frombuffer(joined, np.uint32)[:: length // 8].tobytes()
-        self._starts = Sieve(_halved(np.frombuffer(heads.hex().encode(), np.uint64)))
-        self._raw_starts = Sieve(np.frombuffer(heads, np.uint32))
+        self.hex_starts = Sieve(_halved(np.frombuffer(heads.hex().encode(), np.uint64)))
+        self.raw_starts = Sieve(np.frombuffer(heads, np.uint32))
 
     def _owners_of(self, digest: bytes) -> list[tuple[Identifier, Doubt | None]]:
         if len(digest) not in self._sorted:
@@ -69,7 +69,7 @@ class Digests:
             yield from self._raw(data) if not census(data).isascii() else ()
 
     def _raw(self, data: bytes) -> Iterator[_Found]:
-        for start in self._raw_starts.heads_in(data, b"\x1f\n").tolist():
+        for start in self.raw_starts.heads_in(data, b"\x1f\n").tolist():
             for size in (length // 2 for length in _LENGTHS.values()):
                 for owner in self._owners_of(data[start : start + size]):
                     yield start, start + size, *owner
@@ -81,7 +81,7 @@ class Digests:
         for length in _LENGTHS.values():
             # At either end of a run: `%3D` before a digest, or a length byte after it, is hex too.
             starts = np.concatenate([digits.starts[sizes >= length], digits.ends[sizes > length] - length])
-            for start in starts[self._starts.positions(_halved(words[starts]))].tolist():
+            for start in starts[self.hex_starts.positions(_halved(words[starts]))].tolist():
                 for owner in self._owners_of(binascii.a2b_hex(data[start : start + length])):
                     yield start, start + length, *owner
 

@@ -12,6 +12,7 @@ import numpy as np
 from afterdelete.auditor.matching.databases import Database
 from afterdelete.auditor.matching.edits import Array
 from afterdelete.connectors import fast_path
+from afterdelete.connectors.fast_path.protocol import Kernels
 
 T = TypeVar("T")
 
@@ -48,14 +49,19 @@ class Literals(Generic[T]):
     def _anchors(self) -> "_Anchors":
         return _Anchors(self._text, self._starts, self._anchor_lengths, self._absent)
 
+    def table(self, kernels: Kernels) -> object:
+        """None without any literal."""
+        if self._values and not self._table:
+            starts = np.frombuffer(self._starts, np.int64)
+            self._table = kernels.literal_table(self._text, starts, self._anchor_lengths)
+        return self._table
+
     def spans(self, data: bytes) -> Array:
         """Starts, ends, and the entries' numbers: for a caller that meets thousands, and drops most."""
         if not self._values:
             return fast_path.columns(b"", 3)
         if kernels := fast_path.kernels:
-            starts = np.frombuffer(self._starts, np.int64)
-            self._table = self._table or kernels.literal_table(self._text, starts, self._anchor_lengths)
-            return fast_path.columns(kernels.literals(self._table, data), 3)
+            return fast_path.columns(kernels.literals(self.table(kernels), data), 3)
         return self._anchors.literals_in(data)
 
     def find(self, data: bytes) -> list[tuple[int, int, T]]:

@@ -4,6 +4,7 @@ import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import starmap
 from typing import NamedTuple
 
@@ -16,12 +17,23 @@ from afterdelete.auditor.matching.code_pages import Legacy
 from afterdelete.auditor.matching.confirmation import Match, confirm
 from afterdelete.auditor.matching.edits import Rewritten
 from afterdelete.auditor.matching.escapes import readings
+from afterdelete.auditor.matching.first_pass import Excerpt, FirstPass, Step
 from afterdelete.auditor.matching.forms import UUID, Form, sought_forms
 from afterdelete.auditor.matching.hashes import SHORTEST_DIGEST, Digests
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.index_tokens import TokenSequences
 from afterdelete.auditor.matching.literals import Literals
-from afterdelete.auditor.matching.rewritings import JOININGS, REWRITINGS, Rewrite, Rewriter, Rewriting, Seen
+from afterdelete.auditor.matching.rewritings import (
+    JOININGS,
+    REWRITINGS,
+    SIGNS,
+    Rewrite,
+    Rewriting,
+    Seen,
+    look_at,
+    may_start_in_a_cut_line,
+    rewritten,
+)
 from afterdelete.auditor.matching.runs import Runs
 from afterdelete.auditor.matching.skeleton import ABSENT, Skeleton
 from afterdelete.auditor.matching.spelling import How
@@ -47,10 +59,24 @@ class _Sought(NamedTuple):
     form: Form
 
 
-class _Searched(NamedTuple):
+@dataclass
+class _Buffer:
+    """What is worked out about it is kept, for others who ask about the same one."""
+
     data: bytes
-    readings: Readings
-    seen: Seen
+    has_labels: bool | None = None
+
+    @cached_property
+    def readings(self) -> Readings:
+        return Readings.of(self.data)
+
+    @cached_property
+    def seen(self) -> Seen:
+        return look_at(self.readings.full.data)
+
+    @property
+    def may_have_labels(self) -> bool:
+        return self.seen.has_labels if self.has_labels is None else self.has_labels
 
 
 @dataclass(frozen=True)
@@ -120,13 +146,16 @@ class Matcher:
             )
             for each in (letters, words)
         )
-        self._latest: _Searched | None = None
+        self._latest = _Buffer(b"")
         self._by_tokenizer: dict[str, TokenSequences] = {}
-        self._rewriter = Rewriter(has_much_to_do=len(identifiers) > _MANY_IDENTIFIERS)
+        if len(identifiers) > _MANY_IDENTIFIERS:
+            SIGNS.compile()
         #: The most bytes that one match may cover, escapes and runs of white space included.
         self.longest = max([4096, *(24 * len(identifier.value) for identifier in identifiers)])
         #: How much of the text around a rewritten stretch a match, and the look at its sides, may need.
         self._context = 320 + 4 * max((len(identifier.value) for identifier in identifiers), default=0)
+        sought = self._letters, self._words, self._packed, self._legacy, self._digests
+        self._first_pass = FirstPass(*sought, self._shortest_number)
 
     def search(
         self,
@@ -140,24 +169,24 @@ class Matcher:
         `undecoded` says that it is all binary data, even where it reads as text. `around` is what comes
         before and after it, where a text in pieces may go on. A match in pieces ends with its first.
         """
-        hits = self._hits(data, [] if blobs is None else blobs, undecoded=undecoded, around=around)
+        hits = self._where_needed(data, [] if blobs is None else blobs, undecoded, around)
         return best_of(_in_first_piece(hit, data) if hit.is_spread else hit for hit in hits)
 
     def whole_hits(self, data: bytes) -> Iterator[Hit]:
         """As `search`, but in no order, and a match in pieces ends with its last."""
-        return self._hits(data, [])
+        return self._where_needed(data, [])
 
     def may_have_pieces(self, data: bytes) -> bool:
         has_records = any(byte in census(data) for byte in b"{=")
-        return has_records and any(own in JOININGS for own in self._rewriter.look_at(data).ends)
+        return has_records and any(own in JOININGS for own in look_at(data).ends)
 
     def may_have_labels(self, data: bytes) -> bool:
         """Those of a name's parts. It costs nothing if the buffer was searched last."""
-        is_latest = self._latest and self._latest.data is data
-        if self._latest and is_latest and self._latest.seen.has_labels:
+        is_latest = self._latest.data is data
+        if is_latest and self._latest.may_have_labels:
             return True
         # A sign may need a byte before its label.
-        return self._rewriter.look_at(readings(b" " + (data[:64] if is_latest else data))[0].data).has_labels
+        return look_at(readings(b" " + (data[:64] if is_latest else data))[0].data).has_labels
 
     def search_tokens(self, data: bytes, tokenizer: str) -> list[Hit]:
         if tokenizer not in self._by_tokenizer:
@@ -171,7 +200,7 @@ class Matcher:
 
     def skeletons_of(self, data: bytes) -> list[tuple[Rewritten, Skeleton]]:
         """For another search of the same buffer. They cost nothing if it was searched last."""
-        each = self._latest.readings if self._latest and self._latest.data is data else Readings.of(data)
+        each = self._latest.readings if self._latest.data is data else Readings.of(data)
         return [(reading, each.skeleton(reading.data)) for reading in (each.full, *each.uninterrupted)]
 
     def blobs_in(self, data: bytes) -> list[Blob]:
@@ -181,13 +210,15 @@ class Matcher:
 
     def candidates(self, data: bytes, layer: int = 0) -> Iterator[Candidate]:
         """Wherever an identifier's letters can be read, whether or not they match."""
+        if not self._first_pass.over(data).steps:
+            return
         yield from self._in_readings(each := Readings.of(data))
         for reading in (Rewritten(data), *each.as_bytes(data)):
             for passage in self._legacy.passages(reading.data):
                 for found in self._in_readings(Readings.of(passage.text)):
                     start, end = reading.span(*passage.origin(found.start, found.end))
                     yield replace(found, start=start, end=end)
-        rewrites = self._rewriter.rewritten(data, each.searched, self._context)
+        rewrites = rewritten(data, each.searched, self._context)
         for own in rewrites if layer < _MOST_LAYERS else ():
             for found in self.candidates(own.assembly.data, layer + 1):
                 if (placed := own.assembly.place(found.start, found.end)) and (span := own.span(placed)):
@@ -226,34 +257,60 @@ class Matcher:
                 own.setdefault(b" %s " % literal if is_word else literal, []).append(form)
         return self._forms[identifier]
 
-    def _hits(
+    def _where_needed(
         self,
         data: bytes,
         blobs: list[Blob],
-        layer: int = 0,
+        undecoded: bool = False,
+        around: tuple[bytes, bytes] = (b"", b""),
+    ) -> Iterator[Hit]:
+        steps, spans, has_labels = self._first_pass.over(data)
+        self._latest = _Buffer(data, has_labels)
+        if may_start_in_a_cut_line(around[0]):
+            steps, spans = steps | Step.REWRITINGS, None
+        if spans is None:
+            yield from self._hits(self._latest, blobs, 0, undecoded, around, steps=steps)
+        elif spans:
+            excerpt, own = Excerpt(data, spans), list[Blob]()
+            for hit in self._hits(_Buffer(excerpt.data), own, 0, undecoded, steps=steps):
+                if span := excerpt.origin(hit.start, hit.end):
+                    yield Hit(hit.identifier, *span, hit.match, hit.is_spread)
+            blobs += (Blob(*span, *blob[2:]) for blob in own if (span := excerpt.origin(*blob[:2])))
+
+    def _hits(
+        self,
+        buffer: _Buffer,
+        blobs: list[Blob],
+        layer: int,
         undecoded: bool = False,
         around: tuple[bytes, bytes] = (b"", b""),
         rewritings: Sequence[Rewriting] = REWRITINGS,
+        steps: Step = Step.ALL,
     ) -> Iterator[Hit]:
-        each, seen = Readings.of(data), None
-        if not layer:
-            self._latest = _Searched(data, each, seen := self._rewriter.look_at(each.full.data))
-        yield from self._in_text(each, undecoded)
-        if layer < _MOST_LAYERS:
-            for own in self._rewriter.rewritten(data, each.searched, self._context, around, rewritings, seen):
+        """All that this reads must have its like in first_pass.c, which says where it is needed."""
+        data, each = buffer.data, buffer.readings
+        if Step.TEXT in steps:
+            yield from self._in_text(each, undecoded)
+        if Step.REWRITINGS in steps and layer < _MOST_LAYERS and rewritings:
+            for own in rewritten(data, each.searched, self._context, around, rewritings, buffer.seen):
                 yield from self._in_rewritten(own, blobs, layer, undecoded)
-        digits = HEX.runs_in(each.cautious.data, self._shortest_number)
-        yield from self._in_bytes(data, digits if _show_all_digests(digits, each.cautious) else None)
-        for reading in each.as_bytes(data):
-            yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
-        blobs += _escaped_containers(data, each.full)
-        yield from self._in_armour(each, digits, blobs, layer)
+        digits = None
+        if Step.BYTES in steps:
+            digits = HEX.runs_in(each.cautious.data, self._shortest_number)
+            yield from self._in_bytes(data, digits if _show_all_digests(digits, each.cautious) else None)
+            for reading in each.as_bytes(data):
+                yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
+            blobs += _escaped_containers(data, each.full)
+        if Step.ARMOUR in steps:
+            yield from self._in_armour(each, digits, blobs, layer)
 
     def _in_rewritten(self, own: Rewrite, blobs: list[Blob], layer: int, undecoded: bool) -> Iterator[Hit]:
         how, assembly = own.rewriting.how, own.assembly
         if how is How.NUMBERS:
             blobs += (Blob(*own.origin(*span), "byte values", data) for span, data in containers_in(assembly))
-        for hit in self._hits(assembly.data, [], layer + 1, undecoded, rewritings=own.rewriting.further):
+        for hit in self._hits(
+            _Buffer(assembly.data), [], layer + 1, undecoded, rewritings=own.rewriting.further
+        ):
             # Any list of numbers spells something short, and one that counts upwards spells digits.
             is_noise = how is How.NUMBERS and (hit.match.weak or (hit.match.touch and hit.match.doubt))
             if is_noise or (how is How.MAILBOX and "@" not in hit.identifier.value):
@@ -276,7 +333,10 @@ class Matcher:
         name, origin, inner = decoded.tokens.alphabet.name, decoded.tokens.origin, list[Blob]()
         hits = list(self._in_bytes(decoded.data))
         if len(decoded.text) > 5:
-            hits += [_moved(hit, decoded.span_of_text) for hit in self._hits(decoded.text, inner, layer + 1)]
+            hits += [
+                _moved(hit, decoded.span_of_text)
+                for hit in self._hits(_Buffer(decoded.text), inner, layer + 1)
+            ]
         own = list(decoded.blobs())
         for blob in inner:
             start, end = decoded.span_of_text(blob.start, blob.end)

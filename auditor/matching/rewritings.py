@@ -20,7 +20,7 @@ from afterdelete.auditor.matching import (
 from afterdelete.auditor.matching.assembly import Assembly, Chain, Placed
 from afterdelete.auditor.matching.edits import Rewritten
 from afterdelete.auditor.matching.escapes import readings
-from afterdelete.auditor.matching.signs import Signs
+from afterdelete.auditor.matching.signs import Group, Signs
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.connectors.batches import CELL_SEPARATOR
 
@@ -105,56 +105,54 @@ class Seen(NamedTuple):
     has_labels: bool
 
 
-class Rewriter:
-    def __init__(self, has_much_to_do: bool = False) -> None:
-        groups = [(tuple(own.signs), own.reads_all) for own in REWRITINGS]
-        self._signs = Signs([*groups, (name_labels.SIGNS, True)])
-        if has_much_to_do:
-            self._signs.compile()
+SIGNS = Signs([*(Group(own.signs, own.reads_all) for own in REWRITINGS), Group(name_labels.SIGNS, once=True)])
 
-    def look_at(self, text: bytes) -> Seen:
-        found = self._signs.find(text)
-        has_labels = found.pop(len(REWRITINGS), None) is not None
-        return Seen({REWRITINGS[number]: ends for number, ends in found.items()}, has_labels)
 
-    def rewritten(
-        self,
-        data: bytes,
-        texts: Sequence[Rewritten],
-        context: int,
-        around: tuple[bytes, bytes] = (b"", b""),
-        wanted: Sequence[Rewriting] = REWRITINGS,
-        seen: Seen | None = None,
-    ) -> Iterator[Rewrite]:
-        """`texts` are readings of the data. The first is only unescaped, and may have been `seen`."""
-        for text in texts if wanted else ():
-            signs = (text is texts[0] and seen) or self.look_at(text.data)
-            found = {own: ends for own, ends in signs.ends.items() if own in wanted}
-            if text is texts[0] and self._may_start_in_a_cut_line(around[0]):
-                found.setdefault(_CRI, [])
-            if text is texts[0] and not found.keys().isdisjoint(JOININGS):
-                yield from self._joined(data, text, found, around)
-            for own in (own for own in DECODINGS if own in found):
-                if (assembly := Assembly(own.chains(text.data, found[own], context))).data:
-                    yield Rewrite(own, assembly, text.span, len(data))
+def look_at(text: bytes) -> Seen:
+    found = SIGNS.find(text)
+    has_labels = found.pop(len(REWRITINGS), None) is not None
+    return Seen({REWRITINGS[number]: ends for number, ends in found.items()}, has_labels)
 
-    def _may_start_in_a_cut_line(self, before: bytes) -> bool:
-        """Its sign is at the start of a long line."""
-        return bool(before) and _CRI in self.look_at(before[-_LONGEST_LINE:]).ends
 
-    def _joined(
-        self, data: bytes, text: Rewritten, found: dict[Rewriting, list[int]], around: tuple[bytes, bytes]
-    ) -> Iterator[Rewrite]:
-        whole, shift = data.join(around), len(around[0])
-        sides = [(0, readings(around[0])[0]), (shift + len(data), readings(around[1])[0])]
-        before, after = ((offset, side, self.look_at(side.data).ends) for offset, side in sides)
-        for own in (own for own in JOININGS if own in found):
-            ends: list[int] = []
-            for offset, reading, signs in (before, (shift, text, found), after):
-                at = np.array(signs.get(own, ()), np.int64)
-                ends += (reading.origin(at - 1, at)[1] + offset).tolist()
-            if (assembly := Assembly(_cell_by_cell(own, whole, ends))).data:
-                yield Rewrite(own, assembly, lambda start, end: (start - shift, end - shift), len(data))
+def rewritten(
+    data: bytes,
+    texts: Sequence[Rewritten],
+    context: int,
+    around: tuple[bytes, bytes] = (b"", b""),
+    wanted: Sequence[Rewriting] = REWRITINGS,
+    seen: Seen | None = None,
+) -> Iterator[Rewrite]:
+    """`texts` are readings of the data. The first is only unescaped, and may have been `seen`."""
+    for text in texts:
+        signs = (text is texts[0] and seen) or look_at(text.data)
+        found = {own: ends for own, ends in signs.ends.items() if own in wanted}
+        if text is texts[0] and may_start_in_a_cut_line(around[0]):
+            found.setdefault(_CRI, [])
+        if text is texts[0] and not found.keys().isdisjoint(JOININGS):
+            yield from _joined(data, text, found, around)
+        for own in (own for own in DECODINGS if own in found):
+            if (assembly := Assembly(own.chains(text.data, found[own], context))).data:
+                yield Rewrite(own, assembly, text.span, len(data))
+
+
+def may_start_in_a_cut_line(before: bytes) -> bool:
+    """Its sign is at the start of a long line."""
+    return bool(before) and _CRI in look_at(before[-_LONGEST_LINE:]).ends
+
+
+def _joined(
+    data: bytes, text: Rewritten, found: dict[Rewriting, list[int]], around: tuple[bytes, bytes]
+) -> Iterator[Rewrite]:
+    whole, shift = data.join(around), len(around[0])
+    sides = [(0, readings(around[0])[0]), (shift + len(data), readings(around[1])[0])]
+    before, after = ((offset, side, look_at(side.data).ends) for offset, side in sides)
+    for own in (own for own in JOININGS if own in found):
+        ends: list[int] = []
+        for offset, reading, signs in (before, (shift, text, found), after):
+            at = np.array(signs.get(own, ()), np.int64)
+            ends += (reading.origin(at - 1, at)[1] + offset).tolist()
+        if (assembly := Assembly(_cell_by_cell(own, whole, ends))).data:
+            yield Rewrite(own, assembly, lambda start, end: (start - shift, end - shift), len(data))
 
 
 def _cell_by_cell(rewriting: Rewriting, data: bytes, ends: list[int]) -> Iterator[Chain]:

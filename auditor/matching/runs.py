@@ -7,6 +7,7 @@ import numpy as np
 
 from afterdelete.auditor.matching.edits import Array
 from afterdelete.connectors import fast_path
+from afterdelete.connectors.fast_path.protocol import RunRule
 
 #: Comparing arrays is several times quicker than a table lookup, as long as they stay in the CPU's cache.
 BLOCK = 1 << 17
@@ -28,11 +29,13 @@ class Letters:
             fast_path.byte_set(np.flatnonzero(own).tolist()) for own in (self.is_letter, is_mark)
         )
 
+    def rule(self, shortest: int, shortest_unmarked: int) -> RunRule:
+        return self._letters, self._marks, self._needs_two_marks, shortest, shortest_unmarked
+
     def runs(self, data: bytes, shortest: int, shortest_unmarked: int) -> Runs:
         """Those that are long enough. Neither length may be over 64."""
         if kernels := fast_path.kernels:
-            rule = self._letters, self._marks, self._needs_two_marks, shortest, shortest_unmarked
-            return Runs(*fast_path.columns(kernels.runs(data, *rule), 3))
+            return Runs(*fast_path.columns(kernels.runs(data, self.rule(shortest, shortest_unmarked)), 3))
         letters, marks = _packed(data, self._classify)
         long = _in_a_row(letters, shortest)
         if long and self._needs_two_marks:

@@ -32,13 +32,14 @@ class Sieve:
         return found
 
     @cached_property
-    def _bits(self) -> Array:
-        return np.packbits(self._table, bitorder="little")
+    def tables(self) -> tuple[Array, Array, int]:
+        """As the extension takes them: the table in bits, the members, and the shift."""
+        return np.packbits(self._table, bitorder="little"), self._members, int(self._shift)
 
     def heads_in(self, data: bytes, breaks: bytes) -> Array:
         """Where the data starts with a member's four bytes, and where they follow one of these bytes."""
         if kernels := fast_path.kernels:
-            likely = kernels.heads(data, fast_path.byte_set(breaks), self._bits, int(self._shift))
+            likely = kernels.heads(data, fast_path.byte_set(breaks), self.tables)
             starts = np.frombuffer(bytes(8) + likely, np.int64)
         else:
             buffer = np.frombuffer(data, np.uint8)

@@ -18,7 +18,7 @@ ABSENT = b"\1"
 
 _LOWER = bytes(range(256)).lower()
 _DROPPED = bytes(b for b in range(128) if not chr(b).isalnum())
-_KEPT = fast_path.byte_set(bytes(range(256)).translate(None, _DROPPED))
+KEPT = fast_path.byte_set(bytes(range(256)).translate(None, _DROPPED))
 
 _UNKNOWN, _UNCHANGED, _CHANGED = 0, 1, 2
 _LEAD_LENGTH = np.array([1] * 0xC2 + [2] * 0x1E + [3] * 0x10 + [4] * 5 + [1] * 11)
@@ -28,6 +28,7 @@ _SMALLEST_CODE = np.array([0, 0, 0x80, 0x800, 0x10000])
 _state = np.zeros(0x110000, np.uint8)
 _widths = np.zeros(0x110000, np.uint8)
 _output = np.zeros((0x110000, WIDEST), np.uint8)
+FOLDS = _state, _widths, _output
 
 
 class Skeleton:
@@ -40,7 +41,7 @@ class Skeleton:
     def letters(self) -> bytes:
         """Letters and digits only, with nothing between words."""
         if kernels := fast_path.kernels:
-            return kernels.lowered_members(self.bare.data, _KEPT)
+            return kernels.lowered_members(self.bare.data, KEPT)
         return self.bare.data.translate(_LOWER, _DROPPED)
 
     @cached_property
@@ -59,7 +60,7 @@ class Skeleton:
     def _offsets_of_letters(self, ranks: Array) -> Array:
         if kernels := fast_path.kernels:
             order, offsets = ranks.argsort(kind="stable"), np.empty(len(ranks), np.int64)
-            found = kernels.ranked(self.bare.data, _KEPT, fast_path.as_numbers(ranks[order]))
+            found = kernels.ranked(self.bare.data, KEPT, fast_path.as_numbers(ranks[order]))
             offsets[order] = np.frombuffer(found, np.int64)
             return offsets
         return self._ranked_letters.offsets(ranks)
@@ -77,6 +78,12 @@ def letters_of(folded: str) -> bytes:
     if folded.isascii():
         return folded.encode().translate(None, _DROPPED)
     return encode("".join(map(bare, folded)).replace(" ", ""))
+
+
+def learn(codes: bytes) -> None:
+    """Adds the code points that the extension has met to `FOLDS`."""
+    for code in set(memoryview(codes).cast("q")):
+        _learn(code)
 
 
 def _learn(code: int) -> None:
@@ -118,11 +125,10 @@ def _characters(text: bytes) -> tuple[Array, Array, Array]:
 
 def _bare_characters(text: bytes) -> Edits | None:
     while kernels := fast_path.kernels:
-        records, unknown = kernels.folds(text, _state, _widths, _output)
+        records, unknown = kernels.folds(text, FOLDS)
         if not unknown:
             return Edits.of_records(records)
-        for code in set(memoryview(unknown).cast("q")):
-            _learn(code)
+        learn(unknown)
     starts, lengths, codes = _characters(text)
     for code in np.flatnonzero(np.bincount(codes[_state[codes] == _UNKNOWN])).tolist():
         _learn(code)

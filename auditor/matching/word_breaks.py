@@ -11,7 +11,7 @@ from afterdelete.connectors import fast_path
 from afterdelete.connectors.fast_path import census
 
 #: `qty=20` looks like quoted-printable too, so one of these has to be there.
-_IS_QUOTED = (
+IS_QUOTED = (
     rb"=(?:\r?\n|[C-F][0-9A-F](?:=[89AB][0-9A-F]|[a-z ])|(?:40|20|27)[A-Za-z]|3D|[89A-F][0-9A-F]=[0-9A-F]{2})"
 )
 _QUOTED = re.compile(rb"=(?:\r?\n|([0-9A-F]{2}))")
@@ -29,19 +29,24 @@ _BETWEEN_RUNS = (
 _TAG = rb"<(?:%s|%s|%s|!-- -->)" % (_BETWEEN_RUNS, _INLINE, _SPACE)
 _MARKUP = re.compile(rb"%s(?:%s)*+" % (_TAG, _TAG))
 #: Every such tag starts in one of these ways, and few in an export do.
-_MAY_BE_MARKUP = rb"(?i)</?(?:%s|br)[\s/>]|</?text:|</(?:[wa]:)?(?:t|delText)>|<!-- -->" % _LOOKS
+MAY_BE_MARKUP = rb"</?(?:%s|br)[\s/>]|</?text:|</(?:[wa]:)?(?:t|delText)>|<!-- -->" % _LOOKS
+END_OF_MARKUP, MAY_BE_FOLDED = b"</|<br", rb"\r\n |\\\n|\n>"
 _HAS_SPACE = re.compile(rb"<%s|<[wa]:(?:tab|br)\b" % _SPACE)
 _LONGEST_MARKUP = 4000
 
 
 def without_interruptions(text: Rewritten) -> Iterator[Rewritten]:
-    if b"=" in census(text.data) and occurs(_IS_QUOTED, text.data):
+    if b"=" in census(text.data) and occurs(IS_QUOTED, text.data):
         yield (text := text.edited(_quoted_printable(text.data)))
-    if any(byte in census(text.data) for byte in b"\r\\>") and occurs(rb"\r\n |\\\n|\n>", text.data):
+    if any(byte in census(text.data) for byte in b"\r\\>") and occurs(MAY_BE_FOLDED, text.data):
         found = [(m.start(), len(m[0]), b" " if m.lastindex else b"") for m in _FOLD.finditer(text.data)]
         if found:
             yield (text := text.edited(_edits(found)))
-    if b"<" in census(text.data) and occurs(b"</|<br", text.data) and occurs(_MAY_BE_MARKUP, text.data):
+    if (
+        b"<" in census(text.data)
+        and occurs(END_OF_MARKUP, text.data)
+        and occurs(b"(?i)" + MAY_BE_MARKUP, text.data)
+    ):
         found = [
             (m.start(), len(m[0]), b" " if _HAS_SPACE.search(m[0]) else b"")
             for m in _MARKUP.finditer(text.data)

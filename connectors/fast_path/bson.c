@@ -26,7 +26,7 @@ typedef struct {
     Bytes name, value;
 } Element;
 
-static const char HEX[] = "0123456789abcdef";
+static const char DIGITS[] = "0123456789abcdef";
 
 static void put(List *out, const char *text) {
     if (*text) append(out, text, strlen(text));
@@ -82,7 +82,7 @@ static void put_digits(List *out, uint64_t number, int fewest) {
 }
 
 static void put_hex(List *out, const uint8_t *bytes, size_t size) {
-    for (size_t i = 0; i < size; i++) append(out, (char[]){HEX[bytes[i] >> 4], HEX[bytes[i] & 15]}, 2);
+    for (size_t i = 0; i < size; i++) append(out, (char[]){DIGITS[bytes[i] >> 4], DIGITS[bytes[i] & 15]}, 2);
 }
 
 static bool put_date(List *out, int64_t milliseconds) {
@@ -111,7 +111,7 @@ static void put_json_string(List *out, Bytes text) {
         if (known)
             append(out, (char[]){'\\', ESCAPED[known - PLAIN]}, 2);
         else
-            append(out, (char[]){'\\', 'u', '0', '0', HEX[byte >> 4], HEX[byte & 15]}, 6);
+            append(out, (char[]){'\\', 'u', '0', '0', DIGITS[byte >> 4], DIGITS[byte & 15]}, 6);
         done = i + 1;
     }
     append(out, text.at + done, text.size - done);

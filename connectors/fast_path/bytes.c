@@ -23,15 +23,23 @@ void find_members(Bytes data, const ByteSet *set, List *offsets) {
     for (size_t at; next_member(&members, &at);) append(offsets, &(int64_t){(int64_t)at}, sizeof(int64_t));
 }
 
+ByteSet census_of(Bytes data) {
+    ByteSet set;
+    memset(&set, 0xFF, sizeof set); /* Until the end, it has those that were not seen. */
+    for (size_t at = 0, seen = 0; seen < 256; at++, seen++) {
+        at += vectors->first((Bytes){data.at + at, data.size - at}, &set);
+        if (at == data.size) break;
+        toggle(&set, data.at[at]);
+    }
+    for (size_t row = 0; row < sizeof set.rows; row++) set.rows[row] ^= 0xFF;
+    return set;
+}
+
 /* Each byte that occurs, once. */
 void find_distinct(Bytes data, List *bytes) {
-    ByteSet unseen = byte_range(0, 0xFF);
-    for (size_t at = 0; bytes->size < 256; at++) {
-        at += vectors->first((Bytes){data.at + at, data.size - at}, &unseen);
-        if (at == data.size) return;
-        toggle(&unseen, data.at[at]);
-        append(bytes, data.at + at, 1);
-    }
+    ByteSet present = census_of(data);
+    for (unsigned byte = 0; byte < 256; byte++)
+        if (is_in(&present, (uint8_t)byte)) append(bytes, &(uint8_t){(uint8_t)byte}, 1);
 }
 
 /* The offsets of the members with these ascending ranks. False if there is no such member. */

@@ -4,18 +4,6 @@
 
 enum { UNKNOWN, UNCHANGED, CHANGED };
 
-/* What so many digits spell, or -1. */
-static inline int64_t number_at(Bytes data, size_t at, unsigned digits, unsigned base) {
-    int64_t number = 0;
-    for (unsigned place = 0; place < digits; place++) {
-        unsigned byte = byte_at(data, at + place), letter = (byte | 0x20) - 'a';
-        unsigned digit = byte - '0' < 10 ? byte - '0' : letter < 6 ? letter + 10 : base;
-        if (digit >= base) return -1;
-        number = number * base + digit;
-    }
-    return number;
-}
-
 static Edit to_nothing(size_t start, int16_t length) { return (Edit){(int64_t)start, length, 0, {0}}; }
 
 static Edit to_byte(size_t start, int16_t length, int64_t value) {
@@ -65,6 +53,71 @@ void find_entities(Bytes data, List *spans) {
         size_t end = at + 1 + (byte_at(data, at + 1) == '#');
         while (is_alphanumeric(byte_at(data, end))) end++;
         if (byte_at(data, end) == ';') append_span(spans, at, end + 1);
+    }
+}
+
+/* The character of the entity at this offset, if it is one whose meaning needs no table. Otherwise -1. */
+static int64_t common_entity(Bytes entity) {
+    static const char NAMES[][8] = {"&amp;", "&lt;", "&gt;", "&quot;", "&apos;", "&nbsp;"};
+    static const uint8_t CODES[] = {'&', '<', '>', '"', '\'', 0xA0};
+    for (size_t n = 0; n < sizeof CODES; n++)
+        if (strlen(NAMES[n]) == entity.size && !memcmp(NAMES[n], entity.at, entity.size)) return CODES[n];
+    if (entity.at[1] != '#' || entity.size > 10) return -1;
+    unsigned is_hex = (entity.at[2] | 0x20) == 'x';
+    int64_t code = number_at(entity, 2 + is_hex, (unsigned)entity.size - 3 - is_hex, is_hex ? 16 : 10);
+    bool is_control = (code < ' ' && code != '\t' && code != '\n') || (code >= 0x7F && code < 0xA0);
+    return is_control || (code >= 0xD800 && (code < 0x1F000 || code > 0x1FAFF)) ? -1 : code;
+}
+
+void find_common_entities(Bytes data, List *edits, List *others) {
+    List spans = {0};
+    find_entities(data, &spans);
+    for (size_t n = 0; n < COUNT(spans, Span); n++) {
+        Span span = ITEMS(spans, Span)[n];
+        size_t start = (size_t)span.start, size = (size_t)(span.end - span.start);
+        int64_t code = common_entity((Bytes){data.at + start, size});
+        if (code >= 0)
+            add(edits, to_character(start, (int16_t)size, code));
+        else if (size > 3)
+            append(others, &span.start, sizeof span.start);
+    }
+    others->has_failed |= spans.has_failed;
+    free(spans.at);
+}
+
+/* The end of up to `most` of these bytes in a row. */
+static size_t past(Bytes data, size_t at, const char *bytes, size_t most) {
+    for (; most && byte_at(data, at) && strchr(bytes, data.at[at]); most--) at++;
+    return at;
+}
+
+void find_colours(Bytes data, List *edits) {
+    ByteSet sign = byte_range(0x1B, 0x1B);
+    Members signs = MEMBERS_OF(data, &sign);
+    for (size_t at; next_member(&signs, &at);) {
+        size_t last = past(data, at + 2, "0123456789;", 32);
+        if (byte_at(data, at + 1) == '[' && past(data, last, "mK", 1) > last)
+            add(edits, to_byte(at, (int16_t)(last + 1 - at), 0x1B));
+    }
+}
+
+void find_folded_lines(Bytes data, List *edits) {
+    ByteSet sign = byte_range('\n', '\n');
+    Members signs = MEMBERS_OF(data, &sign);
+    for (size_t at, done = 0; next_member(&signs, &at);) {
+        uint8_t before = at > done ? data.at[at - 1] : 0, next = byte_at(data, at + 1);
+        bool has_text = at + 2 < data.size && past(data, at + 2, " \t\n\v\f\r", 1) == at + 2;
+        if (before == '\r' && next == ' ' && has_text) {
+            done = at + 2;
+            add(edits, to_nothing(at - 1, 3));
+        } else if (before == '\\') {
+            done = past(data, past(data, at + 1, " ", 99), "\\", 1);
+            add(edits, to_nothing(at - 1, (int16_t)(done - at + 1)));
+        } else if (next == '>') {
+            size_t start = at - (before == '\r');
+            done = past(data, at + 2, "> ", 20);
+            add(edits, to_byte(start, (int16_t)(done - start), ' '));
+        }
     }
 }
 
@@ -173,7 +226,7 @@ ALSO_FOR_AVX2 void find_folds(Bytes data, Folds folds, List *edits, List *unknow
             if (folds.states[code] == UNKNOWN) {
                 append(unknown, &(int64_t){code}, sizeof(int64_t));
             } else if (folds.states[code] == CHANGED) {
-                Edit edit = {(int64_t)at, length, folds.widths[code], {0}};
+                Edit edit = {(int64_t)at, length, MIN(folds.widths[code], WIDEST), {0}};
                 memcpy(edit.output, folds.outputs + (size_t)code * WIDEST, WIDEST);
                 add(edits, edit);
             }

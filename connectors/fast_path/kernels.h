@@ -45,6 +45,9 @@ typedef struct {
     bool has_failed;
 } List;
 
+#define ITEMS(list, type) ((type *)(list).at)
+#define COUNT(list, type) ((list).size / sizeof(type))
+
 static inline void append(List *list, const void *item, size_t size) {
     if (list->size + size > list->room) {
         size_t room = 2 * (list->size + size) + 4096;
@@ -60,12 +63,28 @@ static inline void append(List *list, const void *item, size_t size) {
     list->size += size;
 }
 
+typedef struct {
+    int64_t start, end;
+} Span;
+
 static inline void append_span(List *list, size_t start, size_t end) {
     append(list, (int64_t[]){(int64_t)start, (int64_t)end}, 2 * sizeof(int64_t));
 }
 
 static inline bool is_alphanumeric(uint8_t byte) {
     return ((uint8_t)((byte | 0x20) - 'a') < 26) | ((uint8_t)(byte - '0') < 10);
+}
+
+/* What so many digits spell, or -1. */
+static inline int64_t number_at(Bytes data, size_t at, unsigned digits, unsigned base) {
+    int64_t number = 0;
+    for (unsigned place = 0; place < digits; place++) {
+        unsigned byte = byte_at(data, at + place), letter = (byte | 0x20) - 'a';
+        unsigned digit = byte - '0' < 10 ? byte - '0' : letter < 6 ? letter + 10 : base;
+        if (digit >= base) return -1;
+        number = number * base + digit;
+    }
+    return number;
 }
 
 /* vectors.c: the only code that depends on the processor. */
@@ -83,6 +102,16 @@ static inline void toggle(ByteSet *set, uint8_t byte) {
     set->rows[(byte & 15) | (byte >> 7 << 4)] ^= (uint8_t)(1 << (byte >> 4 & 7));
 }
 
+static inline void include(ByteSet *set, uint8_t byte) {
+    set->rows[(byte & 15) | (byte >> 7 << 4)] |= (uint8_t)(1 << (byte >> 4 & 7));
+}
+
+static inline bool overlap(const ByteSet *one, const ByteSet *other) {
+    uint8_t shared = 0;
+    for (size_t row = 0; row < sizeof one->rows; row++) shared |= one->rows[row] & other->rows[row];
+    return shared;
+}
+
 /* Data is classified in blocks that stay in the nearest cache. */
 enum { BLOCK = 4096, BLOCK_WORDS = BLOCK / 64 };
 
@@ -93,8 +122,8 @@ typedef struct {
     size_t (*count)(Bytes data, const ByteSet *set);
     /* The offset of the first member, or the size. */
     size_t (*first)(Bytes data, const ByteSet *set);
-    /* Writes the members, with small letters for capitals. `size` is their number. */
-    void (*keep_lowered)(Bytes data, const ByteSet *set, uint8_t *output, size_t size);
+    /* Writes the members, with small letters for capitals. There is room for `size`. Returns how many. */
+    size_t (*keep_lowered)(Bytes data, const ByteSet *set, uint8_t *output, size_t size);
     /* From the values of 4 letters to 3 bytes, and of 2 digits to 1, so many times. */
     void (*pack_base64)(const uint8_t *values, size_t groups, uint8_t *output);
     void (*pack_hex)(const uint8_t *values, size_t groups, uint8_t *output);
@@ -133,6 +162,7 @@ INLINE bool next_member(Members *own, size_t *offset) {
 }
 
 void find_members(Bytes data, const ByteSet *set, List *offsets);
+ByteSet census_of(Bytes data);
 void find_distinct(Bytes data, List *bytes);
 bool find_ranked(Bytes data, const ByteSet *set, const int64_t *ranks, size_t count, List *offsets);
 void write_words(Bytes data, uint8_t *output);
@@ -160,6 +190,10 @@ typedef struct {
 
 void find_percents(Bytes data, List *edits);
 void find_entities(Bytes data, List *spans);
+/* `others` gets the offsets of those that only Python can read. */
+void find_common_entities(Bytes data, List *edits, List *others);
+void find_colours(Bytes data, List *edits);
+void find_folded_lines(Bytes data, List *edits);
 void find_quoted_printable(Bytes data, List *edits);
 bool find_backslashes(Bytes data, bool with_doubtful, List *edits);
 void find_folds(Bytes data, Folds folds, List *edits, List *unknown);
@@ -174,7 +208,13 @@ typedef struct LiteralTable LiteralTable;
 /* Literal i is `text[starts[i]:starts[i + 1]]`, and is not empty. NULL without memory. */
 LiteralTable *new_literal_table(Bytes text, const int64_t *starts, const uint8_t *anchors, size_t count);
 void free_literal_table(LiteralTable *table);
-void find_literals(const LiteralTable *table, Bytes data, List *found);
+
+typedef struct {
+    int64_t start, end, literal;
+} Occurrence;
+
+/* In order. `present` has the data's bytes and perhaps more, or is NULL. */
+void find_literals(const LiteralTable *table, Bytes data, const ByteSet *present, List *found);
 
 /* tokens.c */
 
@@ -186,16 +226,61 @@ typedef struct {
 } RunRule;
 
 typedef struct {
-    const int64_t *starts, *ends;
+    int64_t start, end, is_marked;
+} Run;
+
+typedef struct {
+    const Span *at;
     size_t count;
 } Spans;
 
+/* So many letters make so many bytes, and a spacer makes six zeros. */
+typedef struct {
+    size_t letters, size, spacer;
+} Alphabet;
+
+extern const Alphabet HEX, BASE64;
+
+#define SIEVE_SPREAD 0x9E3779B1u
+
 void find_runs(Bytes data, RunRule rule, List *runs);
 /* False for spans that are empty, or lie outside the data. */
-bool measure_decoded(Bytes data, Spans tokens, bool is_hex, size_t *size);
-bool write_decoded(Bytes data, Spans tokens, bool is_hex, uint8_t *output);
+bool measure_decoded(Bytes data, Spans tokens, const Alphabet *alphabet, size_t *size);
+bool write_decoded(Bytes data, Spans tokens, const Alphabet *alphabet, uint8_t *output);
 void find_texts(Bytes data, const ByteSet *wordy, const ByteSet *controls, List *spans, List *joined);
 void find_heads(Bytes data, const ByteSet *breaks, Bytes sieve, unsigned shift, List *offsets);
+
+/* patterns.c and automaton.c */
+
+enum { MOST_GROUPS = 32 };
+
+typedef struct {
+    enum { BYTE, FORK, END } kind;
+    /* `other` is the second way of a fork, or the group of the pattern that ends. */
+    uint32_t next, other;
+    ByteSet set;
+} Node;
+
+typedef struct {
+    List nodes;
+    uint32_t entry;
+} Graph;
+
+/* False for syntax that it does not know, and without memory. */
+bool add_pattern(Graph *graph, Bytes pattern, unsigned group);
+
+/* A search changes it, so it serves one thread. */
+typedef struct Automaton Automaton;
+
+typedef struct {
+    int64_t offset, groups;
+} Ending;
+
+/* It takes over the graph, which has a pattern. NULL without memory. */
+Automaton *new_automaton(Graph graph);
+void free_automaton(Automaton *automaton);
+/* Groups are bits. It returns all that occur, and lists in order where the `listed` ones end. */
+uint32_t find_endings(Automaton *automaton, Bytes data, uint32_t listed, List *found);
 
 /* bson.c */
 

@@ -75,10 +75,6 @@ static const uint8_t *odd_byte_in(const uint8_t *at, size_t size) {
     return NULL;
 }
 
-static void include(ByteSet *set, uint8_t byte) {
-    if (!is_in(set, byte)) toggle(set, byte);
-}
-
 /* A longer stride needs narrower grams, which more text has by chance. */
 static void shape(Tier *tier) {
     size_t shortest = tier->shortest;
@@ -202,8 +198,8 @@ __attribute__((noinline)) static void compare(const LiteralTable *table, const T
         Bytes literal = literal_of(table, gram.literal);
         size_t start = at - gram.offset;
         if (literal.size <= data.size - start && !memcmp(data.at + start, literal.at, literal.size))
-            append(found, (int64_t[]){(int64_t)start, (int64_t)(start + literal.size), gram.literal},
-                   3 * sizeof(int64_t));
+            append(found, &(Occurrence){(int64_t)start, (int64_t)(start + literal.size), gram.literal},
+                   sizeof(Occurrence));
     }
 }
 
@@ -275,14 +271,15 @@ ALSO_FOR_AVX2 static void find_in_tier(const LiteralTable *table, const Tier *ti
 }
 
 static int by_start_and_literal(const void *one, const void *other) {
-    const int64_t *a = one, *b = other;
-    return a[0] != b[0] ? (a[0] > b[0]) - (a[0] < b[0]) : (a[2] > b[2]) - (a[2] < b[2]);
+    const Occurrence *a = one, *b = other;
+    if (a->start != b->start) return a->start > b->start ? 1 : -1;
+    return (a->literal > b->literal) - (a->literal < b->literal);
 }
 
-/* Adds the start, the end and the literal's number for each. */
-void find_literals(const LiteralTable *table, Bytes data, List *found) {
-    for (size_t number = 0; number < TIERS; number++)
-        if (table->tiers[number].count) find_in_tier(table, &table->tiers[number], data, found);
-    if (found->size)
-        qsort(found->at, found->size / (3 * sizeof(int64_t)), 3 * sizeof(int64_t), by_start_and_literal);
+void find_literals(const LiteralTable *table, Bytes data, const ByteSet *present, List *found) {
+    for (const Tier *tier = table->tiers; tier < table->tiers + TIERS; tier++) {
+        bool is_absent = present && tier->are_all_odd && !overlap(present, &tier->odd);
+        if (tier->count && !is_absent) find_in_tier(table, tier, data, found);
+    }
+    if (found->size) qsort(found->at, COUNT(*found, Occurrence), sizeof(Occurrence), by_start_and_literal);
 }

@@ -4,7 +4,7 @@
 #define Py_LIMITED_API 0x030B0000
 #include <Python.h>
 
-#include "kernels.h"
+#include "first_pass.h"
 
 #define WITHOUT_GIL(statement)                                                                               \
     do {                                                                                                     \
@@ -152,15 +152,21 @@ FUNCTION(backslashes) {
     return Py_BuildValue("NO", from_list(edits), has_doubtful ? Py_True : Py_False);
 }
 
+static int as_folds(PyObject *object, Folds *folds) {
+    Bytes states, widths, outputs;
+    if (!PyArg_Parse(object, "(O&O&O&)", as_bytes, &states, as_bytes, &widths, as_bytes, &outputs)) return 0;
+    *folds = (Folds){states.at, widths.at, outputs.at};
+    return (states.size == CODE_POINTS && widths.size == CODE_POINTS &&
+            outputs.size == CODE_POINTS * WIDEST) ||
+           refused("The tables need a row for each code point.");
+}
+
 FUNCTION(folds) {
-    Bytes data, states, widths, outputs;
+    Bytes data;
+    Folds tables;
     List edits = {0}, unknown = {0};
-    if (!PyArg_ParseTuple(args, "O&O&O&O&", as_bytes, &data, as_bytes, &states, as_bytes, &widths, as_bytes,
-                          &outputs))
-        return NULL;
-    if (states.size != CODE_POINTS || widths.size != CODE_POINTS || outputs.size != CODE_POINTS * WIDEST)
-        return refused("The tables need a row for each code point.");
-    WITHOUT_GIL(find_folds(data, (Folds){states.at, widths.at, outputs.at}, &edits, &unknown));
+    if (!PyArg_ParseTuple(args, "O&O&", as_bytes, &data, as_folds, &tables)) return NULL;
+    WITHOUT_GIL(find_folds(data, tables, &edits, &unknown));
     return Py_BuildValue("NN", from_list(edits), from_list(unknown));
 }
 
@@ -211,39 +217,43 @@ FUNCTION(literals) {
     if (!PyArg_ParseTuple(args, "OO&", &capsule, as_bytes, &data)) return NULL;
     const LiteralTable *table = PyCapsule_GetPointer(capsule, LITERAL_TABLE);
     if (!table) return NULL;
-    WITHOUT_GIL(find_literals(table, data, &found));
+    WITHOUT_GIL(find_literals(table, data, NULL, &found));
     return from_list(found);
+}
+
+static int as_rule(PyObject *object, RunRule *rule) {
+    int needs_two;
+    if (!PyArg_Parse(object, "(O&O&pII)", as_set, &rule->letters, as_set, &rule->marks, &needs_two,
+                     &rule->shortest, &rule->shortest_unmarked))
+        return 0;
+    rule->needs_two_marks = needs_two;
+    return (rule->shortest - 1 < 64 && rule->shortest_unmarked - 1 < 64) ||
+           refused("A length must be 1 to 64.");
 }
 
 FUNCTION(runs) {
     Bytes data;
     RunRule rule;
-    int needs_two;
     List found = {0};
-    if (!PyArg_ParseTuple(args, "O&O&O&pII", as_bytes, &data, as_set, &rule.letters, as_set, &rule.marks,
-                          &needs_two, &rule.shortest, &rule.shortest_unmarked))
-        return NULL;
-    if (rule.shortest - 1 >= 64 || rule.shortest_unmarked - 1 >= 64)
-        return refused("A length must be 1 to 64.");
-    rule.needs_two_marks = needs_two;
+    if (!PyArg_ParseTuple(args, "O&O&", as_bytes, &data, as_rule, &rule)) return NULL;
     WITHOUT_GIL(find_runs(data, rule, &found));
     return from_list(found);
 }
 
 FUNCTION(decoded) {
     Bytes data;
-    Numbers starts, ends;
+    Numbers spans;
     int is_hex;
     bool has_memory = true;
     size_t size;
     uint8_t *output;
-    if (!PyArg_ParseTuple(args, "O&O&O&p", as_bytes, &data, as_numbers, &starts, as_numbers, &ends, &is_hex))
-        return NULL;
-    Spans tokens = {starts.at, ends.at, starts.count};
-    if (ends.count != starts.count || !measure_decoded(data, tokens, is_hex, &size))
+    if (!PyArg_ParseTuple(args, "O&O&p", as_bytes, &data, as_numbers, &spans, &is_hex)) return NULL;
+    Spans tokens = {(const Span *)spans.at, spans.count / 2};
+    const Alphabet *alphabet = is_hex ? &HEX : &BASE64;
+    if (!measure_decoded(data, tokens, alphabet, &size))
         return refused("The tokens must be in order, and inside the data.");
     PyObject *result = to_be_written(size, &output);
-    if (result) WITHOUT_GIL(has_memory = write_decoded(data, tokens, is_hex, output));
+    if (result) WITHOUT_GIL(has_memory = write_decoded(data, tokens, alphabet, output));
     if (has_memory) return result;
     Py_DECREF(result);
     return PyErr_NoMemory();
@@ -258,16 +268,105 @@ FUNCTION(texts) {
     return Py_BuildValue("NN", from_list(spans), from_list(text));
 }
 
+static int as_sieve(PyObject *object, Sieve *sieve) {
+    return PyArg_Parse(object, "(O&O&I)", as_bytes, &sieve->bits, as_bytes, &sieve->members, &sieve->shift) &&
+           (sieve->shift < 32 || refused("The shift must be below 32."));
+}
+
 FUNCTION(heads) {
-    Bytes data, sieve;
+    Bytes data;
     const ByteSet *breaks;
-    unsigned shift;
+    Sieve sieve;
     List found = {0};
-    if (!PyArg_ParseTuple(args, "O&O&O&I", as_bytes, &data, as_set, &breaks, as_bytes, &sieve, &shift))
-        return NULL;
-    if (shift >= 32) return refused("The shift must be below 32.");
-    WITHOUT_GIL(find_heads(data, breaks, sieve, shift, &found));
+    if (!PyArg_ParseTuple(args, "O&O&O&", as_bytes, &data, as_set, &breaks, as_sieve, &sieve)) return NULL;
+    WITHOUT_GIL(find_heads(data, breaks, sieve.bits, sieve.shift, &found));
     return from_list(found);
+}
+
+static const char AUTOMATON[] = "automaton";
+
+static void drop_automaton(PyObject *capsule) { free_automaton(PyCapsule_GetPointer(capsule, AUTOMATON)); }
+
+FUNCTION(automaton) {
+    PyObject *patterns;
+    Graph graph = {0};
+    if (!PyArg_ParseTuple(args, "O!", &PyList_Type, &patterns)) return NULL;
+    bool is_right = PyList_Size(patterns) || refused("An automaton needs a pattern.");
+    for (Py_ssize_t n = 0; is_right && n < PyList_Size(patterns); n++) {
+        Bytes pattern;
+        unsigned group;
+        is_right =
+            PyArg_Parse(PyList_GetItem(patterns, n), "(O&I)", as_bytes, &pattern, &group) &&
+            (add_pattern(&graph, pattern, group) || refused("A pattern has syntax that is not known."));
+    }
+    if (!is_right) {
+        free(graph.nodes.at);
+        return NULL;
+    }
+    Automaton *own = new_automaton(graph);
+    if (!own) return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(own, AUTOMATON, drop_automaton);
+    if (!capsule) free_automaton(own);
+    return capsule;
+}
+
+static int as_automaton(PyObject *object, Automaton **own) {
+    return (*own = PyCapsule_GetPointer(object, AUTOMATON)) != NULL;
+}
+
+FUNCTION(endings) {
+    Automaton *own;
+    Bytes data;
+    unsigned listed, seen;
+    List found = {0};
+    if (!PyArg_ParseTuple(args, "O&O&I", as_automaton, &own, as_bytes, &data, &listed)) return NULL;
+    WITHOUT_GIL(seen = find_endings(own, data, listed, &found));
+    return Py_BuildValue("IN", seen, from_list(found));
+}
+
+static int as_table_or_none(PyObject *object, const LiteralTable **table) {
+    *table = object == Py_None ? NULL : PyCapsule_GetPointer(object, LITERAL_TABLE);
+    return *table || object == Py_None;
+}
+
+typedef struct {
+    PyObject *function;
+    PyThreadState *thread;
+} Teacher;
+
+/* It takes the GIL for the call, which few buffers need. */
+static bool learn(void *own, List codes) {
+    Teacher *teacher = own;
+    PyEval_RestoreThread(teacher->thread);
+    PyObject *result = PyObject_CallFunction(teacher->function, "y#", codes.at, (Py_ssize_t)codes.size);
+    Py_XDECREF(result);
+    teacher->thread = PyEval_SaveThread();
+    return result != NULL;
+}
+
+FUNCTION(first_pass) {
+    Bytes data;
+    Teacher teacher;
+    Sought own = {.learn = learn, .teacher = &teacher};
+    Sifted sifted = {0};
+    if (!PyArg_ParseTuple(args, "O&O&(O&O&O&O&O&O&)(O&O&)(O&O&)(O&O&O&)O&O&O", as_bytes, &data, as_automaton,
+                          &own.signs, as_table_or_none, &own.letters, as_table_or_none, &own.words,
+                          as_table_or_none, &own.packed, as_table_or_none, &own.anchors, as_table_or_none,
+                          &own.ascii_anchors, as_table_or_none, &own.archives, as_sieve, &own.hex_digests,
+                          as_sieve, &own.raw_digests, as_rule, &own.hex, as_rule, &own.base64, as_set,
+                          &own.kept, as_set, &own.wordy, as_set, &own.controls, as_bytes, &own.first_bytes,
+                          as_folds, &own.folds, &teacher.function))
+        return NULL;
+    teacher.thread = PyEval_SaveThread();
+    bool is_complete = sift_buffer(&own, data, &sifted);
+    PyEval_RestoreThread(teacher.thread);
+    if (is_complete)
+        return Py_BuildValue("NNNO", from_list(sifted.marks), from_list(sifted.doubts),
+                             from_list(sifted.doubted), sifted.has_labels ? Py_True : Py_False);
+    free(sifted.marks.at);
+    free(sifted.doubts.at);
+    free(sifted.doubted.at);
+    return PyErr_Occurred() ? NULL : PyErr_NoMemory();
 }
 
 /* As `repr` writes it. That needs the GIL, which this one function therefore keeps. */
@@ -301,17 +400,18 @@ FUNCTION(bson_columns) {
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 
 static PyMethodDef METHODS[] = {
-    METHOD(use_vectors),   METHOD(count),
-    METHOD(distinct),      METHOD(offsets),
-    METHOD(ranked),        METHOD(lowered_members),
-    METHOD(words),         METHOD(entities),
-    METHOD(percents),      METHOD(quoted_printable),
-    METHOD(backslashes),   METHOD(folds),
-    METHOD(edited),        METHOD(literal_table),
-    METHOD(literals),      METHOD(runs),
-    METHOD(decoded),       METHOD(texts),
-    METHOD(heads),         METHOD(bson_columns),
-    {NULL, NULL, 0, NULL},
+    METHOD(use_vectors), METHOD(count),
+    METHOD(distinct),    METHOD(offsets),
+    METHOD(ranked),      METHOD(lowered_members),
+    METHOD(words),       METHOD(entities),
+    METHOD(percents),    METHOD(quoted_printable),
+    METHOD(backslashes), METHOD(folds),
+    METHOD(edited),      METHOD(literal_table),
+    METHOD(literals),    METHOD(runs),
+    METHOD(decoded),     METHOD(texts),
+    METHOD(heads),       METHOD(bson_columns),
+    METHOD(automaton),   METHOD(endings),
+    METHOD(first_pass),  {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef MODULE = {PyModuleDef_HEAD_INIT, .m_name = "_kernels", .m_methods = METHODS};

@@ -1,11 +1,17 @@
 """The functions of the extension."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
 _Array = NDArray[Any]
+#: Letters, marks, whether a run needs two marks, and the shortest run with and without them.
+RunRule = tuple[bytes, bytes, bool, int, int]
+#: By code point: its state, and the width and the bytes of what it folds to.
+_Folds = tuple[_Array, _Array, _Array]
+#: A table of bits, the members in order, and the shift from a hash to its bit.
+_Sieve = tuple[_Array, _Array, int]
 
 
 class Kernels(Hashable, Protocol):
@@ -32,7 +38,7 @@ class Kernels(Hashable, Protocol):
     def backslashes(self, data: bytes, with_doubtful: bool, /) -> tuple[bytes, bool]:
         """Also whether the data has a doubtful one."""
 
-    def folds(self, data: bytes, states: _Array, widths: _Array, outputs: _Array, /) -> tuple[bytes, bytes]:
+    def folds(self, data: bytes, tables: _Folds, /) -> tuple[bytes, bytes]:
         """Also the code points that the tables do not know yet."""
 
     def edited(
@@ -42,23 +48,34 @@ class Kernels(Hashable, Protocol):
     def literals(self, table: object, data: bytes, /) -> bytes:
         """Rows of a start, an end and a literal's number, in order."""
 
-    def runs(
-        self,
-        data: bytes,
-        letters: bytes,
-        marks: bytes,
-        needs_two: bool,
-        shortest: int,
-        shortest_unmarked: int,
-        /,
-    ) -> bytes:
+    def runs(self, data: bytes, rule: RunRule, /) -> bytes:
         """Rows of a start, an end and whether the run is marked."""
 
-    def decoded(self, data: bytes, starts: _Array, ends: _Array, is_hex: bool, /) -> bytes: ...
+    def decoded(self, data: bytes, spans: _Array, is_hex: bool, /) -> bytes: ...
     def texts(self, data: bytes, wordy: bytes, controls: bytes, /) -> tuple[bytes, bytes]:
         """Rows of a start and an end, and those stretches joined."""
 
-    def heads(self, data: bytes, breaks: bytes, sieve: _Array, shift: int, /) -> bytes: ...
+    def heads(self, data: bytes, breaks: bytes, sieve: _Sieve, /) -> bytes: ...
+    def automaton(self, patterns: list[tuple[bytes, int]], /) -> object:
+        """Of patterns with the numbers of their groups. It serves one thread."""
+
+    def endings(self, automaton: object, data: bytes, listed: int, /) -> tuple[int, bytes]:
+        """Groups are bits. All that occur, and in order, rows of an offset and the listed that end there."""
+
+    def first_pass(
+        self,
+        data: bytes,
+        signs: object,
+        literal_tables: tuple[object, ...],
+        digests: tuple[_Sieve, _Sieve],
+        runs: tuple[RunRule, RunRule],
+        byte_sets: tuple[bytes, bytes, bytes],
+        first_bytes: _Array,
+        folds: _Folds,
+        learn: Callable[[bytes], None],
+        /,
+    ) -> tuple[bytes, bytes, bytes, bool]:
+        """The arguments are first_pass.h's `Sought`, and the result is its `Sifted`."""
 
     def bson_columns(self, data: bytes, /) -> list[tuple[bytes, bytes]] | None:
         """Each field's name and cells, which all end in a zero. None for documents with anything unusual."""

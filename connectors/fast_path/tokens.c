@@ -74,36 +74,29 @@ ALSO_FOR_AVX2 void find_runs(Bytes data, RunRule rule, List *runs) {
             for (; ends; ends &= ends - 1) {
                 uint64_t end = ends & -ends, earlier = starts & (end - 1);
                 size_t start = earlier ? at + 63 - (size_t)__builtin_clzll(earlier) : latest_start;
-                int64_t run[] = {(int64_t)start, (int64_t)at + __builtin_ctzll(end), (marked & end) != 0};
-                append(runs, run, sizeof run);
+                Run run = {(int64_t)start, (int64_t)at + __builtin_ctzll(end), (marked & end) != 0};
+                append(runs, &run, sizeof run);
             }
             latest_start = starts ? at + 63 - (size_t)__builtin_clzll(starts) : latest_start;
         }
     }
 }
 
-/* So many letters make so many bytes, and a spacer makes six zeros. */
-typedef struct {
-    size_t letters, size, spacer;
-} Alphabet;
-
-static inline Alphabet alphabet_of(bool is_hex) {
-    return is_hex ? (Alphabet){2, 1, 12} : (Alphabet){4, 3, 8};
-}
+const Alphabet HEX = {2, 1, 12}, BASE64 = {4, 3, 8};
 
 /* Two spacers, each token with one after it, and one more. */
 static size_t joined_size(Spans tokens, Alphabet alphabet) {
     size_t size = (tokens.count + 3) * alphabet.spacer;
-    for (size_t n = 0; n < tokens.count; n++) size += (size_t)(tokens.ends[n] - tokens.starts[n]);
+    for (size_t n = 0; n < tokens.count; n++) size += (size_t)(tokens.at[n].end - tokens.at[n].start);
     return size;
 }
 
-bool measure_decoded(Bytes data, Spans tokens, bool is_hex, size_t *size) {
-    for (size_t n = 0, done = 0; n < tokens.count; done = (size_t)tokens.ends[n++]) {
-        size_t start = (size_t)tokens.starts[n], end = (size_t)tokens.ends[n];
+bool measure_decoded(Bytes data, Spans tokens, const Alphabet *own, size_t *size) {
+    for (size_t n = 0, done = 0; n < tokens.count; done = (size_t)tokens.at[n++].end) {
+        size_t start = (size_t)tokens.at[n].start, end = (size_t)tokens.at[n].end;
         if (start < done || start >= end || end > data.size) return false;
     }
-    Alphabet alphabet = alphabet_of(is_hex);
+    Alphabet alphabet = *own;
     size_t letters = joined_size(tokens, alphabet);
     *size = 0;
     for (size_t shift = 0; shift < alphabet.letters; shift++)
@@ -116,10 +109,10 @@ static void write_values(Bytes data, Spans tokens, bool is_hex, uint8_t *output)
         is_hex ? "0123456789abcdef" : "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     uint8_t values[256] = {['-'] = is_hex ? 0 : 62, ['_'] = is_hex ? 0 : 63, ['A'] = 10, 11, 12, 13, 14, 15};
     for (uint8_t value = 0; digits[value]; value++) values[(uint8_t)digits[value]] = value;
-    size_t spacer = alphabet_of(is_hex).spacer;
+    size_t spacer = is_hex ? HEX.spacer : BASE64.spacer;
     output += 2 * spacer;
     for (size_t n = 0; n < tokens.count; n++, output += spacer)
-        for (const uint8_t *at = data.at + tokens.starts[n], *end = data.at + tokens.ends[n]; at < end;)
+        for (const uint8_t *at = data.at + tokens.at[n].start, *end = data.at + tokens.at[n].end; at < end;)
             *output++ = values[*at++];
 }
 
@@ -132,7 +125,7 @@ INLINE void set_apart(Spans tokens, Alphabet alphabet, size_t shift, uint8_t *de
     size_t at = 2 * alphabet.spacer - shift, last = 0;
     for (size_t n = 0; n < tokens.count; n++, at += alphabet.spacer) {
         size_t first = at * alphabet.size / alphabet.letters;
-        at += (size_t)(tokens.ends[n] - tokens.starts[n]);
+        at += (size_t)(tokens.at[n].end - tokens.at[n].start);
         last = at * alphabet.size / alphabet.letters;
         break_lines(decoded + first - 4, 4);
         break_lines(decoded + last, 3);
@@ -142,8 +135,9 @@ INLINE void set_apart(Spans tokens, Alphabet alphabet, size_t shift, uint8_t *de
 }
 
 /* All tokens at the first alignment, then all at the next. False without memory. */
-ALSO_FOR_AVX2 bool write_decoded(Bytes data, Spans tokens, bool is_hex, uint8_t *output) {
-    Alphabet alphabet = alphabet_of(is_hex);
+ALSO_FOR_AVX2 bool write_decoded(Bytes data, Spans tokens, const Alphabet *own, uint8_t *output) {
+    Alphabet alphabet = *own;
+    bool is_hex = own == &HEX;
     size_t letters = joined_size(tokens, alphabet);
     uint8_t *values = calloc(letters, 1);
     if (!values) return false;
@@ -152,10 +146,10 @@ ALSO_FOR_AVX2 bool write_decoded(Bytes data, Spans tokens, bool is_hex, uint8_t 
         size_t groups = (letters - shift) / alphabet.letters;
         if (is_hex) { /* Apart, so that each call divides by a constant. */
             vectors->pack_hex(values + shift, groups, output);
-            set_apart(tokens, alphabet_of(true), shift, output);
+            set_apart(tokens, HEX, shift, output);
         } else {
             vectors->pack_base64(values + shift, groups, output);
-            set_apart(tokens, alphabet_of(false), shift, output);
+            set_apart(tokens, BASE64, shift, output);
         }
         output += groups * alphabet.size;
     }
@@ -208,7 +202,7 @@ ALSO_FOR_AVX2 void find_texts(Bytes data, const ByteSet *wordy, const ByteSet *c
 ALSO_FOR_AVX2 void find_heads(Bytes data, const ByteSet *breaks, Bytes sieve, unsigned shift, List *offsets) {
     Members members = MEMBERS_OF(data, breaks);
     for (size_t at; next_member(&members, &at);) {
-        uint32_t slot = (uint32_t)word_at(data, at + 1) * 0x9E3779B1 >> shift;
+        uint32_t slot = (uint32_t)word_at(data, at + 1) * SIEVE_SPREAD >> shift;
         if (byte_at(sieve, slot / 8) >> slot % 8 & 1)
             append(offsets, &(int64_t){(int64_t)at + 1}, sizeof(int64_t));
     }

@@ -30,14 +30,16 @@ static size_t first_plain(Bytes data, const ByteSet *set) {
     return at;
 }
 
-static void keep_lowered_plain(Bytes data, const ByteSet *set, uint8_t *output, size_t size) {
+static size_t keep_lowered_plain(Bytes data, const ByteSet *set, uint8_t *output, size_t size) {
     uint8_t flags[256];
     spell_out(set, flags);
-    for (size_t at = 0, kept = 0; at < data.size && kept < size; at++) {
+    size_t kept = 0;
+    for (size_t at = 0; at < data.size && kept < size; at++) {
         uint8_t byte = data.at[at];
         output[kept] = (uint8_t)(byte - 'A') < 26 ? byte | 0x20 : byte;
         kept += flags[byte];
     }
+    return kept;
 }
 
 static void pack_base64_plain(const uint8_t *values, size_t groups, uint8_t *output) {
@@ -129,7 +131,7 @@ AVX2 static inline uint8_t *keep_of_eight(__m128i bytes, uint8_t chosen, uint8_t
     return output + __builtin_popcount(chosen);
 }
 
-AVX2 static void keep_lowered_avx2(Bytes data, const ByteSet *set, uint8_t *output, size_t size) {
+AVX2 static size_t keep_lowered_avx2(Bytes data, const ByteSet *set, uint8_t *output, size_t size) {
     Rows rows = rows_of(set);
     uint8_t *end = output + size;
     size_t at = 0;
@@ -145,7 +147,8 @@ AVX2 static void keep_lowered_avx2(Bytes data, const ByteSet *set, uint8_t *outp
         output = keep_of_eight(high, (uint8_t)(chosen >> 16), output);
         output = keep_of_eight(_mm_srli_si128(high, 8), (uint8_t)(chosen >> 24), output);
     }
-    keep_lowered_plain((Bytes){data.at + at, data.size - at}, set, output, (size_t)(end - output));
+    size_t room = (size_t)(end - output);
+    return size - room + keep_lowered_plain((Bytes){data.at + at, data.size - at}, set, output, room);
 }
 
 AVX2 static void pack_base64_avx2(const uint8_t *values, size_t groups, uint8_t *output) {

@@ -25,6 +25,8 @@ _STRETCHES = [
     *((0, b"\x1f\x8b\x08\0"), (0, b"\x1f\x8b\x08\x08"), (1, b"PK\x03\x04"), (2, b"\xfd7zX")),
     *((3, b"\x28\xb5\x2f\xfd"), (4, b"\x04\x22\x4d\x18"), (5, b"7z\xbc\xaf"), (6, b"1AY&")),
 ]
+#: The same as patterns.
+SIGNS = [b"".join(b"\\x%02x" % byte for byte in stretch) for _, stretch in _STRETCHES]
 
 
 def has_inner_archive(data: bytes) -> bool:
@@ -37,12 +39,12 @@ def inner_archives(data: bytes) -> Iterator[tuple[int, int]]:
     present = fast_path.census(data)
     likely = {number for number, byte in enumerate(_RARE_IN_TEXT) if byte in present}
     if likely and (kernels := fast_path.kernels):
-        found = fast_path.columns(kernels.literals(_table_of_stretches(kernels), data), 3)[2]
+        found = fast_path.columns(kernels.literals(table_of_stretches(kernels), data), 3)[2]
         likely = {_STRETCHES[number][0] for number in found.tolist()}
     yield from (mark.span() for number in sorted(likely) for mark in _MARKS[number].finditer(data))
 
 
 @cache
-def _table_of_stretches(kernels: Kernels) -> object:
+def table_of_stretches(kernels: Kernels) -> object:
     text = b"".join(stretch for _, stretch in _STRETCHES)
     return kernels.literal_table(text, np.arange(0, len(text) + 1, 4), b"\4" * len(_STRETCHES))

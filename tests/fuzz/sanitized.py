@@ -62,7 +62,7 @@ def mutated(data, pick):
     return bytes(data)
 
 
-def call_with_any_arguments(kernels, data, pick):
+def call_with_any_arguments(kernels, twins, data, pick):
     """The copies have no byte to spare. Python's `bytes` has one, which would hide a read past the end."""
 
     def exact(own):
@@ -81,19 +81,23 @@ def call_with_any_arguments(kernels, data, pick):
         *((name, text) for name in ("distinct", "words", "entities", "percents", "quoted_printable")),
         *((name, text, members) for name in ("count", "offsets", "lowered_members")),
         ("backslashes", text, few % 2),
-        ("folds", text, *FOLDS),
+        ("folds", text, FOLDS),
         ("ranked", text, members, numbers(few, size // 2)),
         ("edited", text, starts, ends - starts, numbers(few, 4), exact(bytes(4 * few))),
-        ("runs", text, members, others, few % 2, pick.randrange(66), pick.randrange(66)),
-        ("decoded", text, starts, ends, pick.randrange(2)),
+        ("runs", text, (members, others, few % 2, pick.randrange(66), pick.randrange(66))),
+        ("decoded", text, spans, pick.randrange(2)),
         ("texts", text, members, others),
-        ("heads", text, members, exact(pick.randbytes(100)), pick.randrange(20, 34)),
+        ("heads", text, members, (exact(pick.randbytes(100)), b"", pick.randrange(20, 34))),
     ]:
         with suppress(ValueError):
             getattr(kernels, name)(*arguments)
     with suppress(ValueError):
         table = kernels.literal_table(text, cuts, exact(pick.randbytes(len(cuts) - 1)))
         kernels.literals(table, exact(data[pick.randrange(3) : size - pick.randrange(3)]))
+    with suppress(ValueError):
+        pattern = mutated(twins.pattern(pick), pick).replace(b"{1", b"{")
+        kernels.endings(kernels.automaton([(exact(pattern), few)]), text, pick.getrandbits(32))
+    twins.MATCHER._first_pass.over(text)
 
 
 def fuzz(arguments):
@@ -109,9 +113,12 @@ def fuzz(arguments):
         arguments.progress.write_text(str(seed))
         pick = random.Random(seed)
         twins.compare(data := mutated(twins.soup(pick), pick))
+        twins.compare_searches(mutated(twins.sparse_soup(pick), pick))
         for turn in range(10):
             kernels.use_vectors(turn % 2)
-            call_with_any_arguments(kernels, mutated(data, pick)[: pick.choice([None, turn, 4096])], pick)
+            call_with_any_arguments(
+                kernels, twins, mutated(data, pick)[: pick.choice([None, turn, 4096])], pick
+            )
             documents = mutated(some_bson(), pick)
             kernels.bson_columns(np.frombuffer(documents[: pick.choice([None, seed % 400])], np.uint8).copy())
         if time.monotonic() > end:

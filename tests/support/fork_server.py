@@ -114,7 +114,7 @@ def _serve(program):
     for name in LIBRARIES:
         import_module(name)
     # Every worker has this module already. It compiles the signs here, for all of them.
-    sys.modules["afterdelete.auditor.matching.rewritings"].Rewriter(has_much_to_do=True)
+    sys.modules["afterdelete.auditor.matching.rewritings"].SIGNS.compile()
     gc.freeze()
     line = socket.socket(fileno=os.dup(0))
     while True:

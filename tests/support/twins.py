@@ -3,7 +3,7 @@
 import base64
 import gzip
 import hashlib
-import html
+import html.entities
 import json
 import quopri
 import unicodedata
@@ -44,6 +44,13 @@ _CODE_PAGES = ["utf-8"] * 12 + [
     "gb18030",
     "euc_kr",
 ]
+
+
+def _entity(character):
+    name = html.entities.codepoint2name.get(ord(character))
+    return f"&{name};" if name else f"&#x{ord(character):X};"
+
+
 _SPELLINGS = [
     *(str, str, str, str.upper, str.title, html.escape, json.dumps, ascii),
     lambda text: unicodedata.normalize("NFD", text),
@@ -53,6 +60,11 @@ _SPELLINGS = [
     lambda text: f"<b>{text[:3]}</b>{text[3:]}",
     lambda text: f"{text[:4]}\r\n {text[4:]}",
     lambda text: "".join(f'{{"delta": "{text[at : at + 4]}"}}\n' for at in range(0, len(text), 4)),
+    lambda text: "".join(_entity(character) for character in text),
+    lambda text: f"{text[:3]}\x1b[1;31m{text[3:]}",
+    lambda text: json.dumps(text).replace("\\u0", "\\u\r\n 0"),
+    lambda text: f"{text[:5]}\\\n  \\{text[5:]}",
+    lambda text: (" " * 200).join(text.split()),
     lambda text: hashlib.sha256(text.encode()).hexdigest(),
 ]
 _WRAPPINGS = [
@@ -72,9 +84,20 @@ _SCRAPS = [
     ),
     *(text.encode() for text in "é是ß\u0301\u200b\ufdfa𠮷한，\u07ff\u0800\U0010ffff"),
     *rb"\n \\ \u00 \u1234 \ud842 \udfb7 \U0001f600 \Uffffffff \x4 \303 \0".split(),
-    *b"%2 %5C &amp; &#233; =3D =C3=A9".split(),
+    *b"%2 %5C &amp; &#233; &#150; &#1; &#x1F600; &eacute; &nbsp; =3D =C3=A9".split(),
     *(b"=\n", b"=\r\n", b"\x1b[31m", b"\x1e\x1f", b"\xed\xa0\x80", b"\xe0\x80\x80", b"\xf4\x90\x80\x80"),
     *(b"\n" + hashlib.md5(b"+442079460123").digest(), uuid.UUID(KEY).bytes, b"PK\3\4\x14\0", b"BZh91AY&SY"),
+]
+_CLEAN = [
+    *(b" %s " % word for word in b"parcel arrived late and wet 2031 McGuffin".split()),
+    *(
+        b" caf\\u00e9 ",
+        " thé 天气 ".encode(),
+        b' \\"so\\" ',
+        b" 3f9a0c77d1e2b485 ",
+        b" SGVsbG8gdGhlcmU ",
+        b".\n",
+    ),
 ]
 
 
@@ -119,6 +142,43 @@ def soup(pick):
         return data
     at, filler = pick.choice([len(data), pick.randrange(len(data) + 1)]), pick.choice(b"   \nz7")
     return bytes([filler]) * (-at % pick.choice(EDGES)) + data
+
+
+def sparse_soup(pick):
+    """A few pieces far apart in clean text, so that the first pass has to say where each is."""
+
+    def filler():
+        return b"".join(pick.choices(_CLEAN, k=pick.choice([0, 1, 30, 300, 600])))
+
+    return b"".join([filler(), *(_piece(pick) + filler() for _ in range(pick.choice([1, 1, 2, 4])))])
+
+
+def pattern(pick, depth=0):
+    """A regular expression, with all the syntax that the extension knows."""
+    atoms = rb"a b B 0 \. \x62 \n \d \w \s . [ab] [^a] [^\n0-9] [a-c-] []a] [\w.] [\0]".split()
+
+    def sequence():
+        each = (
+            b"(?:%s)" % pattern(pick, depth + 1) if depth < 2 and pick.random() < 0.2 else pick.choice(atoms)
+            for _ in range(pick.randint(1, 3))
+        )
+        repeats = [b""] * 6 + [b"?", b"*", b"+", b"{2}", b"{1,3}", b"{2,}"]
+        return pick.choice(atoms) + b"".join(own + pick.choice(repeats) for own in each)
+
+    return b"|".join(sequence() for _ in range(pick.choice([1, 1, 2])))
+
+
+def searched(data):
+    blobs = []
+    return MATCHER.search(data, blobs), blobs, MATCHER.may_have_labels(data), list(MATCHER.candidates(data))
+
+
+def compare_searches(data):
+    """Returns the hits and the blobs, on which Python and the extension agree."""
+    with in_python():
+        expected = searched(data)
+    assert searched(data) == expected, data
+    return expected[:2]
 
 
 def steps_of(data):

@@ -4,16 +4,13 @@ import random
 import re
 import subprocess
 import sys
-from unittest import mock
 
 import numpy as np
 import pytest
 
-from afterdelete.auditor.matching import signs
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.matcher import Matcher
-from afterdelete.auditor.matching.rewritings import Rewriter
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.connectors import fast_path
 
@@ -92,22 +89,6 @@ def test_a_matcher_made_on_either_side_works_on_the_other():
     assert pickle.loads(without).search(b"id=cust_8841307")
 
 
-def test_signs_are_the_same_before_and_after_they_are_compiled():
-    texts = [twins.soup(random.Random(seed)) for seed in range(300)]
-    compiled = Rewriter()
-    compiled.look_at(bytes(1 << 20))
-    expected = list(map(compiled.look_at, texts))
-    with mock.patch.object(signs, "Database") as database, mock.patch.object(signs, "_compiled", {}):
-        assert not any(Rewriter().look_at(b"plain text"))
-        database.assert_not_called()
-    for text, found in zip(texts, expected, strict=True):
-        rewriter = Rewriter()
-        rewriter._signs._database = compiled._signs._database
-        with mock.patch.object(signs, "_compiled", {}):
-            assert rewriter.look_at(text) == found
-    assert any(seen.ends for seen in expected)
-
-
 def test_arguments_that_would_lead_outside_the_data_are_refused():
     kernels, letters = fast_path.kernels, fast_path.byte_set(b"a")
 
@@ -124,9 +105,10 @@ def test_arguments_that_would_lead_outside_the_data_are_refused():
         ("edited", b"ab", numbers(0, 0), numbers(1, 1), numbers(0, 0), b""),
         ("literal_table", b"ab", numbers(0, 0, 2), b"\1\1"),
         ("literal_table", b"ab", numbers(0, 3), b"\1"),
-        ("runs", b"a", letters, letters, False, 0, 65),
-        ("decoded", b"ab", numbers(0), numbers(3), True),
-        ("folds", b"a", b"", b"", b""),
+        ("runs", b"a", (letters, letters, False, 0, 65)),
+        ("decoded", b"ab", numbers(0, 3), True),
+        ("folds", b"a", (b"", b"", b"")),
+        ("heads", b"a", letters, (b"", b"", 32)),
     ]:
         with pytest.raises(ValueError, match=re.escape(".")):
             getattr(kernels, name)(*arguments)

@@ -1,0 +1,123 @@
+"""Asks the extension where a buffer may hold anything, so that the matcher reads only there."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from enum import IntFlag
+from itertools import accumulate
+from struct import iter_unpack
+from typing import Any, NamedTuple
+
+from afterdelete.auditor.matching import armour, name_labels, skeleton, word_breaks
+from afterdelete.auditor.matching.code_pages import Legacy
+from afterdelete.auditor.matching.hashes import Digests
+from afterdelete.auditor.matching.literals import Literals
+from afterdelete.auditor.matching.rewritings import REWRITINGS
+from afterdelete.auditor.matching.signs import Group, Signs
+from afterdelete.connectors import fast_path
+from afterdelete.connectors.batches import CELL_SEPARATOR
+from afterdelete.connectors.formats import inner_archives
+
+
+class Step(IntFlag):
+    """The parts of the matcher's work. first_pass.h has the same numbers."""
+
+    TEXT = 1
+    REWRITINGS = 2
+    BYTES = 4
+    ARMOUR = 8
+    ALL = 15
+
+
+#: With a mark's steps, it says that they need the whole buffer.
+_WHOLE = 16
+_HAS_MARK, _MAY_BE_COMPRESSED = 1, 2
+#: A mark may end inside an escape. Further out, where an excerpt is cut, it reads otherwise than the buffer.
+_SLACK, _MARGIN = 64, 256
+#: In the order of first_pass.h.
+_SIGNS = Signs(
+    [
+        Group([word_breaks.MAY_BE_MARKUP]),
+        Group([sign for own in REWRITINGS for sign in own.signs]),
+        *(
+            Group(signs, ignores_case=False)
+            for signs in (
+                inner_archives.SIGNS,
+                [word_breaks.END_OF_MARKUP],
+                [word_breaks.IS_QUOTED],
+                [word_breaks.MAY_BE_FOLDED],
+            )
+        ),
+        Group(name_labels.SIGNS),
+    ]
+)
+
+
+class Sifted(NamedTuple):
+    """Other steps find nothing, and these find nothing outside the spans."""
+
+    steps: Step
+    #: In order. None stands for the whole buffer.
+    spans: list[tuple[int, int]] | None = None
+    #: Those of a name's parts. None if nobody has looked.
+    has_labels: bool | None = None
+
+
+class Excerpt:
+    """A buffer's spans with their margins, joined, so that one search does for all."""
+
+    def __init__(self, data: bytes, spans: Sequence[tuple[int, int]]) -> None:
+        parts = [data[max(start - _MARGIN, 0) : end + _MARGIN] for start, end in spans]
+        self.data, self._spans = CELL_SEPARATOR.join(parts), spans
+        self._offsets = list(accumulate((len(part) + len(CELL_SEPARATOR) for part in parts[:-1]), initial=0))
+
+    def origin(self, start: int, end: int) -> tuple[int, int] | None:
+        """None for what reaches into a margin."""
+        part = bisect_right(self._offsets, start) - 1
+        low, high = self._spans[part]
+        shift = max(low - _MARGIN, 0) - self._offsets[part]
+        return (start + shift, end + shift) if low <= start + shift and end + shift <= high else None
+
+
+class FirstPass(NamedTuple):
+    """It has all that the matcher looks for."""
+
+    letters: Literals[Any]
+    words: Literals[Any]
+    packed: Literals[Any]
+    legacy: Legacy
+    digests: Digests
+    shortest_number: int
+
+    def over(self, data: bytes) -> Sifted:
+        if not (kernels := fast_path.kernels):
+            return Sifted(Step.ALL)
+        literals = self.letters, self.words, self.packed, self.legacy.anchors, self.legacy.ascii_anchors
+        marks, doubts, doubted, has_labels = kernels.first_pass(
+            data,
+            _SIGNS.automaton(kernels),
+            (*(own.table(kernels) for own in literals), inner_archives.table_of_stretches(kernels)),
+            (self.digests.hex_starts.tables, self.digests.raw_starts.tables),
+            (armour.HEX.rule(self.shortest_number), armour.BASE64.rule(self.shortest_number)),
+            (skeleton.KEPT, armour.WORDY, armour.CONTROLS),
+            armour.MARK_BITS,
+            skeleton.FOLDS,
+            skeleton.learn,
+        )
+        spans, steps = list[tuple[int, int]](), 0
+        for start, end, own in sorted([*iter_unpack("3q", marks), *_containers_among(doubts, doubted)]):
+            start, end, steps = start - _SLACK, end + _SLACK, steps | own
+            if spans and start - spans[-1][1] < 2 * _MARGIN:
+                start, end = spans[-1][0], max(spans.pop()[1], end)
+            spans.append((start, end))
+        is_whole = steps & _WHOLE or 2 * sum(end - start + 2 * _MARGIN for start, end in spans) > len(data)
+        return Sifted(Step(steps & Step.ALL), None if is_whole else spans, has_labels)
+
+
+def _containers_among(doubts: bytes, doubted: bytes) -> Iterator[tuple[int, int, int]]:
+    rows = list(iter_unpack("4q", doubts))
+    for (start, end, looks, size), after in zip(rows, accumulate(row[3] for row in rows), strict=True):
+        token = doubted[after - size : after]
+        if (looks & _HAS_MARK and armour.is_container(token)) or (
+            looks & _MAY_BE_COMPRESSED and armour.may_hide_something(token)
+        ):
+            yield start, end, Step.ARMOUR.value
