@@ -1,9 +1,11 @@
 """Asks the extension where a buffer may hold anything, so that the matcher reads only there."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import IntFlag
+from functools import reduce
 from itertools import accumulate
+from operator import or_
 from struct import iter_unpack
 from typing import Any, NamedTuple
 
@@ -30,7 +32,10 @@ class Step(IntFlag):
 
 #: With a mark's steps, it says that they need the whole buffer.
 _WHOLE = 16
-_HAS_MARK, _MAY_BE_COMPRESSED = 1, 2
+_STEPS = [step.value for step in Step]
+#: A start, an end and steps.
+_Mark = tuple[int, int, int]
+_HAS_MARK, _MAY_HIDE = 1, 2
 #: A mark may end inside an escape. Further out, where an excerpt is cut, it reads otherwise than the buffer.
 _SLACK, _MARGIN = 64, 256
 #: In the order of first_pass.h.
@@ -53,11 +58,13 @@ _SIGNS = Signs(
 
 
 class Sifted(NamedTuple):
-    """Other steps find nothing, and these find nothing outside the spans."""
+    """A step that is not named would find nothing."""
 
-    steps: Step
-    #: In order. None stands for the whole buffer.
-    spans: list[tuple[int, int]] | None = None
+    #: The steps that the whole buffer needs.
+    whole: Step
+    #: Those that find nothing outside the spans, which are in order.
+    partial: Step = Step(0)
+    spans: Sequence[tuple[int, int]] = ()
     #: Those of a name's parts. None if nobody has looked.
     has_labels: bool | None = None
 
@@ -103,21 +110,31 @@ class FirstPass(NamedTuple):
             skeleton.FOLDS,
             skeleton.learn,
         )
-        spans, steps = list[tuple[int, int]](), 0
-        for start, end, own in sorted([*iter_unpack("3q", marks), *_containers_among(doubts, doubted)]):
-            start, end, steps = start - _SLACK, end + _SLACK, steps | own
-            if spans and start - spans[-1][1] < 2 * _MARGIN:
-                start, end = spans[-1][0], max(spans.pop()[1], end)
-            spans.append((start, end))
-        is_whole = steps & _WHOLE or 2 * sum(end - start + 2 * _MARGIN for start, end in spans) > len(data)
-        return Sifted(Step(steps & Step.ALL), None if is_whole else spans, has_labels)
+        each = sorted([*iter_unpack("3q", marks), *_containers_among(doubts, doubted)])
+        whole = reduce(or_, (steps for _, _, steps in each if steps & _WHOLE), 0)
+        for step in _STEPS if each else ():
+            spans = _merged(own for own in each if own[2] & step)
+            whole |= step * (2 * sum(end - start + 2 * _MARGIN for start, end in spans) > len(data))
+        rest = [own for own in each if own[2] & ~whole]
+        partial = reduce(or_, (steps for _, _, steps in rest), 0) & ~whole
+        return Sifted(Step(whole & ~_WHOLE), Step(partial), _merged(rest), has_labels)
 
 
-def _containers_among(doubts: bytes, doubted: bytes) -> Iterator[tuple[int, int, int]]:
+def _merged(marks: Iterable[_Mark]) -> list[tuple[int, int]]:
+    spans = list[tuple[int, int]]()
+    for start, end, _ in marks:
+        if spans and start - spans[-1][1] < 2 * _MARGIN + _SLACK:
+            spans[-1] = spans[-1][0], max(spans[-1][1], end + _SLACK)
+        else:
+            spans.append((start - _SLACK, end + _SLACK))
+    return spans
+
+
+def _containers_among(doubts: bytes, doubted: bytes) -> Iterator[_Mark]:
     rows = list(iter_unpack("4q", doubts))
     for (start, end, looks, size), after in zip(rows, accumulate(row[3] for row in rows), strict=True):
         token = doubted[after - size : after]
         if (looks & _HAS_MARK and armour.is_container(token)) or (
-            looks & _MAY_BE_COMPRESSED and armour.may_hide_something(token)
+            looks & _MAY_HIDE and armour.may_hide_something(token)
         ):
             yield start, end, Step.ARMOUR.value

@@ -210,7 +210,7 @@ class Matcher:
 
     def candidates(self, data: bytes, layer: int = 0) -> Iterator[Candidate]:
         """Wherever an identifier's letters can be read, whether or not they match."""
-        if not self._first_pass.over(data).steps:
+        if not any(self._first_pass.over(data)[:2]):
             return
         yield from self._in_readings(each := Readings.of(data))
         for reading in (Rewritten(data), *each.as_bytes(data)):
@@ -264,13 +264,13 @@ class Matcher:
         undecoded: bool = False,
         around: tuple[bytes, bytes] = (b"", b""),
     ) -> Iterator[Hit]:
-        steps, spans, has_labels = self._first_pass.over(data)
+        whole, steps, spans, has_labels = self._first_pass.over(data)
         self._latest = _Buffer(data, has_labels)
         if may_start_in_a_cut_line(around[0]):
-            steps, spans = steps | Step.REWRITINGS, None
-        if spans is None:
-            yield from self._hits(self._latest, blobs, 0, undecoded, around, steps=steps)
-        elif spans:
+            whole |= Step.REWRITINGS
+        if whole:
+            yield from self._hits(self._latest, blobs, 0, undecoded, around, steps=whole)
+        if spans:
             excerpt, own = Excerpt(data, spans), list[Blob]()
             for hit in self._hits(_Buffer(excerpt.data), own, 0, undecoded, steps=steps):
                 if span := excerpt.origin(hit.start, hit.end):

@@ -16,7 +16,7 @@ class Sieve:
         self._members = np.sort(
             np.asarray(members if isinstance(members, np.ndarray) else list(members), np.uint32)
         )
-        bits = min(max(len(self._members).bit_length() + 6, 12), 25)
+        bits = min(max(len(self._members).bit_length() + 6, 16), 25)
         self._shift, self._table = np.uint32(32 - bits), np.zeros(1 << bits, bool)
         self._table[self._members * _SPREAD >> self._shift] = True
 

@@ -38,7 +38,7 @@ class Signs(threading.local):
                 return {}
             ends, groups = fast_path.columns(rows, 2)
             numbers = (number for number in range(len(self._groups)) if seen >> number & 1)
-            return {number: ends[groups >> number & 1 == 1].tolist() for number in numbers}
+            return {number: ends[(groups & self._listed) >> number & 1 == 1].tolist() for number in numbers}
         self._searched += len(text) + 64
         if len(text) <= _SHORT and self._searched <= _SLOWLY_SEARCHED and "_database" not in vars(self):
             present = [number for number, pattern in enumerate(self._expressions) if pattern.search(text)]

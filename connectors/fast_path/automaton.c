@@ -134,9 +134,10 @@ typedef struct {
 
 static inline void note(Search *search, uint32_t state, size_t end) {
     uint32_t groups = search->automaton->table[state + GROUPS];
+    if (groups & (search->listed | ~search->seen))
+        append(search->found, &(Ending){(int64_t)end, groups & (search->listed | ~search->seen)},
+               sizeof(Ending));
     search->seen |= groups;
-    if (groups & search->listed)
-        append(search->found, &(Ending){(int64_t)end, groups & search->listed}, sizeof(Ending));
 }
 
 /* One byte at a time. It notes the state that it starts in too, which a lane may have entered unawares. */

@@ -3,7 +3,7 @@
 #include "first_pass.h"
 
 enum { NARROWEST_LINE = 60, WIDEST_LINE = 80, WIDEST_BREAK = 10 };
-enum { SHORTEST_COMPRESSED = 12, SHORTEST_CONTAINER = 17, LONGEST_KEY = 64, HEAD = 16 };
+enum { SHORTEST_COMPRESSED = 12, SHORTEST_CONTAINER = 17, SHORTEST_OPAQUE = 34, LONGEST_KEY = 64, HEAD = 16 };
 
 /* How far it is to the next letter in this direction. Zero without one, or if that is in another cell. */
 static size_t gap_from(Bytes data, size_t at, int direction, const ByteSet *letters) {
@@ -77,19 +77,77 @@ Bytes bytes_of_token(const Text *decoded, size_t token) {
     return decoded->alphabet == &HEX ? bytes_in(decoded, token, 2, 1) : bytes_in(decoded, token, 4, 3);
 }
 
-/* As `headerless.may_be_compressed`, which also sees the bytes after a short token. */
-static bool may_be_compressed(Bytes token) {
+/* Whether Snappy's elements take just these bytes, and make as many as they say at the start. */
+static bool fits_snappy(Bytes token) {
+    size_t at = 0, declared = 0, made = 0;
+    for (bool goes_on = true; goes_on && at < 5; goes_on = token.at[at++] >> 7)
+        declared |= (size_t)(token.at[at] & 0x7F) << 7 * at;
+    while (at < token.size) {
+        size_t tag = token.at[at++], kind = tag & 3, length = kind == 1 ? 4 + (tag >> 2 & 7) : 1 + (tag >> 2);
+        if (!kind && length > 60) {
+            size_t width = length - 60;
+            length = 1 + (word_at(token, at) & (UINT64_MAX >> (64 - 8 * width)));
+            at += width;
+        }
+        at += kind ? (size_t)1 << (kind - 1) : length;
+        made += length;
+    }
+    return at == token.size && made == declared;
+}
+
+static size_t lz4_length(Bytes token, size_t *at, size_t length) {
+    for (uint8_t more = length == 15 ? 255 : 0; more == 255; length += more) more = byte_at(token, (*at)++);
+    return length;
+}
+
+/* Whether LZ4's sequences take just these bytes, and refer only to what they have made. */
+static bool fits_lz4(Bytes token) {
+    for (size_t at = 0, made = 0; at < token.size;) {
+        uint8_t lengths = token.at[at++];
+        size_t letters = lz4_length(token, &at, lengths >> 4);
+        at += letters;
+        made += letters;
+        if (at >= token.size || (uint16_t)word_at(token, at) > made) return at == token.size;
+        at += 2;
+        made += 4 + lz4_length(token, &at, lengths & 15);
+    }
+    return false;
+}
+
+/* Whether the code lengths that a deflate block with its own codes starts with make a whole code. */
+static bool has_whole_code(Bytes token) {
+    uint64_t lengths = word_at(token, 2) >> 1, room = 0;
+    for (size_t count = 4 + (word_at(token, 0) >> 13 & 15); count; count--, lengths >>= 3)
+        room += lengths & 7 ? 128 >> (lengths & 7) : 0;
+    return room == 128;
+}
+
+static size_t printable_in(Bytes token) {
+    size_t count = 0;
+    for (size_t n = 0; n < token.size; n++)
+        count += ((uint8_t)(token.at[n] - ' ') < 95) | ((uint8_t)(token.at[n] - '\t') < 5);
+    return count;
+}
+
+/* As `headerless.may_be_compressed`, without those that the trials would certainly turn down. */
+static bool may_hide_something(Bytes token) {
     const uint8_t *head = token.at, first = head[0], last = token.at[token.size - 1];
     uint32_t word = (uint32_t)word_at(token, 0), rest = word >> (!(first & 1) ? 1 : first & 14 ? 4 : 7);
-    uint8_t printable = 0;
-    for (size_t at = 0; at < HEAD; at++) printable += (uint8_t)(head[at] - ' ') < 95;
-    bool shows_text = printable * 4u >= MIN(token.size, (size_t)HEAD) * 3;
+    uint8_t letters = 0;
+    for (size_t at = 0; at < HEAD; at++) letters += (uint8_t)(head[at] - ' ') < 95;
+    bool shows_text = letters * 4u >= MIN(token.size, (size_t)HEAD) * 3;
     bool is_sized = (word < 1 << 12) | !(word & 0xF0FFFF);
-    bool is_deflate =
-        (((first & 6) == 2) & ((uint8_t)(last + 1) <= 2)) | (((first & 6) == 4) & (token.size > 32));
+    bool is_fixed = (first & 6) == 2, is_dynamic = (first & 6) == 4;
     bool is_stored = (first <= 1) & ((head[1] ^ head[3]) == 0xFF);
     bool is_brotli = !(rest & (rest & 1 ? 0xFC00E : 0x7E006));
-    return shows_text | is_sized | is_deflate | is_stored | is_brotli | (token.size > LONGEST_KEY);
+    bool needs_trials = is_sized | is_stored | is_brotli | (is_fixed & ((uint8_t)(last + 1) <= 2)) |
+                        (token.size > LONGEST_KEY);
+    if (!(needs_trials | shows_text | (is_dynamic & (token.size > 32)))) return false;
+    size_t printable = printable_in(token);
+    if (printable == token.size) return false;
+    bool may_be_opaque = token.size >= SHORTEST_OPAQUE && 4 * printable > 3 * token.size;
+    return needs_trials || may_be_opaque || is_fixed || (is_dynamic && has_whole_code(token)) ||
+           fits_snappy(token) || fits_lz4(token);
 }
 
 unsigned looks_of_token(Bytes token, Bytes first_bytes, const ByteSet *wordy) {
@@ -99,8 +157,7 @@ unsigned looks_of_token(Bytes token, Bytes first_bytes, const ByteSet *wordy) {
     bool is_packed =
         (first - 0x81 < 0x1F) & (second - 0x80 < 0x60) & (is_worded | (token.size > LONGEST_KEY));
     bool has_mark = (byte_at(first_bytes, start / 8) >> start % 8 & 1) | is_packed;
-    return (has_mark & (token.size >= SHORTEST_CONTAINER)) * HAS_MARK |
-           may_be_compressed(token) * MAY_BE_COMPRESSED;
+    return (has_mark & (token.size >= SHORTEST_CONTAINER)) * HAS_MARK | may_hide_something(token) * MAY_HIDE;
 }
 
 Text *picked_texts(Texts *texts, Text *decoded, const ByteSet *wordy, const ByteSet *controls) {

@@ -209,6 +209,17 @@ static inline uint32_t character_at(Bytes data, size_t at, int16_t *length) {
     return 0xDC00 + first;
 }
 
+/* Over letters of three bytes that stay as they are, as nearly all do in Chinese and Japanese. */
+INLINE size_t past_unchanged(Bytes data, size_t at, const uint8_t *states) {
+    for (; at + 4 <= data.size; at += 3) {
+        uint32_t bytes;
+        memcpy(&bytes, data.at + at, sizeof bytes);
+        uint32_t code = (bytes & 0x0F) << 12 | (bytes >> 2 & 0xFC0) | (bytes >> 16 & 0x3F);
+        if ((bytes & 0xC0C0F0) != 0x8080E0 || code - 0x800 >= 0xD000 || states[code] != UNCHANGED) break;
+    }
+    return at;
+}
+
 /* The edits are whole only if no code point was unknown. */
 ALSO_FOR_AVX2 void find_folds(Bytes data, Folds folds, List *edits, List *unknown) {
     ByteSet high = byte_range(0x80, 0xFF);
@@ -221,6 +232,8 @@ ALSO_FOR_AVX2 void find_folds(Bytes data, Folds folds, List *edits, List *unknow
                 at = ahead ? at + (size_t)__builtin_ctzll(ahead) : (at | 63) + 1;
                 continue;
             }
+            size_t after_run = past_unchanged(data, at, folds.states);
+            if (after_run > at && byte_at(data, at = after_run) < 0x80) continue;
             int16_t length;
             uint32_t code = character_at(data, at, &length);
             if (folds.states[code] == UNKNOWN) {

@@ -25,6 +25,7 @@ typedef struct {
     unsigned layer;
     /* The steps that Python will take over the whole buffer, for which nothing more need be found. */
     unsigned given_up;
+    size_t mark_count;
 } Pass;
 
 static void sift(Pass *pass, Text *raw);
@@ -39,7 +40,7 @@ static Mark traced(Text *text, size_t first, size_t last, unsigned steps) {
             size_t token = token_at(text, first), next = MAX(token, token_at(text, last + 8));
             first = (size_t)ITEMS(text->spans, Span)[token].start;
             last = (size_t)ITEMS(text->spans, Span)[next].end - 1;
-            steps = ARMOUR | (steps & WHOLE);
+            steps = ARMOUR;
         } else {
             size_t (*before)(Text *, size_t) = text->edits.size ? before_edits : before_picking;
             first = before(text, first);
@@ -56,6 +57,7 @@ static void mark(Pass *pass, Text *text, size_t first, size_t last, unsigned ste
         last += REACH;
     }
     Mark own = traced(text, first, last, steps);
+    pass->mark_count++;
     pass->given_up |= own.steps & WHOLE ? (unsigned)own.steps : 0;
     Mark *latest = marks->size ? &ITEMS(*marks, Mark)[COUNT(*marks, Mark) - 1] : NULL;
     if (latest && latest->steps == own.steps && latest->start <= own.start && own.start <= latest->end)
@@ -71,9 +73,7 @@ static void mark_entity(void *pass, Text *text, size_t at) {
     mark(pass, text, at, at, with_reach(pass, ALL_STEPS));
 }
 
-static bool is_open(const Pass *pass, unsigned step) {
-    return !(pass->given_up & (pass->layer ? ARMOUR : step) & ALL_STEPS);
-}
+static bool is_open(const Pass *pass, unsigned step) { return pass->layer || !(pass->given_up & step); }
 
 static List literals_in(const LiteralTable *table, Bytes bytes, const ByteSet *present) {
     List found = {0};
@@ -202,40 +202,48 @@ static void sift_bytes(Pass *pass, Text *text, const List *runs, unsigned steps)
     if (sought->raw_digests.members.size && text->bytes.size >= 16) sift_digests(pass, text, runs, steps);
 }
 
-/* Returns the groups of signs that it has. */
-static uint32_t sift_signs(Pass *pass, Text *text) {
+typedef struct {
+    uint32_t groups;
+    /* The last byte of one sign of quoted-printable. */
+    size_t quoted_at;
+} Signs;
+
+static Signs sift_signs(Pass *pass, Text *text) {
     static const unsigned STEPS[] = {
         [MARKUP] = TEXT | REWRITINGS | BYTES, [REWRITING] = REWRITINGS, [ARCHIVE] = BYTES};
     List found = {0};
-    uint32_t wanted = 1 << MARKUP | 1 << REWRITING | (uint32_t)(text->edits.size != 0) << ARCHIVE;
-    uint32_t seen = find_endings(pass->sought->signs, text->bytes, pass->layer ? wanted : 0, &found);
-    wanted &= seen & ~((uint32_t)!(seen >> END_OF_MARKUP & 1) << MARKUP);
-    for (unsigned group = 0; group < sizeof STEPS / sizeof *STEPS; group++) {
-        if (!(wanted >> group & 1)) continue;
-        if (!pass->layer) mark(pass, text, 0, 0, STEPS[group] | WHOLE);
-        for (size_t n = 0; n < COUNT(found, Ending); n++) {
-            size_t last = (size_t)ITEMS(found, Ending)[n].offset - 1;
-            if (ITEMS(found, Ending)[n].groups >> group & 1) mark(pass, text, last, last, STEPS[group]);
-        }
+    uint32_t wanted = 1 << MARKUP | 1 << REWRITING | (text->edits.size ? 1 << ARCHIVE : 0);
+    Signs signs = {find_endings(pass->sought->signs, text->bytes, pass->layer ? wanted : 0, &found), 0};
+    if (!(signs.groups >> END_OF_MARKUP & 1)) wanted &= ~(1u << MARKUP);
+    for (size_t n = 0; n < COUNT(found, Ending); n++) {
+        Ending ending = ITEMS(found, Ending)[n];
+        size_t last = (size_t)ending.offset - 1;
+        for (unsigned group = 0; group < sizeof STEPS / sizeof *STEPS; group++)
+            if ((ending.groups & wanted) >> group & 1)
+                mark(pass, text, last, last, with_reach(pass, STEPS[group]));
+        signs.quoted_at = ending.groups >> QUOTED & 1 ? last : signs.quoted_at;
     }
     drop_list(&pass->texts, found);
-    return seen;
+    return signs;
 }
 
-/* The readings without quoted-printable and without folds. One sign of the first counts for all the text. */
-static void sift_uninterrupted(Pass *pass, Text *text, uint32_t signs, Unescaping noted) {
+/* The readings without quoted-printable and without folds. */
+static void sift_uninterrupted(Pass *pass, Text *text, Signs signs, Unescaping noted) {
     const Text *kept = pass->texts.latest;
-    bool is_quoted = signs >> QUOTED & 1;
-    unsigned reach = is_quoted ? WHOLE : 0;
+    size_t marks = pass->mark_count;
+    bool is_quoted = signs.groups >> QUOTED & 1, may_be_folded = is_quoted || signs.groups >> FOLD & 1;
     Text *each[2], *reading = NULL;
     each[0] = is_quoted ? rewritten_by(&pass->texts, text, find_quoted_printable) : text;
-    each[1] = is_quoted || signs >> FOLD & 1 ? rewritten_by(&pass->texts, each[0], find_folded_lines) : text;
+    each[1] = may_be_folded ? rewritten_by(&pass->texts, each[0], find_folded_lines) : text;
     for (size_t n = !is_quoted; n < 1u + (each[1] != each[0]); n++) {
         reading = unescaped(&pass->texts, each[n], true, &noted);
-        sift_letters(pass, reading, false, TEXT | reach);
-        if (!is_ascii(reading)) sift_bytes(pass, reading, NULL, BYTES | reach);
+        sift_letters(pass, reading, false, TEXT);
+        if (!is_ascii(reading)) sift_bytes(pass, reading, NULL, BYTES);
     }
     if (reading) sift_signs(pass, reading);
+    /* One sign counts for all the text, so Python has to be shown one. */
+    if (is_quoted && pass->mark_count > marks)
+        mark(pass, text, signs.quoted_at, signs.quoted_at, TEXT | BYTES);
     drop_texts(&pass->texts, kept);
 }
 
@@ -316,8 +324,8 @@ static void sift(Pass *pass, Text *raw) {
     bool is_doubted = noted.has_doubtful;
     Text *cautious = is_doubted ? unescaped(texts, raw, false, &noted) : full;
 
-    uint32_t signs = sift_signs(pass, full);
-    pass->result->has_labels |= !pass->layer && signs >> LABEL & 1;
+    Signs signs = sift_signs(pass, full);
+    pass->result->has_labels |= !pass->layer && signs.groups >> LABEL & 1;
     sift_letters(pass, full, true, TEXT);
     if (is_doubted) sift_letters(pass, cautious, false, TEXT);
     if (is_open(pass, TEXT) || is_open(pass, BYTES) || is_open(pass, REWRITINGS))
@@ -345,7 +353,7 @@ static void sift(Pass *pass, Text *raw) {
 }
 
 bool sift_buffer(const Sought *sought, Bytes data, Sifted *result) {
-    Pass pass = {sought, result, {NULL, false}, 0, 0};
+    Pass pass = {sought, result, {NULL, false}, 0, 0, 0};
     Text raw = {.bytes = data, .present = census_of(data)};
     sift(&pass, &raw);
     return !pass.texts.has_failed;

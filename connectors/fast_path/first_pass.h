@@ -43,7 +43,7 @@ size_t before_edits(Text *text, size_t offset);
 
 /* decoded.c */
 
-enum { HAS_MARK = 1, MAY_BE_COMPRESSED = 2 };
+enum { HAS_MARK = 1, MAY_HIDE = 2 };
 
 void find_line_breaks(Bytes data, List runs, const ByteSet *letters, List *edits);
 /* These two return NULL if there are none. */

@@ -279,7 +279,8 @@ typedef struct {
 /* It takes over the graph, which has a pattern. NULL without memory. */
 Automaton *new_automaton(Graph graph);
 void free_automaton(Automaton *automaton);
-/* Groups are bits. It returns all that occur, and lists in order where the `listed` ones end. */
+/* Groups are bits. It returns all that occur, and lists in order where the `listed` ones end. Of each other
+ * one it lists one place. */
 uint32_t find_endings(Automaton *automaton, Bytes data, uint32_t listed, List *found);
 
 /* bson.c */

@@ -75,11 +75,12 @@ static const uint8_t *odd_byte_in(const uint8_t *at, size_t size) {
     return NULL;
 }
 
-/* A longer stride needs narrower grams, which more text has by chance. */
+/* A longer stride needs narrower grams. More text has those by chance, and the more so for more literals. */
 static void shape(Tier *tier) {
     size_t shortest = tier->shortest;
-    bool is_narrowed = shortest >= 6 && shortest < 10 && tier->count <= CROWD;
-    tier->width = is_narrowed ? 5 + (shortest >= 8) : MIN(shortest, 8);
+    size_t width = tier->count <= 32 ? 5 : tier->count <= 1000 ? 6 : tier->count <= 8000 ? 7 : 8;
+    if (shortest < 10 && tier->count <= CROWD) width = MIN(width, 5u + (shortest >= 8));
+    tier->width = MIN(shortest, width);
     tier->stride = MIN(shortest - tier->width + 1, tier->count > CROWD ? 4 : LONGEST_STRIDE);
     tier->factor = SPREAD << (64 - 8 * tier->width);
     unsigned bits = 11;
@@ -210,10 +211,10 @@ INLINE bool passes(const uint32_t *filter, uint64_t hash, size_t shift) {
 
 /* Tries all the multiples of the stride from `start` up to `end`. */
 INLINE void try_all(const LiteralTable *table, const Tier *tier, Bytes data, size_t start, size_t end,
-                    List *found) {
+                    size_t stride, List *found) {
     const uint32_t *filter = tier->filter;
     const uint64_t factor = tier->factor;
-    const size_t stride = tier->stride, shift = tier->shift;
+    const size_t shift = tier->shift;
     size_t at = (start + stride - 1) / stride * stride;
     for (size_t safe = MIN(end, MAX(data.size, 8) - 8); at + 3 * stride < safe;) {
         /* The comparisons come afterwards, so that the lookups keep their registers. */
@@ -265,8 +266,10 @@ ALSO_FOR_AVX2 static void find_in_tier(const LiteralTable *table, const Tier *ti
     for (size_t block = 0, end; block < data.size; block = end) {
         end = block + BLOCK;
         if (try_few(table, tier, data, block, found)) continue;
-        end = MIN(block + 8 * BLOCK, data.size); /* The next blocks will be alike. */
-        try_all(table, tier, data, block, end, found);
+        end = MIN(block + 16 * BLOCK, data.size); /* The next blocks will be alike. */
+#pragma GCC unroll 8
+        for (size_t stride = 1; stride <= LONGEST_STRIDE; stride++) /* Each gets a loop of its own. */
+            if (stride == tier->stride) try_all(table, tier, data, block, end, stride, found);
     }
 }
 

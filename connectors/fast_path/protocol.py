@@ -60,7 +60,10 @@ class Kernels(Hashable, Protocol):
         """Of patterns with the numbers of their groups. It serves one thread."""
 
     def endings(self, automaton: object, data: bytes, listed: int, /) -> tuple[int, bytes]:
-        """Groups are bits. All that occur, and in order, rows of an offset and the listed that end there."""
+        """Groups are bits. All that occur, and in order, rows of an offset and those that end there.
+
+        A group that is not listed is in one row.
+        """
 
     def first_pass(
         self,

@@ -46,39 +46,60 @@ static size_t take_block(Bits *bits, Bytes data, size_t block, const ByteSet *se
     return words;
 }
 
-/* In this sum, a mark's carry runs to the end of its run of letters. */
-static inline uint64_t sum(uint64_t letters, uint64_t marks, bool *carry) {
-    uint64_t total;
-    bool first = __builtin_add_overflow(letters, marks, &total);
-    *carry = __builtin_add_overflow(total, (uint64_t)*carry, &total) | first;
-    return total;
+/* Adds the marks to the letters, as two long numbers. A mark's carry then runs to the end of its run. */
+INLINE void add_marks(const Bits *letters, const Bits *marks, size_t words, uint64_t *carry, Bits *total) {
+    uint64_t carries[1 + BLOCK_WORDS], is_any_full = 0;
+    carries[0] = *carry;
+    for (size_t n = 1; n <= words; n++) {
+        uint64_t own = letters->words[n], counted = marks->words[n] & own;
+        total->words[n] = own + counted;
+        carries[n] = (counted | (own & ~total->words[n])) >> 63;
+        is_any_full |= total->words[n] == UINT64_MAX;
+    }
+    for (size_t n = 1; is_any_full && n <= words; n++)
+        carries[n] |= carries[n - 1] & (total->words[n] == UINT64_MAX);
+    for (size_t n = 1; n <= words; n++) total->words[n] += carries[n - 1];
+    *carry = carries[words];
 }
 
-/* Adds the start and the end of each, and whether it has its marks. */
+/* Of the last run that starts at one of these bits of a word, or in an earlier word of the block. */
+INLINE size_t latest_start(const Bits *letters, size_t word, uint64_t bits, size_t block, size_t otherwise) {
+    for (; word; word--, bits = UINT64_MAX) {
+        uint64_t starts = letters->words[word] & ~just_after(letters, word) & bits;
+        if (starts) return block + 64 * word - 1 - (size_t)__builtin_clzll(starts);
+    }
+    return otherwise;
+}
+
+/* Each loop over the words but the last is one that compilers vectorise. */
 ALSO_FOR_AVX2 void find_runs(Bytes data, RunRule rule, List *runs) {
-    Bits letters, marks, spare[4];
-    bool first_carry = false, second_carry = false;
-    size_t latest_start = 0;
-    for (size_t block = 0; block <= data.size; block += BLOCK) {
+    Bits letters, marks, marked, ends, spare[4];
+    uint64_t first_carry = 0, second_carry = 0;
+    for (size_t block = 0, start = 0; block <= data.size; block += BLOCK) {
         size_t words = take_block(&letters, data, block, rule.letters);
         take_block(&marks, data, block, rule.marks);
+        if (rule.needs_two_marks) {
+            add_marks(&letters, &marks, words, &first_carry, &marked);
+            for (size_t n = 1; n <= words; n++) marks.words[n] &= marked.words[n];
+        }
+        add_marks(&letters, &marks, words, &second_carry, &marked);
         const Bits *long_enough = narrowed(&letters, words, 1, rule.shortest, spare);
         const Bits *long_unmarked =
             narrowed(long_enough, words, rule.shortest, rule.shortest_unmarked, spare + 2);
-        for (size_t word = 1, at = block; word <= words; word++, at += 64) {
-            uint64_t own = letters.words[word], counted = marks.words[word] & own;
-            if (rule.needs_two_marks) counted &= sum(own, counted, &first_carry);
-            uint64_t marked = sum(own, counted, &second_carry);
-            uint64_t starts = own & ~just_after(&letters, word);
-            uint64_t ends = ~own & just_after(long_enough, word) & (marked | just_after(long_unmarked, word));
-            for (; ends; ends &= ends - 1) {
-                uint64_t end = ends & -ends, earlier = starts & (end - 1);
-                size_t start = earlier ? at + 63 - (size_t)__builtin_clzll(earlier) : latest_start;
-                Run run = {(int64_t)start, (int64_t)at + __builtin_ctzll(end), (marked & end) != 0};
+        uint64_t some = 0;
+        for (size_t n = 1; n <= words; n++)
+            some |= ends.words[n] = ~letters.words[n] & just_after(long_enough, n) &
+                                    (marked.words[n] | just_after(long_unmarked, n));
+        for (size_t n = 1; some && n <= words; n++) {
+            for (uint64_t rest = ends.words[n]; rest; rest &= rest - 1) {
+                uint64_t end = rest & -rest;
+                Run run = {(int64_t)latest_start(&letters, n, end - 1, block, start),
+                           (int64_t)(block + 64 * (n - 1)) + __builtin_ctzll(end),
+                           (marked.words[n] & end) != 0};
                 append(runs, &run, sizeof run);
             }
-            latest_start = starts ? at + 63 - (size_t)__builtin_clzll(starts) : latest_start;
         }
+        start = latest_start(&letters, words, UINT64_MAX, block, start);
     }
 }
 

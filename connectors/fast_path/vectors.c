@@ -79,14 +79,19 @@ AVX2 static inline Rows rows_of(const ByteSet *set) {
     return (Rows){_mm256_permute2x128_si256(both, both, 0x00), _mm256_permute2x128_si256(both, both, 0x11)};
 }
 
+/* Whether each byte's row has the bit that the byte's high half picks. */
+AVX2 static inline __m256i has_bit(__m256i row, __m256i bytes) {
+    __m256i column = _mm256_and_si256(_mm256_srli_epi16(bytes, 4), _mm256_set1_epi8(7));
+    __m256i bit = _mm256_shuffle_epi8(_mm256_set1_epi64x((int64_t)0x8040201008040201), column);
+    return _mm256_cmpeq_epi8(_mm256_and_si256(row, bit), bit);
+}
+
 /* A shuffle gives zero for an index with its top bit set, so each half answers for its own bytes. */
 AVX2 static inline uint32_t members_of(__m256i bytes, Rows rows) {
     __m256i flipped = _mm256_xor_si256(bytes, _mm256_set1_epi8(-128));
     __m256i row =
         _mm256_or_si256(_mm256_shuffle_epi8(rows.low, bytes), _mm256_shuffle_epi8(rows.high, flipped));
-    __m256i column = _mm256_and_si256(_mm256_srli_epi16(bytes, 4), _mm256_set1_epi8(7));
-    __m256i bit = _mm256_shuffle_epi8(_mm256_set1_epi64x((int64_t)0x8040201008040201), column);
-    return (uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_and_si256(row, bit), bit));
+    return (uint32_t)_mm256_movemask_epi8(has_bit(row, bytes));
 }
 
 AVX2 static inline uint64_t members_of_64(const uint8_t *at, Rows rows) {
@@ -100,18 +105,58 @@ AVX2 static uint64_t last_members(Bytes data, size_t at, Rows rows) {
     return members_of_64(last, rows) & (((uint64_t)1 << (data.size - at)) - 1);
 }
 
+/* The usual sorts of sets need fewer instructions. */
+typedef enum { ANY, ASCII, ONE_BYTE, HIGH_BYTES } Sort;
+
+AVX2 INLINE Sort sort_of(const ByteSet *set, uint8_t *member) {
+    uint64_t words[4];
+    memcpy(words, set, sizeof words);
+    if (words[2] | words[3]) return !(words[0] | words[1]) && !~(words[2] & words[3]) ? HIGH_BYTES : ANY;
+    uint64_t only = words[0] ? words[0] : words[1];
+    if (!only || only & (only - 1) || (words[0] && words[1])) return ASCII;
+    *member = (uint8_t)((__builtin_ctzll(only) % 8 << 4) + __builtin_ctzll(only) / 8 + (words[0] ? 0 : 8));
+    return ONE_BYTE;
+}
+
+AVX2 INLINE uint32_t members_by(Sort sort, __m256i bytes, Rows rows, __m256i member) {
+    if (sort == ANY) return members_of(bytes, rows);
+    if (sort == ONE_BYTE) bytes = _mm256_cmpeq_epi8(bytes, member);
+    if (sort == ASCII) bytes = has_bit(_mm256_shuffle_epi8(rows.low, bytes), bytes);
+    return (uint32_t)_mm256_movemask_epi8(bytes);
+}
+
+/* Runs a statement for each whole 32 bytes, with their `members`, in a loop that is built for the set's sort.
+ */
+#define FOR_SORT(sort, statement)                                                                            \
+    _Pragma("GCC unroll 4") for (; at < data.size / 64 * 64; at += 32) {                                     \
+        uint32_t members = members_by(sort, load(data.at + at), rows, each);                                 \
+        statement;                                                                                           \
+    }
+#define FOR_MEMBERS(statement)                                                                               \
+    uint8_t member = 0;                                                                                      \
+    Sort sort = sort_of(set, &member);                                                                       \
+    __m256i each = _mm256_set1_epi8((char)member);                                                           \
+    if (sort == ANY) {                                                                                       \
+        FOR_SORT(ANY, statement)                                                                             \
+    } else if (sort == ASCII) {                                                                              \
+        FOR_SORT(ASCII, statement)                                                                           \
+    } else if (sort == ONE_BYTE) {                                                                           \
+        FOR_SORT(ONE_BYTE, statement)                                                                        \
+    } else {                                                                                                 \
+        FOR_SORT(HIGH_BYTES, statement)                                                                      \
+    }
+
 AVX2 static void classify_avx2(Bytes data, const ByteSet *set, uint64_t *bits) {
     Rows rows = rows_of(set);
     size_t at = 0;
-    for (; at + 64 <= data.size; at += 64) *bits++ = members_of_64(data.at + at, rows);
-    if (at < data.size) *bits = last_members(data, at, rows);
+    FOR_MEMBERS(memcpy((uint8_t *)bits + at / 8, &members, sizeof members))
+    if (at < data.size) bits[at / 64] = last_members(data, at, rows);
 }
 
 AVX2 static size_t count_avx2(Bytes data, const ByteSet *set) {
     Rows rows = rows_of(set);
     size_t at = 0, count = 0;
-    for (; at + 64 <= data.size; at += 64)
-        count += (size_t)__builtin_popcountll(members_of_64(data.at + at, rows));
+    FOR_MEMBERS(count += (size_t)__builtin_popcount(members))
     return count + (at < data.size ? (size_t)__builtin_popcountll(last_members(data, at, rows)) : 0);
 }
 

@@ -8,6 +8,9 @@ import zlib
 from unittest import mock
 from urllib.parse import quote
 
+import brotli
+import cramjam
+import lz4.block
 import pytest
 
 from afterdelete.auditor.matching import skeleton
@@ -48,7 +51,7 @@ def test_a_search_of_the_marked_spans_finds_all_that_one_of_the_whole_buffer_doe
     ],
 )
 def test_common_escapes_accents_and_short_tokens_are_settled_inside_the_pass(line):
-    assert sifted((line + b"\n") * 50).steps == 0
+    assert sifted((line + b"\n") * 50) == (0, 0, [], False)
 
 
 @pytest.mark.parametrize(
@@ -64,8 +67,8 @@ def test_common_escapes_accents_and_short_tokens_are_settled_inside_the_pass(lin
     ],
 )
 def test_only_the_surroundings_of_what_may_matter_reach_the_matcher(written, step):
-    steps, ((start, end),), _ = sifted(b"%s: %s :%s" % (FILLER, written, FILLER))
-    assert steps == step
+    whole, steps, ((start, end),), _ = sifted(b"%s: %s :%s" % (FILLER, written, FILLER))
+    assert (whole, steps) == (0, step)
     assert len(FILLER) - 1000 < start <= len(FILLER) + 2 < len(FILLER) + len(written) < end
     assert end < len(FILLER) + len(written) + 1000
 
@@ -74,19 +77,38 @@ def test_only_the_surroundings_of_what_may_matter_reach_the_matcher(written, ste
     "written",
     [
         b"Ren=E9e D'Example " + FILLER + b"a soft=\nbreak",
-        b'{"delta": "Ren"}\n' + FILLER + b'{"delta": "\\u00e9e D\'Example"}\n',
+        b'{"delta": "Ren"}\n' + b'{"delta": ""}\n' * 200 + b'{"delta": "\\u00e9e D\'Example"}\n',
         b"Ren&eacute;e D'Example",
     ],
 )
-def test_a_sign_that_bears_on_distant_text_sends_the_whole_buffer(written):
-    assert sifted(FILLER + written + FILLER).spans is None
-    twins.compare_searches(FILLER + written + FILLER)
+def test_a_sign_still_bears_on_distant_text(written):
+    hits, _ = twins.compare_searches(FILLER + written + FILLER)
+    assert NAME in {hit.identifier.value for hit in hits}
 
 
 def test_the_sides_of_a_match_are_read_however_long_their_escapes_are():
     side = quote(quote(quote("\1" + "é" * 100)))
     (hit,), _ = twins.compare_searches(FILLER + f"{side}xrenee.dexample@example.org".encode() + FILLER)
     assert hit.match.how is How.BINARY
+
+
+def test_no_short_token_is_settled_that_python_would_open():
+    pick, opened = random.Random(3), 0
+    packers = [
+        lambda text: zlib.compress(text, pick.randrange(10), wbits=-15),
+        lambda text: bytes(cramjam.snappy.compress_raw(text)),
+        lambda text: lz4.block.compress(text, store_size=pick.random() < 0.3),
+        lambda text: brotli.compress(text, quality=pick.randrange(12), lgwin=pick.randint(10, 24)),
+        lambda text: bytes(pick.choice([byte] * 6 + [pick.randrange(256)]) for byte in text),
+    ]
+    for _ in range(3000):
+        words = ["".join(pick.choices(pick.choice(["ab", "parcel", "天气é"]), k=4)) for _ in range(4)]
+        text = " ".join(pick.choices(words, k=pick.randint(2, 30))).encode()
+        token = base64.b64encode(pick.choice(packers)(text))
+        if twins.MATCHER.blobs_in(token):
+            opened += 1
+            assert sifted(token).whole, token
+    assert opened > 1000
 
 
 def test_an_error_while_a_character_is_learned_is_raised():

@@ -50,7 +50,14 @@ def test_the_automaton_finds_any_patterns_where_hyperscan_does():
         )
         for size in (pick.randrange(40), 1920 + pick.randrange(3), 19840 + pick.randrange(4000)):
             text = bytes(pick.choices(b"aabB0. \n\v\0_]-\xe9", k=size))
-            assert own.find(text) == by_hyperscan(own, text), seed
+            found, expected = own.find(text), by_hyperscan(own, text)
+            assert found.keys() == expected.keys(), seed
+            for number, ends in found.items():
+                assert set(ends) >= set(expected[number]), seed
+                # Hyperscan misses a few, so `re` is asked about those.
+                for end in set(ends) - set(expected[number]):
+                    starts = range(end - 100, end)
+                    assert any(own._expressions[number].fullmatch(text, start, end) for start in starts), seed
 
 
 @needs_extension
