@@ -1,6 +1,5 @@
 """Hands the stores' units to workers until all are read, the time is up or the user interrupts."""
 
-import os
 import pickle
 import queue
 import shutil
@@ -12,9 +11,9 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from afterdelete.auditor.base.forks import cores, forks
 from afterdelete.auditor.base.scratch import scratch_folder
 from afterdelete.auditor.config.file import Config
-from afterdelete.auditor.engine.processes import forks
 from afterdelete.auditor.engine.scanner import Brief
 from afterdelete.auditor.engine.store_run import Attempt, StoreRun
 from afterdelete.auditor.engine.tasks import Failure, Job, Task, Update
@@ -70,14 +69,9 @@ class Engine:
                 cluster = stack.enter_context(connected(self.scheduler, job))
             # First, since masking their names compiles patterns that the workers need too.
             runs = [StoreRun(store, masker) for store in config.stores]
-            crew = _Crew(job, self.workers or _default_workers(), cache, cluster)
+            crew = _Crew(job, self.workers or max(2, min(cores(), 16)), cache, cluster)
             stack.enter_context(carried_over(self.picture_memo, job.picture_memo))
             return _until_read(runs, crew, stop, self.on_progress, iter(chores))
-
-
-def _default_workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(2, min(cores, 16))
 
 
 def _until_read(

@@ -16,9 +16,10 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from afterdelete.auditor.base.forks import Fork
 from afterdelete.auditor.base.scratch import remove_if_orphaned
 from afterdelete.auditor.config.file import Store
-from afterdelete.auditor.engine.processes import Fork, worker_process
+from afterdelete.auditor.engine.processes import worker_process
 from afterdelete.auditor.engine.tasks import Failure, Job, Performer, Task, Update
 from afterdelete.connectors import Reason
 

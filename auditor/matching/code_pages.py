@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -69,13 +69,9 @@ class Passage:
 
 
 class Legacy:
-    def __init__(self, identifiers: Sequence[Identifier]) -> None:
-        anchors = [
-            (anchor, len(anchor), (encoding, identifier))
-            for identifier in identifiers
-            if not identifier.value.isascii()
-            for anchor, encoding in _anchors(unicodedata.normalize("NFC", identifier.value))
-        ]
+    def __init__(self, entries: Iterable[tuple[bytes, str, Identifier]]) -> None:
+        """Each is what `anchors_of` gives, and its identifier."""
+        anchors = [(anchor, len(anchor), (encoding, identifier)) for anchor, encoding, identifier in entries]
         self.anchors = Literals(anchors)
         self.ascii_anchors = Literals(entry for entry in anchors if entry[0].isascii())
 
@@ -133,11 +129,12 @@ def _start_of_passage(data: bytes, anchor: int, encoding: str) -> tuple[int, int
     return (known + 1, 0) if known < anchor - _REACH // 2 else (low + (known - low) % 2, anchor)
 
 
-def _anchors(value: str) -> Iterator[tuple[bytes, str]]:
+def anchors_of(value: str) -> Iterator[tuple[bytes, str]]:
+    """With their encodings, for a value that is not ASCII."""
+    value = unicodedata.normalize("NFC", value)
     letters, texts = "".join(c for c in value if c.isalpha() or is_mark(c)), _anchor_texts(value)
-    for encoding in (*_WIDE, *_EAST_ASIAN, *_pages_for(frozenset(letters) - _ASCII)):
-        anchors = {anchor for text in texts if (anchor := _encoded(text, encoding)) != text.encode()}
-        yield from ((anchor, encoding) for anchor in anchors if anchor)
+    encodings = *_WIDE, *_EAST_ASIAN, *_pages_for(frozenset(letters) - _ASCII)
+    yield from _in_encodings(frozenset(texts), encodings)
     for anchor in filter(None, (_encoded(text, "euc_kr") for text in texts if _HANGUL.search(text))):
         for space in (b" ", _SHIFT_IN + b" " + _SHIFT_OUT)[: 1 + (b" " in anchor)]:
             yield anchor.translate(_TOP_BIT).replace(b" ", space), _SHIFTED
@@ -147,6 +144,13 @@ def _anchors(value: str) -> Iterator[tuple[bytes, str]]:
         ways = [_with_tones_apart] if is_western else [_with_tones_apart, _as_iconv]
         spellings = {_encoded(way(text), "cp1258") for text in texts for way in ways}
         yield from ((anchor, "cp1258") for anchor in spellings if anchor)
+
+
+@lru_cache(maxsize=4096)
+def _in_encodings(texts: frozenset[str], encodings: Sequence[str]) -> list[tuple[bytes, str]]:
+    """Many people of a large batch share a name."""
+    each = ((_encoded(text, encoding), encoding, text) for encoding in encodings for text in texts)
+    return list({(own, encoding): None for own, encoding, text in each if own and own != text.encode()})
 
 
 @lru_cache(maxsize=4096)

@@ -7,14 +7,12 @@ from functools import reduce
 from itertools import accumulate
 from operator import or_
 from struct import iter_unpack
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from afterdelete.auditor.matching import armour, name_labels, skeleton, word_breaks
-from afterdelete.auditor.matching.code_pages import Legacy
-from afterdelete.auditor.matching.hashes import Digests
-from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.rewritings import REWRITINGS
 from afterdelete.auditor.matching.signs import Group, Signs
+from afterdelete.auditor.matching.sought import Sought
 from afterdelete.connectors import fast_path
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats import inner_archives
@@ -85,39 +83,29 @@ class Excerpt:
         return (start + shift, end + shift) if low <= start + shift and end + shift <= high else None
 
 
-class FirstPass(NamedTuple):
-    """It has all that the matcher looks for."""
-
-    letters: Literals[Any]
-    words: Literals[Any]
-    packed: Literals[Any]
-    legacy: Legacy
-    digests: Digests
-    shortest_number: int
-
-    def over(self, data: bytes) -> Sifted:
-        if not (kernels := fast_path.kernels):
-            return Sifted(Step.ALL)
-        literals = self.letters, self.words, self.packed, self.legacy.anchors, self.legacy.ascii_anchors
-        marks, doubts, doubted, has_labels = kernels.first_pass(
-            data,
-            _SIGNS.automaton(kernels),
-            (*(own.table(kernels) for own in literals), inner_archives.table_of_stretches(kernels)),
-            (self.digests.hex_starts.tables, self.digests.raw_starts.tables),
-            (armour.HEX.rule(self.shortest_number), armour.BASE64.rule(self.shortest_number)),
-            (skeleton.KEPT, armour.WORDY, armour.CONTROLS),
-            armour.MARK_BITS,
-            skeleton.FOLDS,
-            skeleton.learn,
-        )
-        each = sorted([*iter_unpack("3q", marks), *_containers_among(doubts, doubted)])
-        whole = reduce(or_, (steps for _, _, steps in each if steps & _WHOLE), 0)
-        for step in _STEPS if each else ():
-            spans = _merged(own for own in each if own[2] & step)
-            whole |= step * (2 * sum(end - start + 2 * _MARGIN for start, end in spans) > len(data))
-        rest = [own for own in each if own[2] & ~whole]
-        partial = reduce(or_, (steps for _, _, steps in rest), 0) & ~whole
-        return Sifted(Step(whole & ~_WHOLE), Step(partial), _merged(rest), has_labels)
+def sift(data: bytes, sought: Sought) -> Sifted:
+    if not (kernels := fast_path.kernels):
+        return Sifted(Step.ALL)
+    literals = sought.letters, sought.words, sought.packed, sought.legacy.anchors, sought.legacy.ascii_anchors
+    marks, doubts, doubted, has_labels = kernels.first_pass(
+        data,
+        _SIGNS.automaton(kernels),
+        (*(own.table(kernels) for own in literals), inner_archives.table_of_stretches(kernels)),
+        (sought.digests.hex_starts.tables, sought.digests.raw_starts.tables),
+        (armour.HEX.rule(sought.shortest_number), armour.BASE64.rule(sought.shortest_number)),
+        (skeleton.KEPT, armour.WORDY, armour.CONTROLS),
+        armour.MARK_BITS,
+        skeleton.FOLDS,
+        skeleton.learn,
+    )
+    each = sorted([*iter_unpack("3q", marks), *_containers_among(doubts, doubted)])
+    whole = reduce(or_, (steps for _, _, steps in each if steps & _WHOLE), 0)
+    for step in _STEPS if each else ():
+        spans = _merged(own for own in each if own[2] & step)
+        whole |= step * (2 * sum(end - start + 2 * _MARGIN for start, end in spans) > len(data))
+    rest = [own for own in each if own[2] & ~whole]
+    partial = reduce(or_, (steps for _, _, steps in rest), 0) & ~whole
+    return Sifted(Step(whole & ~_WHOLE), Step(partial), _merged(rest), has_labels)
 
 
 def _merged(marks: Iterable[_Mark]) -> list[tuple[int, int]]:

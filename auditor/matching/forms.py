@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from functools import cache
 from ipaddress import ip_address
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from afterdelete.auditor.matching import file_paths, streets
 from afterdelete.auditor.matching.characters import bare, decode, encode, fold, is_mark, is_unspaced
@@ -25,12 +24,11 @@ _MAY_ESCAPE = re.compile(r"[%&\\\x1b]")
 _UMLAUTS = re.compile("([aou])\u0308")
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(NamedTuple):
     """`core` runs from the first letter or digit to the last; `lead` and `trail` are what is left."""
 
     kind: Kind
-    core: str = field(repr=False)
+    core: str
     lead: str = ""
     trail: str = ""
     inverted: bool = False
@@ -39,23 +37,26 @@ class Form:
     #: An address without the `+tag` that the request gives it. A family may share a mailbox by tags.
     lacks_tag: bool = False
     #: Those of a file, whose name is the core.
-    folders: tuple[str, ...] = field(default=(), repr=False)
+    folders: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        """It must not show the identifier."""
+        return f"Form({self.kind})"
 
     @property
     def letters(self) -> bytes:
         return letters_of(self.core)
 
-    @property
-    def anchor_length(self) -> int:
+    def anchor_length(self, letters: bytes) -> int:
         if self.kind is Kind.EMAIL:
             return max(len(letters_of(self.core.partition("@")[0])) + 2, 10)
-        return len(self.letters)
+        return len(letters)
 
 
 def forms_of(identifier: Identifier, phone_region: str | None) -> set[Form]:
     if identifier.kind is Kind.FILE:
         *folders, name = map(fold, file_paths.parts_of(identifier.value))
-        return {replace(_trimmed(Kind.FILE, name), folders=tuple(folders))}
+        return {_trimmed(Kind.FILE, name)._replace(folders=tuple(folders))}
     if identifier.kind is Kind.ADDRESS:
         lines = streets.spellings(identifier.value)
         return {_trimmed(Kind.ADDRESS, own) for line in lines for own in (line, with_umlauts_spelled(line))}
@@ -74,13 +75,13 @@ def forms_of(identifier: Identifier, phone_region: str | None) -> set[Form]:
         return set(_email_forms(form))
     if identifier.kind is Kind.NAME:
         return {
-            ordered if core == ordered.core else replace(ordered, core=core)
+            ordered if core == ordered.core else ordered._replace(core=core)
             for ordered in _name_orders(without_titles(form.core))
             for core in (ordered.core, with_umlauts_spelled(ordered.core))
         }
     if identifier.is_id and re.fullmatch("[0-9a-f]{32}", digits := form.core.replace("-", "")):
         dashed = "-".join([digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]])
-        return {form, replace(form, core=digits), replace(form, core=dashed)}
+        return {form, form._replace(core=digits), form._replace(core=dashed)}
     return {form}
 
 
@@ -116,9 +117,9 @@ def _email_forms(form: Form) -> Iterator[Form]:
     local, at, domain = form.core.rpartition("@")
     for own in GMAIL if domain in GMAIL else (domain,):
         address = local + at + own
-        yield form if own == domain else replace(form, core=address)
+        yield form if own == domain else form._replace(core=address)
         if "+" in address and untagged(address) != address:
-            yield replace(form, core=untagged(address), lacks_tag=True)
+            yield form._replace(core=untagged(address), lacks_tag=True)
 
 
 def _name_orders(name: str) -> Iterator[Form]:
@@ -132,7 +133,7 @@ def _name_orders(name: str) -> Iterator[Form]:
     if len(words) == 1 and len(name) > 2 and is_unspaced(name[0]):
         # Written without a space, the family name is the first character or two.
         for cut in (1, 2):
-            yield replace(_trimmed(Kind.NAME, f"{name[cut:]}, {name[:cut]}"), inverted=True)
+            yield _trimmed(Kind.NAME, f"{name[cut:]}, {name[:cut]}")._replace(inverted=True)
     for cut in range(1, len(words)):
         turned = _trimmed(Kind.NAME, f"{' '.join(words[cut:])}, {' '.join(words[:cut])}")
         yield Form(Kind.NAME, turned.core, inverted=True)
@@ -178,7 +179,7 @@ def _dialled_forms(number: "PhoneNumber") -> Iterator[Form]:
         return
     national = re.sub(r"\D", "", phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL))
     if not national.endswith(significant):  # Argentina dials its mobiles with other digits at home.
-        yield replace(form, core=national.removeprefix(trunk))
+        yield form._replace(core=national.removeprefix(trunk))
 
 
 @cache

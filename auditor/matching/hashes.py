@@ -4,6 +4,8 @@ import binascii
 import hashlib
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -24,42 +26,61 @@ SHORTEST_DIGEST = min(_LENGTHS.values())
 _LOWER_CASE = np.uint64(0x2020202020202020)
 
 
+@dataclass(repr=False)
+class Hashed:
+    """The digests of some identifiers' spellings."""
+
+    #: By algorithm, one after the other.
+    digests: dict[str, bytearray] = field(default_factory=lambda: {name: bytearray() for name in _LENGTHS})
+    #: For each spelling, the position of its identifier, and whether it is an address without its tag.
+    owners: list[int] = field(default_factory=list)
+    lack_tags: bytearray = field(default_factory=bytearray)
+
+    def add(self, position: int, identifier: Identifier, forms: Sequence[Form]) -> None:
+        if not (own := _hashed_spellings(identifier, forms)):
+            return
+        others = canonical(untagged(identifier.value)) if any(form.lacks_tag for form in forms) else ()
+        texts = list(map(encode, (*own, *others)))
+        self.owners += [position] * len(texts)
+        self.lack_tags += bytes(len(own)) + b"\1" * len(others)
+        for name, joined in self.digests.items():
+            hashed = getattr(hashlib, name)
+            for text in texts:
+                joined += hashed(text, usedforsecurity=False).digest()
+
+
 class Digests:
     """Not literals for Hyperscan: there are dozens for each subject, and each would need compiling."""
 
-    def __init__(self, forms: Sequence[tuple[Identifier, set[Form]]]) -> None:
-        texts = [(encode(text), i) for i, own in forms for text in _hashed_spellings(i, own)]
-        #: From this position on, the texts are addresses without their tags.
-        self._first_untagged = len(texts)
-        texts += [
-            (encode(text), identifier)
-            for identifier, own in forms
-            if any(form.lacks_tag for form in own)
-            for text in canonical(untagged(identifier.value))
-        ]
-        self._owners = [identifier for _, identifier in texts]
-        #: By size: the digests in order, and the positions of their owners.
-        self._sorted: dict[int, tuple[Array, Array]] = {}
-        heads = b""
-        for algorithm, length in _LENGTHS.items():
-            hashed = getattr(hashlib, algorithm)
-            joined = b"".join([hashed(text, usedforsecurity=False).digest() for text, _ in texts])
-            digests = np.frombuffer(joined, f"S{length // 2}")
-            order = np.argsort(digests, kind="stable")
-            self._sorted[length // 2] = digests[order], order.astype(np.uint32)
-            heads += np.frombuffer(joined, np.uint32)[:: length // 8].tobytes()
-        self.hex_starts = Sieve(_halved(np.frombuffer(heads.hex().encode(), np.uint64)))
-        self.raw_starts = Sieve(np.frombuffer(heads, np.uint32))
+    def __init__(self, parts: Sequence[Hashed], identifiers: Sequence[Identifier]) -> None:
+        self._owners = [identifiers[position] for part in parts for position in part.owners]
+        self._lack_tags = b"".join(part.lack_tags for part in parts)
+        self._joined = {
+            size // 2: b"".join(own.digests[name] for own in parts) for name, size in _LENGTHS.items()
+        }
+        heads = np.concatenate([self._heads(size) for size in self._joined])
+        self.hex_starts = Sieve(_halved(np.frombuffer(heads.tobytes().hex().encode(), np.uint64)))
+        self.raw_starts = Sieve(heads)
+
+    def _heads(self, size: int) -> Array:
+        return np.frombuffer(self._joined[size], np.uint32)[:: size // 4]
+
+    @cached_property
+    def _sorted(self) -> dict[int, tuple[Array, Array]]:
+        """By size: the digests' first four bytes in order, and their positions. Most scans never ask."""
+        orders = {size: self._heads(size).argsort().astype(np.uint32) for size in self._joined}
+        return {size: (self._heads(size)[order], order) for size, order in orders.items()}
 
     def _owners_of(self, digest: bytes) -> list[tuple[Identifier, Doubt | None]]:
-        if len(digest) not in self._sorted:
+        if (size := len(digest)) not in self._joined:
             return []
-        digests, owners = self._sorted[len(digest)]
-        sought = np.frombuffer(digest, digests.dtype)
-        (low,), (high,) = digests.searchsorted(sought, "left"), digests.searchsorted(sought, "right")
+        (heads, positions), head = self._sorted[size], np.frombuffer(digest, np.uint32)[0]
         return [
-            (self._owners[position], Doubt.OTHER_TAG if position >= self._first_untagged else None)
-            for position in owners[low:high]
+            (self._owners[position], Doubt.OTHER_TAG if self._lack_tags[position] else None)
+            for position in sorted(
+                positions[heads.searchsorted(head) : heads.searchsorted(head, "right")].tolist()
+            )
+            if self._joined[size].startswith(digest, position * size)
         ]
 
     def find(self, data: bytes, digits: Runs | None) -> Iterator[_Found]:
@@ -93,7 +114,7 @@ def _halved(words: Array) -> Array:
     return halved
 
 
-def _hashed_spellings(identifier: Identifier, forms: set[Form]) -> set[str]:
+def _hashed_spellings(identifier: Identifier, forms: Sequence[Form]) -> set[str]:
     """What an application would have hashed: the value as given, or in its usual normal forms."""
     value = identifier.value
     if identifier.kind is Kind.EMAIL:

@@ -66,9 +66,9 @@ class Identifier:
     def is_id(self) -> bool:
         return self.kind.reported is Kind.ID
 
-    @cached_property
+    @property
     def is_number(self) -> bool:
-        return fold(self.value).isdecimal()
+        return (self.value if self.value.isascii() else fold(self.value)).isdecimal()
 
     @property
     def ends_with_account(self) -> bool:
@@ -84,14 +84,16 @@ class Identifier:
             return self.shared
         if self.kind in (Kind.IP, Kind.ADDRESS) or self.is_a_word:
             return True
+        if self.kind is Kind.EMAIL and "@" in self.value:
+            return False
         folded = unicodedata.normalize("NFC", fold(self.value))
         if self.kind is Kind.PHONE or self.is_number:
             return sum(map(str.isdecimal, folded)) < SHORTEST_STRONG_NUMBER
         if self.is_id:
             return len(folded) < SHORTEST_STRONG_ID
         if self.kind is Kind.NAME:
-            letters = [c for c in folded if c.isalnum()]
-            if any(map(is_unspaced, letters)):
+            letters = list(filter(str.isalnum, folded))
+            if not folded.isascii() and any(map(is_unspaced, letters)):
                 return len(letters) <= 2
             return len(letters) <= 2 or not re.search(r"\w.*[\s,].*\w", folded, re.DOTALL)
         return False

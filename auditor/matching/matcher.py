@@ -1,7 +1,6 @@
 """Finds every identifier of every request in a buffer, in one pass."""
 
 import re
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,17 +11,14 @@ import numpy as np
 
 from afterdelete.auditor.matching.armour import BASE64, HEX, Decoded, Tokens
 from afterdelete.auditor.matching.byte_lists import containers_in
-from afterdelete.auditor.matching.characters import decode
-from afterdelete.auditor.matching.code_pages import Legacy
 from afterdelete.auditor.matching.confirmation import Match, confirm
 from afterdelete.auditor.matching.edits import Rewritten
 from afterdelete.auditor.matching.escapes import readings
-from afterdelete.auditor.matching.first_pass import Excerpt, FirstPass, Step
-from afterdelete.auditor.matching.forms import UUID, Form, sought_forms
-from afterdelete.auditor.matching.hashes import SHORTEST_DIGEST, Digests
-from afterdelete.auditor.matching.identifiers import Identifier, Kind
+from afterdelete.auditor.matching.first_pass import Excerpt, Step, sift
+from afterdelete.auditor.matching.forms import Form
+from afterdelete.auditor.matching.hashes import SHORTEST_DIGEST
+from afterdelete.auditor.matching.identifiers import Identifier
 from afterdelete.auditor.matching.index_tokens import TokenSequences
-from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.rewritings import (
     JOININGS,
     REWRITINGS,
@@ -35,26 +31,24 @@ from afterdelete.auditor.matching.rewritings import (
     rewritten,
 )
 from afterdelete.auditor.matching.runs import Runs
-from afterdelete.auditor.matching.skeleton import ABSENT, Skeleton
+from afterdelete.auditor.matching.skeleton import Skeleton
+from afterdelete.auditor.matching.sought import LONGEST_NUMBER, Sought, forms_by_literal
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.matching.text_readings import Readings
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.fast_path import census
 from afterdelete.connectors.formats.inner_archives import has_inner_archive, inner_archives
 
-_SHORTEST_IN_LETTERS = 6
 _MOST_LAYERS = 4
 #: Masking so many requests' ids is worth the signs' compiling, which the workers then inherit.
 _MANY_IDENTIFIERS = 10_000
-_LONGEST_NUMBER = 19
-_NEEDS_HEX_LETTERS = re.compile(b"[j-oz]")
 #: Source code quotes a format's first bytes. It holds no data, unless another literal is joined to it.
 _SHORT_LITERAL = re.compile(rb"""(["'])(?:\\x\w\w|\\[0-7]{1,3}|\\.|[^\\\n]){1,18}?\1(?![\s+\\]*b?\1)""")
 _END_OF_PIECE = re.compile(rb'[\n"]')
 _END_OF_RECORD = re.compile(rb"\n|" + CELL_SEPARATOR)
 
 
-class _Sought(NamedTuple):
+class _Owner(NamedTuple):
     identifier: Identifier
     form: Form
 
@@ -93,7 +87,7 @@ class Hit:
 class Candidate:
     """A stretch with an identifier's letters: `start:end` of the buffer, `at` of its unescaped `text`."""
 
-    sought: _Sought
+    sought: _Owner
     start: int
     end: int
     text: bytes
@@ -119,43 +113,17 @@ class Matcher:
         keys: Sequence[Identifier] = (),
     ) -> None:
         self.identifiers, self.phone_region = identifiers, phone_region
-        letters, words, packed = {}, {}, []
-        #: The fewest decimal digits that could be an identifier in hex. Most numbers are shorter.
-        self._shortest_number = _LONGEST_NUMBER + 1
-        forms = [(identifier, sought_forms(identifier, phone_region)) for identifier in (*identifiers, *keys)]
-        for identifier, own in forms:
-            for form in _in_order(own):
-                literal = form.letters
-                if not (identifier.weak or _NEEDS_HEX_LETTERS.search(literal)):
-                    size = len(literal) if literal.isascii() else len(decode(literal))
-                    self._shortest_number = min(self._shortest_number, 2 * size)
-                if _is_short_word(identifier, form, literal):
-                    words[b" %s " % literal, identifier] = len(literal) + 2
-                else:
-                    letters[literal, identifier] = form.anchor_length
-                if identifier.is_id and UUID.fullmatch(form.core):
-                    value = uuid.UUID(form.core)
-                    packed += [(value.bytes, 16, identifier), (value.bytes_le, 16, identifier)]
-        self._digests, self._legacy, self._packed = Digests(forms), Legacy(identifiers), Literals(packed)
-        # Forms are made again for the few identifiers that turn up, so that no worker holds them all.
-        del forms
+        self._sought = Sought(identifiers, keys, phone_region)
         self._forms: dict[Identifier, dict[bytes, list[Form]]] = {}
-        self._letters, self._words = (
-            Literals(
-                ((literal, anchor, identifier) for (literal, identifier), anchor in each.items()), ABSENT
-            )
-            for each in (letters, words)
-        )
         self._latest = _Buffer(b"")
         self._by_tokenizer: dict[str, TokenSequences] = {}
         if len(identifiers) > _MANY_IDENTIFIERS:
             SIGNS.compile()
+        longest_value = max((len(identifier.value) for identifier in identifiers), default=0)
         #: The most bytes that one match may cover, escapes and runs of white space included.
-        self.longest = max([4096, *(24 * len(identifier.value) for identifier in identifiers)])
+        self.longest = max(4096, 24 * longest_value)
         #: How much of the text around a rewritten stretch a match, and the look at its sides, may need.
-        self._context = 320 + 4 * max((len(identifier.value) for identifier in identifiers), default=0)
-        sought = self._letters, self._words, self._packed, self._legacy, self._digests
-        self._first_pass = FirstPass(*sought, self._shortest_number)
+        self._context = 320 + 4 * longest_value
 
     def search(
         self,
@@ -210,11 +178,11 @@ class Matcher:
 
     def candidates(self, data: bytes, layer: int = 0) -> Iterator[Candidate]:
         """Wherever an identifier's letters can be read, whether or not they match."""
-        if not any(self._first_pass.over(data)[:2]):
+        if not any(sift(data, self._sought)[:2]):
             return
         yield from self._in_readings(each := Readings.of(data))
         for reading in (Rewritten(data), *each.as_bytes(data)):
-            for passage in self._legacy.passages(reading.data):
+            for passage in self._sought.legacy.passages(reading.data):
                 for found in self._in_readings(Readings.of(passage.text)):
                     start, end = reading.span(*passage.origin(found.start, found.end))
                     yield replace(found, start=start, end=end)
@@ -236,9 +204,13 @@ class Matcher:
         self, each: Readings, reading: Rewritten, with_words: bool = False
     ) -> Iterator[Candidate]:
         skeleton = each.skeleton(reading.data)
-        views = [(self._letters, skeleton.letters, skeleton.spans_of_letters)] if self._letters else []
-        if self._words and with_words:
-            views.append((self._words, skeleton.words, skeleton.spans_of_words))
+        views = (
+            [(self._sought.letters, skeleton.letters, skeleton.spans_of_letters)]
+            if self._sought.letters
+            else []
+        )
+        if self._sought.words and with_words:
+            views.append((self._sought.words, skeleton.words, skeleton.spans_of_words))
         for literals, view, to_text in views:
             if not (found := literals.find(view)):
                 continue
@@ -246,15 +218,12 @@ class Matcher:
             offsets = (array.tolist() for array in (*reading.origin(*spans), *spans))
             for (low, high, identifier), start, end, first, last in zip(found, *offsets, strict=True):
                 for form in self._forms_of(identifier)[view[low:high]]:
-                    yield Candidate(_Sought(identifier, form), start, end, reading.data, (first, last))
+                    yield Candidate(_Owner(identifier, form), start, end, reading.data, (first, last))
 
     def _forms_of(self, identifier: Identifier) -> dict[bytes, list[Form]]:
         """By the literal that stands for them."""
         if identifier not in self._forms:
-            own = self._forms.setdefault(identifier, {})
-            for form in _in_order(sought_forms(identifier, self.phone_region)):
-                is_word = _is_short_word(identifier, form, literal := form.letters)
-                own.setdefault(b" %s " % literal if is_word else literal, []).append(form)
+            self._forms[identifier] = forms_by_literal(identifier, self.phone_region)
         return self._forms[identifier]
 
     def _where_needed(
@@ -264,7 +233,7 @@ class Matcher:
         undecoded: bool = False,
         around: tuple[bytes, bytes] = (b"", b""),
     ) -> Iterator[Hit]:
-        whole, steps, spans, has_labels = self._first_pass.over(data)
+        whole, steps, spans, has_labels = sift(data, self._sought)
         self._latest = _Buffer(data, has_labels)
         if may_start_in_a_cut_line(around[0]):
             whole |= Step.REWRITINGS
@@ -296,7 +265,7 @@ class Matcher:
                 yield from self._in_rewritten(own, blobs, layer, undecoded)
         digits = None
         if Step.BYTES in steps:
-            digits = HEX.runs_in(each.cautious.data, self._shortest_number)
+            digits = HEX.runs_in(each.cautious.data, self._sought.shortest_number)
             yield from self._in_bytes(data, digits if _show_all_digests(digits, each.cautious) else None)
             for reading in each.as_bytes(data):
                 yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
@@ -325,8 +294,8 @@ class Matcher:
         # Hex meets `\x5a6f`, which is no escape, and base64 `%2B` and `\n`, which are.
         ways = (each.cautious, HEX, digits), (each.full, BASE64, None)
         for reading, alphabet, known in ways if layer < _MOST_LAYERS else ():
-            runs = known or alphabet.runs_in(reading.data, self._shortest_number)
-            if len(runs.starts) and (tokens := Tokens(reading, runs, alphabet, self._shortest_number)):
+            runs = known or alphabet.runs_in(reading.data, self._sought.shortest_number)
+            if len(runs.starts) and (tokens := Tokens(reading, runs, alphabet, self._sought.shortest_number)):
                 yield from self._in_decoded(Decoded(tokens), blobs, layer)
 
     def _in_decoded(self, decoded: Decoded, blobs: list[Blob], layer: int) -> Iterator[Hit]:
@@ -350,11 +319,11 @@ class Matcher:
                 yield _moved(replace(hit, match=match.decoded(How.ARMOURED)), origin)
 
     def _in_bytes(self, data: bytes, digits: Runs | None = None) -> Iterator[Hit]:
-        for start, end, identifier in self._packed.find(data):
+        for start, end, identifier in self._sought.packed.find(data):
             yield Hit(identifier, start, end, Match(How.BINARY, weak=identifier.weak))
-        for start, end, identifier, doubt in self._digests.find(data, digits):
+        for start, end, identifier, doubt in self._sought.digests.find(data, digits):
             yield Hit(identifier, start, end, Match(How.HASH, doubt, identifier.weak))
-        for passage in self._legacy.passages(data):
+        for passage in self._sought.legacy.passages(data):
             for hit in self._in_text(Readings.of(passage.text)):
                 if not hit.match.is_lookalike and (span := passage.span(hit.identifier, hit.start, hit.end)):
                     yield Hit(hit.identifier, *span, replace(hit.match, how=How.LEGACY, touch=None))
@@ -370,24 +339,11 @@ class Matcher:
                 yield Hit(candidate.sought.identifier, candidate.start, candidate.end, match)
 
 
-def _in_order(forms: set[Form]) -> list[Form]:
-    return sorted(forms, key=lambda form: (form.core, form.inverted))
-
-
-def _is_short_word(identifier: Identifier, form: Form, literal: bytes) -> bool:
-    return (
-        (len(literal) < _SHORTEST_IN_LETTERS or (identifier.weak and literal.isdigit()))
-        and literal.isascii()
-        and all(c.isalnum() or not c.isascii() for c in form.core)
-        and form.kind is not Kind.PHONE
-    )
-
-
 def _show_all_digests(digits: Runs, reading: Rewritten) -> bool:
     """Whether a reading's runs of hex will do for the original. Each step cuts one escape off a run."""
     taken = sum(int(step.lengths.max()) for step in reading.steps)
     left, longest = SHORTEST_DIGEST - taken, (digits.ends - digits.starts).max(initial=0)
-    return not taken or left > max(longest, _LONGEST_NUMBER)
+    return not taken or left > max(longest, LONGEST_NUMBER)
 
 
 def _escaped_containers(data: bytes, unescaped: Rewritten) -> Iterator[Blob]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from afterdelete.auditor.base.forks import in_parts
 from afterdelete.auditor.matching.characters import decode, fold, is_unspaced
 from afterdelete.auditor.matching.escapes import readings
 from afterdelete.auditor.matching.forms import with_umlauts_spelled, without_titles
@@ -47,18 +48,9 @@ _ORDINARY = frozenset(
 
 class NameParts:
     def __init__(self, identifiers: Sequence[Identifier]) -> None:
-        self._parts: set[bytes] = set()
-        self._unspaced: set[str] = set()
-        for identifier in identifiers:
-            words = words_of(identifier)
-            self._unspaced.update(word[cut:] for word in words if is_unspaced(word[0]) for cut in (0, 1, 2))
-            self._parts.update(map(letters_of, words))
-            if len(words) > 1:  # As in the logins `jsmith` and `smithj`.
-                given, family = map(letters_of, (words[0], words[-1]))
-                logins = given[:1] + family, family + given[:1], given + family
-                self._parts.update(login for login in logins if len(login) > _IN_ANY_CASE)
-        self._parts = {part for part in self._parts if len(part) >= _SHORTEST} - _ORDINARY
-        self._unspaced = {part for part in self._unspaced if 2 <= len(part) <= 4}
+        each = in_parts(lambda own: _parts_of(identifiers[own.start : own.stop]), len(identifiers))
+        self._parts = {part for own, _ in each for part in own if len(part) >= _SHORTEST} - _ORDINARY
+        self._unspaced = {part for _, own in each for part in own if 2 <= len(part) <= 4}
 
     def spans(self, data: bytes, is_sentence: bool = False) -> Iterator[tuple[int, int]]:
         reading = readings(data)[0]
@@ -78,6 +70,19 @@ class NameParts:
         inner = (letters[a:b] for a in range(size) for b in range(a + _INSIDE_WORDS, size + 1))
         unspaced = (folded[at : at + n] for at in range(len(folded)) for n in (2, 3, 4))
         return not (self._parts.isdisjoint(inner) and self._unspaced.isdisjoint(unspaced))
+
+
+def _parts_of(identifiers: Sequence[Identifier]) -> tuple[set[bytes], set[str]]:
+    """Also those of names in scripts without spaces."""
+    parts, unspaced = set[bytes](), set[str]()
+    for words in set(map(tuple, filter(None, map(words_of, identifiers)))):
+        unspaced.update(word[cut:] for word in words if is_unspaced(word[0]) for cut in (0, 1, 2))
+        parts.update(letters := list(map(letters_of, words)))
+        if len(words) > 1:  # As in the logins `jsmith` and `smithj`.
+            given, family = letters[0], letters[-1]
+            logins = given[:1] + family, family + given[:1], given + family
+            parts.update(login for login in logins if len(login) > _IN_ANY_CASE)
+    return parts, unspaced
 
 
 def words_of(identifier: Identifier) -> list[str]:

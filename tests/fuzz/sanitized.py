@@ -97,7 +97,7 @@ def call_with_any_arguments(kernels, twins, data, pick):
     with suppress(ValueError):
         pattern = mutated(twins.pattern(pick), pick).replace(b"{1", b"{")
         kernels.endings(kernels.automaton([(exact(pattern), few)]), text, pick.getrandbits(32))
-    twins.MATCHER._first_pass.over(text)
+    twins.sifted(text)
 
 
 def fuzz(arguments):

@@ -14,6 +14,7 @@ from unittest import mock
 from urllib.parse import quote
 
 from afterdelete.auditor.matching import armour
+from afterdelete.auditor.matching.first_pass import sift
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.matching.skeleton import Skeleton
@@ -166,6 +167,10 @@ def pattern(pick, depth=0):
         return pick.choice(atoms) + b"".join(own + pick.choice(repeats) for own in each)
 
     return b"|".join(sequence() for _ in range(pick.choice([1, 1, 2])))
+
+
+def sifted(data):
+    return sift(data, MATCHER._sought)
 
 
 def searched(data):

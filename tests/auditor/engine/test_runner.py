@@ -72,7 +72,8 @@ def test_a_command_replaces_the_forks_that_it_loses_and_they_print_nothing(unrul
 )
 def test_only_a_command_without_threads_forks(before, in_a_command, forked):
     program = f"""import _thread, contextlib, time
-from afterdelete.auditor.engine.processes import forks, head_start
+from afterdelete.auditor.base.forks import forks
+from afterdelete.auditor.engine.processes import head_start
 {before}
 with head_start(2) if {in_a_command} else contextlib.nullcontext():
     print(len(forks(2, int)))"""

@@ -19,10 +19,10 @@ from afterdelete.auditor.matching.spelling import How
 from afterdelete.connectors import fast_path
 
 from support import twins
+from support.twins import sifted
 
 pytestmark = pytest.mark.skipif(not fast_path.kernels, reason="The extension is not built, or is turned off.")
 
-sifted = twins.MATCHER._first_pass.over
 NAME, FILLER = "Renée D'Example", b"the parcel arrived late\n" * 1000
 
 
