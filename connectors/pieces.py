@@ -1,7 +1,6 @@
 """Cuts a large text file into pieces that several workers can search at once."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -11,12 +10,13 @@ from afterdelete.connectors.formats import pg_dump, wide_text
 from afterdelete.connectors.formats.lance import paths as lance_paths
 from afterdelete.connectors.formats.signatures import HEAD_BYTES, recognise
 from afterdelete.connectors.listed_file import ListedFile
+from afterdelete.connectors.patterns import regex
 
 PIECE_BYTES = 64 << 20
 #: More than any match and its context can span.
 _OVERLAP = 1 << 18
 #: The end of a line that is no part of wrapped base64 or hex.
-_CUT = re.compile(rb"""(?:[",;|]|\w[ \t]\w)[^\n]{0,200}\n""")
+_CUT = regex(rb"""(?:[",;|]|\w[ \t]\w)[^\n]{0,200}\n""")
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from importlib.resources import files
 
 from afterdelete.connectors.changes import Change, Script
+from afterdelete.connectors.patterns import regex
 
-_OWN_IMPORT = re.compile(r"^from afterdelete\.connectors\.([\w.]+) import .*\n", re.MULTILINE)
+_OWN_IMPORT = regex(r"^from afterdelete\.connectors\.([\w.]+) import .*\n", re.MULTILINE)
 
 
 def call(function: str, *arguments: object, note: str = "") -> str:

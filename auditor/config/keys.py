@@ -19,12 +19,13 @@ from afterdelete.auditor.config.request_layout import RequestLayout
 from afterdelete.auditor.config.tables import ConfigTable, Text
 from afterdelete.auditor.matching.identifiers import Identifier, as_control
 from afterdelete.connectors import Depth
+from afterdelete.connectors.patterns import regex
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 #: What benchmarks/paraphrases.py chooses for the default model.
 DEFAULT_THRESHOLD = 0.68
 
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_HUB_NAME = regex(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
 class Paraphrases(ConfigTable):

@@ -1,6 +1,5 @@
 """The config's [requests] table: what a requests file does not say about itself."""
 
-import re
 import unicodedata
 from enum import StrEnum
 from typing import Any, Literal
@@ -9,8 +8,9 @@ from pydantic import Field, field_validator
 
 from afterdelete.auditor.base.errors import choices
 from afterdelete.auditor.config.tables import ConfigTable
+from afterdelete.connectors.patterns import regex
 
-_NO_LETTER = re.compile(r"[\W_]")
+_NO_LETTER = regex(r"[\W_]")
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 

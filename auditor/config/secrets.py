@@ -8,9 +8,10 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from afterdelete.auditor.base.errors import InputError, MissingVariable
+from afterdelete.connectors.patterns import regex
 
-_VARIABLE = re.compile(r"\$(\$?)\{([^}]*)\}")
-_SECRET_NAME = re.compile("pass|pwd|secret|token|key|credential|auth|headers", re.IGNORECASE)
+_VARIABLE = regex(r"\$(\$?)\{([^}]*)\}")
+_SECRET_NAME = regex("pass|pwd|secret|token|key|credential|auth|headers", re.IGNORECASE)
 _ALWAYS = (
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
@@ -24,7 +25,7 @@ _ALWAYS = (
     "PGPASSWORD",
 )
 # Up to the last @, since people do not escape the ones in their passwords.
-URL_PASSWORD = re.compile(r"(?<=://)[^:/]*:(.*)@")
+URL_PASSWORD = regex(r"(?<=://)[^:/]*:(.*)@")
 
 
 def variables_in(text: str) -> list[str]:

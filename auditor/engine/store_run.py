@@ -14,9 +14,10 @@ from afterdelete.auditor.engine.tally import Tally, add_gap
 from afterdelete.auditor.engine.tasks import Failure, Task, Update
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.connectors import Depth, Location, Reason, Unit
+from afterdelete.connectors.patterns import regex
 from afterdelete.connectors.scope import Scope
 
-_LIKELY = re.compile(
+_LIKELY = regex(
     "user|customer|client|account|member|person|people|contact|profile|mail|phone|message|chat|memor|order",
     re.IGNORECASE,
 )

@@ -1,7 +1,6 @@
 """Cuts a byte stream into overlapping windows, so that no match depends on where a chunk ended."""
 
 import math
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -10,8 +9,9 @@ from itertools import accumulate, takewhile
 
 from afterdelete.connectors.formats import limits
 from afterdelete.connectors.formats.source import Source
+from afterdelete.connectors.patterns import regex
 
-_ARMOUR = re.compile(rb"(?:[\w+/\r\\%=-]++|\n[ \t]*+)*+")
+_ARMOUR = regex(rb"(?:[\w+/\r\\%=-]++|\n[ \t]*+)*+")
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def windows(
         if source.tell() + high == end:
             return
         source.skip(passed := max(low + size - margin, 0))
-        before = (before + data[max(passed - around, 0) : passed])[-around:]
+        before = data[passed - around : passed] if passed >= around else (before + data[:passed])[-around:]
         low += size - passed
     yield Window(data, low, int(min(len(data), end - source.tell())), source.tell(), around=sides)
 

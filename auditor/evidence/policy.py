@@ -12,10 +12,11 @@ from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.search.exemptions import Cover, cover_of
 from afterdelete.auditor.search.results import FindingKey
 from afterdelete.connectors import Depth, Lifetime
+from afterdelete.connectors.patterns import regex
 from afterdelete.reports import model
 from afterdelete.reports.model import Expiry, Finding, Refusal, Status, is_stand_in
 
-_ARTICLE = re.compile(r"(?:gdpr)?(?:art(?:icle)?)?(?:173([a-e])|(18))(?:gdpr|hold)?")
+_ARTICLE = regex(r"(?:gdpr)?(?:art(?:icle)?)?(?:173([a-e])|(18))(?:gdpr|hold)?")
 _GROUNDS = {
     "a": "freedom of expression and information",
     "b": "a legal obligation or a public task",

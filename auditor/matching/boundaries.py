@@ -8,6 +8,7 @@ from afterdelete.auditor.matching.characters import is_letter_or_digit, is_mark,
 from afterdelete.auditor.matching.file_paths import is_generated
 from afterdelete.auditor.matching.forms import UUID, Form
 from afterdelete.auditor.matching.identifiers import Kind
+from afterdelete.connectors.patterns import regex
 
 
 class Edge(IntEnum):
@@ -27,13 +28,13 @@ _EXTENSIONS = frozenset(
     """.split()  # noqa: SIM905
 )
 DOMAIN_ENDINGS = frozenset(["com", "org", "net", "edu", "gov", "info", "biz", "example", "test"])
-_DOMAIN_REST = re.compile(r"(?:[.-]+[a-z0-9]+)+")
-_WHOLE_PART = re.compile(r"(?<![\w.-])-?\d+\.\Z")
-_FRACTION = re.compile(r"\.0*[1-9]\d*(?:e[+-]?\d+)?(?![\w-]|\.\w)")
+_DOMAIN_REST = regex(r"(?:[.-]+[a-z0-9]+)+")
+_WHOLE_PART = regex(r"(?<![\w.-])-?\d+\.\Z")
+_FRACTION = regex(r"\.0*[1-9]\d*(?:e[+-]?\d+)?(?![\w-]|\.\w)")
 PHONE_WORDS = "tel|phone|mob|cell|fax|call|sms|whatsapp|voice|contact|msisdn"
-_PHONE_WORD = re.compile(PHONE_WORDS)
+_PHONE_WORD = regex(PHONE_WORDS)
 #: What programs put before or after a login, to name a key or a file.
-_OF_A_LOGIN = re.compile(
+_OF_A_LOGIN = regex(
     "u|users?|username|login|accounts?|profiles?|members?|owner|author|by|home|avatars?|photos?|sessions?|cache"
     "|exports?|backups?|uploads?|data|logs?|settings|history|deleted|removed|old|tmp|db|key|token|inbox"
 )

@@ -9,6 +9,7 @@ from afterdelete.auditor.matching.assembly import Assembly, Chain, Rejoined, reg
 from afterdelete.auditor.matching.edits import Array, padded
 from afterdelete.auditor.matching.runs import alphanumerics
 from afterdelete.connectors.formats.inner_archives import has_inner_archive
+from afterdelete.connectors.patterns import regex
 
 _DECIMAL, _HEX = rb"(?:3[2-9]|[4-9]\d|1\d\d|2[0-4]\d|-[1-9]\d?\d?)", rb"[2-9a-f][0-9a-f]"
 #: Five or six bytes of text in a row. The first one's first digit is spelled out, to make a literal.
@@ -52,18 +53,16 @@ _SEPARATORS = b' \t\r\n,;:"-'
 _IS_WORDY = bytes(byte >= 0xC3 or byte in b"\0 .@_+-'" or bytes([byte]).isalnum() for byte in range(256))
 _ENDS_A_LIST = bytes(not (byte in _SEPARATORS or bytes([byte]).isalnum()) for byte in range(256))
 
-_ROW = re.compile(
+_ROW = regex(
     rb"(?<![\w:.-])(?:0x)?([\da-f]{4,16})([:|]? {1,4}(?:- )?)"
     rb"((?:[\da-f]{2}\b(?:  ?|-)?){1,32}|(?:[\da-f]{4}\b {0,4}){1,16}(?:[\da-f]{2}\b)?"
     rb"|(?:[\da-f]{8}\b ?){1,8})",
     re.IGNORECASE,
 )
-_OFFSET = re.compile(rb"(?<![\w:.-])(?:0x)?[\da-f]{3,15}0[:|]? {1,4}(?:- )?\Z", re.IGNORECASE)
+_OFFSET = regex(rb"(?<![\w:.-])(?:0x)?[\da-f]{3,15}0[:|]? {1,4}(?:- )?\Z", re.IGNORECASE)
 _ROW_REACH = 512
-_CELLS = re.compile(_CELL)
-_ROW_OF_CELLS = re.compile(
-    rb"(?:(?<![\w:.-])([\da-f]{6,9}) ??|^)((?:%s){1,32}+)(?!\w| +\w)" % _CELL, re.MULTILINE
-)
+_CELLS = regex(_CELL)
+_ROW_OF_CELLS = regex(rb"(?:(?<![\w:.-])([\da-f]{6,9}) ??|^)((?:%s){1,32}+)(?!\w| +\w)" % _CELL, re.MULTILINE)
 
 
 def in_decimal(data: bytes, _ends: Sequence[int], _context: int) -> Iterator[Chain]:

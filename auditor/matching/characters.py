@@ -4,19 +4,20 @@
 that is no letter or digit.
 """
 
-import re
 import unicodedata
 from functools import cache
+
+from afterdelete.connectors.patterns import regex
 
 _APOSTROPHES = frozenset("’‘‛ʼʻʹ`´′＇")
 _DASHES = frozenset("‐‑‒–—―−﹣－")
 # Letters whose stroke or ligature Unicode does not decompose.
 _STROKED = {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "þ": "th", "æ": "ae", "œ": "oe"}
-_UNSPACED = re.compile(
+_UNSPACED = regex(
     "[\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3005-\u3007\u3040-\u31ff"
     "\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U000323af]"
 )
-_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f" + "".join(_STROKED) + "]*")
+_ACCENT = regex("[\u0300-\u036f\u0591-\u05c7\u064b-\u065f" + "".join(_STROKED) + "]*")
 _STRAY_BYTES = range(0xDC80, 0xDD00)
 
 

@@ -11,20 +11,21 @@ from afterdelete.auditor.matching.identifiers import Identifier
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.fast_path import census
+from afterdelete.connectors.patterns import regex
 
 _REACH = 400
 _SHORT = 4
 _ASCII = frozenset(map(chr, range(128)))
 _LONGEST_PASSAGE = 1 << 15
 #: Such a byte is a character, or the end of one.
-_LAST_BYTE = re.compile(rb"[\0-/:-\x7f]")
+_LAST_BYTE = regex(rb"[\0-/:-\x7f]")
 _WIDE = ("utf-16-le", "utf-16-be", "utf-32-le")
 _EAST_ASIAN = ("gb18030", "cp932", "euc_jp", "cp950", "big5hkscs", "cp949", "johab")
 #: It is EUC-KR without the top bits, between the two shifts.
 _SHIFTED, _SHIFT_OUT, _SHIFT_IN = "iso2022_kr", b"\x0e", b"\x0f"
-_SHIFTED_RUN = re.compile(rb"\x0e[ -~]*")
+_SHIFTED_RUN = regex(rb"\x0e[ -~]*")
 _TOP_BIT = bytes(byte ^ 0x80 if ord(" ") < byte & 0x7F < 0x7F else byte for byte in range(256))
-_HANGUL = re.compile("[가-힣]")
+_HANGUL = regex("[가-힣]")
 _SINGLE_BYTE = (
     *(
         f"cp{number}"
@@ -33,12 +34,12 @@ _SINGLE_BYTE = (
     *(f"iso8859-{number}" for number in (*range(2, 11), *range(13, 17))),
     *("koi8-r", "koi8-u", "mac-roman", "mac-latin2", "mac-cyrillic"),
 )
-_VIETNAMESE_TONES = re.compile("([\u0300\u0301\u0303\u0309\u0323])([\u0302\u0306\u031b]?)")
+_VIETNAMESE_TONES = regex("([\u0300\u0301\u0303\u0309\u0323])([\u0302\u0306\u031b]?)")
 #: The code pages have only these look-alikes of Romanian and Persian letters.
 _STAND_INS = str.maketrans("șțȘȚی", "şţŞŢي")
 #: Greek capitals lose their accents, and Russian is often written without the dots on ё.
-_OFTEN_LEFT_OUT = re.compile("(?<=[Α-ω])\u0301|(?<=[Ее])\u0308")
-_CONTROLS = re.compile(rb"[\0-\x08\x0e-\x1a]")
+_OFTEN_LEFT_OUT = regex("(?<=[Α-ω])\u0301|(?<=[Ее])\u0308")
+_CONTROLS = regex(rb"[\0-\x08\x0e-\x1a]")
 
 
 @dataclass

@@ -17,18 +17,19 @@ from afterdelete.auditor.matching.identifiers import (
 from afterdelete.auditor.matching.neighbours import Neighbour, has_own_length, on_the_left, on_the_right
 from afterdelete.auditor.matching.spelling import FIELD, Doubt, How, compare
 from afterdelete.connectors.batches import CELL_SEPARATOR
+from afterdelete.connectors.patterns import regex
 
 _CONTEXT = 64
 _BINARY_CONTEXT = 256
 _SHORTEST_IN_BINARY = 6
 _LONGEST_BARE_NUMBER = 10
 # Control characters, and stray bytes that Windows-1252 text has no use for.
-_NOT_TEXT = re.compile(
+_NOT_TEXT = regex(
     "[\0-\x06\x0e-\x1a\x1c-\x1f\x7f\udc81-\udc83\udc86-\udc89\udc8b\udc8d\udc8f\udc90\udc98\udc9b\udc9d"
     "\udca2\udca4-\udca6\udca8\udcac\udcaf\udcb1\udcb6\udcb8]"
 )
-_FIELD_START = re.compile(rf"""(?:\A|[\n\t,;|({FIELD}]) *["']?\Z""")
-_FIELD_END = re.compile(rf"""["']? *(?:\Z|[\r\n\t,;|){FIELD}])""")
+_FIELD_START = regex(rf"""(?:\A|[\n\t,;|({FIELD}]) *["']?\Z""")
+_FIELD_END = regex(rf"""["']? *(?:\Z|[\r\n\t,;|){FIELD}])""")
 #: Before a match, and after it.
 _PARTING = b'",;|\t\n' + CELL_SEPARATOR[1:], b'",;|\t\r\n' + CELL_SEPARATOR[:1]
 _PARTING_EMAILS = _PARTING[0] + b" <", _PARTING[1] + b" >"

@@ -1,9 +1,9 @@
 """Joins the lines that a container's log driver cut, each with the rest from its own stream."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from afterdelete.auditor.matching.assembly import Chain, Rejoined
+from afterdelete.connectors.patterns import regex
 
 JSON_SIGNS = (
     rb'[^\n]", ?"stream": ?"std',
@@ -11,12 +11,12 @@ JSON_SIGNS = (
     rb'"partial_last"',
     rb'"stream": ?"std(?:out|err)", ?"(?:log|message)"',
 )
-_CRI = re.compile(rb"(?m)^\d{4}-\d\d-\d\dT\S+ (stdout|stderr) ([PF])(?::\S*)? ?(.*)")
-_TEXT = re.compile(rb'"(?:log|message)": ?"([^"\\\n]*+(?:\\.[^"\\\n]*+)*+)"')
-_STREAM = re.compile(rb'"(?:stream|source)": ?"(std(?:out|err))"')
-_CONTAINER = re.compile(rb'"(?:container_?(?:id|name)|docker_id|pod_name|partial_id)": ?"([^"]*)"')
-_FLAG = re.compile(rb'"(?:logtag|_p)": ?"([PF])"|"partial_last": ?"?(true|false)')
-_LINE = re.compile(rb".+")
+_CRI = regex(rb"(?m)^\d{4}-\d\d-\d\dT\S+ (stdout|stderr) ([PF])(?::\S*)? ?(.*)")
+_TEXT = regex(rb'"(?:log|message)": ?"([^"\\\n]*+(?:\\.[^"\\\n]*+)*+)"')
+_STREAM = regex(rb'"(?:stream|source)": ?"(std(?:out|err))"')
+_CONTAINER = regex(rb'"(?:container_?(?:id|name)|docker_id|pod_name|partial_id)": ?"([^"]*)"')
+_FLAG = regex(rb'"(?:logtag|_p)": ?"([PF])"|"partial_last": ?"?(true|false)')
+_LINE = regex(rb".+")
 #: Drivers cut at 8 or 16 KB.
 _SHORTEST_CUT = 8000
 

@@ -16,10 +16,11 @@ import numpy as np
 from afterdelete.auditor.matching.edits import Array, Edits, Rewritten, padded
 from afterdelete.auditor.matching.runs import between
 from afterdelete.connectors import fast_path
+from afterdelete.connectors.patterns import regex
 
 _ROUNDS = 3
-_COLOUR = re.compile(rb"\x1b\[[0-9;]{0,32}[mK]")
-_ENTITY = re.compile(rb"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,24});")
+_COLOUR = regex(rb"\x1b\[[0-9;]{0,32}[mK]")
+_ENTITY = regex(rb"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z][A-Za-z0-9]{1,24});")
 
 _DIGIT = np.full(256, 255, np.int64)
 for _digit in string.hexdigits:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from urllib.parse import unquote
 
-_HOST = re.compile(r"\A.*?://[^/]*")
-_PATH_BEFORE = re.compile(r"""[^"'<>=,;|()\[\]\0-\x1f]*\Z""")
+from afterdelete.connectors.patterns import regex
+
+_HOST = regex(r"\A.*?://[^/]*")
+_PATH_BEFORE = regex(r"""[^"'<>=,;|()\[\]\0-\x1f]*\Z""")
 #: A UUID, a digest, a long number, or the letters that a framework adds to make a name unique.
-_GENERATED = re.compile(
-    r"[0-9a-f]{8}-[0-9a-f]{4}|\d{13}|(?=[a-z]*\d[a-z]*\d)(?:(?:[a-z]+\d+){3}|[0-9a-f]{16})"
-)
+_GENERATED = regex(r"[0-9a-f]{8}-[0-9a-f]{4}|\d{13}|(?=[a-z]*\d[a-z]*\d)(?:(?:[a-z]+\d+){3}|[0-9a-f]{16})")
 
 
 def parts_of(path: str) -> list[str]:

@@ -13,15 +13,16 @@ from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.mailboxes import GMAIL, untagged
 from afterdelete.auditor.matching.mojibake import damaged
 from afterdelete.auditor.matching.skeleton import letters_of
+from afterdelete.connectors.patterns import regex
 
 if TYPE_CHECKING:
     from phonenumbers import PhoneNumber
 
-UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+UUID = regex(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _INCIDENTAL = " \t\r\n.,;:!?。、\"'“”«»#()[]{}<>"
-_TITLES = re.compile(r"^(?:(?:mr|mrs|ms|mx|miss|dr|prof|herr|frau|mme)\.? )+(?=\w\S* \w)")
-_MAY_ESCAPE = re.compile(r"[%&\\\x1b]")
-_UMLAUTS = re.compile("([aou])\u0308")
+_TITLES = regex(r"^(?:(?:mr|mrs|ms|mx|miss|dr|prof|herr|frau|mme)\.? )+(?=\w\S* \w)")
+_MAY_ESCAPE = regex(r"[%&\\\x1b]")
+_UMLAUTS = regex("([aou])\u0308")
 
 
 class Form(NamedTuple):

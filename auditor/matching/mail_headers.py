@@ -7,12 +7,13 @@ from contextlib import suppress
 from itertools import groupby
 
 from afterdelete.auditor.matching.assembly import Chain, Rejoined, excerpts, regions
+from afterdelete.connectors.patterns import regex
 
-_WORD = re.compile(rb"=\?([\w.:-]{1,40})(?:\*[\w-]+)?\?([qb])\?([^?\n]{0,2000})(?:\?=)?", re.IGNORECASE)
-_WORDS = re.compile(rb"%s(?:\s{0,16}%s){0,31}" % (_WORD.pattern, _WORD.pattern), re.IGNORECASE)
+_WORD = regex(rb"=\?([\w.:-]{1,40})(?:\*[\w-]+)?\?([qb])\?([^?\n]{0,2000})(?:\?=)?", re.IGNORECASE)
+_WORDS = regex(rb"%s(?:\s{0,16}%s){0,31}" % (_WORD.pattern, _WORD.pattern), re.IGNORECASE)
 #: Between two sections of a long parameter, as in `filename*0="An"; filename*1="n.pdf"`.
-_SECTION = re.compile(rb"""(?:\\?")?;\s{0,16}[\w-]{1,20}\*[1-9]\d?\*?=(?:\\?")?""")
-_JIS = re.compile(rb"\x1b\$[B@][!-~]{2,2000}\x1b\([BJ]")
+_SECTION = regex(rb"""(?:\\?")?;\s{0,16}[\w-]{1,20}\*[1-9]\d?\*?=(?:\\?")?""")
+_JIS = regex(rb"\x1b\$[B@][!-~]{2,2000}\x1b\([BJ]")
 _REACH = 4096
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from afterdelete.auditor.matching.assembly import Chain, Rejoined, excerpts, regions
+from afterdelete.connectors.patterns import regex
 
 GMAIL = ("gmail.com", "googlemail.com")
 #: What a soft delete writes into an address, so that a unique column can take the address again.
@@ -17,26 +18,26 @@ _SHORT_MARKS = "del|old|bak|dup"
 _SERIAL = r"(?:(?=[a-z]*\d)[a-z\d]+|[a-f]{4,}|at|on|user|account|email)"
 _SERIALS = rf"(?:[._+:-]+{_SERIAL})"
 _STAMP = r"1\d{9}(?:\d{3}|\.\d{1,6})?|20\d{12}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}"
-_MARKED_FRONT = re.compile(
+_MARKED_FRONT = regex(
     rf"(?<![\w.+-])_*(?:(?:{_SERIAL}[._+-]+){{0,6}}(?:{_MARKS})\d*(?:{_SERIALS}{{0,12}}[._+-]+)?"
     rf"|(?:{_SHORT_MARKS})(?:\d*{_SERIALS}{{1,12}}[._+-]+|\d+[._+-]+|[_+-]+)|(?:{_STAMP})[._+-]*)\Z"
 )
-_MARKED_END = re.compile(
+_MARKED_END = regex(
     rf"(?:{_SERIALS}{{0,6}}(?:[._+-]*(?:{_MARKS})|[._+-]+(?:{_SHORT_MARKS}))(?![a-z])(?!\.[a-z]{{2,3}}\b)"
     rf"|[._+-]*(?:{_MARKS})\.(?:example|local|invalid)|(?:{_STAMP})(?![\w@]))"
 )
-_BOUNCE = re.compile(
+_BOUNCE = regex(
     rf"(?:[+=]|(?<![a-z])(?:bounces?|returns?|owner|verp|errors?|reply|unsubscribe)[._-]|\+{_SERIAL}{_SERIALS}*-"
     rf"|(?<![a-z\d]){_SERIAL}-)\Z"
 )
-_HOST = re.compile(r"(?:[+=-][\w.+=-]*)?@[a-z\d]|#ext#")
-_MARKED_HOST = re.compile(rf"#ext#|@(?:[\w-]+\.)*(?:{_MARKS})\b")
+_HOST = regex(r"(?:[+=-][\w.+=-]*)?@[a-z\d]|#ext#")
+_MARKED_HOST = regex(rf"#ext#|@(?:[\w-]+\.)*(?:{_MARKS})\b")
 
 _INSERTED = rb"(?:%s)\d*(?:[._-]+(?=[a-f]*\d)[\da-f]++)*" % _MARKS.encode()
-_TAG = re.compile(rb"\+(?<=[\w\x80-\xff]\+)[\w.+=\x80-\xff-]{0,128}(?:@|#EXT#)", re.IGNORECASE)
-_FOLDED_DOMAIN = re.compile(rb"(?:=[\w-]+(?:\.[\w-]+)+@|_[a-z\d.-]+#EXT#)\Z", re.IGNORECASE)
-_INFIX = re.compile(rb"[._-]+%s(?=@)|(?<=@)%s[._-]+" % (_INSERTED, _INSERTED), re.IGNORECASE)
-_SRS = re.compile(
+_TAG = regex(rb"\+(?<=[\w\x80-\xff]\+)[\w.+=\x80-\xff-]{0,128}(?:@|#EXT#)", re.IGNORECASE)
+_FOLDED_DOMAIN = regex(rb"(?:=[\w-]+(?:\.[\w-]+)+@|_[a-z\d.-]+#EXT#)\Z", re.IGNORECASE)
+_INFIX = regex(rb"[._-]+%s(?=@)|(?<=@)%s[._-]+" % (_INSERTED, _INSERTED), re.IGNORECASE)
+_SRS = regex(
     rb"SRS(?:0[=+-]|1[=+-][^=@\s]+=[^=@\s]+=[=+-])[^=@\s]+=[^=@\s]+=([\w.-]+)=([^@\s]{1,64})@", re.IGNORECASE
 )
 TAG_SIGNS = (rb"[\w\x80-\xff]\+[\w.+=\x80-\xff-]*@", rb"#EXT#")

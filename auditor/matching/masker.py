@@ -16,11 +16,12 @@ from afterdelete.auditor.matching.forms import UUID
 from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.matching.name_parts import NameParts
 from afterdelete.connectors import Advice, Location
+from afterdelete.connectors.patterns import regex
 
 Span = tuple[int, int, str]
 
 _LOCAL = rb"(?:[\w.+'\x80-\xff-]|%[0-9a-f]{2}|\\u[0-9a-f]{4})"
-_EMAIL = re.compile(
+_EMAIL = regex(
     rb"(?<![\w.+\x80-\xff-])"
     + _LOCAL
     + rb"{1,128}(?:@|[(\[]at[)\]]|_at_(?=[\w.-]+\.(?:com|org|net)\b)|%(?:25)*40|\\+u0040|&\#64;|\xef\xbc\xa0)"
@@ -28,33 +29,33 @@ _EMAIL = re.compile(
     rb"(?:\.(?!gz\b|xz\b)[a-z]{2}\b|\.(?:com|org|net|example)\b)*",
     re.IGNORECASE,
 )
-_DIGITS = re.compile(rb"(?:\+|%2[bB])?\(?\d(?:(?:[ ._()-]|%20){0,3}\d){6,}")
-_DATE_OR_ADDRESS = re.compile(
+_DIGITS = regex(rb"(?:\+|%2[bB])?\(?\d(?:(?:[ ._()-]|%20){0,3}\d){6,}")
+_DATE_OR_ADDRESS = regex(
     UUID.pattern.encode() + rb"|(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?![\d.])"
     rb"|(?<![\d+])20[0-3]\d([._-]?)(?:0[1-9]|1[0-2])\1(?:[0-2]\d|3[01])"
     rb"(?:[ ._T-]?[0-2]\d(?:[._-]?[0-5]\d){1,2})?(?!\d)",
     re.IGNORECASE,
 )
 #: A time to the millisecond or finer, from its date on.
-_FRACTION = re.compile(
+_FRACTION = regex(
     rb"(?<![\d+])20[0-3]\d([._-]?)(?:0[1-9]|1[0-2])\1(?:[0-2]\d|3[01])[ ._T-]?[0-2]\d(?:[._:-]?[0-5]\d){2}"
     rb"[._-]?(?:\d{3}){1,3}(?![._-]?\d)"
 )
 #: A Unix time from 2008 to 2033, to the second or finer, or a number that is padded with zeros.
-_TIME_OR_COUNTER = re.compile(rb"1[2-9]\d{8}(?:\d{3}){0,3}|000\d*|00\d{3}")
-_COUNTED = re.compile(
+_TIME_OR_COUNTER = regex(rb"1[2-9]\d{8}(?:\d{3}){0,3}|000\d*|00\d{3}")
+_COUNTED = regex(
     rb"(?<![a-z])(?:part|chunk|shard|segment|batch|block|page|seq|offset|build|run|job|task|attempt|step|epoch"
     rb"|checkpoint|snapshot|backup|dump|v)[._=-]?\Z",
     re.IGNORECASE,
 )
-_PHONE_LABEL = re.compile(rb"(?:%s)[a-z]*\W?_?\Z" % PHONE_WORDS.encode(), re.IGNORECASE)
+_PHONE_LABEL = regex(rb"(?:%s)[a-z]*\W?_?\Z" % PHONE_WORDS.encode(), re.IGNORECASE)
 #: In a return path, and in a guest's login.
-_FOLDED_EMAIL = re.compile(
+_FOLDED_EMAIL = regex(
     rb"SRS[01][=+-][\w=+.-]{1,200}@|(?<![\w.+-])[\w.+-]{1,128}(?:=[\w-]+(?:\.[\w-]+)+@|(?:#|%23)EXT(?:#|%23))",
     re.IGNORECASE,
 )
-_HASH = re.compile(rb"[0-9a-f]{32,}", re.IGNORECASE)
-_ENCODED = re.compile(rb"[A-Za-z0-9+/_-]{8,}={0,2}")
+_HASH = regex(rb"[0-9a-f]{32,}", re.IGNORECASE)
+_ENCODED = regex(rb"[A-Za-z0-9+/_-]{8,}={0,2}")
 _URL_SAFE = bytes.maketrans(b"-_", b"+/")
 _SHORTEST_SECRET_IN_NAMES = 8
 _LONGEST = 400

@@ -1,6 +1,5 @@
 """Finds every identifier of every request in a buffer, in one pass."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -38,14 +37,15 @@ from afterdelete.auditor.matching.text_readings import Readings
 from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.fast_path import census
 from afterdelete.connectors.formats.inner_archives import has_inner_archive, inner_archives
+from afterdelete.connectors.patterns import regex
 
 _MOST_LAYERS = 4
 #: Masking so many requests' ids is worth the signs' compiling, which the workers then inherit.
 _MANY_IDENTIFIERS = 10_000
 #: Source code quotes a format's first bytes. It holds no data, unless another literal is joined to it.
-_SHORT_LITERAL = re.compile(rb"""(["'])(?:\\x\w\w|\\[0-7]{1,3}|\\.|[^\\\n]){1,18}?\1(?![\s+\\]*b?\1)""")
-_END_OF_PIECE = re.compile(rb'[\n"]')
-_END_OF_RECORD = re.compile(rb"\n|" + CELL_SEPARATOR)
+_SHORT_LITERAL = regex(rb"""(["'])(?:\\x\w\w|\\[0-7]{1,3}|\\.|[^\\\n]){1,18}?\1(?![\s+\\]*b?\1)""")
+_END_OF_PIECE = regex(rb'[\n"]')
+_END_OF_RECORD = regex(rb"\n|" + CELL_SEPARATOR)
 
 
 class _Owner(NamedTuple):

@@ -1,9 +1,9 @@
 """Undoes UTF-8 that was read as Windows-1252 or Latin-1, and stored as UTF-8 again: `ZoÃ«` for `Zoë`."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from afterdelete.auditor.matching.assembly import Chain, Rejoined, excerpts, regions
+from afterdelete.connectors.patterns import regex
 
 _WINDOWS = {byte: bytes([byte]).decode("cp1252", "ignore") for byte in range(0x80, 0xA0)}
 _TO_LATIN = {ord(character): byte for byte, character in _WINDOWS.items() if character}
@@ -12,7 +12,7 @@ _FOLLOWER = rb"(?:\xc2[\x80-\xbf]|%s)" % b"|".join(
     b"".join(b"\\x%02x" % byte for byte in chr(code).encode()) for code in _TO_LATIN
 )
 _SEQUENCE = rb"\xc3(?:[\x82-\x9f]%s|[\xa0-\xaf]%s{2}|[\xb0-\xb4]%s{3}|\x83(?= ))" % ((_FOLLOWER,) * 3)
-_GARBLED = re.compile(rb"%s(?:%s){0,63}" % (_SEQUENCE, _SEQUENCE))
+_GARBLED = regex(rb"%s(?:%s){0,63}" % (_SEQUENCE, _SEQUENCE))
 SIGNS = (rb"\xc3[\x82-\xb4]" + _FOLLOWER, rb"[a-z]\xc3\x83 ")
 _REACH = 16
 

@@ -9,14 +9,15 @@ from afterdelete.auditor.matching.escapes import readings
 from afterdelete.auditor.matching.forms import with_umlauts_spelled, without_titles
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.skeleton import letters_of
+from afterdelete.connectors.patterns import regex
 
 _SHORTEST = 3
 #: From these lengths on, a part counts in any letter case, in a sentence, and inside a longer word.
 _IN_ANY_CASE, _IN_SENTENCES, _INSIDE_WORDS = 4, 6, 8
 _LONGEST_WORD = 80
 #: Two plain letters are too few for a part, while two bytes of one letter may fold to more.
-_RUN = re.compile(rb"[A-Za-z\x80-\xff]{3,}|[\x80-\xff]{2}")
-_CAMEL_WORD = re.compile(rb"[A-Z]?[a-z\x80-\xff]+|[A-Z]+(?![a-z])")
+_RUN = regex(rb"[A-Za-z\x80-\xff]{3,}|[\x80-\xff]{2}")
+_CAMEL_WORD = regex(rb"[A-Z]?[a-z\x80-\xff]+|[A-Z]+(?![a-z])")
 # They are names too. Hidden in `orders.price`, such a word would be guessed, and so be given away.
 _ORDINARY = frozenset(
     letters_of(word)

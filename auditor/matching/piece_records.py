@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from afterdelete.auditor.matching.assembly import Rejoined
+from afterdelete.connectors.patterns import regex
 
 #: How far a record reaches on either side of its piece.
 REACH = 2048
@@ -17,9 +18,9 @@ _STRINGS = (
     rb'"((?:[^"\\\n]++|\\[^\n])*+)"',
     rb"'((?:[^'\\\n]++|\\[^\n])*+)'",
 )
-_BRACKET = re.compile(rb"[][{}()\n]")
+_BRACKET = regex(rb"[][{}()\n]")
 _NO_BRACKETS = bytes(set(range(256)) - set(b"[]{}()\n"))
-_PAIR = re.compile(rb"""\b(\w++)[\\"']*+ ?[:=] ?[\\"']*+(?:[\[(]\s*+(?=\d))?([\w.:/-]++)""")
+_PAIR = regex(rb"""\b(\w++)[\\"']*+ ?[:=] ?[\\"']*+(?:[\[(]\s*+(?=\d))?([\w.:/-]++)""")
 _NO_STREAM = (
     "chunk|event|delta|token|piece|fragment|part|word|segment|row|seq|sequence|span|log|insert|entry|record"
 )

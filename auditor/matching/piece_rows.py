@@ -11,21 +11,18 @@ from afterdelete.auditor.matching.assembly import Chain, Rejoined
 from afterdelete.auditor.matching.piece_records import STREAM_FIELD
 from afterdelete.auditor.matching.transcripts import END, START
 from afterdelete.connectors.batches import Table
+from afterdelete.connectors.patterns import regex
 
-_PIECE = re.compile(
-    r"(?:\w+_)?(?:delta|chunk|piece|fragment)(?:_text|_content)?|(?:text_)?token(?:_text)?|word"
-)
-_TEXT = re.compile(r"(?:\w+_)?(?:content|text|body|data|payload|value)|part|response|output|log|line|message")
-_TABLE = re.compile(r"stream|chunk|delta|piece|fragment|(?<![a-z])(?:tokens|words|parts)")
-_ORDER = re.compile(
+_PIECE = regex(r"(?:\w+_)?(?:delta|chunk|piece|fragment)(?:_text|_content)?|(?:text_)?token(?:_text)?|word")
+_TEXT = regex(r"(?:\w+_)?(?:content|text|body|data|payload|value)|part|response|output|log|line|message")
+_TABLE = regex(r"stream|chunk|delta|piece|fragment|(?<![a-z])(?:tokens|words|parts)")
+_ORDER = regex(
     r"(?:\w+_)?(?:seq|seqno|sequence|idx|index|ordinal|position|pos|offset)(?:_?(?:no|num|number|id))?"
     r"|n|i|ord|(?:chunk|part|piece|token)_?(?:no|num|number|order)"
 )
-_STREAM = re.compile(
-    rf"{STREAM_FIELD}|role|stream|run|reply|session|conversation|thread|request", re.IGNORECASE
-)
-_NUMBER = re.compile(rb"\d{1,18}(?:\.\d+)?")
-_SPACED_TOKEN = re.compile(rb"\x1f(?: [^\x1f]{1,12}|[^\x1f ]{1,4} )\x1f")
+_STREAM = regex(rf"{STREAM_FIELD}|role|stream|run|reply|session|conversation|thread|request", re.IGNORECASE)
+_NUMBER = regex(rb"\d{1,18}(?:\.\d+)?")
+_SPACED_TOKEN = regex(rb"\x1f(?: [^\x1f]{1,12}|[^\x1f ]{1,4} )\x1f")
 #: On average. Where only its name says that a column holds text, longer cells are whole messages.
 _LONGEST_TOKEN = 12
 #: Of the rows before a batch, so many are joined to it.

@@ -15,6 +15,7 @@ from afterdelete.auditor.matching.piece_records import (
     records,
     value_of,
 )
+from afterdelete.connectors.patterns import regex
 
 #: Near one of these, the texts of records may be pieces.
 SIGNS = (
@@ -41,7 +42,7 @@ ARRAY_SIGNS = (
 EVENT_SIGNS = (rb"\ndata: [^{\[]", rb"\ndata:[^{\[ ]", rb'"\n0:"')
 
 #: One of these in its own record leaves no doubt of it.
-_IS_PIECE = re.compile(
+_IS_PIECE = regex(
     rb"""delta|chunk|token(?!s|_)|done[\\"']* ?[:=]|finish_?reason|candidates|additional_kwargs"""
     rb"""|stream[\\"']"""
 )
@@ -50,17 +51,17 @@ _KEYS = b"""
     reasoning_content refusal transcript completion textDelta text_delta answer value
     """.split()
 _INDEXES = (b"model", b"role", b"content_index", b"output_index", b"contentBlockIndex")
-_NUMBERS_ITS_STREAMS = re.compile(rb"choices|content_?block|candidates")
-_LAST = re.compile(rb"\[done\]|message_?stop|content_?block_?stop|\.done\b")
+_NUMBERS_ITS_STREAMS = regex(rb"choices|content_?block|candidates")
+_LAST = regex(rb"\[done\]|message_?stop|content_?block_?stop|\.done\b")
 _LAST_BY_FIELD = {(b"done", b"true"), (b"chunk_position", b"last")}
 _REACH = 1 << 13
 _MOST_OPEN = 256
 
 _STRING = rb""""((?:[^"\\\n]|\\.){0,200}+)"|'((?:[^'\\\n]|\\.){0,200}+)'"""
-_ARRAY = re.compile(rb"\[\s*+(?:(?:%s)\s*+,\s*+){2,8000}+(?:%s)\s*+\]" % (_STRING, _STRING))
-_LIST_OF_PIECES = re.compile(rb"""(?:tokens|chunks|deltas|pieces|fragments)["']? ?[:=] ?\Z""")
-_EVENT = re.compile(rb'(?m)^(?:data: ?|0:(?="))(?:"(.*)"|(?![{\[])([^\r\n]*))\r?$')
-_BETWEEN_EVENTS = re.compile(rb"(?:\s|(?:id|event|retry):.*)*+")
+_ARRAY = regex(rb"\[\s*+(?:(?:%s)\s*+,\s*+){2,8000}+(?:%s)\s*+\]" % (_STRING, _STRING))
+_LIST_OF_PIECES = regex(rb"""(?:tokens|chunks|deltas|pieces|fragments)["']? ?[:=] ?\Z""")
+_EVENT = regex(rb'(?m)^(?:data: ?|0:(?="))(?:"(.*)"|(?![{\[])([^\r\n]*))\r?$')
+_BETWEEN_EVENTS = regex(rb"(?:\s|(?:id|event|retry):.*)*+")
 
 
 class _Envelope(NamedTuple):

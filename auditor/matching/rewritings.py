@@ -137,7 +137,8 @@ def rewritten(
 
 def may_start_in_a_cut_line(before: bytes) -> bool:
     """Its sign is at the start of a long line."""
-    return bool(before) and _CRI in look_at(before[-_LONGEST_LINE:]).ends
+    line = before[max(before.rfind(b"\n") + 1, len(before) - _LONGEST_LINE) :]
+    return bool(line) and _CRI in look_at(line).ends
 
 
 def _joined(

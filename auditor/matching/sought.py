@@ -1,6 +1,5 @@
 """The literals that stand for the identifiers, in each of the views of a buffer that are searched."""
 
-import re
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -14,10 +13,11 @@ from afterdelete.auditor.matching.hashes import Digests, Hashed
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.skeleton import ABSENT
+from afterdelete.connectors.patterns import regex
 
 LONGEST_NUMBER = 19
 _SHORTEST_IN_LETTERS = 6
-_NEEDS_HEX_LETTERS = re.compile(b"[j-oz]")
+_NEEDS_HEX_LETTERS = regex(b"[j-oz]")
 
 #: A literal, the length of its anchor, and the position of its identifier.
 _Entry = tuple[bytes, int, int]

@@ -9,6 +9,7 @@ from afterdelete.auditor.matching.characters import bare, is_unspaced, only_acce
 from afterdelete.auditor.matching.forms import Form
 from afterdelete.auditor.matching.identifiers import Kind
 from afterdelete.auditor.matching.mailboxes import GMAIL
+from afterdelete.connectors.patterns import regex
 
 FIELD = "\x1f"
 
@@ -70,10 +71,10 @@ class Spelling:
     at_sign: str = ""
 
 
-_BETWEEN_FIELDS = re.compile(rf"""(?:["']?[,;|{FIELD}]["']?)+|["'], ["']| ?{FIELD}+ ?| \| """)
+_BETWEEN_FIELDS = regex(rf"""(?:["']?[,;|{FIELD}]["']?)+|["'], ["']| ?{FIELD}+ ?| \| """)
 _WIDEST_GAP = 4
 _AT_SIGNS = frozenset("=%_+#.-")
-_PHONE_SEPARATOR = re.compile(r"(?:[ ./()_·•\[\]+~*-]|(?<=-)\r?\n)*")
+_PHONE_SEPARATOR = regex(r"(?:[ ./()_·•\[\]+~*-]|(?<=-)\r?\n)*")
 
 
 def _take_apart(text: str) -> tuple[str, dict[int, str], dict[int, str]]:

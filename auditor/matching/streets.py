@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from afterdelete.auditor.matching.characters import fold, is_unspaced
+from afterdelete.connectors.patterns import regex
 
 _SPELLINGS = [
     *(("street", "st"), ("road", "rd"), ("avenue", "ave", "av"), ("drive", "dr"), ("lane", "ln")),
@@ -13,12 +14,12 @@ _SPELLINGS = [
     *(("avenida", "avda"), ("ulica", "ul")),
 ]
 _OTHERS = {word: own for own in _SPELLINGS for word in own}
-_GERMAN = re.compile(r"(.*)(?:strasse|str)")
+_GERMAN = regex(r"(.*)(?:strasse|str)")
 _NUMBER = r"\d{1,5}[a-z]?(?:[-/]\d{1,4}[a-z]?)?"
-_UNIT = re.compile(r"(?i)(?:\b(?:flat|apt|apartment|unit|suite|ste|floor|room|building)\b\.?|#) ?\w{1,5}\b")
-_HAS_A_NUMBER = re.compile(rf"(?i)(?<!\w){_NUMBER}(?!\w)")
-_ONLY_A_NUMBER = re.compile(rf"(?i){_NUMBER}")
-_POSTCODE_AND_TOWN = re.compile(r"\d{4,5} \D+|\D+ \d{4,6}")
+_UNIT = regex(r"(?i)(?:\b(?:flat|apt|apartment|unit|suite|ste|floor|room|building)\b\.?|#) ?\w{1,5}\b")
+_HAS_A_NUMBER = regex(rf"(?i)(?<!\w){_NUMBER}(?!\w)")
+_ONLY_A_NUMBER = regex(rf"(?i){_NUMBER}")
+_POSTCODE_AND_TOWN = regex(r"\d{4,5} \D+|\D+ \d{4,6}")
 _MOST_WAYS = 24
 
 

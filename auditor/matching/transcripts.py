@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from afterdelete.auditor.matching.assembly import Chain, Rejoined, regions
 from afterdelete.auditor.matching.piece_records import PieceRecord, fields_of, names_a_stream, records
+from afterdelete.connectors.patterns import regex
 
 #: A word beside a time. That is a small number, unlike the time of an event.
 SIGNS = (
@@ -19,22 +20,22 @@ SIGNS = (
 )
 _KEYS = (b"word", b"Word", b"punctuated_word", b"text", b"content", b"Content")
 #: The names of fields and columns.
-START = re.compile(r"(?:start|begin)(?:_?(?:time|offset|ms|s|sec|seconds))?|from", re.IGNORECASE)
-END = re.compile(r"(?:end|stop)(?:_?(?:time|offset|ms|s|sec|seconds))?|to", re.IGNORECASE)
-_TIME = re.compile(rb"(\d+(?:[:.]\d+)*)s?")
+START = regex(r"(?:start|begin)(?:_?(?:time|offset|ms|s|sec|seconds))?|from", re.IGNORECASE)
+END = regex(r"(?:end|stop)(?:_?(?:time|offset|ms|s|sec|seconds))?|to", re.IGNORECASE)
+_TIME = regex(rb"(\d+(?:[:.]\d+)*)s?")
 CUE_SIGNS = (rb"\d --> \d", rb'\sbegin="\d', rb"\nDialogue: \d")
 _CLOCK = rb"((?:\d+:)?\d\d:\d\d[.,]\d{2,3})"
 _OFFSET = rb'"(\d+(?:[:.]\d+)*)[a-z]{0,2}"'
 #: Of SRT and WebVTT, TTML, and SubStation Alpha. Each gives a cue's start, end and text.
 _CUES = [
-    re.compile(rb"(?m)^%s --> %s.*\n((?:[^\r\n]+(?:\r?\n|\Z))*)" % (_CLOCK, _CLOCK)),
-    re.compile(rb"(?s)<p(?=\s)[^<>]*?\sbegin=%s[^<>]*?\send=%s[^<>]*>(.{0,4000}?)</p>" % (_OFFSET, _OFFSET)),
-    re.compile(rb"(?m)^Dialogue: \d+,%s,%s,(?:[^,\n]*,){6}(.*)" % (_CLOCK, _CLOCK)),
+    regex(rb"(?m)^%s --> %s.*\n((?:[^\r\n]+(?:\r?\n|\Z))*)" % (_CLOCK, _CLOCK)),
+    regex(rb"(?s)<p(?=\s)[^<>]*?\sbegin=%s[^<>]*?\send=%s[^<>]*>(.{0,4000}?)</p>" % (_OFFSET, _OFFSET)),
+    regex(rb"(?m)^Dialogue: \d+,%s,%s,(?:[^,\n]*,){6}(.*)" % (_CLOCK, _CLOCK)),
 ]
 _LINE_BREAK = rb"\n|<br ?/>|\\N"
-_CUE_TEXT = re.compile(rb"(?:%s)|<[^<>]*>|\{\\[^{}]*\}|((?:(?!\\N|\{\\)[^<\r\n])+)" % _LINE_BREAK)
-_JOINT = re.compile(rb"[@_-] .*|\. [a-z].?|. (?:@.?|[.'_-]\w)")
-_VOICE = re.compile(rb"<v[ .][^>]*>")
+_CUE_TEXT = regex(rb"(?:%s)|<[^<>]*>|\{\\[^{}]*\}|((?:(?!\\N|\{\\)[^<\r\n])+)" % _LINE_BREAK)
+_JOINT = regex(rb"[@_-] .*|\. [a-z].?|. (?:@.?|[.'_-]\w)")
+_VOICE = regex(rb"<v[ .][^>]*>")
 #: In pieces.
 _LONGEST_WORD = 24
 _REACH = 1 << 13

@@ -1,6 +1,5 @@
 """Further readings of a buffer, without what can stand inside a word: quoted-printable, folds and markup."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,14 +8,15 @@ from afterdelete.auditor.matching.databases import occurs
 from afterdelete.auditor.matching.edits import Edits, Rewritten
 from afterdelete.connectors import fast_path
 from afterdelete.connectors.fast_path import census
+from afterdelete.connectors.patterns import regex
 
 #: `qty=20` looks like quoted-printable too, so one of these has to be there.
 IS_QUOTED = (
     rb"=(?:\r?\n|[C-F][0-9A-F](?:=[89AB][0-9A-F]|[a-z ])|(?:40|20|27)[A-Za-z]|3D|[89A-F][0-9A-F]=[0-9A-F]{2})"
 )
-_QUOTED = re.compile(rb"=(?:\r?\n|([0-9A-F]{2}))")
+_QUOTED = regex(rb"=(?:\r?\n|([0-9A-F]{2}))")
 #: Of iCalendar and vCard, of YAML, and of a quoted reply. Choices that start with a literal are found sooner.
-_FOLD = re.compile(rb"\r\n (?=\S)|\\\n {0,99}\\?|\r\n(>)[> ]{0,20}|\n(>)[> ]{0,20}")
+_FOLD = regex(rb"\r\n (?=\S)|\\\n {0,99}\\?|\r\n(>)[> ]{0,20}|\n(>)[> ]{0,20}")
 # These come after a `<`.
 _LOOKS = rb"a|b|i|u|em|strong|span|font|mark|small|sub|sup|wbr|tspan"
 _INLINE = rb"(?i:/?(?:%s|text:span|text:a|text:bookmark[\w-]*+)(?:[\s/][^<>]{0,999}+)?>)" % _LOOKS
@@ -27,11 +27,11 @@ _BETWEEN_RUNS = (
     rb"\s*+<(?:[wa]:)?(?:t|delText)(?:\s[^<>]{0,99}+)?>"
 )
 _TAG = rb"<(?:%s|%s|%s|!-- -->)" % (_BETWEEN_RUNS, _INLINE, _SPACE)
-_MARKUP = re.compile(rb"%s(?:%s)*+" % (_TAG, _TAG))
+_MARKUP = regex(rb"%s(?:%s)*+" % (_TAG, _TAG))
 #: Every such tag starts in one of these ways, and few in an export do.
 MAY_BE_MARKUP = rb"</?(?:%s|br)[\s/>]|</?text:|</(?:[wa]:)?(?:t|delText)>|<!-- -->" % _LOOKS
 END_OF_MARKUP, MAY_BE_FOLDED = b"</|<br", rb"\r\n |\\\n|\n>"
-_HAS_SPACE = re.compile(rb"<%s|<[wa]:(?:tab|br)\b" % _SPACE)
+_HAS_SPACE = regex(rb"<%s|<[wa]:(?:tab|br)\b" % _SPACE)
 _LONGEST_MARKUP = 4000
 
 

@@ -10,28 +10,29 @@ from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.matching.characters import fold
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.skeleton import letters_of
+from afterdelete.connectors.patterns import regex
 
-_EMAIL = re.compile(r"[^@\s<>,;]+@[^@\s<>,;()]+")
-_PHONE = re.compile(r"[\d\s+()./\[\]·_-]+(?:(?:x|ext\.?|#)\s*\d+)?")
-_ROUNDED = re.compile(r"\d[.,]\d+e\+?\d+|\de\+\d+")
+_EMAIL = regex(r"[^@\s<>,;]+@[^@\s<>,;()]+")
+_PHONE = regex(r"[\d\s+()./\[\]·_-]+(?:(?:x|ext\.?|#)\s*\d+)?")
+_ROUNDED = regex(r"\d[.,]\d+e\+?\d+|\de\+\d+")
 _NOTHING = {"", "n/a", "none", "null", "nan", "unknown", "#n/a", "-", "--", "?"} | {
     *("n.a.", "tbd", "tbc", "pending", "missing", "not found", "not provided", "not given", "not known"),
     *("not available", "not applicable", "(blank)", "(none)", "k.a.", "unbekannt", "inconnu", "无", "未知"),
 }
 #: Values that need no cleaning. Most are such, and a file may hold half a million.
 _CLEAN = {
-    Kind.EMAIL: re.compile(r"[A-Za-z0-9][\w.+-]*@[\w.-]*[A-Za-z0-9]", re.ASCII),
-    Kind.NAME: re.compile(r"[A-Za-zÀ-ÖØ-öø-ÿ]{2}[\w ,.'-]*"),
-    Kind.PHONE: re.compile(r"\+?[0-9](?:[ -]?[0-9]){2,16}"),
-    Kind.USERNAME: re.compile(r"[A-Za-z0-9][\w-]*", re.ASCII),
-    Kind.ID: re.compile(r"[A-Za-z0-9][\w-]*", re.ASCII),
-    Kind.TEXT: re.compile(r"[A-Za-z0-9]{2}[ -~]*"),
+    Kind.EMAIL: regex(r"[A-Za-z0-9][\w.+-]*@[\w.-]*[A-Za-z0-9]", re.ASCII),
+    Kind.NAME: regex(r"[A-Za-zÀ-ÖØ-öø-ÿ]{2}[\w ,.'-]*"),
+    Kind.PHONE: regex(r"\+?[0-9](?:[ -]?[0-9]){2,16}"),
+    Kind.USERNAME: regex(r"[A-Za-z0-9][\w-]*", re.ASCII),
+    Kind.ID: regex(r"[A-Za-z0-9][\w-]*", re.ASCII),
+    Kind.TEXT: regex(r"[A-Za-z0-9]{2}[ -~]*"),
 }
 #: The kinds that a request may give.
 KINDS = (*_CLEAN, Kind.IP, Kind.IBAN, Kind.ADDRESS)
 _REGIMES = {
-    "gdpr": re.compile(r"(?:(?:eu|uk)[ _-]?)?(?:gdpr|dsgvo|rgpd)"),
-    "ccpa": re.compile(r"ccpa|cpra|ccpa ?/ ?cpra"),
+    "gdpr": regex(r"(?:(?:eu|uk)[ _-]?)?(?:gdpr|dsgvo|rgpd)"),
+    "ccpa": regex(r"ccpa|cpra|ccpa ?/ ?cpra"),
 }
 
 

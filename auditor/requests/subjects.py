@@ -16,16 +16,17 @@ from afterdelete.auditor.matching.name_parts import resembles
 from afterdelete.auditor.requests.files.table import LeftOutRow as LeftOutRow
 from afterdelete.auditor.requests.files.table import Remarks
 from afterdelete.auditor.requests.request import Request, identifiers_of, particulars_of
+from afterdelete.connectors.patterns import regex
 
 Requests = str | PathLike[str] | Request | Sequence[Request]
 
-_PERSON_PREFIX = re.compile(r"^(?:user|uid|cust|customer|member|account)[\W_]*")
-_PHONE_SHAPE = re.compile(r"[+0(][\d ().-]{9,}|(\d[ .-])?\d{3}[ .-]\d{3}[ .-]\d{4}")
-_WORD = re.compile(r"\w+")
+_PERSON_PREFIX = regex(r"^(?:user|uid|cust|customer|member|account)[\W_]*")
+_PHONE_SHAPE = regex(r"[+0(][\d ().-]{9,}|(\d[ .-])?\d{3}[ .-]\d{3}[ .-]\d{4}")
+_WORD = regex(r"\w+")
 #: Too few letters in a row to be part of a name.
-_NO_NAME = re.compile(r"(?:[0-9_-]|[A-Za-z]{1,2}(?![A-Za-z]))*")
+_NO_NAME = regex(r"(?:[0-9_-]|[A-Za-z]{1,2}(?![A-Za-z]))*")
 #: Nothing in it can escape, quote or join what stands beside it.
-_PLAIN = re.compile(r"[\w-]{1,64}", re.ASCII)
+_PLAIN = regex(r"[\w-]{1,64}", re.ASCII)
 _IDS_AT_ONCE = 100
 
 

@@ -1,7 +1,6 @@
 """Names in a data frame that JSON keeps by column, as pandas does. A row's parts may be megabytes apart."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -16,11 +15,12 @@ from afterdelete.auditor.search.records import Placed
 from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.connectors.formats.records.elements import offsets_of
 from afterdelete.connectors.formats.records.places import Field, Place, Record
+from afterdelete.connectors.patterns import regex
 
 _STRING = rb'"((?:[^"\\\n]|\\.){0,200}+)"'
-_START = re.compile(rb"\s*\{\s*%s\s*:\s*\{\s*%s\s*:\s*[^\s{\[]" % (_STRING, _STRING))
-_OPENING = re.compile(rb'"\s*:\s*\Z')
-_TITLE = re.compile(_STRING + rb"\Z")
+_START = regex(rb"\s*\{\s*%s\s*:\s*\{\s*%s\s*:\s*[^\s{\[]" % (_STRING, _STRING))
+_OPENING = regex(rb'"\s*:\s*\Z')
+_TITLE = regex(_STRING + rb"\Z")
 #: The record reader sees parts that are closer, and their row's other fields too.
 _NEAR = 1 << 13
 _LONGEST_CELL = 512

@@ -6,17 +6,18 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from afterdelete.auditor.search.labels import simplified
+from afterdelete.connectors.patterns import regex
 
 #: A field that is one address.
-EMAIL = re.compile(rb"\s*[\w.+'-]{1,64}@[\w.-]{3,255}\s*")
+EMAIL = regex(rb"\s*[\w.+'-]{1,64}@[\w.-]{3,255}\s*")
 _PEOPLE = (
     "user|customer|client|member|account|person|patient|subscriber|employee|profile|contact|buyer|student"
     "|kunden?|(?:be)?nutzer|mitglied(?:er|s)?|mitarbeiter|utilisateur|membre|abonne|cliente|usuario|socio|miembro"
     "|utente|utenti|clienti|utilizador|klant|gebruiker|klient|uzytkownik|kund|anvandare|bruger|用户|客户|会员"
 )
-_PEOPLE_TABLE = re.compile(rf"(?:\w+_)?(?:(?:{_PEOPLE})(?:s|en|表)?|people)")
+_PEOPLE_TABLE = regex(rf"(?:\w+_)?(?:(?:{_PEOPLE})(?:s|en|表)?|people)")
 #: As django-simple-history, Envers and triggers name the old versions of a table's rows.
-_HISTORY_TABLE = re.compile(
+_HISTORY_TABLE = regex(
     r"(\w+_)?historical_?(\w+)|()(\w+?)_(?:histor(?:y|ies)|hist|aud|audits?|versions?|revisions?|archive|log)"
 )
 #: Beside one of these, a history table's `id` is that of the row whose version it holds.
@@ -24,23 +25,21 @@ _VERSION_KEYS = {"history_id", "rev", "revision_id", "version_id", "transaction_
 _ID = "_?(?:id|uuid|nr|nummer|编号)"
 #: As in `id_client` and `numero_de_cliente`.
 _ID_FIRST = rf"(?:id|numero|num|codigo|codice)_(?:d[eiou]l?_)?(?:{_PEOPLE})"
-_REFERENCE = re.compile(
+_REFERENCE = regex(
     rf"(?:\w+_)?({_PEOPLE}|owner|author|sender|creator|actor|by)(?:{_ID})|(?:id|numero)_({_PEOPLE})"
     r"|(?:created|updated|modified)_(by)|(uid)|(?:\w+_)?(author|owner)"
 )
 #: These words mean a person whatever the table of people is called.
 _ANY_PERSON = {"user", "person", "owner", "author", "sender", "creator", "actor", "by", "uid"}
-_DISTINCTIVE = re.compile(
-    rb"(?=(?:\D*\d){2})(?=(?:[^a-z]*[a-z]){2})[\w.:/@+=-]{10,128}|\d{15,40}", re.IGNORECASE
-)
-_UUID = re.compile(rb"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
-_HANDLER = re.compile(
+_DISTINCTIVE = regex(rb"(?=(?:\D*\d){2})(?=(?:[^a-z]*[a-z]){2})[\w.:/@+=-]{10,128}|\d{15,40}", re.IGNORECASE)
+_UUID = regex(rb"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
+_HANDLER = regex(
     r"(?:\w+_)?(?:(?:approved|updated|modified|edited|deleted|changed|handled|closed|verified)_by|approver"
     r"|assignee|assigned_to|history_user)(?:_id)?"
 )
 #: As in {"user": {"id": 7}}, and in MongoDB's embedded documents and references.
-_INNER_ID = re.compile(r"\.[_$]?id\Z")
-_NO_KEY = re.compile(rb"\d{4}-\d\d-\d\d.*|[0-]+|.*@.*\..*")
+_INNER_ID = regex(r"\.[_$]?id\Z")
+_NO_KEY = regex(rb"\d{4}-\d\d-\d\d.*|[0-]+|.*@.*\..*")
 
 
 class FieldRole(Enum):
@@ -74,7 +73,7 @@ _ROLES = {
     FieldRole.TECHNICAL: r"(?:.*_)?(?:user_?agent|ua|url|uri|path|stack(?:_?trace)?|"
     r"traceback|schema|sql|query_plan)",
 }
-_PATTERNS = {role: re.compile(pattern) for role, pattern in _ROLES.items()}
+_PATTERNS = {role: regex(pattern) for role, pattern in _ROLES.items()}
 
 
 @lru_cache(maxsize=10_000)

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from functools import lru_cache
 
 from afterdelete.auditor.matching.characters import bare, fold
+from afterdelete.connectors.patterns import regex
 
 
 class NamePart(Enum):
@@ -28,10 +29,8 @@ _PARTS = {
     "|prijmeni|vezeteknev|фамилия|姓氏|姓",
     NamePart.EITHER: "name|nom|nombres?|nome|naam|namn|navn|jmeno|nume",
 }
-_PATTERNS = {
-    part: re.compile(rf"(.*?)(?<![a-z0-9])(?:{words})(?![a-z0-9])(.*)") for part, words in _PARTS.items()
-}
-_PHONE = re.compile(
+_PATTERNS = {part: regex(rf"(.*?)(?<![a-z0-9])(?:{words})(?![a-z0-9])(.*)") for part, words in _PARTS.items()}
+_PHONE = regex(
     r"phone|mobil|(?<![a-z])(?:tel|tlf|tfno|cell|fax|sms|gsm|call(?:e[der]|s|ing)?|dial\w*|ani|dnis)(?![a-z])"
     r"|telef|msisdn|whatsapp|handy|rufnummer|portable|movil|cell?ular|telemovel|puhelin|landline"
     r"|contact_?(?:no|num)|телефон|电话|電話|手机|手機|联系方式"

@@ -18,6 +18,7 @@ from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.matching.spelling import Doubt, How
 from afterdelete.auditor.search.records import Judged
 from afterdelete.auditor.search.status import Outcome
+from afterdelete.connectors.patterns import regex
 
 Span = tuple[int, int]
 
@@ -26,13 +27,13 @@ _ALIKE = "o0оοθф l1iіι s5ѕ b8вβь z2ζ 3з g9 aаαλ eеε kкκ mмμ
 _SHAPES = str.maketrans({letter: group[0] for group in _ALIKE.split() for letter in group})
 _PAIRS = {"rn": "m", "vv": "w"}
 #: Most of Vietnamese's vowels. The model reads such a letter without its accents, or passes over it.
-_OFTEN_LOST = re.compile("[\u1ea0-\u1ef9]")
+_OFTEN_LOST = regex("[\u1ea0-\u1ef9]")
 _MOST_LOST = 4
 #: Stands for a letter that is unsure, or may be lost.
 _UNSURE = "?"
 _SHORTEST, _MOST_UNSURE, _SURE_FOR_EACH_UNSURE = 6, 3, 4
 #: In an address in small letters, it may as well be a zero or an `l`.
-_ODD_CAPITAL = re.compile(rb"[OI][^A-Z@]*[a-z]|[a-z][^A-Z@]*[OI]")
+_ODD_CAPITAL = regex(rb"[OI][^A-Z@]*[a-z]|[a-z][^A-Z@]*[OI]")
 _MOST_WORDS = 12
 #: These tie a word to the next in an address, a name or a number.
 _JOINERS = frozenset("._-+@'")

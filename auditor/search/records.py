@@ -22,27 +22,24 @@ from afterdelete.auditor.search.status import InIdField, Outcome, PlacedHit, jud
 from afterdelete.connectors import Location
 from afterdelete.connectors.formats.records.places import Field, Place, Record
 from afterdelete.connectors.formats.records.reader import Span
+from afterdelete.connectors.patterns import regex
 
 #: In a text, hits support each other only this far apart: a whole database may be one line.
 LINE_REACH = 4096
 
-_EMAIL = re.compile(EMAIL.pattern.decode())
+_EMAIL = regex(EMAIL.pattern.decode())
 _NO_VALUE = {"", "null", "none", "nil", "\\n", "nan", "~"}
-_WORD = re.compile(r"[^\W\d][\w.-]*(?: (?i:id)\b)?")
+_WORD = regex(r"[^\W\d][\w.-]*(?: (?i:id)\b)?")
 #: After a declared name: a value of its own, unless a list goes on to the hit.
-_HAS_A_VALUE = re.compile(r"""\W{0,8}(?<![,;|])\d|["'\\]*\s*[=:]\W{0,4}\w""")
-_LIST_SO_FAR = re.compile(r"\W{0,8}(?:\d+\W{0,2}(?:,|and|or)\W{0,3})+")
-_CELL_STARTS = re.compile(r"""(?:\A|[,;|\t\n(\[│]|  )\s*["']?\Z""")
-_CELL_ENDS = re.compile(r"""["']?(?:\s*(?:\Z|[,;|\t\r\n)\]│])|  )""")
-_A_MEASURE = re.compile(
-    r"\s?(?:[mµun]?s|secs?|seconds?|min|[kmg]i?b|bytes?|rows?|items?|%)(?!\w)", re.IGNORECASE
-)
+_HAS_A_VALUE = regex(r"""\W{0,8}(?<![,;|])\d|["'\\]*\s*[=:]\W{0,4}\w""")
+_LIST_SO_FAR = regex(r"\W{0,8}(?:\d+\W{0,2}(?:,|and|or)\W{0,3})+")
+_CELL_STARTS = regex(r"""(?:\A|[,;|\t\n(\[│]|  )\s*["']?\Z""")
+_CELL_ENDS = regex(r"""["']?(?:\s*(?:\Z|[,;|\t\r\n)\]│])|  )""")
+_A_MEASURE = regex(r"\s?(?:[mµun]?s|secs?|seconds?|min|[kmg]i?b|bytes?|rows?|items?|%)(?!\w)", re.IGNORECASE)
 
-_OF_A_LOGIN = re.compile(
-    r"(?<![a-z])(?:user_?name|users?|login|handle|screen_name|author|owner|actor|home)\Z"
-)
+_OF_A_LOGIN = regex(r"(?<![a-z])(?:user_?name|users?|login|handle|screen_name|author|owner|actor|home)\Z")
 
-_FULL_NAME = re.compile(r"(?:(?:full|display|real|legal)_?)?name")
+_FULL_NAME = regex(r"(?:(?:full|display|real|legal)_?)?name")
 
 Placed = tuple[Hit, Place]
 

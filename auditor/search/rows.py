@@ -25,9 +25,10 @@ from afterdelete.connectors.batches import CELL_SEPARATOR
 from afterdelete.connectors.formats.records.places import Field, Place
 from afterdelete.connectors.formats.records.reader import Span, places_in_row
 from afterdelete.connectors.formats.records.tree import ENTITY, key_and_values
+from afterdelete.connectors.patterns import regex
 
-_GIVEN_NAME = re.compile(r"(?:first|given|fore)[ _-]?name|^first$|^fname$", re.IGNORECASE)
-_FAMILY_NAME = re.compile(r"(?:last|family|sur)[ _-]?name|^last$|^lname$", re.IGNORECASE)
+_GIVEN_NAME = regex(r"(?:first|given|fore)[ _-]?name|^first$|^fname$", re.IGNORECASE)
+_FAMILY_NAME = regex(r"(?:last|family|sur)[ _-]?name|^last$|^lname$", re.IGNORECASE)
 _MOST_ENTITIES = 100_000
 
 

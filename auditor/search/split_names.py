@@ -1,6 +1,5 @@
 """Finds a name whose given and family parts stand in labelled fields of one record."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -23,6 +22,7 @@ from afterdelete.auditor.search.labels import NamePart, name_part
 from afterdelete.connectors.formats.records.elements import as_one_string
 from afterdelete.connectors.formats.records.places import Field
 from afterdelete.connectors.formats.records.reader import Span
+from afterdelete.connectors.patterns import regex
 
 _LONGEST_PART = 100
 _MOST_IN_A_GROUP = 6
@@ -30,11 +30,11 @@ _SHORTEST_IN_LETTERS = 6
 #: The parts are at most so many letters apart.
 _REACH = 1 << 13
 #: A whole and plain one: no tag of YAML, and no end of an escape or of a word with an accent.
-_WORD_BEFORE = re.compile(rb"""(?:["', \t\n-]|\\n|>(?=\d))([A-Za-z\d]+)[ -]\Z""")
+_WORD_BEFORE = regex(rb"""(?:["', \t\n-]|\\n|>(?=\d))([A-Za-z\d]+)[ -]\Z""")
 #: After a line break, a single letter may be the code of a pickle's string.
-_START_OF_WORD = re.compile(rb"""(?:["', ]|\n[A-Za-z])([A-Za-z]+)\Z""")
-_REST_OF_WORD = re.compile(rb"[a-z]*")
-_JOINTS = re.compile(r"[-'’.]")
+_START_OF_WORD = regex(rb"""(?:["', ]|\n[A-Za-z])([A-Za-z]+)\Z""")
+_REST_OF_WORD = regex(rb"[a-z]*")
+_JOINTS = regex(r"[-'’.]")
 _LONGEST_WORD = 24
 
 #: A subject's name, how it matched, and the fields that hold its parts.

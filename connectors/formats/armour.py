@@ -1,15 +1,15 @@
 """Reads a file that is base64 or hex from its first byte, and holds a container. It may be of any size."""
 
 import binascii
-import re
 from collections.abc import Iterator
 
 from afterdelete.connectors.batches import CHUNK_BYTES, Stream
 from afterdelete.connectors.formats.parts import Found, Opening
 from afterdelete.connectors.formats.source import Source
+from afterdelete.connectors.patterns import regex
 
 URL_SAFE = bytes.maketrans(b"-_", b"+/")
-_HEX, _BASE64 = re.compile(rb"[0-9a-fA-F\r\n]*+"), re.compile(rb"[\w+/\r\n-]*+")
+_HEX, _BASE64 = regex(rb"[0-9a-fA-F\r\n]*+"), regex(rb"[\w+/\r\n-]*+")
 
 
 def read(opening: Opening) -> Iterator[Found]:

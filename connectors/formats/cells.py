@@ -24,6 +24,7 @@ from afterdelete.connectors.formats.signatures import (
     recognise,
     recognise_end,
 )
+from afterdelete.connectors.patterns import regex
 
 _CELL_HEAD = headerless.HEAD
 #: No UTF-8 text starts with these. MessagePack's maps and arrays do, and so do pickles.
@@ -33,11 +34,9 @@ _MASKS = np.array([256 ** len(start) - 1 for start in TEXT_LIKE_STARTS])
 _PLAUSIBLE_START = np.isin(np.arange(1 << 16), _STARTS & 0xFFFF)
 _DIGEST_SIZES, _SIGNATURE_SIZES = (16, 20, 24, 28, 32, 48, 64), (96, 128, 256, 384, 512)
 #: Unix compress, JPEG, ORC and OpenPGP.
-_NEVER_SO_SHORT = re.compile(rb"\x1f\x9d|\xff\xd8|ORC|[\x84\x85\xc1]")
+_NEVER_SO_SHORT = regex(rb"\x1f\x9d|\xff\xd8|ORC|[\x84\x85\xc1]")
 #: Than gzip's header, and than a pickle, which ends in a full stop.
-_GOES_ON_OTHERWISE = re.compile(
-    rb"\x1f\x8b\x08(?![\0-\x1f].{4}[\0\2\4])|(?:\x80[\2\3]|[}\]]q).*[^.]\Z", re.DOTALL
-)
+_GOES_ON_OTHERWISE = regex(rb"\x1f\x8b\x08(?![\0-\x1f].{4}[\0\2\4])|(?:\x80[\2\3]|[}\]]q).*[^.]\Z", re.DOTALL)
 
 
 def looked_over(table: Table) -> dict[int, tuple[list[int], set[int]]]:

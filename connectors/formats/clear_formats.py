@@ -6,6 +6,8 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from afterdelete.connectors.patterns import regex
+
 
 @dataclass(frozen=True)
 class ClearFormat:
@@ -101,7 +103,7 @@ BY_PATH = {
     r"^(?:xl|ppt|word)/printerSettings/\w+\.bin|^layout-cache": ClearFormat("a document's page settings"),
     r"^word/fonts/\w+\.odttf": ClearFormat("a document's fonts", code_size=_all),
 }
-_ANY_PATH = re.compile("|".join(rf"({path})\Z" for path in BY_PATH))
+_ANY_PATH = regex("|".join(rf"({path})\Z" for path in BY_PATH))
 
 
 def recognise_clear(head: bytes, path: str = "") -> ClearFormat | None:

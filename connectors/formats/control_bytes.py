@@ -1,11 +1,11 @@
 """Tells text from binary data. Compressors that leave most letters in clear still write control bytes."""
 
 import codecs
-import re
 
 import numpy as np
 
 from afterdelete.connectors import fast_path
+from afterdelete.connectors.patterns import regex
 
 #: White space and a terminal's escape are text.
 CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32)])
@@ -16,7 +16,7 @@ _CONTINUATIONS = bytes(range(0x80, 0xC0))
 #: As Hive's files have. Lengths and offsets take many more values.
 _MOST_SEPARATORS = 3
 #: What a crash or a rotation leaves in a log.
-_HOLE = re.compile(bytes(16) + rb"\0*")
+_HOLE = regex(bytes(16) + rb"\0*")
 #: A bell, a backspace and DOS's end of file.
 _OF_TERMINALS = b"\a\b\x1a"
 #: Text from a PDF has control bytes for its symbols. No compressor writes so much without breaking UTF-8.

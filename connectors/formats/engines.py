@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from afterdelete.connectors.patterns import regex
+
 
 @dataclass(frozen=True)
 class KnownEngine:
@@ -84,4 +86,4 @@ def engine_of(head: bytes, path: str) -> KnownEngine | None:
     return engine_by_mark(head) or next(by_path, None)
 
 
-_MARKS = [(engine, re.compile(engine.mark, re.DOTALL)) for engine in ENGINES]
+_MARKS = [(engine, regex(engine.mark, re.DOTALL)) for engine in ENGINES]

@@ -8,16 +8,17 @@ import numpy as np
 
 from afterdelete.connectors import fast_path
 from afterdelete.connectors.fast_path.protocol import Kernels
+from afterdelete.connectors.patterns import regex
 
 #: Long enough to mean something wherever they stand.
 _MARKS = [
-    re.compile(rb"\x1f\x8b\x08[\0\x08].{4}[\0\x02\x04][\0\x03\x0a\x0b\x13\xff]", re.DOTALL),
-    re.compile(rb"PK\x03\x04[\x0a\x14\x2d]\0"),
-    re.compile(rb"\xfd7zXZ\0"),
-    re.compile(rb"\x28\xb5\x2f\xfd[\0\x04\x20\x24\x60\x64\xa0\xa4]"),
-    re.compile(rb"\x04\x22\x4d\x18[\x40-\x7c][\x40\x50\x60\x70]"),
-    re.compile(rb"7z\xbc\xaf\x27\x1c"),
-    re.compile(rb"BZh[1-9]1AY&SY"),
+    regex(rb"\x1f\x8b\x08[\0\x08].{4}[\0\x02\x04][\0\x03\x0a\x0b\x13\xff]", re.DOTALL),
+    regex(rb"PK\x03\x04[\x0a\x14\x2d]\0"),
+    regex(rb"\xfd7zXZ\0"),
+    regex(rb"\x28\xb5\x2f\xfd[\0\x04\x20\x24\x60\x64\xa0\xa4]"),
+    regex(rb"\x04\x22\x4d\x18[\x40-\x7c][\x40\x50\x60\x70]"),
+    regex(rb"7z\xbc\xaf\x27\x1c"),
+    regex(rb"BZh[1-9]1AY&SY"),
 ]
 #: A byte of each that is rare in text, and by their numbers, four bytes of which each has one stretch.
 _RARE_IN_TEXT = b"\x08\x03\xfd\xfd\x18\x1c&"

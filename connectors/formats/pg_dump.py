@@ -10,11 +10,12 @@ from afterdelete.connectors.batches import Gap, Reason, Stream, Unreadable
 from afterdelete.connectors.formats import compression
 from afterdelete.connectors.formats.parts import Found, Opening, Reader
 from afterdelete.connectors.formats.source import Source
+from afterdelete.connectors.patterns import regex
 
 if TYPE_CHECKING:  # Every scan asks for `DATA_FILE`, and few need the SQL.
     from afterdelete.connectors.formats.sql_dump import Dump
 
-DATA_FILE = re.compile(r"(?:.*/)?(\d+\.dat)(?:\.gz|\.lz4|\.zst)?", re.DOTALL)
+DATA_FILE = regex(r"(?:.*/)?(\d+\.dat)(?:\.gz|\.lz4|\.zst)?", re.DOTALL)
 _OLDEST, _NEWEST = (1, 12), (1, 16)
 _CUSTOM = 1
 _ROWS, _LARGE_OBJECTS = b"\1", b"\3"

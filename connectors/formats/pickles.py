@@ -11,11 +11,12 @@ import numpy as np
 from afterdelete.connectors.batches import CHUNK_BYTES
 from afterdelete.connectors.formats.source import Source
 from afterdelete.connectors.formats.values import ArrayMemory, Pairs
+from afterdelete.connectors.patterns import regex
 
 _MARK = object()
-_NO_VALUE = re.compile("PROTO|FRAME|STOP")
-_PLUMBING = re.compile("FRAME|MARK|MEMOIZE|.*PUT|.*GET")
-_FLOATS = re.compile(rb"(?:G.{8})*+", re.DOTALL)
+_NO_VALUE = regex("PROTO|FRAME|STOP")
+_PLUMBING = regex("FRAME|MARK|MEMOIZE|.*PUT|.*GET")
+_FLOATS = regex(rb"(?:G.{8})*+", re.DOTALL)
 _LONGEST_REMEMBERED = 200
 _MOST_REMEMBERED = 1_000_000
 _TIME_BYTES = {"date": 4, "time": 6, "datetime": 10}

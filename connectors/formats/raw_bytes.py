@@ -19,10 +19,11 @@ from afterdelete.connectors.formats.signatures import (
     recognise_end,
 )
 from afterdelete.connectors.formats.source import Source
+from afterdelete.connectors.patterns import regex
 
 _HAS_ARCHIVE = "It has compressed data in its middle, which was not opened."
 #: Icons, Windows metafiles and Photoshop's. Their marks are too weak to overrule any other verdict.
-_PICTURE = re.compile(
+_PICTURE = regex(
     rb"\0\0[\x01\x02]\0[\x01-\x20]\0...[\0\xff]|icns\0|\x01\0\0\0.{36} EMF|\xd7\xcd\xc6\x9a|8BPS\0\x01",
     re.DOTALL,
 )

@@ -11,14 +11,15 @@ from afterdelete.connectors.formats.parts import Found, Opening, Plain, as_gap, 
 from afterdelete.connectors.formats.signatures import HEAD_BYTES
 from afterdelete.connectors.formats.source import Source
 from afterdelete.connectors.formats.values import Pairs, Writer
+from afterdelete.connectors.patterns import regex
 
-_CONTAINER = re.compile(rb"[\x81-\x8f\x91-\x9f\xc7-\xc9\xdc-\xdf]")
-_PICKLE = re.compile(rb"\x80[\2-\5]|\([dl]p|ccop|[}\]]q")
-_NUMPY_HEADER = re.compile(rb"\x93NUMPY.{4,6}\{[^\n]*\n", re.DOTALL)
+_CONTAINER = regex(rb"[\x81-\x8f\x91-\x9f\xc7-\xc9\xdc-\xdf]")
+_PICKLE = regex(rb"\x80[\2-\5]|\([dl]p|ccop|[}\]]q")
+_NUMPY_HEADER = regex(rb"\x93NUMPY.{4,6}\{[^\n]*\n", re.DOTALL)
 _LARGEST_IN_A_ROW = 1 << 16
 _LARGEST_OBJECT = 16 * 10**6
 #: Other binary data can parse too, with its letters taken for small numbers.
-_LETTERS_AS_NUMBERS = re.compile(rb"(?:\b(?:3[2-9]|[4-9]\d|1[0-2]\d)[,:] ){4}")
+_LETTERS_AS_NUMBERS = regex(rb"(?:\b(?:3[2-9]|[4-9]\d|1[0-2]\d)[,:] ){4}")
 
 
 def packed_object(data: bytes) -> tuple[bytes, list[bytes], int] | None:

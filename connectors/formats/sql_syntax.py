@@ -4,41 +4,43 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from afterdelete.connectors.patterns import regex
+
 _PART = rb"""(?:"(?:[^"]|"")++"|`(?:[^`]|``)++`|\[[^\]]++\]|[\w$\x80-\xff]++)"""
 _TABLE = rb"(?P<table>%s(?:\.%s){0,2})" % (_PART, _PART)
 _COLUMNS = rb"\s*+(?:\(\s*+(?P<columns>%s(?:\s*+,\s*+%s)*+)\s*+\)\s*+)?" % (_PART, _PART)
-COPY = re.compile(rb"COPY " + _TABLE + _COLUMNS + rb"FROM stdin;\r?\n", re.IGNORECASE)
-INSERT = re.compile(
+COPY = regex(rb"COPY " + _TABLE + _COLUMNS + rb"FROM stdin;\r?\n", re.IGNORECASE)
+INSERT = regex(
     rb"(?:INSERT|REPLACE)\s++(?:(?:\w++\s++){0,3}?INTO\s++|(?=[\[`]))"
     + _TABLE
     + _COLUMNS
     + rb"(?:OVERRIDING SYSTEM VALUE\s++)?VALUES?\s*+(?=\()",
     re.IGNORECASE,
 )
-_CREATE = re.compile(
+_CREATE = regex(
     rb"CREATE\s+(?:\w+\s+){0,3}?TABLE\s+(?:IF NOT EXISTS\s+)?" + _TABLE + rb"\s*\(", re.IGNORECASE
 )
-_ALTER = re.compile(rb"ALTER\s+TABLE\s+(?:ONLY\s+|IF EXISTS\s+)*" + _TABLE, re.IGNORECASE)
+_ALTER = regex(rb"ALTER\s+TABLE\s+(?:ONLY\s+|IF EXISTS\s+)*" + _TABLE, re.IGNORECASE)
 _NAMES = rb"\(\s*+(?P<%s>" + _PART + rb"(?:\s*+,\s*+" + _PART + rb")*+)\s*+\)"
 #: A constraint, or a column's definition up to the word.
-_FOREIGN_KEY = re.compile(
+_FOREIGN_KEY = regex(
     rb"(?:FOREIGN\s+KEY\s*+%s|[(,]\s*+(?!CONSTRAINT\b|FOREIGN\b)(?P<column>%s)(?:[^,()]|\([^()]{0,200}\)){0,300}?)"
     rb"\s*+\bREFERENCES\s++%s\s*+(?:%s)?" % (_NAMES % b"columns", _PART, _TABLE, _NAMES % b"targets"),
     re.IGNORECASE,
 )
-_TOKEN = re.compile(rb"""'(?:[^'\\]|\\.)*+'|--[^\n]*+|%s|[(),]""" % _PART, re.DOTALL)
+_TOKEN = regex(rb"""'(?:[^'\\]|\\.)*+'|--[^\n]*+|%s|[(),]""" % _PART, re.DOTALL)
 _NO_CONSTRAINT = rb"(?!(?i:check|references|default|as)\b)" + _PART
 #: `key text` and `index numeric(5, 2)` are columns, and `key name (a, b)` is none.
-_NO_COLUMN = re.compile(
+_NO_COLUMN = regex(
     rb"(?:primary|foreign)\s+key\b|(?:unique|constraint)\b|period\s+for\b|(?:check|exclude)\s*(?:\(|using\b)"
     rb"|(?:key|index|fulltext|spatial)\b(?:\s*%s){0,3}\s*\(\s*(?!\d|max\b)" % _NO_CONSTRAINT,
     re.IGNORECASE,
 )
 _MYSQL_ESCAPES = {b"0": b"\0", b"b": b"\b", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"Z": b"\x1a"}
-_BACKSLASHED = re.compile(rb"\\(.)", re.DOTALL)
-_STRING_PREFIX, _CAST = re.compile(rb"(?:_\w+ ?|[NnEe])(?=')"), re.compile(rb"'::[\w ]+\Z")
-_ESCAPED_BYTEA = re.compile(rb"(?:[^\\]++|\\\\[0-3][0-7]{2}|\\{4})++")
-_HEX = re.compile(rb"(?:0x|[xX]'|'\\x)((?:[0-9a-fA-F]{2})++)(?:'(?:::bytea)?)?")
+_BACKSLASHED = regex(rb"\\(.)", re.DOTALL)
+_STRING_PREFIX, _CAST = regex(rb"(?:_\w+ ?|[NnEe])(?=')"), regex(rb"'::[\w ]+\Z")
+_ESCAPED_BYTEA = regex(rb"(?:[^\\]++|\\\\[0-3][0-7]{2}|\\{4})++")
+_HEX = regex(rb"(?:0x|[xX]'|'\\x)((?:[0-9a-fA-F]{2})++)(?:'(?:::bytea)?)?")
 
 
 def names_in(text: bytes) -> list[str]:

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 
-_TITLE = re.compile(r"[^\W\d][\w .#/()-]{0,63}")
-_IN_CODE = re.compile(r"[a-z][A-Za-z0-9_]*")
-_TELLING = re.compile(
+from afterdelete.connectors.patterns import regex
+
+_TITLE = regex(r"[^\W\d][\w .#/()-]{0,63}")
+_IN_CODE = regex(r"[a-z][A-Za-z0-9_]*")
+_TELLING = regex(
     r"(?:^|[ _.-])(?:id|uuid|e?-?mail|name|phone|tel|date|address|status|total|amount)(?:$|[ _.-])"
     r"|姓名|邮箱|电话",
     re.IGNORECASE,

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from afterdelete.connectors.formats import cells
+from afterdelete.connectors.patterns import regex
 
-_UTF_32 = re.compile(rb"(?:..[\0-\2]\0)+", re.DOTALL)
+_UTF_32 = regex(rb"(?:..[\0-\2]\0)+", re.DOTALL)
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
 
 

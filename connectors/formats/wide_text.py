@@ -1,10 +1,10 @@
 """Turns UTF-16 and UTF-32 text into UTF-8."""
 
 import codecs
-import re
 from collections.abc import Iterator
 
 from afterdelete.connectors.batches import CHUNK_BYTES, Reason, Unreadable
+from afterdelete.connectors.patterns import regex
 
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
@@ -12,11 +12,11 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_NARROW = re.compile(rb"(?:[ -~]|[\xc2-\xef][\x80-\xbf]{1,2}){5,}")
+_NARROW = regex(rb"(?:[ -~]|[\xc2-\xef][\x80-\xbf]{1,2}){5,}")
 #: Binary data falls into these by chance. Text has a few at most, as icons.
-_PRIVATE = re.compile("[\ue000-\uf8ff]")
+_PRIVATE = regex("[\ue000-\uf8ff]")
 _MOST_ICONS = 16
-_CONTROL = re.compile("[\0-\x08\x0e-\x1a]")
+_CONTROL = regex("[\0-\x08\x0e-\x1a]")
 
 
 def wide_encoding(head: bytes) -> str | None:

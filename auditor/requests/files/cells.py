@@ -11,29 +11,30 @@ from afterdelete.auditor.requests.files.columns import RequestColumn
 from afterdelete.auditor.requests.files.names import full_names, is_full_name
 from afterdelete.auditor.requests.files.table import Altered, Formatted, RequestTable, is_email
 from afterdelete.auditor.requests.request import cleaned, is_blank
+from afterdelete.connectors.patterns import regex
 
 _SEVERAL = {
-    ColumnRole.EMAIL: re.compile(r"[;,|\s，；、]"),
-    ColumnRole.PHONE: re.compile(r"[;,|\n，；、]|\s/\s(?=\+|\(?0)|(?<=\d)\s+(?=\+)|\s(?:or|and)\s"),
-    ColumnRole.ID: re.compile(r"[;\n]|,\s|\s(?:/|\||or)\s"),
-    ColumnRole.IDENTIFIER: re.compile(r"[;,\n]"),
-    ColumnRole.USERNAME: re.compile(r"[;,\n]"),
-    ColumnRole.IP: re.compile(r"[;,|\s]"),
-    ColumnRole.IBAN: re.compile(r"[;,|\n]"),
-    ColumnRole.ADDRESS: re.compile(r"[;；|]"),
-    ColumnRole.NAME: re.compile(r"[;；|]|\s/\s"),
-    ColumnRole.SHARED: re.compile(r"[;|\n]|,\s*(?=[+\d]|(?:email|name|phone|id|text|username|iban)\b)"),
+    ColumnRole.EMAIL: regex(r"[;,|\s，；、]"),
+    ColumnRole.PHONE: regex(r"[;,|\n，；、]|\s/\s(?=\+|\(?0)|(?<=\d)\s+(?=\+)|\s(?:or|and)\s"),
+    ColumnRole.ID: regex(r"[;\n]|,\s|\s(?:/|\||or)\s"),
+    ColumnRole.IDENTIFIER: regex(r"[;,\n]"),
+    ColumnRole.USERNAME: regex(r"[;,\n]"),
+    ColumnRole.IP: regex(r"[;,|\s]"),
+    ColumnRole.IBAN: regex(r"[;,|\n]"),
+    ColumnRole.ADDRESS: regex(r"[;；|]"),
+    ColumnRole.NAME: regex(r"[;；|]|\s/\s"),
+    ColumnRole.SHARED: regex(r"[;|\n]|,\s*(?=[+\d]|(?:email|name|phone|id|text|username|iban)\b)"),
 }
 #: One value that needs neither parting nor cleaning. Most cells are such, and a file may have half a million.
 _SIMPLE: dict[ColumnRole | None, re.Pattern[str]] = {
-    ColumnRole.EMAIL: re.compile(r"[A-Za-z0-9][\w.+-]*@[\w.-]*[A-Za-z0-9]", re.ASCII),
-    ColumnRole.NAME: re.compile(r"[A-Za-zÀ-ÖØ-öø-ÿ]{2}[\w.'-]*(?: [\w.'-]+)*"),
-    ColumnRole.PHONE: re.compile(r"\+?[0-9](?:[ -]?[0-9]){2,16}"),
-    ColumnRole.ID: re.compile(r"[A-Za-z0-9][\w-]*", re.ASCII),
+    ColumnRole.EMAIL: regex(r"[A-Za-z0-9][\w.+-]*@[\w.-]*[A-Za-z0-9]", re.ASCII),
+    ColumnRole.NAME: regex(r"[A-Za-zÀ-ÖØ-öø-ÿ]{2}[\w.'-]*(?: [\w.'-]+)*"),
+    ColumnRole.PHONE: regex(r"\+?[0-9](?:[ -]?[0-9]){2,16}"),
+    ColumnRole.ID: regex(r"[A-Za-z0-9][\w-]*", re.ASCII),
 }
-_IN_THOUSANDS = re.compile(r"\d{1,3}(?:[ ,.'\u00a0\u202f]\d{3})+")
-_NUMBERS = re.compile(r"\d+(?:,\d+)+")
-_ERROR = re.compile(r"#(?:REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|#{2,})")
+_IN_THOUSANDS = regex(r"\d{1,3}(?:[ ,.'\u00a0\u202f]\d{3})+")
+_NUMBERS = regex(r"\d+(?:,\d+)+")
+_ERROR = regex(r"#(?:REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|SPILL!|#{2,})")
 #: Real names, which elsewhere say that there is no value.
 _NAMES = {"Nan", "Null"}
 

@@ -9,6 +9,7 @@ from afterdelete.auditor.requests.files.names import is_full_name
 from afterdelete.auditor.requests.files.table import RequestTable, is_email
 from afterdelete.auditor.requests.files.titles import role_of
 from afterdelete.auditor.requests.request import is_blank
+from afterdelete.connectors.patterns import regex
 
 _FIDES = {"timereceived", "timeapproveddenied", "denialreason", "requestid", "completedon"}
 _PERSON = {
@@ -20,7 +21,7 @@ _PERSON = {
     "personneconcernee",
     "申请人",
 }
-_REQUESTER = re.compile("request[eo]r|申请人")
+_REQUESTER = regex("request[eo]r|申请人")
 
 
 @dataclass(frozen=True)

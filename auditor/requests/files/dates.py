@@ -12,8 +12,9 @@ from dateutil import parser
 from afterdelete.auditor.config.request_layout import DateOrder
 from afterdelete.auditor.requests.files.table import Remarks
 from afterdelete.auditor.requests.request import utc_day
+from afterdelete.connectors.patterns import regex
 
-_NUMERIC = re.compile(r"(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d./-])(.*)", re.DOTALL)
+_NUMERIC = regex(r"(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d\d)(?![\d./-])(.*)", re.DOTALL)
 _ORDERS: dict[DateOrder, str] = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _ZONES = {"UTC": 0, "GMT": 0, "Z": 0, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9}
 _ZONES |= {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}

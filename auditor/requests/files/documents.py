@@ -14,15 +14,16 @@ from afterdelete.auditor.config.request_layout import IDENTIFYING, ColumnRole, R
 from afterdelete.auditor.requests.files.header import mapping_of
 from afterdelete.auditor.requests.files.table import Remarks, RequestTable, Row, is_email
 from afterdelete.auditor.requests.files.titles import is_staff, role_of
+from afterdelete.connectors.patterns import regex
 
 # Narrow enough to leave a CSV file alone whose title is "[Confidential]" or "sep=;".
-_JSON = re.compile(r"""\s*+(?:(?://|/\*|```).*+\s*+)*+(?:\{\s*["'}]|\[\s*(?:[{"\]]|\[\s*["{]))""")
-_TOML = re.compile(
+_JSON = regex(r"""\s*+(?:(?://|/\*|```).*+\s*+)*+(?:\{\s*["'}]|\[\s*(?:[{"\]]|\[\s*["{]))""")
+_TOML = regex(
     r"""(?:\s*+(?:\#|```).*+)*+\s*+(?:\[\[[^\n,;]+\]\]|(?:\[[^\n,;]+\](?:\s*+\#.*+)*+\s*+)*+
     (?!sep=)(?:[\w.-]+|"[^"\n]*")[ \t]*=[ \t]*(?:["'\[{]|(?:true|false|[+\d][\d_:.TZ+-]*)\s))""",
     re.VERBOSE,
 )
-_SPACE = re.compile(r"[\s\ufeff\x1e]*")
+_SPACE = regex(r"[\s\ufeff\x1e]*")
 _LISTS = {"requests", "request", "items", "data", "results", "records", "rows", "nodes", "subjects"}
 #: Columns in which Fides writes a whole Python dict, and the path that their members get.
 _DICT_COLUMNS = {"subjectidentity": "identity", "customprivacyrequestfields": "Custom Field"}

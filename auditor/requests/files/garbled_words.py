@@ -7,7 +7,9 @@ import re
 import unicodedata
 from functools import cache, lru_cache
 
-_BREAK = re.compile(r"[\0-@\[-`{-\x7f\xa0’´–—·\u3000-\u3002・，：；（）「」]+")
+from afterdelete.connectors.patterns import regex
+
+_BREAK = regex(r"[\0-@\[-`{-\x7f\xa0’´–—·\u3000-\u3002・，：；（）「」]+")
 _OPENING, _CLOSING = "„“«‘‚¿¡", "“”»’…°€®™"
 _EAST_ASIAN = {"CJK", "HIRAGANA", "KATAKANA", "KATAKANA-HIRAGANA", "IDEOGRAPHIC", "HANGUL", "FULLWIDTH"}
 #: For each encoding, a smaller one and the first bytes there of the characters in daily use.

@@ -9,12 +9,13 @@ from afterdelete.auditor.requests.files.columns import RequestColumn
 from afterdelete.auditor.requests.files.header import PLAIN_TITLES, mapping_of
 from afterdelete.auditor.requests.files.table import EMAIL_SHAPE, Remarks, RequestTable, Row, is_email
 from afterdelete.auditor.requests.files.titles import is_staff
+from afterdelete.connectors.patterns import regex
 
 _MAP = 'map it in the config\'s [requests.columns], to "ignore" if it is not about the subject.'
-_OF_PERSON = re.compile("(first|last|given|family|full|sur)name|(user|customer)id")
-_OF_CONTACT = re.compile("mail|phone|mobile")
-_DATE = re.compile(r"\d{4}([-./])\d\d?\1\d\d?(?!\d)|\d\d?([-./])\d\d?\2(?:\d{4}|\d\d)(?![\d./-])")
-_PHONE_SHAPE = re.compile(
+_OF_PERSON = regex("(first|last|given|family|full|sur)name|(user|customer)id")
+_OF_CONTACT = regex("mail|phone|mobile")
+_DATE = regex(r"\d{4}([-./])\d\d?\1\d\d?(?!\d)|\d\d?([-./])\d\d?\2(?:\d{4}|\d\d)(?![\d./-])")
+_PHONE_SHAPE = regex(
     r"'?(?:\+\d(?:[ ()./-]{0,2}\d){7,14}|\(?0\d{1,4}[ )./-]+\d(?:[ .-]?\d){5,9}|0[1-9]\d{8,9}"
     r"|(?:1[ .-])?\(?\d{3}[ ).-]+\d{3}[ .-]\d{4})"
 )

@@ -10,6 +10,7 @@ from afterdelete.auditor.requests.files.columns import RequestColumn
 from afterdelete.auditor.requests.files.table import LeftOutRow, Remarks, RequestTable, Row
 from afterdelete.auditor.requests.files.titles import words_of
 from afterdelete.auditor.requests.request import is_blank
+from afterdelete.connectors.patterns import regex
 
 
 def _reasons(phrases: dict[str, str]) -> dict[str, str]:
@@ -37,11 +38,11 @@ _STATUSES = _reasons(
         _TEST: "test, 测试",
     }
 )
-_FILLER = re.compile(
+_FILLER = regex(
     r"\b(?:request|right|to|of|data|subject|gdpr|ccpa|default|example|policy|action type|droit d|demande d|"
     r"derecho de|solicitud de)\b"
 )
-_OPTING = re.compile(
+_OPTING = regex(
     r"(?:sale|contact|tracking|custom|automated decision making|use sensitive information) opt (?:out|in)"
 )
 _YES = {"true", "yes", "y", "1", "1.0", "x", "✓", "wahr", "ja", "vrai", "oui", "sí", "si", "是"}

@@ -1,6 +1,5 @@
 """Reads a requests file: its format, then its columns, then its rows."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -23,12 +22,13 @@ from afterdelete.auditor.requests.files.table import Altered, Lost, Remarks, Req
 from afterdelete.auditor.requests.files.text import MENDING, DecodedFile, decode
 from afterdelete.auditor.requests.files.workbook import SIGNATURES, read_workbook
 from afterdelete.auditor.requests.request import Request, is_blank, regime_of
+from afterdelete.connectors.patterns import regex
 
 #: A request, after the number of its first row and the words by which an error points there.
 Placed = tuple[int, str, Request]
 DATED = (ColumnRole.RECEIVED, ColumnRole.ERASED)
 PARTICULAR = (*DATED, ColumnRole.REGIME, ColumnRole.EXTENSION)
-_NOT_YET = re.compile(r"(?i)pending|open|tb[acd]|not yet|in progress|na|nat")
+_NOT_YET = regex(r"(?i)pending|open|tb[acd]|not yet|in progress|na|nat")
 
 
 @dataclass

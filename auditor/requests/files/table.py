@@ -1,15 +1,15 @@
 """What every format is read into."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from afterdelete.auditor.base.errors import InputError
+from afterdelete.connectors.patterns import regex
 
 #: The number that a spreadsheet shows, and the cells.
 Row = tuple[int, list[str]]
 
-EMAIL_SHAPE = re.compile(r"[^\s<>,;|@]{1,200}@[^\s<>,;|@]+\.\w[\w-]+")
+EMAIL_SHAPE = regex(r"[^\s<>,;|@]{1,200}@[^\s<>,;|@]+\.\w[\w-]+")
 
 
 class Altered(str):

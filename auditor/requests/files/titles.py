@@ -5,6 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 from afterdelete.auditor.config.request_layout import IDENTIFYING, ColumnRole, key_of
+from afterdelete.connectors.patterns import regex
 
 # "Date", "Reference", "Contact" and the like are missing on purpose: they could mean anything.
 _SYNONYMS = {
@@ -61,17 +62,15 @@ _ROLES = {key_of(role): role for role in ColumnRole if role is not ColumnRole.IG
     key_of(title): role for role, titles in _SYNONYMS.items() for title in titles.split(",")
 }
 _SUBJECT = "data subject|subject|customer|cust|user|client|member|subscriber|person|consumer|patient|contact"
-_QUALIFIER = re.compile(
+_QUALIFIER = regex(
     rf"\b(?:{_SUBJECT}|requester|requestor|custom field|your|s|primary|secondary|second|work|home|business|"
     r"personal|private|privat|other|additional|alternate|alternative|alt|old|previous|former|new|current|"
     r"known|optional|required|value|utc|\d\d?)\b"
 )
-_PERSON_ID = re.compile(
-    rf"\b(?:{_SUBJECT}|account|external|device) ?(?:id|ids|uuid|identifier|number|no|nr|ref)$"
-)
+_PERSON_ID = regex(rf"\b(?:{_SUBJECT}|account|external|device) ?(?:id|ids|uuid|identifier|number|no|nr|ref)$")
 #: Objects whose members describe the subject, as in `identity.email`.
-_HOLDER = re.compile(r"^(?:subject )?(?:identity|identities|identifiers) (?=.)")
-_STAFF = re.compile(
+_HOLDER = regex(r"^(?:subject )?(?:identity|identities|identifiers) (?=.)")
+_STAFF = regex(
     r"\b(?:agent|assignee|assigned|reviewer|approver|handler|operator|dpo|staff|admin|representative|lawyer|"
     r"solicitor|caseworker|(?:case|ticket|request|task) (?:owner|manager)|account manager|"
     r"(?:reviewed|approved|denied|handled|processed|completed|closed|verified|erased|deleted|updated|"

@@ -22,14 +22,15 @@ from afterdelete.auditor.requests.files.table import (
     is_email,
     under_header,
 )
+from afterdelete.connectors.patterns import regex
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _RETYPE = "Format the column as text and retype it"
 _CHOOSE = "Set `sheet` in the config's [requests] to the one to read, or to a list."
 _ERROR = "this cell holds a formula's error. Correct it or clear it"
 _NO_RESULT = "this formula has no stored result. Open the workbook in a spreadsheet and save it"
-_FORMAT_PART = re.compile(r'"[^"]*"|\\.|[0#]|[-+() /]')
-_WORTH_PARSING = re.compile(rb"""\bt=["']e["']|<(?:\w+:)?f[ >/]""")
+_FORMAT_PART = regex(r'"[^"]*"|\\.|[0#]|[-+() /]')
+_WORTH_PARSING = regex(rb"""\bt=["']e["']|<(?:\w+:)?f[ >/]""")
 
 
 def read_workbook(file: str, data: bytes, layout: RequestLayout, remarks: Remarks) -> list[RequestTable]:

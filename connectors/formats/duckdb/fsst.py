@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from afterdelete.connectors.patterns import regex
+
 #: The version of a symbol table, which is its second word.
-_MARK = re.compile(re.escape(struct.pack("<I", 20190218)))
+_MARK = regex(re.escape(struct.pack("<I", 20190218)))
 _HEADER_BYTES, _ALIGNMENT, _GROUP = 16, 8, 32
-_ESCAPED = re.compile(rb"\xff(.)", re.DOTALL)
+_ESCAPED = regex(rb"\xff(.)", re.DOTALL)
 
 
 def segments(block: bytes) -> Iterator[tuple[int, int]]:

@@ -1,6 +1,5 @@
 """Lists a database's tables and reads their stored columns. No view and no generated column is computed."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,12 +9,13 @@ from afterdelete.connectors.batches import CHUNK_BYTES, Location, Name, Table
 from afterdelete.connectors.changes import Reference
 from afterdelete.connectors.documents import Document, as_tables
 from afterdelete.connectors.formats.duckdb.database import Database
+from afterdelete.connectors.patterns import regex
 from afterdelete.connectors.sql_text import quoted
 
 _FEWEST_DIMENSIONS = 16
 _MOST_FETCHED = 2048
-_FLOATS = re.compile(r"(?:FLOAT|DOUBLE)\[(\d*)\]")
-_NESTED = re.compile(r"(?s)(?:STRUCT|MAP|UNION)\(.*|.*\]|VARIANT")
+_FLOATS = regex(r"(?:FLOAT|DOUBLE)\[(\d*)\]")
+_NESTED = regex(r"(?s)(?:STRUCT|MAP|UNION)\(.*|.*\]|VARIANT")
 _TABLES = "schema_name, table_name, estimated_size, sql"
 _CONSTRAINTS = (
     "schema_name, table_name, constraint_type, constraint_column_names, "

@@ -25,13 +25,14 @@ from afterdelete.connectors.formats.parts import (
     pieces_of,
 )
 from afterdelete.connectors.formats.source import Source
+from afterdelete.connectors.patterns import regex
 
 _HEAD_BYTES = 1024
-_OBJECT_FILE = re.compile(r"(?s)((?:.*/)?objects)/(?:[0-9a-f]{2}/[0-9a-f]{38,62}|pack/[^/]+\.pack)")
-_HEADER = re.compile(rb"(?m)^(\S+) ?(.*(?:\n .*)*)")
-_SIGNER = re.compile(rb"(.*>) -?\d+ [+-]\d+")
-_ONLY_AN_ID = re.compile(rb"(?:tree|parent|object) [0-9a-f]{40,64}|type \w{3,6}")
-_SIGNATURE = re.compile(rb"(?m)^-----BEGIN (?:PGP SIGNATURE|SSH SIGNATURE|SIGNED MESSAGE)-----$")
+_OBJECT_FILE = regex(r"(?s)((?:.*/)?objects)/(?:[0-9a-f]{2}/[0-9a-f]{38,62}|pack/[^/]+\.pack)")
+_HEADER = regex(rb"(?m)^(\S+) ?(.*(?:\n .*)*)")
+_SIGNER = regex(rb"(.*>) -?\d+ [+-]\d+")
+_ONLY_AN_ID = regex(rb"(?:tree|parent|object) [0-9a-f]{40,64}|type \w{3,6}")
+_SIGNATURE = regex(rb"(?m)^-----BEGIN (?:PGP SIGNATURE|SSH SIGNATURE|SIGNED MESSAGE)-----$")
 
 
 def objects_folder(path: str) -> str | None:

@@ -11,11 +11,12 @@ from pathlib import Path
 from afterdelete.connectors.batches import Reason, Unreadable
 from afterdelete.connectors.formats import limits
 from afterdelete.connectors.formats.parts import chunks_of
+from afterdelete.connectors.patterns import regex
 
 #: By the size of an id in bytes.
 HASHES = {20: hashlib.sha1, 32: hashlib.sha256}
-_HEADER = re.compile(rb"(commit|tree|blob|tag) (\d{1,19})\0")
-_TREES = {size: re.compile(rb"(?s)(?:[0-7]{5,7} [^\0]+\0.{%d})*+" % size) for size in HASHES}
+_HEADER = regex(rb"(commit|tree|blob|tag) (\d{1,19})\0")
+_TREES = {size: regex(rb"(?s)(?:[0-7]{5,7} [^\0]+\0.{%d})*+" % size) for size in HASHES}
 
 
 class Kind(IntEnum):

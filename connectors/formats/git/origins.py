@@ -1,6 +1,5 @@
 """Says in which commit, and under which path, each blob first appeared."""
 
-import re
 import stat
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -8,9 +7,10 @@ from typing import NamedTuple
 from afterdelete.connectors.batches import Unreadable
 from afterdelete.connectors.formats import limits
 from afterdelete.connectors.formats.git.objects import GitObject
+from afterdelete.connectors.patterns import regex
 
-_TREE = re.compile(rb"tree ([0-9a-f]+)\n((?:parent [0-9a-f]+\n)*)")
-_TIME = re.compile(rb"\ncommitter [^\n]*> (\d{1,18}) ")
+_TREE = regex(rb"tree ([0-9a-f]+)\n((?:parent [0-9a-f]+\n)*)")
+_TIME = regex(rb"\ncommitter [^\n]*> (\d{1,18}) ")
 #: Trees can nest without end. A path keeps its last bytes.
 _LONGEST_PATH = 1024
 

@@ -3,7 +3,6 @@
 Deltas are followed here, since dulwich's own walk has no bound on what they unfold to.
 """
 
-import re
 import zlib
 from array import array
 from collections import OrderedDict, defaultdict
@@ -17,13 +16,14 @@ from afterdelete.connectors.formats.git.objects import HASHES, GitObject, Kind, 
 from afterdelete.connectors.formats.parts import chunks_of, damage, pieces_of
 from afterdelete.connectors.formats.source import Source
 from afterdelete.connectors.formats.wire_formats import varint
+from afterdelete.connectors.patterns import regex
 
 _HEADER_BYTES = 12
 _BY_OFFSET, _BY_ID = 6, 7
 _CACHED_BYTES = 64 * 10**6
 #: What an entry of the cache costs besides its content.
 _ENTRY_BYTES = 200
-_TWO_SIZES = re.compile(rb"(?:[\x80-\xff]{0,9}[\0-\x7f]){2}")
+_TWO_SIZES = regex(rb"(?:[\x80-\xff]{0,9}[\0-\x7f]){2}")
 _NO_BASE = "Some changes are to versions that are not in the pack, so only the text that they add was read."
 
 

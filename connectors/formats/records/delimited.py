@@ -12,6 +12,7 @@ from itertools import islice
 from typing import Any, Self
 
 from afterdelete.connectors.formats.records.tree import Knows, Members, Node, is_heading, key_and_values
+from afterdelete.connectors.patterns import regex
 
 LONGEST_ROW = 32 << 20
 #: A table that is printed with its columns aligned has two spaces or more between them.
@@ -21,7 +22,7 @@ _LINES_ABOVE = 12
 _QUOTED_FIELDS = 200
 _LONGEST_FIELD = 1 << 18
 _LONGEST_LINE = 1 << 13
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|\Z)")
+_LINE = regex(r"[^\r\n]*(?:\r\n?|\n|\Z)")
 
 csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
 

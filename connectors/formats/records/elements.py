@@ -8,16 +8,17 @@ import numpy as np
 from afterdelete.connectors import fast_path
 from afterdelete.connectors.formats.records.stretches import REACH
 from afterdelete.connectors.formats.records.tree import MOST_IN_A_PAIR, is_value_name
+from afterdelete.connectors.patterns import regex
 
 #: A level with fewer elements is an envelope.
 _FEWEST = 8
 _DEEPEST = 32
 NONE = np.zeros((0, 2), np.int64)
-_SIBLINGS = re.compile(rb"</([\w:.-]+)><\1[ >]")
+_SIBLINGS = regex(rb"</([\w:.-]+)><\1[ >]")
 #: These may be one field, however many tags they hold.
-_OF_HTML = re.compile(rb"(?:.*:)?(?:t[rdh]|d[dt]|div|li|p)", re.IGNORECASE)
-_NUMBERED = re.compile(rb'","\d+":"|", "\d+": "')
-_NAME = re.compile(rb"(?<=[<:])[\w-]+|[\w-]+(?==)")
+_OF_HTML = regex(rb"(?:.*:)?(?:t[rdh]|d[dt]|div|li|p)", re.IGNORECASE)
+_NUMBERED = regex(rb'","\d+":"|", "\d+": "')
+_NAME = regex(rb"(?<=[<:])[\w-]+|[\w-]+(?==)")
 
 
 def offsets_of(character: str, data: bytes) -> np.ndarray:

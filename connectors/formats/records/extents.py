@@ -1,7 +1,5 @@
 """Says for many offsets at once how far their records can reach, where that can be told without a parser."""
 
-import re
-
 import numpy as np
 
 from afterdelete.connectors.formats.records import elements
@@ -9,9 +7,10 @@ from afterdelete.connectors.formats.records.delimited import Heading
 from afterdelete.connectors.formats.records.elements import are_among, as_one_string, offsets_of
 from afterdelete.connectors.formats.records.stretches import LONGEST_LINE, REACH
 from afterdelete.connectors.formats.records.tree import key_and_values
+from afterdelete.connectors.patterns import regex
 
 #: A row without any value, after which another table may begin.
-_EMPTY_ROW = re.compile(rb"\n[,;\t| ]*\r?\n")
+_EMPTY_ROW = regex(rb"\n[,;\t| ]*\r?\n")
 
 
 def after_empty_rows(data: bytes, breaks: np.ndarray) -> list[int]:

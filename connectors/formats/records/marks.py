@@ -3,13 +3,14 @@
 They are digits, so a number stays a number and no format escapes them. A parser therefore needs no offsets.
 """
 
-import re
 import secrets
 from collections.abc import Iterable
 
+from afterdelete.connectors.patterns import regex
+
 PREFIX = str(10**10 + secrets.randbelow(9 * 10**10))
 #: Its groups are the hit's number, and 0 at its start or 1 at its end.
-MARK = re.compile(PREFIX + r"(\d{7})([01])")
+MARK = regex(PREFIX + r"(\d{7})([01])")
 
 
 def marked(data: bytes, start: int, end: int, spans: Iterable[tuple[int, tuple[int, int]]]) -> str:

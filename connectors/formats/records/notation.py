@@ -11,13 +11,14 @@ from urllib.parse import unquote_plus
 
 from afterdelete.connectors.formats.records.marks import unmarked
 from afterdelete.connectors.formats.records.tree import Members, Node
+from afterdelete.connectors.patterns import regex
 
 _JSON = json.JSONDecoder(
     object_pairs_hook=Members, parse_int=str, parse_float=str, parse_constant=str, strict=False
 )
 #: Terminal colours, and the sizes that PHP's `var_dump` puts before a value.
-_NOISE = re.compile(r"\x1b\[[\d;]*m|\b(?:string|array)\(\d+\) |\bobject\([\w\\]+\)#\d+ \(\d+\) ")
-_TOKEN = re.compile(
+_NOISE = regex(r"\x1b\[[\d;]*m|\b(?:string|array)\(\d+\) |\bobject\([\w\\]+\)#\d+ \(\d+\) ")
+_TOKEN = regex(
     r"""(?P<php>\b(?:a:\d+|O:\d+:"[^"\n]*":\d+):\{)
     |(?P<indexed>(?<![\w.-])[\w.-]*+(?:(?:\[|%5B)(?:[\w:"'-]*+)(?:\]|%5D))++(?=\s*+=))
     |(?P<string>(?<==>)"(?:[^"\\]|\\.)*+"|"(?:[^"\\\n]|\\.)*+"|\\++"[^"\n]*+"|(?<!\w)[bu]?'(?:[^'\\\n]|\\.|'')*+'(?!\w))
@@ -27,12 +28,12 @@ _TOKEN = re.compile(
     |(?P<word>(?:[^\s"'`\[\]{}(),;&?|=:<>\\，；：-]|-(?!>)|(?<=\w)'(?=\w)|\\(?![\\"n]))++)""",
     re.VERBOSE,
 )
-_PHP = re.compile(
+_PHP = regex(
     r"""s:\d+:"(?P<string>.*?)";(?=[sidbNaOrR][:;]|\}|\Z)|[idbrR]:(?P<number>[^;]*);|(?P<null>N;)"""
     r"""|(?P<open>(?:a:\d+|O:\d+:"[^"]*":\d+):\{)|(?P<close>\})""",
     re.DOTALL,
 )
-_NAME = re.compile(r"[^\W\d]|[$@#-]")
+_NAME = regex(r"[^\W\d]|[$@#-]")
 _MOST_WORDS = 4
 _DEEPEST = 100
 

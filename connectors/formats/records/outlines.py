@@ -4,9 +4,10 @@ import re
 from contextlib import suppress
 
 from afterdelete.connectors.formats.records.tree import Members, Node
+from afterdelete.connectors.patterns import regex
 
 _KEY = r"""[:"']?[\w.$ -]{1,64}["']?:"""
-_YAML = re.compile(
+_YAML = regex(
     rf"\A\s*(?:---\s|%YAML|- {_KEY}\s)|^ *(?:- )?{_KEY}(?: [&!|>]\S*)?\r?\n *(?:- | {_KEY}\s| \S+\r?$)",
     re.MULTILINE,
 )

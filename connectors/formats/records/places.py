@@ -1,6 +1,5 @@
 """Walks a parsed text, and says of each marked hit in which field and which record it stands."""
 
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,14 +8,15 @@ from afterdelete.connectors.formats.records import delimited, markup, notation, 
 from afterdelete.connectors.formats.records.marks import MARK, PREFIX, unmarked
 from afterdelete.connectors.formats.records.tree import Knows, Members, Node, flattened, key_and_values, plain
 from afterdelete.connectors.formats.titles import is_title
+from afterdelete.connectors.patterns import regex
 
 _MOST_LAYERS = 6
 _DEEPEST = 120
 _NEAR = 120
 _AROUND = " \t\r\n\"'\\#[]{}()"
-_IN_A_LIST = re.compile(r"(?:\A|[,;|])[\s\"'\\#\[{(]*\Z"), re.compile(r"(?:\.0*)?[\s\"'\\\]})]*(?:[,;|]|\Z)")
-_HAS_STRUCTURE = re.compile(r"[=:：<\n(]|\\n|\[\[|%3[DA]")
-_MARKUP = re.compile(r"</[\w:.-]+>|\A\s*<[\w:.-]+ [\w:-]+=[\"']|<[\w:.-]+ [^<>]*/>")
+_IN_A_LIST = regex(r"(?:\A|[,;|])[\s\"'\\#\[{(]*\Z"), regex(r"(?:\.0*)?[\s\"'\\\]})]*(?:[,;|]|\Z)")
+_HAS_STRUCTURE = regex(r"[=:：<\n(]|\\n|\[\[|%3[DA]")
+_MARKUP = regex(r"</[\w:.-]+>|\A\s*<[\w:.-]+ [\w:-]+=[\"']|<[\w:.-]+ [^<>]*/>")
 #: Under these, a file keeps its records.
 _ENVELOPES = {"data", "rows", "records", "results", "items", "hits", "objects", "values", "table"}
 

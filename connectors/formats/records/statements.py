@@ -4,10 +4,11 @@ import re
 
 from afterdelete.connectors.formats import sql_syntax as syntax
 from afterdelete.connectors.formats.records.tree import Members, Node, titled
+from afterdelete.connectors.patterns import regex
 
-START = re.compile(rb"\b(?:insert|replace)\s", re.IGNORECASE)
-_CREATE = re.compile(rb"\bcreate\s", re.IGNORECASE)
-_BETWEEN_ROWS = re.compile(rb"\s*,\s*(?=\()")
+START = regex(rb"\b(?:insert|replace)\s", re.IGNORECASE)
+_CREATE = regex(rb"\bcreate\s", re.IGNORECASE)
+_BETWEEN_ROWS = regex(rb"\s*,\s*(?=\()")
 
 
 def definition_in(data: bytes, table: bytes) -> bytes:

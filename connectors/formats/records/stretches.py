@@ -6,6 +6,7 @@ from typing import NamedTuple
 from afterdelete.connectors.formats import sql_syntax
 from afterdelete.connectors.formats.records import statements
 from afterdelete.connectors.formats.records.delimited import line_start
+from afterdelete.connectors.patterns import regex
 
 #: A record is followed this far to either side of a hit.
 REACH = 1 << 14
@@ -13,16 +14,14 @@ REACH = 1 << 14
 LONGEST_LINE = 1 << 18
 #: The start of a long list, a table or a statement is looked for this far back.
 FAR = 1 << 22
-_ONE_PAIR = re.compile(
-    rb"""[ \t]*["']?[^\W\d][\w. \x80-\xff-]{0,40}["']? ?(?:[=:]|\xef\xbc\x9a)[^=:\n]*\n?"""
-)
+_ONE_PAIR = regex(rb"""[ \t]*["']?[^\W\d][\w. \x80-\xff-]{0,40}["']? ?(?:[=:]|\xef\xbc\x9a)[^=:\n]*\n?""")
 _MOST_PAIRS = 50
-_INDENT = re.compile(rb"[ \t]*")
+_INDENT = regex(rb"[ \t]*")
 #: Where a text that was cut anywhere is certainly outside a string.
-_FOOTHOLD = re.compile(rb"""(?<=[{,\[])\s?(?:\{?"[^"\\]{1,64}": ?|\[)|<[\w/]|(?<=\d,)""")
-_COLUMNS = re.compile(rb'"columns": ?\[[^\[\]]*\]')
-_NAME_BEFORE = re.compile(rb"""(?:"[^"]{1,64}"|\w+) ?[:=]\s*\Z""")
-_CARD = re.compile(rb"BEGIN:VCARD", re.IGNORECASE)
+_FOOTHOLD = regex(rb"""(?<=[{,\[])\s?(?:\{?"[^"\\]{1,64}": ?|\[)|<[\w/]|(?<=\d,)""")
+_COLUMNS = regex(rb'"columns": ?\[[^\[\]]*\]')
+_NAME_BEFORE = regex(rb"""(?:"[^"]{1,64}"|\w+) ?[:=]\s*\Z""")
+_CARD = regex(rb"BEGIN:VCARD", re.IGNORECASE)
 
 
 class Stretch(NamedTuple):

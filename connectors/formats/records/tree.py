@@ -8,6 +8,7 @@ from typing import Any
 
 from afterdelete.connectors.formats.records.marks import unmarked
 from afterdelete.connectors.formats.titles import are_titles, is_title
+from afterdelete.connectors.patterns import regex
 
 #: A string, a list of nodes, or `Members`. JSON also leaves None, True and False.
 Node = Any
@@ -19,13 +20,13 @@ _TYPES = (
     r"\$\w+|N|S|B|M|L|NS|SS|BS|BOOL|NULL|int|long|string|bytes|float|double|boolean|array|map"
     r"|(?:int|integer|string|double|bool|bytes|array|map|kvlist)_?[vV]alue|values?"
 )
-_WRAPPER = re.compile(rf"{_TYPES}|Item|fields|_source")
-_KEY = re.compile(r"(?:\w+_|[a-z]+(?=[A-Z]))?(?i:key|name|field|attribute|attr|property|column|label)|[kK]")
-_VALUE = re.compile(r"(?:\w+_|[a-z]+(?=[A-Z]))?(?i:value|val|content|old|new)(?:_\w+)?|[vV]")
+_WRAPPER = regex(rf"{_TYPES}|Item|fields|_source")
+_KEY = regex(r"(?:\w+_|[a-z]+(?=[A-Z]))?(?i:key|name|field|attribute|attr|property|column|label)|[kK]")
+_VALUE = regex(r"(?:\w+_|[a-z]+(?=[A-Z]))?(?i:value|val|content|old|new)(?:_\w+)?|[vV]")
 #: In a table of keys and values, such a column says whose field a row is.
-ENTITY = re.compile(r"(?!u?meta_?id|option_?id|row_?id).+id|entity|object|owner|user", re.IGNORECASE)
+ENTITY = regex(r"(?!u?meta_?id|option_?id|row_?id).+id|entity|object|owner|user", re.IGNORECASE)
 #: No title has these, while a line of YAML, JSON or a log may well have commas.
-_CODE = re.compile(r'["\\={}<]|: ')
+_CODE = regex(r'["\\={}<]|: ')
 #: A key and its value come with a few more members at most.
 MOST_IN_A_PAIR = 5
 _ROWS = ("data", "rows", "values")

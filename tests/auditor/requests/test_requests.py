@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -218,7 +219,10 @@ def test_a_request_without_a_file_loads_no_table_library():
 
 @given(
     st.sampled_from(list(cells._SIMPLE)).flatmap(
-        lambda role: st.tuples(st.just(role), st.from_regex(cells._SIMPLE[role], fullmatch=True))
+        lambda role: st.tuples(
+            st.just(role),
+            st.from_regex(re.compile(cells._SIMPLE[role].pattern, cells._SIMPLE[role].flags), fullmatch=True),
+        )
     )
 )
 def test_a_simple_cell_would_be_neither_parted_nor_cleaned(own):
