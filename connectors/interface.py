@@ -192,6 +192,11 @@ class Connector(ABC, Generic[OptionsT]):
         """What the paths of all its objects start with. A rule may leave that out."""
         return ""
 
+    @classmethod
+    def modules_for(cls, options: OptionsT) -> Sequence[str]:
+        """Slow ones that reading will import. A command imports them once, for all its workers."""
+        return ()
+
     @abstractmethod
     def plan(self) -> Iterator[Planned]:
         """List everything that `context.scope` admits."""

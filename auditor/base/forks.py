@@ -36,7 +36,7 @@ def cores() -> int:
 
 def in_parts(work: Callable[[range], T], count: int) -> list[T]:
     """Its results for ranges that make up `range(count)`. What no fork delivers is worked out here."""
-    parts = max(min(count // _SMALLEST_PART, cores(), _MOST_PARTS), 1) if _may_fork else 1
+    parts = max(min(count // _SMALLEST_PART, cores(), _MOST_PARTS), 1) if may_fork() else 1
     first, *others = (range(*ends) for ends in pairwise(count * n // parts for n in range(parts + 1)))
     helpers = [forks(1, partial(_deliver, work, own)) for own in others]
     try:
@@ -64,11 +64,19 @@ def _delivered(fork: "Fork") -> list[Any]:
         return []
 
 
+def may_fork() -> bool:
+    """Not while there is a second thread, a library's too: a lock that it holds would never be freed."""
+    try:
+        return _may_fork and len(os.listdir("/proc/self/task")) == 1
+    except OSError:
+        return False
+
+
 def forks(count: int, serve: Callable[[], None]) -> list["Fork"]:
-    """None while there is a second thread, a library's too: a lock that it holds would never be freed."""
+    """As many of them as can be made."""
     made = []
     with suppress(OSError):
-        if _may_fork and len(os.listdir("/proc/self/task")) == 1:
+        if may_fork():
             gc.freeze()  # A collection writes to every object, and so copies the memory that they share.
             for _ in range(count):
                 made.append(Fork(serve))

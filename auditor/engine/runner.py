@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from importlib import import_module
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from afterdelete.auditor.base.forks import cores, forks
+from afterdelete.auditor.base.forks import cores, forks, may_fork
 from afterdelete.auditor.base.scratch import scratch_folder
 from afterdelete.auditor.config.file import Config
 from afterdelete.auditor.engine.scanner import Brief
@@ -105,6 +106,9 @@ class _Crew:
         job.make_folders()
         self._job, self._size = job, size
         self._cache, self._cluster, self._inbox = cache, cluster, Inbox()
+        for store in job.stores.values() if may_fork() else ():
+            with suppress(Exception):  # It recurs in a worker, and is then a gap.
+                list(map(import_module, store.connector.modules_for(store.options)))
         # Only now can we fork, since each worker brings threads. Of new interpreters, the second starts up
         # while the first is listing.
         forked = forks(min(size, _MOST_FORKS), partial(serve, job))

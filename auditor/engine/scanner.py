@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from typing import ClassVar
 
 from afterdelete.auditor.config.file import Store
@@ -39,6 +40,8 @@ from afterdelete.connectors.scope import Scope, matches
 
 #: Called with each amount of stored bytes, and with 0 after each piece of work.
 Pulse = Callable[[int], None]
+
+_OUTERMOST = Frame(limits.Budget())
 
 
 @dataclass
@@ -109,13 +112,14 @@ class Scanner(ABC):
         self.tally.read[self._counting[1]].add(amount)
 
     def frame(self, depth: Depth, stored: int = 0) -> Frame:
-        return Frame(limits.Budget(lambda: self.pulse(0), stored), depth=depth, pictures=self.pictures)
+        budget = limits.Budget(partial(self.pulse, 0), stored)
+        return _OUTERMOST.changed(budget=budget, depth=depth, pictures=self.pictures)
 
     def parts_of(self, stream: Stream, cell: Cell | None = None, head_only: bool = False) -> Iterator[Part]:
         """Counts, decrypts and unwraps it."""
         location, piece = stream.location, stream.piece
         path = location.place if location.is_path else ""
-        frame = replace(self.frame(stream.depth), path=path, cell=cell)
+        frame = self.frame(stream.depth).changed(path=path, cell=cell)
         if stream.beside and pg_dump.DATA_FILE.fullmatch(path) and not head_only:
             frame = replace(frame, rows_reader=pg_dump.Directory(stream.beside("toc.dat")).reader_of(path))
         if stream.git_files is not None:

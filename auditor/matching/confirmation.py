@@ -1,8 +1,9 @@
 """Accepts or rejects one candidate, from a window of unescaped text around it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from afterdelete.auditor.matching import file_paths, mailboxes
 from afterdelete.auditor.matching.boundaries import Edge, dialling_prefix, edges
@@ -32,8 +33,10 @@ _FIELD_START = regex(rf"""(?:\A|[\n\t,;|({FIELD}]) *["']?\Z""")
 _FIELD_END = regex(rf"""["']? *(?:\Z|[\r\n\t,;|){FIELD}])""")
 #: Before a match, and after it.
 _PARTING = b'",;|\t\n' + CELL_SEPARATOR[1:], b'",;|\t\r\n' + CELL_SEPARATOR[:1]
-_PARTING_EMAILS = _PARTING[0] + b" <", _PARTING[1] + b" >"
-_SELF_CONTAINED = (Kind.EMAIL, Kind.NAME, Kind.PHONE, Kind.ID)
+_PARTING_BY_KIND = {
+    Kind.EMAIL: (_PARTING[0] + b" <", _PARTING[1] + b" >"),
+    **dict.fromkeys((Kind.NAME, Kind.PHONE, Kind.ID), _PARTING),
+}
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,7 @@ class Touch:
         return other.left.endswith(left) and other.right.startswith(right)
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(NamedTuple):
     """With a `touch`, it is a look-alike in text, or a match in binary data that one may explain."""
 
     how: How
@@ -69,7 +71,7 @@ class Match:
 
     def decoded(self, how: How) -> "Match":
         """The same, once it is known that its text was got in this way."""
-        return self if self.touch or self.how is How.HASH else replace(self, how=how)
+        return self if self.touch or self.how is How.HASH else self._replace(how=how)
 
     def by_chance(self) -> "Match | None":
         """The same, if its pieces may be unrelated. With a second doubt it is not worth a review."""
@@ -80,9 +82,9 @@ def confirm(
     identifier: Identifier, form: Form, text: bytes, start: int, end: int, undecoded: bool = False
 ) -> Match | None:
     """Between two of the signs that part fields, nothing further out counts, so the answer is kept."""
-    parting = _PARTING_EMAILS if form.kind is Kind.EMAIL else _PARTING
-    is_parted = 0 < start < end < len(text) and text[start - 1] in parting[0] and text[end] in parting[1]
-    if is_parted and form.kind in _SELF_CONTAINED and not (form.lead or form.trail):
+    before, after = _PARTING_BY_KIND.get(form.kind, (b"", b""))
+    is_parted = 0 < start < end < len(text) and text[start - 1] in before and text[end] in after
+    if is_parted and not (form.lead or form.trail):
         match = _alone(identifier, form, text[start:end])
         if match:
             return match

@@ -62,6 +62,10 @@ class Identifier:
     #: A learned username that may be an ordinary word, and counts only where it is written as a login.
     is_a_word: bool = False
 
+    def __hash__(self) -> int:
+        """Of two fields, which is several times as quick. Each match asks."""
+        return hash(self.value) ^ self.request
+
     @property
     def is_id(self) -> bool:
         return self.kind.reported is Kind.ID

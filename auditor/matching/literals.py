@@ -64,6 +64,9 @@ class Literals(Generic[T]):
             return fast_path.columns(kernels.literals(self.table(kernels), data), 3)
         return self._anchors.literals_in(data)
 
+    def entry(self, number: int) -> tuple[bytes, T]:
+        return self._text[self._starts[number] : self._starts[number + 1]], self._values[number]
+
     def find(self, data: bytes) -> list[tuple[int, int, T]]:
         found = self.spans(data).T.tolist() if self._values else ()
         return [(start, end, self._values[number]) for start, end, number in found]

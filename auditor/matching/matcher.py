@@ -1,12 +1,11 @@
 """Finds every identifier of every request in a buffer, in one pass."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import starmap
+from operator import attrgetter
 from typing import NamedTuple
-
-import numpy as np
 
 from afterdelete.auditor.matching.armour import BASE64, HEX, Decoded, Tokens
 from afterdelete.auditor.matching.byte_lists import containers_in
@@ -73,8 +72,7 @@ class _Buffer:
         return self.seen.has_labels if self.has_labels is None else self.has_labels
 
 
-@dataclass(frozen=True)
-class Hit:
+class Hit(NamedTuple):
     identifier: Identifier
     start: int
     end: int
@@ -83,8 +81,11 @@ class Hit:
     is_spread: bool = False
 
 
-@dataclass(frozen=True)
-class Candidate:
+#: The order of hits.
+SPAN = attrgetter("start", "end")
+
+
+class Candidate(NamedTuple):
     """A stretch with an identifier's letters: `start:end` of the buffer, `at` of its unescaped `text`."""
 
     sought: _Owner
@@ -164,7 +165,7 @@ class Matcher:
             rival = best.get((hit.identifier, hit.start))
             if not rival or rival.match.doubt or rival.match.is_lookalike:
                 best[hit.identifier, hit.start] = hit
-        return sorted(best.values(), key=lambda hit: (hit.start, hit.end))
+        return sorted(best.values(), key=SPAN)
 
     def skeletons_of(self, data: bytes) -> list[tuple[Rewritten, Skeleton]]:
         """For another search of the same buffer. They cost nothing if it was searched last."""
@@ -185,12 +186,12 @@ class Matcher:
             for passage in self._sought.legacy.passages(reading.data):
                 for found in self._in_readings(Readings.of(passage.text)):
                     start, end = reading.span(*passage.origin(found.start, found.end))
-                    yield replace(found, start=start, end=end)
+                    yield found._replace(start=start, end=end)
         rewrites = rewritten(data, each.searched, self._context)
         for own in rewrites if layer < _MOST_LAYERS else ():
             for found in self.candidates(own.assembly.data, layer + 1):
                 if (placed := own.assembly.place(found.start, found.end)) and (span := own.span(placed)):
-                    yield replace(found, start=span[0], end=span[1])
+                    yield found._replace(start=span[0], end=span[1])
 
     def _in_readings(self, each: Readings) -> Iterator[Candidate]:
         yield from self._candidates(each, each.full, with_words=True)
@@ -212,19 +213,19 @@ class Matcher:
         if self._sought.words and with_words:
             views.append((self._sought.words, skeleton.words, skeleton.spans_of_words))
         for literals, view, to_text in views:
-            if not (found := literals.find(view)):
+            if not len((found := literals.spans(view))[0]):
                 continue
-            spans = to_text(np.array([f[0] for f in found]), np.array([f[1] for f in found]))
+            spans, numbers = to_text(found[0], found[1]), found[2].tolist()
+            owners = {number: self._owners_of(*literals.entry(number)) for number in set(numbers)}
             offsets = (array.tolist() for array in (*reading.origin(*spans), *spans))
-            for (low, high, identifier), start, end, first, last in zip(found, *offsets, strict=True):
-                for form in self._forms_of(identifier)[view[low:high]]:
-                    yield Candidate(_Owner(identifier, form), start, end, reading.data, (first, last))
+            for number, start, end, first, last in zip(numbers, *offsets, strict=True):
+                for owner in owners[number]:
+                    yield Candidate(owner, start, end, reading.data, (first, last))
 
-    def _forms_of(self, identifier: Identifier) -> dict[bytes, list[Form]]:
-        """By the literal that stands for them."""
+    def _owners_of(self, literal: bytes, identifier: Identifier) -> list[_Owner]:
         if identifier not in self._forms:
             self._forms[identifier] = forms_by_literal(identifier, self.phone_region)
-        return self._forms[identifier]
+        return [_Owner(identifier, form) for form in self._forms[identifier][literal]]
 
     def _where_needed(
         self,
@@ -316,7 +317,7 @@ class Matcher:
         for hit in hits:
             match = hit.match
             if not match.weak:  # Most of what is decoded is noise, in which something short turns up.
-                yield _moved(replace(hit, match=match.decoded(How.ARMOURED)), origin)
+                yield _moved(hit._replace(match=match.decoded(How.ARMOURED)), origin)
 
     def _in_bytes(self, data: bytes, digits: Runs | None = None) -> Iterator[Hit]:
         for start, end, identifier in self._sought.packed.find(data):
@@ -326,17 +327,16 @@ class Matcher:
         for passage in self._sought.legacy.passages(data):
             for hit in self._in_text(Readings.of(passage.text)):
                 if not hit.match.is_lookalike and (span := passage.span(hit.identifier, hit.start, hit.end)):
-                    yield Hit(hit.identifier, *span, replace(hit.match, how=How.LEGACY, touch=None))
+                    yield Hit(hit.identifier, *span, hit.match._replace(how=How.LEGACY, touch=None))
 
     def _in_text(self, each: Readings, undecoded: bool = False) -> Iterator[Hit]:
-        for candidate in self._in_readings(each):
-            length = candidate.end - candidate.start
-            if length <= self.longest and (
-                match := confirm(*candidate.sought, candidate.text, *candidate.at, undecoded)
+        for (identifier, form), start, end, text, (first, last) in self._in_readings(each):
+            if end - start <= self.longest and (
+                match := confirm(identifier, form, text, first, last, undecoded)
             ):
-                if length != candidate.at[1] - candidate.at[0] and match.how in (How.EXACT, How.NORMALISED):
-                    match = replace(match, how=How.ESCAPED)
-                yield Hit(candidate.sought.identifier, candidate.start, candidate.end, match)
+                if end - start != last - first and match.how in (How.EXACT, How.NORMALISED):
+                    match = match._replace(how=How.ESCAPED)
+                yield Hit(identifier, start, end, match)
 
 
 def _show_all_digests(digits: Runs, reading: Rewritten) -> bool:
@@ -373,9 +373,9 @@ def best_of(hits: Iterable[Hit]) -> list[Hit]:
     best: dict[tuple[Identifier, int], Hit] = {}
     for hit in hits:
         rival = best.setdefault((hit.identifier, hit.end), hit)
-        if _rank(hit) < _rank(rival):
+        if rival is not hit and _rank(hit) < _rank(rival):
             best[hit.identifier, hit.end] = hit
-    return sorted(best.values(), key=lambda hit: (hit.start, hit.end))
+    return sorted(best.values(), key=SPAN)
 
 
 def _rank(hit: Hit) -> tuple[bool, bool, bool, bool, int, str]:

@@ -36,14 +36,18 @@ class RowsWithTail:
     """A table's batch, after the last rows of those before. A stretch's `start` is its row here."""
 
     table: Table
-    carried: Sequence[Sequence[bytes]]
+    #: The columns of the rows before.
+    earlier: Sequence[Sequence[bytes]]
 
     @classmethod
     def of(cls, table: Table, earlier: "RowsWithTail | None") -> "RowsWithTail":
         if not earlier or (earlier.table.location, earlier.table.names) != (table.location, table.names):
             return cls(table, [()] * len(table.columns))
-        columns = earlier.table.columns if len(earlier.table) >= _CARRIED else earlier.columns
-        return cls(table, [cells[-_CARRIED:] for cells in columns])
+        return cls(table, earlier.table.columns if len(earlier.table) >= _CARRIED else earlier.columns)
+
+    @cached_property
+    def carried(self) -> Sequence[Sequence[bytes]]:
+        return [cells[-_CARRIED:] for cells in self.earlier]
 
     @property
     def names(self) -> Sequence[str]:
@@ -111,7 +115,7 @@ def text_columns(rows: RowsWithTail) -> Iterator[tuple[int, bool]]:
     is_ordered = any(_ORDER.fullmatch(name) or START.fullmatch(name) for name in names)
     has_streams = any(map(_STREAM.fullmatch, table.names))
     is_named = bool(_TABLE.search(" ".join([table.location.place, *table.aliases]).lower()))
-    for number, (name, earlier, cells) in enumerate(zip(names, rows.carried, table.columns, strict=False)):
+    for number, (name, earlier, cells) in enumerate(zip(names, rows.earlier, table.columns, strict=False)):
         if not (_PIECE.fullmatch(name) or _TEXT.fullmatch(name)):
             continue
         says_so = is_named or bool(_PIECE.fullmatch(name))

@@ -12,6 +12,8 @@ from afterdelete.connectors.formats.records.delimited import Heading
 
 #: Their records say whose they are.
 _OWNED = (Kind.NAME, Kind.TEXT, Kind.PHONE)
+#: A number is found in bytes several times as fast as one byte is.
+_AT_SIGN = ord("@")
 
 
 class Thinned(NamedTuple):
@@ -34,11 +36,16 @@ def likeness_of_row(
 
     Each hit comes with the columns in which it starts and ends.
     """
-    sorts = tuple([(id(hit.identifier), hit.match, first, last) for hit, first, last in hits])
-    if all(is_certain(hit) for hit, _, _ in hits):
-        return sorts
+    sorts, is_open = list[object](), False
+    for hit, first, last in hits:
+        sorts += id(hit.identifier), hit.match, first, last
+        is_open = is_open or not is_certain(hit)
+    if not is_open:
+        return tuple(sorts)
     telling = id_columns.union(*[range(first, last + 1) for _, first, last in hits])
-    return sorts, *[cell if n in telling or b"@" in cell else None for n, cell in enumerate(cells())]
+    return tuple(sorts), *[
+        cell if n in telling or _AT_SIGN in cell else None for n, cell in enumerate(cells())
+    ]
 
 
 def likeness_of_csv_line(

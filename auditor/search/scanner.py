@@ -17,7 +17,7 @@ from afterdelete.auditor.matching.characters import encode
 from afterdelete.auditor.matching.confirmation import Match, Touch
 from afterdelete.auditor.matching.identifiers import CONTROL, Identifier, Kind
 from afterdelete.auditor.matching.masker import Masker
-from afterdelete.auditor.matching.matcher import Blob, Hit, Matcher
+from afterdelete.auditor.matching.matcher import SPAN, Blob, Hit, Matcher
 from afterdelete.auditor.matching.rewritings import SURROUNDINGS
 from afterdelete.auditor.matching.row_search import RowSearch
 from afterdelete.auditor.matching.spelling import Doubt, How
@@ -155,7 +155,7 @@ class IdentifierScanner(Scanner):
 
     def take_table(self, table: Table) -> None:
         size = table.size
-        frame = replace(self.frame(table.depth, size), batch=None if table.salvage else table)
+        frame = self.frame(table.depth, size).changed(batch=None if table.salvage else table)
         self._take_parts(table.location, self._screen.passed(table.location, parts_of_table(table, frame)))
         if not table.salvage:
             self.count(table.location, Amount(rows=len(table), size=size))
@@ -392,7 +392,7 @@ class IdentifierScanner(Scanner):
         more = (
             hit for hit in self.brief.misreadings().hits(picture, hits) if self._counts(hit, location, frame)
         )
-        return sorted([*hits, *more], key=lambda hit: (hit.start, hit.end))
+        return sorted([*hits, *more], key=SPAN)
 
     def _completed(self, blob: Blob, window: Window) -> Blob:
         """A container in base64 or hex may go on past the window."""
@@ -422,7 +422,7 @@ class IdentifierScanner(Scanner):
             found = self.matcher.search_tokens(data, salvage.tokenizer)
         else:
             found = self.matcher.search(data, blobs, bool(salvage and salvage.undecoded), window.around)
-            found = sorted([*found, *more], key=lambda hit: (hit.start, hit.end))
+            found = sorted([*found, *more], key=SPAN) if more else found
         for hit in found:
             if not self._counts(hit, location, frame, salvage):
                 continue

@@ -23,6 +23,32 @@ void find_members(Bytes data, const ByteSet *set, List *offsets) {
     for (size_t at; next_member(&members, &at);) append(offsets, &(int64_t){(int64_t)at}, sizeof(int64_t));
 }
 
+/* As `cells._cells_that_start`. Returns the number of control bytes. */
+ALSO_FOR_AVX2 size_t find_cells(Bytes data, const ByteSet *controls, const uint8_t *wanted, size_t long_size,
+                                List *cells) {
+    Members members = MEMBERS_OF(data, controls);
+    size_t count = 0;
+    for (size_t start = 0, cell = 0, at = 0; start <= data.size; start = at + 1, cell++) {
+        count += next_member(&members, &at);
+        count += next_member(&members, &at);
+        at = count == 2 * cell + 2 ? at : data.size + 1;
+        uint32_t head = (uint32_t)word_at(data, start);
+        if (wanted[head & 0xFFFF] || at - 1 - start >= long_size)
+            append(cells, (int64_t[]){(int64_t)cell, head, (int64_t)(at - 1 - start)}, 3 * sizeof(int64_t));
+    }
+    return count;
+}
+
+void write_with_pairs(Bytes data, const ByteSet *set, const uint8_t pair[2], uint8_t *output) {
+    Members members = MEMBERS_OF(data, set);
+    size_t done = 0;
+    for (size_t at; next_member(&members, &at); done = at + 1) {
+        memcpy(output, data.at + done, at - done);
+        output = (uint8_t *)memcpy(output + at - done, pair, 2) + 2;
+    }
+    memcpy(output, data.at + done, data.size - done);
+}
+
 ByteSet census_of(Bytes data) {
     ByteSet set;
     memset(&set, 0xFF, sizeof set); /* Until the end, it has those that were not seen. */

@@ -162,6 +162,9 @@ INLINE bool next_member(Members *own, size_t *offset) {
 }
 
 void find_members(Bytes data, const ByteSet *set, List *offsets);
+/* `wanted` has a flag for each pair of bytes. */
+size_t find_cells(Bytes data, const ByteSet *controls, const uint8_t *wanted, size_t long_size, List *cells);
+void write_with_pairs(Bytes data, const ByteSet *set, const uint8_t pair[2], uint8_t *output);
 ByteSet census_of(Bytes data);
 void find_distinct(Bytes data, List *bytes);
 bool find_ranked(Bytes data, const ByteSet *set, const int64_t *ranks, size_t count, List *offsets);

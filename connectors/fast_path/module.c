@@ -90,6 +90,19 @@ FUNCTION(offsets) {
     return from_list(found);
 }
 
+FUNCTION(cells) {
+    Bytes data, wanted;
+    const ByteSet *controls;
+    unsigned long_size;
+    size_t count;
+    List found = {0};
+    if (!PyArg_ParseTuple(args, "O&O&O&I", as_bytes, &data, as_set, &controls, as_bytes, &wanted, &long_size))
+        return NULL;
+    if (wanted.size != 1 << 16) return refused("The table needs a flag for each pair of bytes.");
+    WITHOUT_GIL(count = find_cells(data, controls, wanted.at, long_size, &found));
+    return Py_BuildValue("nN", (Py_ssize_t)count, from_list(found));
+}
+
 FUNCTION(ranked) {
     Bytes data;
     const ByteSet *set;
@@ -112,6 +125,17 @@ FUNCTION(lowered_members) {
     WITHOUT_GIL(size = vectors->count(data, set));
     PyObject *result = to_be_written(size, &output);
     if (result) WITHOUT_GIL(vectors->keep_lowered(data, set, output, size));
+    return result;
+}
+
+FUNCTION(with_pairs) {
+    Bytes data, pair;
+    const ByteSet *set;
+    uint8_t *output;
+    if (!PyArg_ParseTuple(args, "O&O&O&", as_bytes, &data, as_set, &set, as_bytes, &pair)) return NULL;
+    if (pair.size != 2) return refused("A pair has two bytes.");
+    PyObject *result = to_be_written(data.size + vectors->count(data, set), &output);
+    if (result) WITHOUT_GIL(write_with_pairs(data, set, pair.at, output));
     return result;
 }
 
@@ -369,6 +393,25 @@ FUNCTION(first_pass) {
     return PyErr_Occurred() ? NULL : PyErr_NoMemory();
 }
 
+/* PQgetCopyData, PQfreemem and a connection of the same libpq, by their addresses. */
+FUNCTION(copied_rows) {
+    unsigned long long get, release, connection;
+    unsigned enough;
+    int size = 0;
+    List rows = {0};
+    if (!PyArg_ParseTuple(args, "KKKI", &get, &release, &connection, &enough)) return NULL;
+    if (!(get && release && connection)) return refused("An address is zero.");
+    PyThreadState *saved = PyEval_SaveThread();
+    for (char *row; rows.size < enough && !rows.has_failed;) {
+        size = ((int (*)(void *, char **, int))(uintptr_t)get)((void *)(uintptr_t)connection, &row, 0);
+        if (size <= 0) break;
+        append(&rows, row, (size_t)size);
+        ((void (*)(void *))(uintptr_t)release)(row);
+    }
+    PyEval_RestoreThread(saved);
+    return Py_BuildValue("Ni", from_list(rows), size);
+}
+
 /* As `repr` writes it. That needs the GIL, which this one function therefore keeps. */
 static bool put_double(List *text, double number) {
     char *digits = PyOS_double_to_string(number, 'r', 0, Py_DTSF_ADD_DOT_0, NULL);
@@ -400,18 +443,20 @@ FUNCTION(bson_columns) {
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 
 static PyMethodDef METHODS[] = {
-    METHOD(use_vectors), METHOD(count),
-    METHOD(distinct),    METHOD(offsets),
-    METHOD(ranked),      METHOD(lowered_members),
-    METHOD(words),       METHOD(entities),
-    METHOD(percents),    METHOD(quoted_printable),
-    METHOD(backslashes), METHOD(folds),
-    METHOD(edited),      METHOD(literal_table),
-    METHOD(literals),    METHOD(runs),
-    METHOD(decoded),     METHOD(texts),
-    METHOD(heads),       METHOD(bson_columns),
-    METHOD(automaton),   METHOD(endings),
-    METHOD(first_pass),  {NULL, NULL, 0, NULL},
+    METHOD(use_vectors),   METHOD(count),
+    METHOD(distinct),      METHOD(offsets),
+    METHOD(ranked),        METHOD(lowered_members),
+    METHOD(words),         METHOD(entities),
+    METHOD(percents),      METHOD(quoted_printable),
+    METHOD(backslashes),   METHOD(folds),
+    METHOD(edited),        METHOD(literal_table),
+    METHOD(literals),      METHOD(runs),
+    METHOD(decoded),       METHOD(texts),
+    METHOD(heads),         METHOD(bson_columns),
+    METHOD(automaton),     METHOD(endings),
+    METHOD(first_pass),    METHOD(cells),
+    METHOD(with_pairs),    METHOD(copied_rows),
+    {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef MODULE = {PyModuleDef_HEAD_INIT, .m_name = "_kernels", .m_methods = METHODS};

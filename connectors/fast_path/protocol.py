@@ -23,10 +23,14 @@ class Kernels(Hashable, Protocol):
     def count(self, data: bytes | _Array, members: bytes, /) -> int: ...
     def distinct(self, data: bytes, /) -> bytes: ...
     def offsets(self, data: bytes, members: bytes, /) -> bytes: ...
+    def cells(self, data: bytes, controls: bytes, wanted: _Array, long_size: int, /) -> tuple[int, bytes]: ...
     def ranked(self, data: bytes, members: bytes, ranks: _Array, /) -> bytes:
         """The offsets of the members with these ascending ranks."""
 
     def lowered_members(self, data: bytes, members: bytes, /) -> bytes: ...
+    def with_pairs(self, data: bytes, members: bytes, pair: bytes, /) -> bytes:
+        """The data with these two bytes in place of each member."""
+
     def words(self, data: bytes, /) -> bytes: ...
     def entities(self, data: bytes, /) -> bytes:
         """Rows of a start and an end, for all that may be one."""
@@ -79,6 +83,9 @@ class Kernels(Hashable, Protocol):
         /,
     ) -> tuple[bytes, bytes, bytes, bool]:
         """The arguments are first_pass.h's `Sought`, and the result is its `Sifted`."""
+
+    def copied_rows(self, get: int, free: int, connection: int, enough: int, /) -> tuple[bytes, int]:
+        """Takes libpq's two functions and its connection by address. Also returns what `get` last did."""
 
     def bson_columns(self, data: bytes, /) -> list[tuple[bytes, bytes]] | None:
         """Each field's name and cells, which all end in a zero. None for documents with anything unusual."""

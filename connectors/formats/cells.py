@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from afterdelete.connectors import fast_path
 from afterdelete.connectors.batches import CELL_SEPARATOR, CHUNK_BYTES, Table, Unreadable
 from afterdelete.connectors.fast_path import census
 from afterdelete.connectors.formats import (
@@ -31,7 +32,9 @@ _CELL_HEAD = headerless.HEAD
 _IS_NO_START = np.isin(np.arange(256), [*range(0x80, 0xA0), *range(0xC7, 0xCA), *range(0xDC, 0xE0)])
 _STARTS = np.array([int.from_bytes(start, "little") for start in TEXT_LIKE_STARTS])
 _MASKS = np.array([256 ** len(start) - 1 for start in TEXT_LIKE_STARTS])
-_PLAUSIBLE_START = np.isin(np.arange(1 << 16), _STARTS & 0xFFFF)
+_PLAUSIBLE_START = np.zeros(1 << 16, bool)
+_PLAUSIBLE_START[_STARTS & 0xFFFF] = True
+_MAY_MATTER, _ANY_START = _PLAUSIBLE_START | np.tile(_IS_NO_START, 256), np.ones(1 << 16, bool)
 _DIGEST_SIZES, _SIGNATURE_SIZES = (16, 20, 24, 28, 32, 48, 64), (96, 128, 256, 384, 512)
 #: Unix compress, JPEG, ORC and OpenPGP.
 _NEVER_SO_SHORT = regex(rb"\x1f\x9d|\xff\xd8|ORC|[\x84\x85\xc1]")
@@ -49,25 +52,39 @@ def looked_over(table: Table) -> dict[int, tuple[list[int], set[int]]]:
 
 def _long_or_marked(table: Table) -> dict[int, list[int]] | None:
     """By column, the cells that are long, or start as one of the formats. None unless all cells are text."""
-    data, width = b"".join([CELL_SEPARATOR, table.joined, bytes(4)]), len(table.columns)
-    controls = control_bytes.offsets_in(data)[:-4]
-    if not len(table) or len(controls) != len(CELL_SEPARATOR) * len(table) * width:
+    data, width = table.joined, len(table.columns)
+    is_ascii = census(data).isascii()
+    if not len(table) or (not is_ascii and has_inner_archive(data)):
         return None
-    starts = controls[1::2] + 1
-    heads = np.ndarray(len(data) - 3, "<u4", data, strides=[1])[starts]
-    sizes = np.diff(starts, append=len(data) - 4 + len(CELL_SEPARATOR)) - len(CELL_SEPARATOR)
-    if not census(table.joined).isascii() and (
-        has_inner_archive(table.joined)
-        or (not control_bytes.is_utf8(data) and headerless.may_be_snappy(heads, sizes).any())
-    ):
+    is_utf8 = is_ascii or control_bytes.is_utf8(data + b" ")
+    controls, (cells, heads, sizes) = _cells_that_start(data, _MAY_MATTER if is_utf8 else _ANY_START)
+    if controls != len(CELL_SEPARATOR) * (len(table) * width - 1):
+        return None
+    if not is_utf8 and headerless.may_be_snappy(heads, sizes).any():
         return None
     worth = (sizes >= entropy.SMALLEST) | _IS_NO_START.take(heads & 0xFF)
     plausible = np.flatnonzero(_PLAUSIBLE_START.take(heads & 0xFFFF))
     worth[plausible] |= (heads[plausible, None] & _MASKS == _STARTS).any(axis=1)
     rows = defaultdict(list)
-    for cell in np.flatnonzero(worth).tolist():
+    for cell in cells[worth].tolist():
         rows[cell % width].append(cell // width)
     return dict(sorted(rows.items()))
+
+
+def _cells_that_start(data: bytes, wanted: np.ndarray) -> tuple[int, np.ndarray]:
+    """The count of control bytes, and the number, first four bytes and size of each wanted or long cell.
+
+    `wanted` goes by the first two bytes. Every second control byte is taken for the end of a separator.
+    """
+    if kernels := fast_path.kernels:
+        count, rows = kernels.cells(data, control_bytes.MEMBERS, wanted, entropy.SMALLEST)
+        return count, fast_path.columns(rows, 3)
+    controls = np.flatnonzero(control_bytes.flags(np.frombuffer(data, np.uint8)))
+    starts = np.append(0, controls[1::2] + 1)
+    heads = np.ndarray(len(data) + 1, "<u4", data + bytes(4), strides=[1])[starts]
+    sizes = np.diff(starts, append=len(data) + len(CELL_SEPARATOR)) - len(CELL_SEPARATOR)
+    cells = np.flatnonzero(wanted.take(heads & 0xFFFF) | (sizes >= entropy.SMALLEST))
+    return len(controls), np.array([cells, heads[cells], sizes[cells]])
 
 
 def worth_a_look(column: Sequence[bytes]) -> tuple[list[int], set[int]]:

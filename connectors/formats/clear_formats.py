@@ -95,8 +95,7 @@ CLEAR_FORMATS = [
     ClearFormat("SQLite's `-shm`", rb"\x18\xe2\x2d\0\0{4}"),
     ClearFormat("macOS's `.DS_Store` and `._` files", rb"\0\0\0\x01Bud1|\0\x05\x16\x07\0\x02\0\0"),
 ]
-#: Compiled on first use, which most processes never reach.
-_ANY = b"(?s)" + b"|".join(b"(%s)" % each.pattern for each in CLEAR_FORMATS)
+_ANY = regex(b"|".join(b"(?:%s)()" % each.pattern for each in CLEAR_FORMATS), re.DOTALL)
 #: These have no mark, so they go by their paths.
 BY_PATH = {
     r"[0-9a-f-]{36}/(?:header|data_level0|length|link_lists)\.bin": ClearFormat("Chroma's vector index"),
@@ -107,7 +106,7 @@ _ANY_PATH = regex("|".join(rf"({path})\Z" for path in BY_PATH))
 
 
 def recognise_clear(head: bytes, path: str = "") -> ClearFormat | None:
-    if (found := re.match(_ANY, head)) and found.lastindex:
+    if (found := _ANY.match(head)) and found.lastindex:
         known = CLEAR_FORMATS[found.lastindex - 1]
         try:
             return known if not known.code_size or known.code_size(head) else None

@@ -76,20 +76,23 @@ def parts_of_stream(
         return
     chunks = frame.watch(location, chunks, frame) if frame.watch else chunks
     source = Source(frame.budget.counted(frame.level, chunks))
-    opening = Opening(location, source, frame.budget, frame.level, frame.aliases, frame.pictures)
     signature, is_broken = None, False
+
+    def opening() -> Opening:
+        return Opening(location, source, frame.budget, frame.level, frame.aliases, frame.pictures)
+
     try:
         head = source.peek(HEAD_BYTES)
         signature = recognise(head)
         if head_only:
-            gaps = () if _lance_place(signature, head, frame) else raw_bytes.probe(opening, signature)
+            gaps = () if _lance_place(signature, head, frame) else raw_bytes.probe(opening(), signature)
             yield from ((gap, frame) for gap in gaps)
         elif not (signature or frame.rows_reader) and raw_bytes.is_short_text(head, location):
             source.skip(len(head))
             yield Plain(location, [head], has_lines=True), frame.deeper()
         else:
             reader = _reader(signature, head, frame)
-            with ended(_followed(reader(opening), opening, frame)) as parts:
+            with ended(_followed(reader(opening()), opening(), frame)) as parts:
                 for part in parts:
                     is_broken |= isinstance(gap := part[0], Gap) and gap.reason is Reason.DAMAGED
                     yield part
@@ -98,7 +101,7 @@ def parts_of_stream(
         yield as_gap(error, location, signature.name if signature else "text"), frame
     if not head_only and source.peek(1):
         around = replace(frame, is_excused=frame.is_excused or is_broken)
-        yield from _followed(raw_bytes.read_rest(opening), opening, around)
+        yield from _followed(raw_bytes.read_rest(opening()), opening(), around)
     if source.failure:
         yield source.failure.at(location), frame
 

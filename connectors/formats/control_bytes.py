@@ -9,7 +9,7 @@ from afterdelete.connectors.patterns import regex
 
 #: White space and a terminal's escape are text.
 CONTROLS = bytes([*range(9), *range(14, 27), *range(28, 32)])
-_MEMBERS = fast_path.byte_set(CONTROLS)
+MEMBERS = fast_path.byte_set(CONTROLS)
 _OTHERS = bytes(byte for byte in range(256) if byte not in CONTROLS)
 _UNPRINTABLE = bytes([*range(9), *range(14, 32), *range(127, 256)])
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
@@ -36,12 +36,6 @@ def are_in(data: bytes) -> bool:
     buffer = np.frombuffer(data, np.uint8)
     blocks = (buffer[at : at + _CACHED] for at in range(0, len(data), _CACHED))
     return any(flags(block.take(np.flatnonzero(block < 32))).any() for block in blocks)
-
-
-def offsets_in(data: bytes) -> np.ndarray:
-    if kernels := fast_path.kernels:
-        return np.frombuffer(kernels.offsets(data, _MEMBERS), np.int64)
-    return np.flatnonzero(flags(np.frombuffer(data, np.uint8)))
 
 
 def of(data: bytes) -> bytes:

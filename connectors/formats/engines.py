@@ -78,7 +78,9 @@ ENGINES = [
 
 
 def engine_by_mark(head: bytes) -> KnownEngine | None:
-    return next((engine for engine, mark in _MARKS if mark.match(head)), None)
+    if not _ANY_MARK.match(head):
+        return None
+    return next(engine for engine in ENGINES if re.match(engine.mark, head, re.DOTALL))
 
 
 def engine_of(head: bytes, path: str) -> KnownEngine | None:
@@ -86,4 +88,4 @@ def engine_of(head: bytes, path: str) -> KnownEngine | None:
     return engine_by_mark(head) or next(by_path, None)
 
 
-_MARKS = [(engine, regex(engine.mark, re.DOTALL)) for engine in ENGINES]
+_ANY_MARK = regex(b"|".join(engine.mark for engine in ENGINES), re.DOTALL)

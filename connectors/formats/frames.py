@@ -55,12 +55,15 @@ class Frame:
         names = [file.partition(".")[0], *(folders if file.startswith(("part-", "0")) else ())]
         return [*names, *(name.rpartition(".")[2] for name in names if "." in name)] if self.path else []
 
-    def deeper(self, depth: Depth = Depth.LIVE, **changes: Any) -> "Frame":
+    def changed(self, **changes: Any) -> "Frame":
         """Not by `replace`, which takes five times as long, and every file passes here."""
-        inner = object.__new__(Frame)
-        depth = max(self.depth, depth, key=_DEPTHS.index)
-        vars(inner).update(vars(self), level=self.level + 1, depth=depth, **changes)
-        return inner
+        other = object.__new__(Frame)
+        vars(other).update(vars(self), **changes)
+        return other
+
+    def deeper(self, depth: Depth = Depth.LIVE, **changes: Any) -> "Frame":
+        depth = self.depth if depth is Depth.LIVE else max(self.depth, depth, key=_DEPTHS.index)
+        return self.changed(level=self.level + 1, depth=depth, **changes)
 
     def in_row(self, table: Table, row: int, start: int, end: int, column: str = "") -> "Frame":
         """For what stands at this span of one of the row's cells."""

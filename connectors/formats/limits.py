@@ -1,6 +1,6 @@
 """What one stored file, object or cell may unfold to. docs/formats.md is generated from these."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -64,9 +64,9 @@ class Budget:
     spooled: int = 0
     pixels: int = 0
     #: By level, since a tar's bytes come by again as its members'.
-    _produced: Counter[int] = field(default_factory=Counter)
+    _produced: dict[int, int] = field(default_factory=lambda: defaultdict(int))
     #: Members and temporary copies, by level.
-    _opened: Counter[int] = field(default_factory=Counter)
+    _opened: dict[int, int] = field(default_factory=lambda: defaultdict(int))
 
     def produce(self, level: int, size: int) -> None:
         self.pulse()

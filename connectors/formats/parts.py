@@ -4,10 +4,10 @@ import errno
 import mmap
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar, cast
 
 from afterdelete.connectors.batches import (
     CHUNK_BYTES,
@@ -141,13 +141,9 @@ class Spool:
             raise limits.Spent("TMPDIR has no room for its temporary copy.")
 
 
-@contextmanager
-def ended(items: Iterator[T]) -> Iterator[Iterator[T]]:
+def ended(items: Iterator[T]) -> AbstractContextManager[Iterator[T]]:
     """A generator that is left halfway removes its temporary files now, and not when it is collected."""
-    try:
-        yield items
-    finally:
-        getattr(items, "close", bool)()
+    return closing(cast(Any, items)) if hasattr(items, "close") else nullcontext(items)
 
 
 def chunks_of(file: Path, start: int = 0, end: int | None = None) -> Iterator[bytes]:

@@ -69,10 +69,7 @@ def is_short_text(head: bytes, location: Location) -> bool:
     """Whether this is all of a file, and `read` would only pass it on. That saves a third of its time."""
     if len(head) >= HEAD_BYTES or control_bytes.may_be_binary(head) or recognise_clear(head, _path(location)):
         return False
-    try:
-        return bool(list(judged(watched([head], head, location), location)))
-    except Unreadable:
-        return False
+    return not (has_inner_archive(head) or recognise_end(head[-16:]) or engine_by_mark(head))
 
 
 def _code(source: Source, size: float) -> Iterator[bytes]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from afterdelete.connectors.batches import Gap, Location, Reason
 from afterdelete.connectors.formats import armour, compression
+from afterdelete.connectors.patterns import regex
 
 HEAD_BYTES = 4096
 
@@ -279,8 +280,9 @@ _BY_END = _closed(
 )
 SIGNATURES = [*_BY_START, _ZLIB, _ARMOUR, *_BY_END]
 
-#: Compiled on first use, which only a worker reaches.
-_ANY = b"(?s)" + b"|".join(b"(%s)" % signature.pattern for signature in _BY_START)
+# The empty group says which one matched. Around a pattern, it would keep `re` from skipping by first bytes.
+_ANY = regex(b"|".join(b"(?:%s)()" % signature.pattern for signature in _BY_START), re.DOTALL)
+_ANY_END = regex(b"|".join(rb"(?:%s)\Z()" % signature.pattern for signature in _BY_END), re.DOTALL)
 
 #: Two to four first bytes of the formats whose start need not hold a control character.
 TEXT_LIKE_STARTS = (
@@ -303,7 +305,7 @@ FIRST_BYTES = (
 
 
 def recognise(head: bytes) -> Signature | None:
-    if (found := re.match(_ANY, head)) and found.lastindex:
+    if (found := _ANY.match(head)) and found.lastindex:
         return _BY_START[found.lastindex - 1]
     if compression.zlib_start(head) is not None:
         return _ZLIB
@@ -312,4 +314,5 @@ def recognise(head: bytes) -> Signature | None:
 
 
 def recognise_end(tail: bytes) -> Signature | None:
-    return next((s for s in _BY_END if re.search(rb"(?s)(?:%s)\Z" % s.pattern, tail)), None)
+    found = _ANY_END.search(tail)
+    return _BY_END[found.lastindex - 1] if found and found.lastindex else None

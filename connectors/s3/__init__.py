@@ -84,6 +84,10 @@ class S3(ObjectStore[S3Options, Version]):
     def _settings(self) -> tuple[Lifecycle, Reach]:
         return BucketSettings(self._client, self._bucket["Bucket"], self.options.prefix).read()
 
+    @classmethod
+    def modules_for(cls, options: S3Options) -> Sequence[str]:
+        return ["boto3"]
+
     def plan(self) -> Iterator[Planned]:
         if not self.options.tags:
             yield Reach(limits=["Object tags were not read: the config sets tags = false."])

@@ -51,6 +51,11 @@ class Sql(Connector[SqlOptions]):
         has_write_log = options.backend in ("sqlite", "postgresql")
         return (Depth.HISTORY, Depth.REMNANT) if has_write_log else (Depth.REMNANT,)
 
+    @classmethod
+    def modules_for(cls, options: SqlOptions) -> Sequence[str]:
+        drivers = ["sqlalchemy.dialects.postgresql", "psycopg"] * (options.backend == "postgresql")
+        return [] if options.local_path() else [f"{__name__}.mysql", f"{__name__}.postgres", *drivers]
+
     def plan(self) -> Iterator[Planned]:
         if file := self.options.local_path():
             from afterdelete.connectors.formats.sqlite import units as sqlite

@@ -34,6 +34,8 @@ Explain = Callable[[sa.exc.DBAPIError], Unreadable]
 
 _DEFINITIONS = "Definitions of views, functions, defaults and constraints were not read."
 _SECONDS_PER_CAPPED_RANGE = 5
+#: To keep the workers busy. Each costs a connection, so more are made only for the bytes.
+_ENOUGH_RANGES = 16
 _SYSTEM_SCHEMAS = {"information_schema", "pg_catalog", "sys"}
 
 
@@ -174,7 +176,7 @@ class Server:
         cap = self.options.max_mb_per_second
         budget = min(UNIT_BYTES, int(cap * 1e6 * _SECONDS_PER_CAPPED_RANGE)) if cap else UNIT_BYTES
         row_size = max(relation.size // relation.rows, 1) if relation.rows > 0 else 256
-        rows = max(100, min(budget // row_size, UNIT_ROWS))
+        rows = max(100, min(budget // row_size, max(UNIT_ROWS, relation.rows // _ENOUGH_RANGES)))
         left = relation.size
         for part in key_ranges(connection, relation, rows):
             size = left if part.high is None else min(left, rows * row_size)

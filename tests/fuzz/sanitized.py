@@ -81,6 +81,8 @@ def call_with_any_arguments(kernels, twins, data, pick):
         *((name, text) for name in ("distinct", "words", "entities", "percents", "quoted_printable")),
         *((name, text, members) for name in ("count", "offsets", "lowered_members")),
         ("backslashes", text, few % 2),
+        ("cells", text, members, exact(pick.randbytes(1 << 16)), few),
+        ("with_pairs", text, members, exact(b"ab")),
         ("folds", text, FOLDS),
         ("ranked", text, members, numbers(few, size // 2)),
         ("edited", text, starts, ends - starts, numbers(few, 4), exact(bytes(4 * few))),

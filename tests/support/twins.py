@@ -13,6 +13,8 @@ from contextlib import contextmanager
 from unittest import mock
 from urllib.parse import quote
 
+import numpy as np
+
 from afterdelete.auditor.matching import armour
 from afterdelete.auditor.matching.first_pass import sift
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
@@ -20,7 +22,7 @@ from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.matching.skeleton import Skeleton
 from afterdelete.auditor.matching.text_readings import Readings
 from afterdelete.connectors import fast_path
-from afterdelete.connectors.formats import control_bytes
+from afterdelete.connectors.formats import cells, control_bytes
 from afterdelete.connectors.formats.inner_archives import inner_archives
 
 KEY = "0b9f6c1e-52ad-4e77-9c3b-7d41e8a2f605"
@@ -36,6 +38,7 @@ MATCHER = Matcher(IDENTIFIERS)
 #: Those of the vectors, of the words of bits, and of the blocks.
 EDGES = (32, 64, 128, 4096, 8192)
 
+_SOME_STARTS = np.arange(1 << 16) % 3 > 0
 _CODE_PAGES = ["utf-8"] * 12 + [
     "utf-16-le",
     "utf-16-be",
@@ -199,7 +202,7 @@ def steps_of(data):
         "views": (skeleton.letters, skeleton.words),
         "lines": fast_path.count_lines(data, 1, len(data) - 1),
         "census": set(fast_path.census(data)),
-        "control offsets": control_bytes.offsets_in(data).tolist(),
+        "cells": [np.asarray(own).tolist() for own in cells._cells_that_start(data, _SOME_STARTS)],
         "controls": control_bytes.are_in(data),
         "archives": list(inner_archives(data)),
         "hits": MATCHER.search(data, blobs),

@@ -20,6 +20,8 @@ _ALIGNED = "  "
 _SEPARATORS = (*",;\t|│", _ALIGNED)
 _LINES_ABOVE = 12
 _QUOTED_FIELDS = 200
+#: A number is found in bytes several times as fast as one byte is.
+_QUOTE = ord('"')
 _LONGEST_FIELD = 1 << 18
 _LONGEST_LINE = 1 << 13
 _LINE = regex(r"[^\r\n]*(?:\r\n?|\n|\Z)")
@@ -88,14 +90,16 @@ class Heading:
 
     def column_of(self, line: bytes, start: int, end: int) -> int | None:
         """For a span in such a line. None if it may go on in another cell."""
-        separator, own = self.separator.encode(), line[start:end]
-        if end >= len(line) or separator in own or b'"' in own:
+        separator = self.separator.encode()
+        if end >= len(line) or line.find(separator, start, end) >= 0:
             return None
-        return b"".join(line[:start].split(b'"')[::2]).count(separator)
+        if _QUOTE not in line:
+            return line.count(separator, 0, start)
+        return None if _QUOTE in line[start:end] else b"".join(line[:start].split(b'"')[::2]).count(separator)
 
     def cells_of(self, line: bytes) -> list[bytes]:
         """Of such a line."""
-        if b'"' not in line:
+        if _QUOTE not in line:
             return line.split(self.separator.encode())
         return [cell.encode("latin-1") for cell in first_row(line.decode("latin-1"), self.separator)]
 

@@ -1,18 +1,30 @@
 """Reads a range of rows with COPY. A batch is split into cells only if something in it asks for them."""
 
+import ctypes
+import inspect
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice, repeat, takewhile
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
 
+from afterdelete.connectors import fast_path
 from afterdelete.connectors.batches import CELL_SEPARATOR, CHUNK_BYTES, Table
+from afterdelete.connectors.fast_path import count_lines
+from afterdelete.connectors.fast_path.protocol import Kernels
 from afterdelete.connectors.interface import Unit
 from afterdelete.connectors.sql.postgres.statements import TAG
 from afterdelete.connectors.sql.relations import Holds, KeyRange
 
 _WIDEST_ROW = 1000
+#: So many are fetched with no Python between them, which halves the time.
+_ROWS_AT_ONCE = 64
+#: libpq's answer after the last row.
+_DONE = -1
+_ENDS_OF_CELLS = fast_path.byte_set(b"\t\n")
 _ESCAPE = re.compile(rb"\\(.)", re.DOTALL)
 _ESCAPED = dict(
     zip(
@@ -57,7 +69,10 @@ class _CopiedRows:
         return self._ends[rows]
 
     def joined(self) -> bytes:
-        data = self._data[:-1].replace(b"\t", CELL_SEPARATOR).replace(b"\n", CELL_SEPARATOR)
+        if kernels := fast_path.kernels:
+            data = kernels.with_pairs(self._data[:-1], _ENDS_OF_CELLS, CELL_SEPARATOR)
+        else:
+            data = self._data[:-1].replace(b"\t", CELL_SEPARATOR).replace(b"\n", CELL_SEPARATOR)
         if b"\\" not in data:  # One byte is found many times faster than two.
             return data
         return _unescaped(data if b"\\\\" in data else data.replace(b"\\N", b""))
@@ -110,8 +125,8 @@ def read(connection: sa.Connection, unit: Unit, whole: sa.Select[Any]) -> Iterat
     # The dialect doubles each percent sign, for a driver that is bypassed here.
     statement = f"COPY ({str(query.compile(connection)).replace('%%', '%')}) TO STDOUT{TAG}"
     try:
-        for data, rows in _blocks(connection.connection.driver_connection.pgconn, statement):  # type: ignore[union-attr]
-            yield table_of(data, rows, unit, part.relation.columns.index(key))
+        for data in _blocks(connection.connection.driver_connection.pgconn, statement):  # type: ignore[union-attr]
+            yield table_of(data, count_lines(data), unit, part.relation.columns.index(key))
     except psycopg.Error as error:
         connection.invalidate()
         raise sa.exc.DBAPIError("COPY", None, error, connection_invalidated=not error.sqlstate) from error
@@ -120,23 +135,44 @@ def read(connection: sa.Connection, unit: Unit, whole: sa.Select[Any]) -> Iterat
         raise
 
 
-def _blocks(wire: Any, statement: str) -> Iterator[tuple[bytes, int]]:
+def _blocks(wire: Any, statement: str) -> Iterator[bytes]:
     """Through libpq, since psycopg's own reader takes longer for a row than searching it does."""
     from psycopg import errors, pq
 
     result = wire.exec_(statement.encode())
     if result.status == pq.ExecStatus.COPY_OUT:
-        block, rows, next_row = bytearray(), 0, wire.get_copy_data
-        while (row := next_row(0))[0] > 0:
-            block += row[1]
-            rows += 1
-            if len(block) >= CHUNK_BYTES:
-                yield bytes(block), rows
-                block, rows = bytearray(), 0
-        if rows:
-            yield bytes(block), rows
+        kernels = fast_path.kernels if pq.__impl__ in ("binary", "c") else None
+        yield from _fetched_in_c(wire, kernels) if kernels else _fetched(wire)
         result = wire.get_result()
         while wire.get_result() is not None:
             pass
     if result.status != pq.ExecStatus.COMMAND_OK:
         raise errors.error_from_result(result)
+
+
+def _fetched(wire: Any) -> Iterator[bytes]:
+    rows = takewhile(bool, map(itemgetter(1), map(wire.get_copy_data, repeat(0))))
+    held, size = list[bytes](), 0
+    while some := b"".join(islice(rows, _ROWS_AT_ONCE)):
+        held.append(some)
+        if (size := size + len(some)) >= CHUNK_BYTES:
+            yield b"".join(held)
+            held, size = [], 0
+    if held:
+        yield b"".join(held)
+
+
+def _fetched_in_c(wire: Any, kernels: Kernels) -> Iterator[bytes]:
+    """The functions are looked up through the driver's own module, and so are those of its libpq."""
+    from psycopg import OperationalError
+
+    driver, last = ctypes.CDLL(inspect.getfile(type(wire))), 1
+    get, free = (
+        ctypes.cast(own, ctypes.c_void_p).value or 0 for own in (driver.PQgetCopyData, driver.PQfreemem)
+    )
+    while last > 0:
+        rows, last = kernels.copied_rows(get, free, wire.pgconn_ptr, CHUNK_BYTES)
+        if rows:
+            yield rows
+    if last != _DONE:
+        raise OperationalError(f"receiving copy data failed: {wire.get_error_message()}")

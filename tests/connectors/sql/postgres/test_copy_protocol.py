@@ -1,11 +1,15 @@
 import gzip
+from contextlib import nullcontext
 
+import psycopg
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from afterdelete.connectors import Location, Table, Unit
 from afterdelete.connectors.sql.postgres import copy_protocol
 
+from support import twins
 from support.people import EMAIL, NAME, audit, gaps
 from support.proxy import always_after, once_after, proxy_to
 
@@ -26,6 +30,22 @@ def test_a_block_is_its_rows_whether_or_not_it_is_split(rows):
     for count in range(1, 7):
         assert [own[-count:] for own in table.columns] == [own[-count:] for own in expected.columns]
     assert (table.joined, list(map(list, table.columns))) == (expected.joined, expected.columns)
+
+
+def test_the_rows_are_the_same_with_the_extension_and_without(each_postgres):
+    statement = "COPY (select i, repeat('x', i % 50) from generate_series(1, 100000) i) TO STDOUT"
+    expected = b"".join(b"%d\t%s\n" % (i, b"x" * (i % 50)) for i in range(1, 100_001))
+    with psycopg.connect(each_postgres.store(each_postgres.database())["url"]) as connection:
+        for way in (nullcontext, twins.in_python):
+            with way():
+                blocks = list(copy_protocol._blocks(connection.pgconn, statement))
+                assert (b"".join(blocks), len(blocks)) == (expected, 3)
+                with pytest.raises(psycopg.errors.DivisionByZero):
+                    list(
+                        copy_protocol._blocks(
+                            connection.pgconn, statement.replace("i % 50", "9 / (i - 9000)")
+                        )
+                    )
 
 
 def test_a_large_table_is_copied_whole_and_a_broken_copy_is_retried_or_a_gap(each_postgres):
