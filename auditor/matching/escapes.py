@@ -152,16 +152,19 @@ def _backslashes(data: bytes) -> tuple[list[Edits], list[Edits]]:
     return [e for e in certain if len(e.starts)], [e for e in uncertain if len(e.starts)]
 
 
-def _colours(data: bytes) -> Edits:
+def _colours(data: bytes) -> Edits | None:
     """Each leaves its ESC, which ends a word, and which the confirmer skips inside one."""
+    if kernels := fast_path.kernels:
+        return Edits.of_records(kernels.colours(data))
     starts, ends = np.array([m.span() for m in _COLOUR.finditer(data)], np.int64).reshape(-1, 2).T
     return replace(_to_bytes(starts, 0, np.full(len(starts), 0x1B)), lengths=ends - starts)
 
 
 @lru_cache(maxsize=4096)
-def _entity(source: bytes) -> bytes:
+def entity(source: bytes) -> bytes:
+    """Empty for what is none."""
     # `html.unescape` would also take the `&copy` out of `&copyright;`.
-    text = html.unescape(source.decode())
+    text = html.unescape(source.decode()) if _ENTITY.fullmatch(source) else ""
     return text.encode() if len(text) == 1 else b""
 
 
@@ -170,7 +173,7 @@ def _entities(data: bytes) -> Edits | None:
     if kernels := fast_path.kernels:
         spans = fast_path.columns(kernels.entities(data), 2).tolist()
         entities = filter(None, map(partial(_ENTITY.match, data), *spans))
-    found = [(m.start(), len(m[0]), text) for m in entities if (text := _entity(m[0]))]
+    found = [(m.start(), len(m[0]), text) for m in entities if (text := entity(m[0]))]
     if not found:
         return None
     starts, lengths, texts = zip(*found, strict=True)

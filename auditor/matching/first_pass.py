@@ -9,7 +9,7 @@ from operator import or_
 from struct import iter_unpack
 from typing import NamedTuple
 
-from afterdelete.auditor.matching import armour, name_labels, skeleton, word_breaks
+from afterdelete.auditor.matching import armour, escapes, name_labels, skeleton, word_breaks
 from afterdelete.auditor.matching.rewritings import REWRITINGS
 from afterdelete.auditor.matching.signs import Group, Signs
 from afterdelete.auditor.matching.sought import Sought
@@ -39,18 +39,11 @@ _SLACK, _MARGIN = 64, 256
 #: In the order of first_pass.h.
 _SIGNS = Signs(
     [
-        Group([word_breaks.MAY_BE_MARKUP]),
         Group([sign for own in REWRITINGS for sign in own.signs]),
-        *(
-            Group(signs, ignores_case=False)
-            for signs in (
-                inner_archives.SIGNS,
-                [word_breaks.END_OF_MARKUP],
-                [word_breaks.IS_QUOTED],
-                [word_breaks.MAY_BE_FOLDED],
-            )
-        ),
         Group(name_labels.SIGNS),
+        Group(inner_archives.SIGNS, ignores_case=False),
+        Group([word_breaks.IS_QUOTED], ignores_case=False),
+        Group([word_breaks.MAY_BE_FOLDED], ignores_case=False),
     ]
 )
 
@@ -97,6 +90,7 @@ def sift(data: bytes, sought: Sought) -> Sifted:
         armour.MARK_BITS,
         skeleton.FOLDS,
         skeleton.learn,
+        escapes.entity,
     )
     each = sorted([*iter_unpack("3q", marks), *_containers_among(doubts, doubted)])
     whole = reduce(or_, (steps for _, _, steps in each if steps & _WHOLE), 0)

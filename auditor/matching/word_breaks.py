@@ -17,6 +17,7 @@ IS_QUOTED = (
 _QUOTED = regex(rb"=(?:\r?\n|([0-9A-F]{2}))")
 #: Of iCalendar and vCard, of YAML, and of a quoted reply. Choices that start with a literal are found sooner.
 _FOLD = regex(rb"\r\n (?=\S)|\\\n {0,99}\\?|\r\n(>)[> ]{0,20}|\n(>)[> ]{0,20}")
+MAY_BE_FOLDED = rb"\r\n |\\\n|\n>"
 # These come after a `<`.
 _LOOKS = rb"a|b|i|u|em|strong|span|font|mark|small|sub|sup|wbr|tspan"
 _INLINE = rb"(?i:/?(?:%s|text:span|text:a|text:bookmark[\w-]*+)(?:[\s/][^<>]{0,999}+)?>)" % _LOOKS
@@ -29,8 +30,7 @@ _BETWEEN_RUNS = (
 _TAG = rb"<(?:%s|%s|%s|!-- -->)" % (_BETWEEN_RUNS, _INLINE, _SPACE)
 _MARKUP = regex(rb"%s(?:%s)*+" % (_TAG, _TAG))
 #: Every such tag starts in one of these ways, and few in an export do.
-MAY_BE_MARKUP = rb"</?(?:%s|br)[\s/>]|</?text:|</(?:[wa]:)?(?:t|delText)>|<!-- -->" % _LOOKS
-END_OF_MARKUP, MAY_BE_FOLDED = b"</|<br", rb"\r\n |\\\n|\n>"
+_MAY_BE_MARKUP = rb"(?i)</?(?:%s|br)[\s/>]|</?text:|</(?:[wa]:)?(?:t|delText)>|<!-- -->" % _LOOKS
 _HAS_SPACE = regex(rb"<%s|<[wa]:(?:tab|br)\b" % _SPACE)
 _LONGEST_MARKUP = 4000
 
@@ -38,22 +38,28 @@ _LONGEST_MARKUP = 4000
 def without_interruptions(text: Rewritten) -> Iterator[Rewritten]:
     if b"=" in census(text.data) and occurs(IS_QUOTED, text.data):
         yield (text := text.edited(_quoted_printable(text.data)))
-    if any(byte in census(text.data) for byte in b"\r\\>") and occurs(MAY_BE_FOLDED, text.data):
-        found = [(m.start(), len(m[0]), b" " if m.lastindex else b"") for m in _FOLD.finditer(text.data)]
-        if found:
-            yield (text := text.edited(_edits(found)))
-    if (
-        b"<" in census(text.data)
-        and occurs(END_OF_MARKUP, text.data)
-        and occurs(b"(?i)" + MAY_BE_MARKUP, text.data)
-    ):
-        found = [
-            (m.start(), len(m[0]), b" " if _HAS_SPACE.search(m[0]) else b"")
-            for m in _MARKUP.finditer(text.data)
-            if len(m[0]) <= _LONGEST_MARKUP
-        ]
-        if found:
-            yield text.edited(_edits(found))
+    may_be_folded = any(byte in census(text.data) for byte in b"\r\\>") and occurs(MAY_BE_FOLDED, text.data)
+    if may_be_folded and (edits := _folded_lines(text.data)):
+        yield (text := text.edited(edits))
+    if b"<" in census(text.data) and (edits := _markup(text.data)):
+        yield text.edited(edits)
+
+
+def _folded_lines(data: bytes) -> Edits | None:
+    if kernels := fast_path.kernels:
+        return Edits.of_records(kernels.folded_lines(data))
+    return _edits([(m.start(), len(m[0]), b" " if m.lastindex else b"") for m in _FOLD.finditer(data)])
+
+
+def _markup(data: bytes) -> Edits | None:
+    if kernels := fast_path.kernels:
+        records, ends_of_runs = kernels.markup(data)
+        if not ends_of_runs:
+            return Edits.of_records(records)
+    if not (occurs(b"</|<br", data) and occurs(_MAY_BE_MARKUP, data)):
+        return None
+    each = (m for m in _MARKUP.finditer(data) if len(m[0]) <= _LONGEST_MARKUP)
+    return _edits([(m.start(), len(m[0]), b" " if _HAS_SPACE.search(m[0]) else b"") for m in each])
 
 
 def _quoted_printable(data: bytes) -> Edits | None:

@@ -31,7 +31,7 @@ from afterdelete.connectors.formats.records.elements import offsets_of
 from afterdelete.connectors.formats.records.extents import Extents
 from afterdelete.connectors.formats.records.places import Place
 from afterdelete.connectors.formats.records.reader import Span, TextReader
-from afterdelete.connectors.formats.records.stretches import FAR, LONGEST_LINE
+from afterdelete.connectors.formats.records.stretches import FAR, LONGEST_LINE, line_of_json
 from afterdelete.connectors.formats.titles import are_titles
 
 #: In these ways of matching, a line break in the data is one in the name.
@@ -81,7 +81,12 @@ class Text:
 
     def places(self, spans: Sequence[Span]) -> list[Place]:
         """For spans of the current window, in order."""
-        data, shift = self._context if spans else (b"", 0)
+        data = self._windows[-1].data
+        lines = (line_of_json(data, start) for start, _ in spans)
+        are_alone = not self._reader.heading and all(
+            own and 0 < own.start < own.end < len(data) for own in lines
+        )
+        data, shift = (data, 0) if are_alone or not spans else self._context
         return self._reader.places(data, [(start + shift, end + shift) for start, end in spans])
 
     def bounds(self, at: int) -> Span:

@@ -163,15 +163,11 @@ unsigned looks_of_token(Bytes token, Bytes first_bytes, const ByteSet *wordy) {
 Text *picked_texts(Texts *texts, Text *decoded, const ByteSet *wordy, const ByteSet *controls) {
     List spans = {0}, joined = {0};
     find_texts(decoded->bytes, wordy, controls, &spans, &joined);
-    Text *text = joined.size && !joined.has_failed && !spans.has_failed ? new_text(texts, decoded, 0) : NULL;
-    if (!text) {
+    Text *text = text_of(texts, decoded, joined);
+    if (!text || spans.has_failed) {
         drop_list(texts, spans);
-        drop_list(texts, joined);
         return NULL;
     }
-    free(text->room);
-    text->room = joined.at;
-    text->bytes = (Bytes){joined.at, joined.size};
     text->present = census_of(text->bytes);
     text->spans = spans;
     return text;

@@ -3,12 +3,7 @@
 #include "kernels.h"
 
 enum { UNKNOWN, UNCHANGED, CHANGED };
-
-static Edit to_nothing(size_t start, int16_t length) { return (Edit){(int64_t)start, length, 0, {0}}; }
-
-static Edit to_byte(size_t start, int16_t length, int64_t value) {
-    return (Edit){(int64_t)start, length, 1, {(uint8_t)value}};
-}
+enum { LONGEST_ENTITY = 32 };
 
 static Edit to_character(size_t start, int16_t length, int64_t code) {
     static const uint8_t LEADS[] = {0, 0, 0xC0, 0xE0, 0xF0};
@@ -21,27 +16,12 @@ static Edit to_character(size_t start, int16_t length, int64_t code) {
     return edit;
 }
 
-static void add(List *edits, Edit edit) { append(edits, &edit, sizeof edit); }
-
 void find_percents(Bytes data, List *edits) {
     ByteSet sign = byte_range('%', '%');
     Members signs = MEMBERS_OF(data, &sign);
     for (size_t at; next_member(&signs, &at);) {
         int64_t value = number_at(data, at + 1, 2, 16);
-        if (value >= 0) add(edits, to_byte(at, 3, value));
-    }
-}
-
-void find_quoted_printable(Bytes data, List *edits) {
-    ByteSet sign = byte_range('=', '=');
-    Members signs = MEMBERS_OF(data, &sign);
-    for (size_t at; next_member(&signs, &at);) {
-        uint8_t first = byte_at(data, at + 1), second = byte_at(data, at + 2);
-        int64_t value = first < 'a' && second < 'a' ? number_at(data, at + 1, 2, 16) : -1;
-        if (value >= 0)
-            add(edits, to_byte(at, 3, value));
-        else if (first == '\n' || (first == '\r' && second == '\n'))
-            add(edits, to_nothing(at, first == '\n' ? 2 : 3));
+        if (value >= 0) add_edit(edits, to_byte(at, 3, value));
     }
 }
 
@@ -69,26 +49,21 @@ static int64_t common_entity(Bytes entity) {
     return is_control || (code >= 0xD800 && (code < 0x1F000 || code > 0x1FAFF)) ? -1 : code;
 }
 
-void find_common_entities(Bytes data, List *edits, List *others) {
+void find_entity_edits(Bytes data, ReadEntity read, void *reader, List *edits) {
     List spans = {0};
     find_entities(data, &spans);
-    for (size_t n = 0; n < COUNT(spans, Span); n++) {
+    for (size_t n = 0; n < COUNT(spans, Span) && !edits->has_failed; n++) {
         Span span = ITEMS(spans, Span)[n];
-        size_t start = (size_t)span.start, size = (size_t)(span.end - span.start);
-        int64_t code = common_entity((Bytes){data.at + start, size});
-        if (code >= 0)
-            add(edits, to_character(start, (int16_t)size, code));
-        else if (size > 3)
-            append(others, &span.start, sizeof span.start);
+        Bytes entity = {data.at + span.start, (size_t)(span.end - span.start)};
+        if (entity.size > LONGEST_ENTITY) continue;
+        int64_t code = common_entity(entity);
+        Edit edit = (code < 0 ? to_nothing((size_t)span.start, (int16_t)entity.size)
+                              : to_character((size_t)span.start, (int16_t)entity.size, code));
+        edits->has_failed |= code < 0 && !read(reader, entity, &edit);
+        if (edit.width) add_edit(edits, edit);
     }
-    others->has_failed |= spans.has_failed;
+    edits->has_failed |= spans.has_failed;
     free(spans.at);
-}
-
-/* The end of up to `most` of these bytes in a row. */
-static size_t past(Bytes data, size_t at, const char *bytes, size_t most) {
-    for (; most && byte_at(data, at) && strchr(bytes, data.at[at]); most--) at++;
-    return at;
 }
 
 void find_colours(Bytes data, List *edits) {
@@ -97,27 +72,7 @@ void find_colours(Bytes data, List *edits) {
     for (size_t at; next_member(&signs, &at);) {
         size_t last = past(data, at + 2, "0123456789;", 32);
         if (byte_at(data, at + 1) == '[' && past(data, last, "mK", 1) > last)
-            add(edits, to_byte(at, (int16_t)(last + 1 - at), 0x1B));
-    }
-}
-
-void find_folded_lines(Bytes data, List *edits) {
-    ByteSet sign = byte_range('\n', '\n');
-    Members signs = MEMBERS_OF(data, &sign);
-    for (size_t at, done = 0; next_member(&signs, &at);) {
-        uint8_t before = at > done ? data.at[at - 1] : 0, next = byte_at(data, at + 1);
-        bool has_text = at + 2 < data.size && past(data, at + 2, " \t\n\v\f\r", 1) == at + 2;
-        if (before == '\r' && next == ' ' && has_text) {
-            done = at + 2;
-            add(edits, to_nothing(at - 1, 3));
-        } else if (before == '\\') {
-            done = past(data, past(data, at + 1, " ", 99), "\\", 1);
-            add(edits, to_nothing(at - 1, (int16_t)(done - at + 1)));
-        } else if (next == '>') {
-            size_t start = at - (before == '\r');
-            done = past(data, at + 2, "> ", 20);
-            add(edits, to_byte(start, (int16_t)(done - start), ' '));
-        }
+            add_edit(edits, to_byte(at, (int16_t)(last + 1 - at), 0x1B));
     }
 }
 
@@ -183,7 +138,7 @@ bool find_backslashes(Bytes data, bool with_doubtful, List *edits) {
             continue;
         }
         has_doubtful |= is_doubtful;
-        if (with_doubtful || !is_doubtful) add(edits, edit);
+        if (with_doubtful || !is_doubtful) add_edit(edits, edit);
     }
     return has_doubtful;
 }
@@ -220,10 +175,11 @@ INLINE size_t past_unchanged(Bytes data, size_t at, const uint8_t *states) {
     return at;
 }
 
-/* The edits are whole only if no code point was unknown. */
-ALSO_FOR_AVX2 void find_folds(Bytes data, Folds folds, List *edits, List *unknown) {
+/* It adds edits, or the text that they make. Either is whole only if no code point was unknown. */
+INLINE void fold(Bytes data, Folds folds, bool as_text, List *result, List *unknown) {
     ByteSet high = byte_range(0x80, 0xFF);
     uint64_t bits[BLOCK_WORDS];
+    size_t done = 0;
     for (size_t block = 0, at = 0; block < data.size; block += BLOCK) {
         size_t end = block + 64 * classify_block(data, block, &high, bits);
         for (at = MAX(at, block); at < end;) {
@@ -241,11 +197,26 @@ ALSO_FOR_AVX2 void find_folds(Bytes data, Folds folds, List *edits, List *unknow
             } else if (folds.states[code] == CHANGED) {
                 Edit edit = {(int64_t)at, length, MIN(folds.widths[code], WIDEST), {0}};
                 memcpy(edit.output, folds.outputs + (size_t)code * WIDEST, WIDEST);
-                add(edits, edit);
+                if (as_text) {
+                    if (!reserve(result, data.size - done + WIDEST + SPARE)) return;
+                    result->size += write_edit(data, done, edit, result->at + result->size);
+                    done = at + (size_t)length;
+                } else {
+                    add_edit(result, edit);
+                }
             }
             at += (size_t)length;
         }
     }
+    if (done) append(result, data.at + done, data.size - done);
+}
+
+ALSO_FOR_AVX2 void find_folds(Bytes data, Folds folds, List *edits, List *unknown) {
+    fold(data, folds, false, edits, unknown);
+}
+
+ALSO_FOR_AVX2 void write_folded(Bytes data, Folds folds, List *text, List *unknown) {
+    fold(data, folds, true, text, unknown);
 }
 
 bool measure_edited(Bytes data, Edits edits, size_t *size) {

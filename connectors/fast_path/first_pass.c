@@ -6,12 +6,7 @@
 
 #include "first_pass.h"
 
-enum {
-    SHORTEST_DIGEST = 32,
-    LONGEST_NUMBER = 19,
-    MOST_LAYERS = 4,
-    ALL_STEPS = TEXT | REWRITINGS | BYTES | ARMOUR
-};
+enum { SHORTEST_DIGEST = 32, LONGEST_NUMBER = 19, MOST_LAYERS = 4 };
 /* A token of so many bytes goes to Python undecoded. */
 enum { LONG_TOKEN = 512 };
 /* How far from a literal or an anchor the matcher looks, in the text that it stands in. */
@@ -69,10 +64,6 @@ static void mark(Pass *pass, Text *text, size_t first, size_t last, unsigned ste
 /* What stands outside all tokens may bear on the whole buffer. What stands in one bears on that token. */
 static unsigned with_reach(const Pass *pass, unsigned steps) { return pass->layer ? steps : steps | WHOLE; }
 
-static void mark_entity(void *pass, Text *text, size_t at) {
-    mark(pass, text, at, at, with_reach(pass, ALL_STEPS));
-}
-
 static bool is_open(const Pass *pass, unsigned step) { return pass->layer || !(pass->given_up & step); }
 
 static List literals_in(const LiteralTable *table, Bytes bytes, const ByteSet *present) {
@@ -90,17 +81,28 @@ static void mark_literals(Pass *pass, const LiteralTable *table, Text *text, uns
     drop_list(&pass->texts, found);
 }
 
+/* Its edits are left out, since few are ever needed, and binary data has one for every other byte. */
 static Text *without_accents(Pass *pass, Text *text) {
     while (!is_ascii(text) && !pass->texts.has_failed) {
-        List edits = {0}, unknown = {0};
-        find_folds(text->bytes, pass->sought->folds, &edits, &unknown);
+        List folded = {0}, unknown = {0};
+        write_folded(text->bytes, pass->sought->folds, &folded, &unknown);
         bool is_whole = !unknown.size;
-        pass->texts.has_failed |= !is_whole && !pass->sought->learn(pass->sought->teacher, unknown);
+        pass->texts.has_failed |= !is_whole && !pass->sought->learn(pass->sought->python, unknown);
         drop_list(&pass->texts, unknown);
-        if (is_whole) return with_edits(&pass->texts, text, edits);
-        drop_list(&pass->texts, edits);
+        if (is_whole) {
+            Text *bare = text_of(&pass->texts, text, folded);
+            return bare ? bare : text;
+        }
+        drop_list(&pass->texts, folded);
     }
     return text;
+}
+
+static void recall_edits(Pass *pass, Text *bare, const Text *reading) {
+    List unknown = {0};
+    if (bare != reading && !bare->edits.size)
+        find_folds(reading->bytes, pass->sought->folds, &bare->edits, &unknown);
+    drop_list(&pass->texts, unknown);
 }
 
 /* Literals that overlap are marked as one, so that the ranks of their first and last letters ascend. */
@@ -127,12 +129,15 @@ static void sift_letters(Pass *pass, Text *reading, bool with_words, unsigned st
     Text *bare = without_accents(pass, reading), *view = new_text(&pass->texts, NULL, bare->bytes.size + 2);
     if (view && sought->letters) {
         size_t size = vectors->keep_lowered(bare->bytes, sought->kept, view->room, bare->bytes.size);
-        mark_letters(pass, bare, literals_in(sought->letters, (Bytes){view->room, size}, NULL), steps);
+        List found = literals_in(sought->letters, (Bytes){view->room, size}, NULL);
+        if (found.size) recall_edits(pass, bare, reading);
+        mark_letters(pass, bare, found, steps);
     }
     if (view && sought->words && with_words) {
         view->room[0] = view->room[bare->bytes.size + 1] = ' ';
         write_words(bare->bytes, view->room + 1);
         List found = literals_in(sought->words, view->bytes, NULL);
+        if (found.size) recall_edits(pass, bare, reading);
         for (size_t n = 0; n < COUNT(found, Occurrence); n++) {
             Occurrence own = ITEMS(found, Occurrence)[n]; /* It has a space on either side. */
             mark(pass, bare, (size_t)own.start, (size_t)own.end - 3, steps);
@@ -209,42 +214,53 @@ typedef struct {
 } Signs;
 
 static Signs sift_signs(Pass *pass, Text *text) {
-    static const unsigned STEPS[] = {
-        [MARKUP] = TEXT | REWRITINGS | BYTES, [REWRITING] = REWRITINGS, [ARCHIVE] = BYTES};
     List found = {0};
-    uint32_t wanted = 1 << MARKUP | 1 << REWRITING | (text->edits.size ? 1 << ARCHIVE : 0);
+    uint32_t wanted = 1 << REWRITING | (text->edits.size ? 1 << ARCHIVE : 0);
     Signs signs = {find_endings(pass->sought->signs, text->bytes, pass->layer ? wanted : 0, &found), 0};
-    if (!(signs.groups >> END_OF_MARKUP & 1)) wanted &= ~(1u << MARKUP);
     for (size_t n = 0; n < COUNT(found, Ending); n++) {
         Ending ending = ITEMS(found, Ending)[n];
         size_t last = (size_t)ending.offset - 1;
-        for (unsigned group = 0; group < sizeof STEPS / sizeof *STEPS; group++)
-            if ((ending.groups & wanted) >> group & 1)
-                mark(pass, text, last, last, with_reach(pass, STEPS[group]));
-        signs.quoted_at = ending.groups >> QUOTED & 1 ? last : signs.quoted_at;
+        if (ending.groups >> REWRITING & 1) mark(pass, text, last, last, with_reach(pass, REWRITINGS));
+        if ((ending.groups & wanted) >> ARCHIVE & 1) mark(pass, text, last, last, with_reach(pass, BYTES));
+        if (ending.groups >> QUOTED & 1) signs.quoted_at = last;
     }
     drop_list(&pass->texts, found);
     return signs;
 }
 
-/* The readings without quoted-printable and without folds. */
-static void sift_uninterrupted(Pass *pass, Text *text, Signs signs, Unescaping noted) {
-    const Text *kept = pass->texts.latest;
+/* Returns the reading that was made of it. */
+static Text *sift_rejoined(Pass *pass, Text *text) {
+    Text *reading = unescaped(&pass->texts, text, pass->sought, true, &(bool){false});
+    sift_letters(pass, reading, false, TEXT);
+    if (!is_ascii(reading)) sift_bytes(pass, reading, NULL, BYTES);
+    return reading;
+}
+
+/* The readings without quoted-printable, without folds and without markup, each made of the one before. */
+static void sift_uninterrupted(Pass *pass, Text *full, Signs signs) {
+    Texts *texts = &pass->texts;
+    const Text *kept = texts->latest;
     size_t marks = pass->mark_count;
     bool is_quoted = signs.groups >> QUOTED & 1, may_be_folded = is_quoted || signs.groups >> FOLD & 1;
-    Text *each[2], *reading = NULL;
-    each[0] = is_quoted ? rewritten_by(&pass->texts, text, find_quoted_printable) : text;
-    each[1] = may_be_folded ? rewritten_by(&pass->texts, each[0], find_folded_lines) : text;
-    for (size_t n = !is_quoted; n < 1u + (each[1] != each[0]); n++) {
-        reading = unescaped(&pass->texts, each[n], true, &noted);
-        sift_letters(pass, reading, false, TEXT);
-        if (!is_ascii(reading)) sift_bytes(pass, reading, NULL, BYTES);
+    Text *unquoted = is_quoted ? rewritten_by(texts, full, find_quoted_printable) : full;
+    Text *unfolded = may_be_folded ? rewritten_by(texts, unquoted, find_folded_lines) : full;
+    List tags = {0}, runs = {0};
+    size_t markup_at = is_in(&unfolded->present, '<') ? find_markup(unfolded->bytes, &tags, &runs) : SIZE_MAX;
+    for (size_t n = 0; n < COUNT(runs, size_t); n++)
+        mark(pass, unfolded, ITEMS(runs, size_t)[n], ITEMS(runs, size_t)[n],
+             with_reach(pass, TEXT | REWRITINGS | BYTES));
+    drop_list(texts, runs);
+    Text *untagged = with_edits(texts, unfolded, tags), *last = NULL;
+    if (is_quoted) last = sift_rejoined(pass, unquoted);
+    if (unfolded != unquoted) last = sift_rejoined(pass, unfolded);
+    if (untagged != unfolded) last = sift_rejoined(pass, untagged);
+    if (last) sift_signs(pass, last);
+    /* One sign of either counts for all the text, so Python has to be shown one. */
+    if (pass->mark_count > marks) {
+        if (is_quoted) mark(pass, full, signs.quoted_at, signs.quoted_at, TEXT | BYTES);
+        if (untagged != unfolded) mark(pass, unfolded, markup_at, markup_at, TEXT | BYTES);
     }
-    if (reading) sift_signs(pass, reading);
-    /* One sign counts for all the text, so Python has to be shown one. */
-    if (is_quoted && pass->mark_count > marks)
-        mark(pass, text, signs.quoted_at, signs.quoted_at, TEXT | BYTES);
-    drop_texts(&pass->texts, kept);
+    drop_texts(texts, kept);
 }
 
 /* Python is asked about the tokens that may be containers. That takes its readers and its libraries. */
@@ -319,17 +335,15 @@ static void sift(Pass *pass, Text *raw) {
     const Sought *sought = pass->sought;
     Texts *texts = &pass->texts;
     const Text *kept = texts->latest;
-    Unescaping noted = {mark_entity, pass, false};
-    Text *full = unescaped(texts, raw, true, &noted);
-    bool is_doubted = noted.has_doubtful;
-    Text *cautious = is_doubted ? unescaped(texts, raw, false, &noted) : full;
+    bool is_doubted = false;
+    Text *full = unescaped(texts, raw, sought, true, &is_doubted);
+    Text *cautious = is_doubted ? unescaped(texts, raw, sought, false, &is_doubted) : full;
 
     Signs signs = sift_signs(pass, full);
     pass->result->has_labels |= !pass->layer && signs.groups >> LABEL & 1;
     sift_letters(pass, full, true, TEXT);
     if (is_doubted) sift_letters(pass, cautious, false, TEXT);
-    if (is_open(pass, TEXT) || is_open(pass, BYTES) || is_open(pass, REWRITINGS))
-        sift_uninterrupted(pass, full, signs, noted);
+    sift_uninterrupted(pass, full, signs);
 
     List hex = {0}, base64 = {0}, none = {0};
     find_runs(cautious->bytes, sought->hex, &hex);
@@ -342,7 +356,7 @@ static void sift(Pass *pass, Text *raw) {
     if (is_doubted && is_in(&raw->present, '%') && has_encoded_backslash(raw->bytes))
         sift_bytes(pass, rewritten_by(texts, raw, find_percents), NULL, BYTES);
 
-    if (pass->layer < MOST_LAYERS && is_open(pass, ARMOUR)) {
+    if (pass->layer < MOST_LAYERS) {
         sift_tokens(pass, cautious, hex, sought->hex, &HEX);
         find_runs(full->bytes, sought->base64, &base64);
         sift_tokens(pass, full, base64, sought->base64, &BASE64);

@@ -24,19 +24,17 @@ typedef struct {
     bool has_failed;
 } Texts;
 
-typedef struct {
-    void (*on_other_entity)(void *owner, Text *text, size_t offset);
-    void *owner;
-    bool has_doubtful;
-} Unescaping;
+typedef struct Sought Sought;
 
 Text *new_text(Texts *texts, Text *source, size_t room);
+/* NULL for a list that has never had anything. */
+Text *text_of(Texts *texts, Text *source, List bytes);
 void drop_texts(Texts *texts, const Text *kept);
 void drop_list(Texts *texts, List list);
 /* These return the source if nothing changes. A list that a text is made with then belongs to it. */
 Text *with_edits(Texts *texts, Text *source, List edits);
 Text *rewritten_by(Texts *texts, Text *source, void (*find)(Bytes, List *));
-Text *unescaped(Texts *texts, Text *source, bool with_doubtful, Unescaping *noted);
+Text *unescaped(Texts *texts, Text *source, const Sought *sought, bool with_doubtful, bool *has_doubtful);
 /* How many of these ascending offsets are at most this one. */
 size_t rank_of(List offsets, size_t offset);
 size_t before_edits(Text *text, size_t offset);
@@ -59,14 +57,14 @@ size_t before_picking(Text *text, size_t offset);
 /* first_pass.c. These two lists are those of first_pass.py. */
 
 enum { TEXT = 1, REWRITINGS = 2, BYTES = 4, ARMOUR = 8, WHOLE = 16 };
-enum { MARKUP, REWRITING, ARCHIVE, END_OF_MARKUP, QUOTED, FOLD, LABEL };
+enum { REWRITING, LABEL, ARCHIVE, QUOTED, FOLD };
 
 typedef struct {
     Bytes bits, members;
     unsigned shift;
 } Sieve;
 
-typedef struct {
+struct Sought {
     /* A table without literals is NULL. */
     const LiteralTable *letters, *words, *packed, *anchors, *ascii_anchors, *archives;
     Sieve hex_digests, raw_digests;
@@ -76,10 +74,11 @@ typedef struct {
     /* A bit for each pair of bytes that a format starts with. */
     Bytes first_bytes;
     Folds folds;
-    /* Adds code points to the folds. */
-    bool (*learn)(void *teacher, List codes);
-    void *teacher;
-} Sought;
+    /* The two questions to Python. The first adds code points to the folds. */
+    bool (*learn)(void *python, List codes);
+    ReadEntity read_entity;
+    void *python;
+};
 
 typedef struct {
     int64_t start, end, steps;

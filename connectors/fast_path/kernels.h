@@ -48,17 +48,17 @@ typedef struct {
 #define ITEMS(list, type) ((type *)(list).at)
 #define COUNT(list, type) ((list).size / sizeof(type))
 
+/* Makes room for so many bytes more. */
+static inline bool reserve(List *list, size_t size) {
+    if (list->size + size <= list->room) return true;
+    size_t room = 2 * list->size + size + 4096;
+    uint8_t *larger = list->has_failed ? NULL : realloc(list->at, room);
+    *list = larger ? (List){larger, list->size, room, false} : (List){list->at, list->size, list->room, true};
+    return larger != NULL;
+}
+
 static inline void append(List *list, const void *item, size_t size) {
-    if (list->size + size > list->room) {
-        size_t room = 2 * (list->size + size) + 4096;
-        uint8_t *larger = list->has_failed ? NULL : realloc(list->at, room);
-        if (!larger) {
-            list->has_failed = true;
-            return;
-        }
-        list->at = larger;
-        list->room = room;
-    }
+    if (!reserve(list, size)) return;
     memcpy(list->at + list->size, item, size);
     list->size += size;
 }
@@ -85,6 +85,12 @@ static inline int64_t number_at(Bytes data, size_t at, unsigned digits, unsigned
         number = number * base + digit;
     }
     return number;
+}
+
+/* The end of up to `most` of these bytes in a row. */
+static inline size_t past(Bytes data, size_t at, const char *bytes, size_t most) {
+    for (; most && byte_at(data, at) && strchr(bytes, data.at[at]); most--) at++;
+    return at;
 }
 
 /* vectors.c: the only code that depends on the processor. */
@@ -172,13 +178,33 @@ void write_words(Bytes data, uint8_t *output);
 
 /* edits.c */
 
-enum { WIDEST = 12, CODE_POINTS = 0x110000 };
+enum { WIDEST = 12, SPARE = 64, CODE_POINTS = 0x110000 };
 
 typedef struct {
     int64_t start;
     int16_t length, width;
     uint8_t output[WIDEST];
 } Edit;
+
+static inline Edit to_nothing(size_t start, int16_t length) { return (Edit){(int64_t)start, length, 0, {0}}; }
+
+static inline Edit to_byte(size_t start, int16_t length, int64_t value) {
+    return (Edit){(int64_t)start, length, 1, {(uint8_t)value}};
+}
+
+static inline void add_edit(List *edits, Edit edit) { append(edits, &edit, sizeof edit); }
+
+/* Writes the data from `done` up to the edit, and then its output. Returns how much that is. There must be
+ * room for SPARE bytes more. A short stretch is copied without a call. */
+static inline size_t write_edit(Bytes data, size_t done, Edit edit, uint8_t *output) {
+    size_t kept = (size_t)edit.start - done;
+    if (kept <= SPARE && done + SPARE <= data.size)
+        memcpy(output, data.at + done, SPARE);
+    else
+        memcpy(output, data.at + done, kept);
+    memcpy(output + kept, edit.output, WIDEST);
+    return kept + (size_t)edit.width;
+}
 
 /* By code point, as far as Python has learned them. */
 typedef struct {
@@ -193,16 +219,27 @@ typedef struct {
 
 void find_percents(Bytes data, List *edits);
 void find_entities(Bytes data, List *spans);
-/* `others` gets the offsets of those that only Python can read. */
-void find_common_entities(Bytes data, List *edits, List *others);
+/* Gives what an entity stands for, which is nothing for one that is not known. False on an error. */
+typedef bool (*ReadEntity)(void *reader, Bytes entity, Edit *edit);
+
+/* It asks about the uncommon ones. */
+void find_entity_edits(Bytes data, ReadEntity read, void *reader, List *edits);
 void find_colours(Bytes data, List *edits);
-void find_folded_lines(Bytes data, List *edits);
-void find_quoted_printable(Bytes data, List *edits);
 bool find_backslashes(Bytes data, bool with_doubtful, List *edits);
 void find_folds(Bytes data, Folds folds, List *edits, List *unknown);
+/* The text that those edits would make. It takes no memory if there are none. */
+void write_folded(Bytes data, Folds folds, List *text, List *unknown);
 /* False for edits that overlap, or lie outside the data. */
 bool measure_edited(Bytes data, Edits edits, size_t *size);
 void write_edited(Bytes data, Edits edits, uint8_t *output);
+
+/* word_breaks.c */
+
+void find_quoted_printable(Bytes data, List *edits);
+void find_folded_lines(Bytes data, List *edits);
+/* Returns the offset of a sign that the text has markup at all. `others` gets those of the ends of Office's
+ * runs, which only Python can read. With any of them the edits are not whole. */
+size_t find_markup(Bytes data, List *edits, List *others);
 
 /* literals.c */
 

@@ -166,6 +166,18 @@ FUNCTION(entities) { return listed_by(find_entities, args); }
 
 FUNCTION(quoted_printable) { return listed_by(find_quoted_printable, args); }
 
+FUNCTION(folded_lines) { return listed_by(find_folded_lines, args); }
+
+FUNCTION(colours) { return listed_by(find_colours, args); }
+
+FUNCTION(markup) {
+    Bytes data;
+    List edits = {0}, others = {0};
+    if (!PyArg_ParseTuple(args, "O&", as_bytes, &data)) return NULL;
+    WITHOUT_GIL(find_markup(data, &edits, &others));
+    return Py_BuildValue("NN", from_list(edits), from_list(others));
+}
+
 FUNCTION(backslashes) {
     Bytes data;
     int with_doubtful;
@@ -353,37 +365,50 @@ static int as_table_or_none(PyObject *object, const LiteralTable **table) {
     return *table || object == Py_None;
 }
 
+/* The first pass takes the GIL for these two calls, which few buffers need. */
 typedef struct {
-    PyObject *function;
+    PyObject *learn, *read_entity;
     PyThreadState *thread;
-} Teacher;
+} Python;
 
-/* It takes the GIL for the call, which few buffers need. */
 static bool learn(void *own, List codes) {
-    Teacher *teacher = own;
-    PyEval_RestoreThread(teacher->thread);
-    PyObject *result = PyObject_CallFunction(teacher->function, "y#", codes.at, (Py_ssize_t)codes.size);
+    Python *python = own;
+    PyEval_RestoreThread(python->thread);
+    PyObject *result = PyObject_CallFunction(python->learn, "y#", codes.at, (Py_ssize_t)codes.size);
     Py_XDECREF(result);
-    teacher->thread = PyEval_SaveThread();
+    python->thread = PyEval_SaveThread();
     return result != NULL;
+}
+
+static bool read_entity(void *own, Bytes entity, Edit *edit) {
+    Python *python = own;
+    Bytes text;
+    PyEval_RestoreThread(python->thread);
+    PyObject *result = PyObject_CallFunction(python->read_entity, "y#", entity.at, (Py_ssize_t)entity.size);
+    bool is_read =
+        result && as_bytes(result, &text) && (text.size <= WIDEST || refused("An entity is one character."));
+    if (is_read) memcpy(edit->output, text.at, (size_t)(edit->width = (int16_t)text.size));
+    Py_XDECREF(result);
+    python->thread = PyEval_SaveThread();
+    return is_read;
 }
 
 FUNCTION(first_pass) {
     Bytes data;
-    Teacher teacher;
-    Sought own = {.learn = learn, .teacher = &teacher};
+    Python python;
+    Sought own = {.learn = learn, .read_entity = read_entity, .python = &python};
     Sifted sifted = {0};
-    if (!PyArg_ParseTuple(args, "O&O&(O&O&O&O&O&O&)(O&O&)(O&O&)(O&O&O&)O&O&O", as_bytes, &data, as_automaton,
+    if (!PyArg_ParseTuple(args, "O&O&(O&O&O&O&O&O&)(O&O&)(O&O&)(O&O&O&)O&O&OO", as_bytes, &data, as_automaton,
                           &own.signs, as_table_or_none, &own.letters, as_table_or_none, &own.words,
                           as_table_or_none, &own.packed, as_table_or_none, &own.anchors, as_table_or_none,
                           &own.ascii_anchors, as_table_or_none, &own.archives, as_sieve, &own.hex_digests,
                           as_sieve, &own.raw_digests, as_rule, &own.hex, as_rule, &own.base64, as_set,
                           &own.kept, as_set, &own.wordy, as_set, &own.controls, as_bytes, &own.first_bytes,
-                          as_folds, &own.folds, &teacher.function))
+                          as_folds, &own.folds, &python.learn, &python.read_entity))
         return NULL;
-    teacher.thread = PyEval_SaveThread();
+    python.thread = PyEval_SaveThread();
     bool is_complete = sift_buffer(&own, data, &sifted);
-    PyEval_RestoreThread(teacher.thread);
+    PyEval_RestoreThread(python.thread);
     if (is_complete)
         return Py_BuildValue("NNNO", from_list(sifted.marks), from_list(sifted.doubts),
                              from_list(sifted.doubted), sifted.has_labels ? Py_True : Py_False);
@@ -443,20 +468,21 @@ FUNCTION(bson_columns) {
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 
 static PyMethodDef METHODS[] = {
-    METHOD(use_vectors),   METHOD(count),
-    METHOD(distinct),      METHOD(offsets),
-    METHOD(ranked),        METHOD(lowered_members),
-    METHOD(words),         METHOD(entities),
-    METHOD(percents),      METHOD(quoted_printable),
-    METHOD(backslashes),   METHOD(folds),
-    METHOD(edited),        METHOD(literal_table),
-    METHOD(literals),      METHOD(runs),
-    METHOD(decoded),       METHOD(texts),
-    METHOD(heads),         METHOD(bson_columns),
-    METHOD(automaton),     METHOD(endings),
-    METHOD(first_pass),    METHOD(cells),
-    METHOD(with_pairs),    METHOD(copied_rows),
-    {NULL, NULL, 0, NULL},
+    METHOD(use_vectors),  METHOD(count),
+    METHOD(distinct),     METHOD(offsets),
+    METHOD(ranked),       METHOD(lowered_members),
+    METHOD(words),        METHOD(entities),
+    METHOD(percents),     METHOD(quoted_printable),
+    METHOD(backslashes),  METHOD(folds),
+    METHOD(edited),       METHOD(literal_table),
+    METHOD(literals),     METHOD(runs),
+    METHOD(decoded),      METHOD(texts),
+    METHOD(heads),        METHOD(bson_columns),
+    METHOD(automaton),    METHOD(endings),
+    METHOD(first_pass),   METHOD(cells),
+    METHOD(folded_lines), METHOD(colours),
+    METHOD(markup),       METHOD(with_pairs),
+    METHOD(copied_rows),  {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef MODULE = {PyModuleDef_HEAD_INIT, .m_name = "_kernels", .m_methods = METHODS};

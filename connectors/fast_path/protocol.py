@@ -36,9 +36,14 @@ class Kernels(Hashable, Protocol):
         """Rows of a start and an end, for all that may be one."""
 
     def percents(self, data: bytes, /) -> bytes:
-        """This and the next three give the records that `Edits.of_records` reads."""
+        """This and the next six give the records that `Edits.of_records` reads."""
 
     def quoted_printable(self, data: bytes, /) -> bytes: ...
+    def folded_lines(self, data: bytes, /) -> bytes: ...
+    def colours(self, data: bytes, /) -> bytes: ...
+    def markup(self, data: bytes, /) -> tuple[bytes, bytes]:
+        """Also where Office's runs end. If any does, the records are not whole."""
+
     def backslashes(self, data: bytes, with_doubtful: bool, /) -> tuple[bytes, bool]:
         """Also whether the data has a doubtful one."""
 
@@ -80,6 +85,7 @@ class Kernels(Hashable, Protocol):
         first_bytes: _Array,
         folds: _Folds,
         learn: Callable[[bytes], None],
+        read_entity: Callable[[bytes], bytes],
         /,
     ) -> tuple[bytes, bytes, bytes, bool]:
         """The arguments are first_pass.h's `Sought`, and the result is its `Sifted`."""

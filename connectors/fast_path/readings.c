@@ -17,6 +17,18 @@ Text *new_text(Texts *texts, Text *source, size_t room) {
     return texts->latest = text;
 }
 
+Text *text_of(Texts *texts, Text *source, List bytes) {
+    Text *text = bytes.at && !bytes.has_failed ? new_text(texts, source, 0) : NULL;
+    if (!text) {
+        drop_list(texts, bytes);
+        return NULL;
+    }
+    free(text->room);
+    text->room = bytes.at;
+    text->bytes = (Bytes){bytes.at, bytes.size};
+    return text;
+}
+
 void drop_texts(Texts *texts, const Text *kept) {
     for (Text *text; (text = texts->latest) != kept; free(text)) {
         texts->latest = text->earlier;
@@ -37,7 +49,8 @@ Text *with_edits(Texts *texts, Text *source, List edits) {
     const Edit *each = ITEMS(edits, Edit);
     size_t count = COUNT(edits, Edit), size = source->bytes.size, done = 0;
     for (size_t n = 0; n < count; n++) size = size - (size_t)each[n].length + (size_t)each[n].width;
-    Text *text = count ? new_text(texts, source, size + WIDEST) : NULL;
+    texts->has_failed |= edits.has_failed;
+    Text *text = count ? new_text(texts, source, size + SPARE) : NULL;
     if (!text) {
         drop_list(texts, edits);
         return source;
@@ -45,13 +58,10 @@ Text *with_edits(Texts *texts, Text *source, List edits) {
     uint8_t *output = text->room;
     text->present = source->present;
     for (size_t n = 0; n < count; n++) {
-        size_t kept = (size_t)each[n].start - done;
-        memcpy(output, source->bytes.at + done, kept);
-        memcpy(output + kept, each[n].output, WIDEST);
+        output += write_edit(source->bytes, done, each[n], output);
+        done = (size_t)(each[n].start + each[n].length);
         for (int column = 0; column < each[n].width; column++)
             include(&text->present, each[n].output[column]);
-        output += kept + (size_t)each[n].width;
-        done += kept + (size_t)each[n].length;
     }
     memcpy(output, source->bytes.at + done, source->bytes.size - done);
     text->bytes.size = size;
@@ -65,23 +75,21 @@ Text *rewritten_by(Texts *texts, Text *text, void (*find)(Bytes, List *)) {
     return with_edits(texts, text, edits);
 }
 
-Text *unescaped(Texts *texts, Text *text, bool with_doubtful, Unescaping *noted) {
+Text *unescaped(Texts *texts, Text *text, const Sought *sought, bool with_doubtful, bool *has_doubtful) {
     Text *before = NULL;
     for (int round = 0; round < ROUNDS && text != before; round++) {
         before = text;
         if (with_doubtful && is_in(&text->present, '%')) text = rewritten_by(texts, text, find_percents);
-        noted->has_doubtful |= text != before;
+        *has_doubtful |= text != before;
         if (is_in(&text->present, '\\')) {
             List edits = {0};
-            noted->has_doubtful |= find_backslashes(text->bytes, with_doubtful, &edits);
+            *has_doubtful |= find_backslashes(text->bytes, with_doubtful, &edits);
             text = with_edits(texts, text, edits);
         }
         if (is_in(&text->present, '&')) {
-            List edits = {0}, others = {0};
-            find_common_entities(text->bytes, &edits, &others);
-            for (size_t n = 0; n < COUNT(others, int64_t); n++)
-                noted->on_other_entity(noted->owner, text, (size_t)ITEMS(others, int64_t)[n]);
-            drop_list(texts, others);
+            List edits = {0};
+            if (!texts->has_failed)
+                find_entity_edits(text->bytes, sought->read_entity, sought->python, &edits);
             text = with_edits(texts, text, edits);
         }
         if (is_in(&text->present, 0x1B)) text = rewritten_by(texts, text, find_colours);

@@ -79,6 +79,7 @@ def call_with_any_arguments(kernels, twins, data, pick):
     cuts = np.unique([0, size, *numbers(few, size)])
     for name, *arguments in [
         *((name, text) for name in ("distinct", "words", "entities", "percents", "quoted_printable")),
+        *((name, text) for name in ("folded_lines", "colours", "markup")),
         *((name, text, members) for name in ("count", "offsets", "lowered_members")),
         ("backslashes", text, few % 2),
         ("cells", text, members, exact(pick.randbytes(1 << 16)), few),

@@ -63,6 +63,8 @@ _SPELLINGS = [
     lambda text: text.replace("@", "+news@"),
     lambda text: f"<b>{text[:3]}</b>{text[3:]}",
     lambda text: f"{text[:4]}\r\n {text[4:]}",
+    lambda text: f"{text[:2]}<SPAN class='{'x' * 900}'>{text[2:].replace(' ', '<br/>')}",
+    lambda text: f"<w:t>{text[:3]}</w:t></w:r><w:r><w:t>{text[3:]}</w:t>",
     lambda text: "".join(f'{{"delta": "{text[at : at + 4]}"}}\n' for at in range(0, len(text), 4)),
     lambda text: "".join(_entity(character) for character in text),
     lambda text: f"{text[:3]}\x1b[1;31m{text[3:]}",
@@ -89,6 +91,8 @@ _SCRAPS = [
     *(text.encode() for text in "é是ß\u0301\u200b\ufdfa𠮷한，\u07ff\u0800\U0010ffff"),
     *rb"\n \\ \u00 \u1234 \ud842 \udfb7 \U0001f600 \Uffffffff \x4 \303 \0".split(),
     *b"%2 %5C &amp; &#233; &#150; &#1; &#x1F600; &eacute; &nbsp; =3D =C3=A9".split(),
+    *b"< > </ <b> </I> <a <br <BR> <em/ <text:s <text:bookmark-1 </text:a> </t> <div> &#00000065;".split(),
+    *(b"<!-- -->", b"\n> ", b"\r\n ", b"\\\n", b"\x1b[", b"m", b"<u " + b"y" * 999, b"<br " + b"y" * 99),
     *(b"=\n", b"=\r\n", b"\x1b[31m", b"\x1e\x1f", b"\xed\xa0\x80", b"\xe0\x80\x80", b"\xf4\x90\x80\x80"),
     *(b"\n" + hashlib.md5(b"+442079460123").digest(), uuid.UUID(KEY).bytes, b"PK\3\4\x14\0", b"BZh91AY&SY"),
 ]

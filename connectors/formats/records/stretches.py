@@ -41,12 +41,23 @@ def has_cards(head: bytes) -> bool:
     return bool(_CARD.search(head, 0, 64))
 
 
+def line_of_json(data: bytes, at: int) -> Stretch | None:
+    """It is a record whatever stands around it."""
+    start, end = line_start(data, at), line_end(data, at)
+    is_one = (
+        end - start <= LONGEST_LINE
+        and data.startswith(b"{", start)
+        and data[start:end].rstrip().endswith(b"}")
+    )
+    return Stretch(start, end) if is_one else None
+
+
 def around(data: bytes, at: int, is_document: bool, head: bytes) -> Stretch:
     """`is_document`: lines that are not indented belong together too, as in YAML."""
+    if own := line_of_json(data, at):
+        return own
     start, end = line_start(data, at), line_end(data, at)
     line = data[start : min(end, start + LONGEST_LINE)]
-    if (line[:1], line.rstrip()[-1:]) == (b"{", b"}") and end - start <= LONGEST_LINE:
-        return Stretch(start, end)
     if end - start > 2 * REACH:
         return _cut(data, at, start, end, head)
     if has_cards(head):

@@ -12,6 +12,7 @@ from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.matcher import Matcher
 from afterdelete.auditor.matching.spelling import How
+from afterdelete.auditor.matching.text_readings import Readings
 from afterdelete.connectors import fast_path
 
 from support import twins
@@ -28,6 +29,20 @@ def test_each_step_gives_what_its_twin_in_python_does():
         *(How.MAILBOX, How.MOJIBAKE, How.NUMBERS, How.PIECES),
     }
     assert any(steps["blobs"] for steps in results)
+
+
+def test_folds_markup_and_colours_are_taken_out_as_in_python():
+    parts = [*b"< > </ / <b <br <A <span <text:s <text:bookmark <tspan _ x = [ 1 ; m \\".split(), b"<!-- -->"]
+    parts += [b" ", b"\n", b"\r", b"\r\n", b"\t", b"\x1b[", b" " * 98, b"y" * 997, b"<i>" * 1333]
+    changed = 0
+    for seed in range(4000):
+        pick = random.Random(seed)
+        data = b"".join(pick.choices(parts + [b">"] * 6, k=pick.randint(1, 14)))
+        texts = [own.data for own in Readings.of(data).searched]
+        with twins.in_python():
+            assert [own.data for own in Readings.of(data).searched] == texts, data
+        changed += len(texts) - 1
+    assert changed > 500
 
 
 @pytest.mark.parametrize(

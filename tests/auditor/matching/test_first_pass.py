@@ -13,7 +13,7 @@ import cramjam
 import lz4.block
 import pytest
 
-from afterdelete.auditor.matching import skeleton
+from afterdelete.auditor.matching import escapes, skeleton
 from afterdelete.auditor.matching.first_pass import Step
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.connectors import fast_path
@@ -42,7 +42,8 @@ def test_a_search_of_the_marked_spans_finds_all_that_one_of_the_whole_buffer_doe
     [
         json.dumps({"text": 'Chloé said "so"\nand left\tfor C:\\home'}).encode(),
         f"GET /search?q={quote('crème brûlée')}&page=x HTTP/1.1".encode(),
-        b"<note>fish &amp; chips &#233; &#x2019; &lt;3</note>",
+        b"<note>fish &amp; chips &#233; &#x2019; &lt;3 &copy; &nothing;</note>",
+        b'<p>A <b>bold</b> <a href="/to">link</a><br/></p>',
         b"\x1b[32mINFO\x1b[0m started",
         "今天天气很好，我们去公园。Привет, мир".encode(),
         f"id={uuid.UUID(int=3**70)} sum={hashlib.sha256(b'x').hexdigest()}".encode(),
@@ -78,7 +79,7 @@ def test_only_the_surroundings_of_what_may_matter_reach_the_matcher(written, ste
     [
         b"Ren=E9e D'Example " + FILLER + b"a soft=\nbreak",
         b'{"delta": "Ren"}\n' + b'{"delta": ""}\n' * 200 + b'{"delta": "\\u00e9e D\'Example"}\n',
-        b"Ren&eacute;e D'Example",
+        b"Ren&eacute;e D'Ex<b>ample " + FILLER + b"</p>",
     ],
 )
 def test_a_sign_still_bears_on_distant_text(written):
@@ -111,6 +112,8 @@ def test_no_short_token_is_settled_that_python_would_open():
     assert opened > 1000
 
 
-def test_an_error_while_a_character_is_learned_is_raised():
+def test_an_error_in_a_question_to_python_is_raised():
     with mock.patch.object(skeleton, "_learn", side_effect=KeyError), pytest.raises(KeyError):
         sifted("\U000e01e0".encode())
+    with mock.patch.object(escapes, "entity", side_effect=KeyError), pytest.raises(KeyError):
+        sifted(b"&copy; &reg; %26para;")
