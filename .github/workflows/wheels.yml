@@ -33,6 +33,7 @@ jobs:
           CIBW_TEST_COMMAND: >-
             python -c "import afterdelete.connectors.fast_path._kernels" &&
             pytest --noconftest {project}/tests/auditor/matching/test_fast_path.py
+            {project}/tests/auditor/matching/test_first_pass.py
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
         with:
           name: wheel-${{ matrix.runner }}

@@ -35,7 +35,7 @@ static Mark traced(Text *text, size_t first, size_t last, unsigned steps) {
             size_t token = token_at(text, first), next = MAX(token, token_at(text, last + 8));
             first = (size_t)ITEMS(text->spans, Span)[token].start;
             last = (size_t)ITEMS(text->spans, Span)[next].end - 1;
-            steps = ARMOUR;
+            steps = ARMOUR | (steps & WHOLE);
         } else {
             size_t (*before)(Text *, size_t) = text->edits.size ? before_edits : before_picking;
             first = before(text, first);
@@ -199,12 +199,25 @@ static void sift_digests(Pass *pass, Text *text, const List *runs, unsigned step
     drop_list(&pass->texts, heads);
 }
 
-static void sift_bytes(Pass *pass, Text *text, const List *runs, unsigned steps) {
-    if (!is_open(pass, steps)) return;
+/* Python looks for some things only if a text is not all ASCII, so it has to be shown that. */
+static bool mark_a_high_byte(Pass *pass, Text *text) {
+    ByteSet high = byte_range(0x80, 0xFF);
+    size_t at = vectors->first(text->bytes, &high);
+    if (at < text->bytes.size) mark(pass, text, at, at, BYTES);
+    return at < text->bytes.size;
+}
+
+/* Returns whether it has marked anything. */
+static bool sift_bytes(Pass *pass, Text *text, const List *runs, unsigned steps) {
+    if (!is_open(pass, steps & ~(unsigned)WHOLE)) return false;
     const Sought *sought = pass->sought;
+    size_t marks = pass->mark_count;
     mark_literals(pass, sought->packed, text, steps);
     mark_literals(pass, is_ascii(text) ? sought->ascii_anchors : sought->anchors, text, steps);
     if (sought->raw_digests.members.size && text->bytes.size >= 16) sift_digests(pass, text, runs, steps);
+    if (pass->mark_count == marks) return false;
+    mark_a_high_byte(pass, text);
+    return true;
 }
 
 typedef struct {
@@ -347,14 +360,13 @@ static void sift(Pass *pass, Text *raw) {
 
     List hex = {0}, base64 = {0}, none = {0};
     find_runs(cautious->bytes, sought->hex, &hex);
-    sift_bytes(pass, raw,
-               cautious == raw                             ? &hex
-               : may_have_cut_a_digest(cautious, raw, hex) ? NULL
-                                                           : &none,
-               BYTES);
-    if (full != raw && (is_doubted || !is_ascii(raw)) && !is_ascii(full)) sift_bytes(pass, full, NULL, BYTES);
+    const List *digits = may_have_cut_a_digest(cautious, raw, hex) ? NULL : &none;
+    sift_bytes(pass, raw, cautious == raw ? &hex : digits, BYTES);
+    bool may_have_bytes = full != raw && (is_doubted || !is_ascii(raw)) && !is_ascii(full);
+    if (may_have_bytes && sift_bytes(pass, full, NULL, BYTES) && !mark_a_high_byte(pass, raw))
+        mark(pass, raw, 0, 0, BYTES | WHOLE);
     if (is_doubted && is_in(&raw->present, '%') && has_encoded_backslash(raw->bytes))
-        sift_bytes(pass, rewritten_by(texts, raw, find_percents), NULL, BYTES);
+        sift_bytes(pass, rewritten_by(texts, raw, find_percents), NULL, BYTES | WHOLE);
 
     if (pass->layer < MOST_LAYERS) {
         sift_tokens(pass, cautious, hex, sought->hex, &HEX);

@@ -2,6 +2,7 @@ import base64
 import gzip
 import hashlib
 import json
+import quopri
 import random
 import uuid
 import zlib
@@ -85,6 +86,20 @@ def test_only_the_surroundings_of_what_may_matter_reach_the_matcher(written, ste
 def test_a_sign_still_bears_on_distant_text(written):
     hits, _ = twins.compare_searches(FILLER + written + FILLER)
     assert NAME in {hit.identifier.value for hit in hits}
+
+
+@pytest.mark.parametrize("elsewhere", ["é".encode(), b"\\u00e9 \\n", b"\\u00e9", b"%5C"])
+@pytest.mark.parametrize(
+    "written",
+    [
+        json.dumps("Иван Примеров".encode("utf-16-le").decode()).encode(),
+        quopri.encodestring("Иван Примеров".encode("utf-16-le")) + b" =3D",
+        b"%18%04%32%04%30%04%3D%04%20%00%1F%04%40%04%38%04%3C%04%35%04%40%04%3E%04%32%04",
+    ],
+)
+def test_a_reading_that_only_distant_text_calls_for_is_still_made(written, elsewhere):
+    hits, _ = twins.compare_searches(FILLER + elsewhere + FILLER + written + FILLER)
+    assert hits or elsewhere != "é".encode()
 
 
 def test_the_sides_of_a_match_are_read_however_long_their_escapes_are():
