@@ -9,8 +9,9 @@
 enum { SHORTEST_DIGEST = 32, LONGEST_NUMBER = 19, MOST_LAYERS = 4 };
 /* A token of so many bytes goes to Python undecoded. */
 enum { LONG_TOKEN = 512 };
-/* How far from a literal or an anchor the matcher looks, in the text that it stands in. */
-enum { REACH = 416 };
+/* How far from a literal or an anchor the matcher looks, in the text that it stands in. Among decoded bytes
+ * that is at most so many tokens. */
+enum { REACH = 416, REACH_IN_TOKENS = REACH / 12 };
 
 typedef struct {
     const Sought *sought;
@@ -30,11 +31,12 @@ static bool is_ascii(const Text *text) { return !memcmp(text->present.rows + 16,
 
 /* From the first and the last byte of a stretch of a text to the stretch of the buffer. */
 static Mark traced(Text *text, size_t first, size_t last, unsigned steps) {
-    for (; text->source; text = text->source) {
+    for (size_t around = text->alphabet ? REACH_IN_TOKENS : 0; text->source;
+         text = text->source, around = 0) {
         if (text->alphabet) {
             size_t token = token_at(text, first), next = MAX(token, token_at(text, last + 8));
-            first = (size_t)ITEMS(text->spans, Span)[token].start;
-            last = (size_t)ITEMS(text->spans, Span)[next].end - 1;
+            first = (size_t)ITEMS(text->spans, Span)[token - MIN(token, around)].start;
+            last = (size_t)ITEMS(text->spans, Span)[MIN(next + around, COUNT(text->spans, Span) - 1)].end - 1;
             steps = ARMOUR | (steps & WHOLE);
         } else {
             size_t (*before)(Text *, size_t) = text->edits.size ? before_edits : before_picking;

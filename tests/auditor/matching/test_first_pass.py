@@ -108,6 +108,14 @@ def test_the_sides_of_a_match_are_read_however_long_their_escapes_are():
     assert hit.match.how is How.BINARY
 
 
+def test_a_match_among_decoded_bytes_is_judged_beside_the_same_tokens():
+    token = base64.b64encode(b" " + "Łucja Przykład".encode("utf-16-be") + b" ")
+    for seed in range(20):
+        pick = random.Random(seed)
+        others = [base64.b64encode(pick.randbytes(9)).center(400) for _ in range(30)]
+        twins.compare_searches(b"".join([FILLER * 3, *others[:15], token, *others[15:], FILLER]))
+
+
 def test_no_short_token_is_settled_that_python_would_open():
     pick, opened = random.Random(3), 0
     packers = [
