@@ -22,6 +22,7 @@ UUID = regex(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _INCIDENTAL = " \t\r\n.,;:!?。、\"'“”«»#()[]{}<>"
 _TITLES = regex(r"^(?:(?:mr|mrs|ms|mx|miss|dr|prof|herr|frau|mme)\.? )+(?=\w\S* \w)")
 _MAY_ESCAPE = regex(r"[%&\\\x1b]")
+_EXTENSION, _EXIT_CODE, NO_DIGIT = regex(r"\s*(?:x|ext\.?|#)\s*\d+$"), regex(r"^\W*00"), regex(r"\D")
 _UMLAUTS = regex("([aou])\u0308")
 
 
@@ -143,9 +144,8 @@ def _name_orders(name: str) -> Iterator[Form]:
 def _phone_forms(text: str, region: str | None) -> Iterator[Form]:
     import phonenumbers
 
-    text = re.sub(r"\s*(?:x|ext\.?|#)\s*\d+$", "", text)
-    text = re.sub(r"^\W*00", "+", text)
-    digits = re.sub(r"\D", "", text)
+    text = _EXIT_CODE.sub("+", _EXTENSION.sub("", text))
+    digits = NO_DIGIT.sub("", text)
     number = _parsed(text, region)
     if number and phonenumbers.is_possible_number(number):
         yield from _dialled_forms(number)

@@ -2,7 +2,6 @@
 
 import binascii
 import hashlib
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +10,7 @@ import numpy as np
 
 from afterdelete.auditor.matching.characters import encode
 from afterdelete.auditor.matching.edits import Array
-from afterdelete.auditor.matching.forms import Form
+from afterdelete.auditor.matching.forms import NO_DIGIT, Form
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.mailboxes import canonical, untagged
 from afterdelete.auditor.matching.runs import HEX_DIGITS, Runs
@@ -121,7 +120,7 @@ def _hashed_spellings(identifier: Identifier, forms: Sequence[Form]) -> set[str]
         return {value, value.upper(), *canonical(value)}
     if identifier.kind is not Kind.PHONE:
         return set()
-    spellings = {value, re.sub(r"\D", "", value)}
+    spellings = {value, NO_DIGIT.sub("", value)}
     for form in forms:
         spellings |= {form.core, form.trunk_prefix + form.core}
         if form.country_code:

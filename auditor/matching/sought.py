@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from operator import attrgetter
 
 from afterdelete.auditor.base.forks import in_parts
 from afterdelete.auditor.matching.characters import decode
@@ -16,8 +17,9 @@ from afterdelete.auditor.matching.skeleton import ABSENT
 from afterdelete.connectors.patterns import regex
 
 LONGEST_NUMBER = 19
-_SHORTEST_IN_LETTERS = 6
+_SHORTEST_IN_LETTERS, _UUID_DIGITS = 6, 32
 _NEEDS_HEX_LETTERS = regex(b"[j-oz]")
+_ORDER = attrgetter("core", "inverted")
 
 #: A literal, the length of its anchor, and the position of its identifier.
 _Entry = tuple[bytes, int, int]
@@ -60,17 +62,17 @@ class _Part:
     def add(self, position: int, identifier: Identifier, by_literal: dict[bytes, list[Form]]) -> None:
         for literal, forms in by_literal.items():
             letters, form = literal.strip(), forms[-1]
-            if not (identifier.weak or _NEEDS_HEX_LETTERS.search(letters)):
-                size = len(letters) if letters.isascii() else len(decode(letters))
-                self.shortest_number = min(self.shortest_number, 2 * size)
+            digits = 2 * (len(letters) if letters.isascii() else len(decode(letters)))
+            if digits < self.shortest_number and not (_NEEDS_HEX_LETTERS.search(letters) or identifier.weak):
+                self.shortest_number = digits
             if letters == literal:
                 self.letters.append((literal, form.anchor_length(literal), position))
             else:
                 self.words.append((literal, len(literal), position))
-            for value in (
-                uuid.UUID(own.core) for own in forms if identifier.is_id and UUID.fullmatch(own.core)
-            ):
-                self.packed += [(value.bytes, 16, position), (value.bytes_le, 16, position)]
+            for own in forms if len(letters) == _UUID_DIGITS and identifier.is_id else ():
+                if UUID.fullmatch(own.core):
+                    value = uuid.UUID(own.core)
+                    self.packed += [(value.bytes, 16, position), (value.bytes_le, 16, position)]
         self.hashed.add(position, identifier, [form for forms in by_literal.values() for form in forms])
 
 
@@ -87,7 +89,7 @@ def _part_of(owners: Sequence[Identifier], first_key: int, phone_region: str | N
 def forms_by_literal(identifier: Identifier, phone_region: str | None) -> dict[bytes, list[Form]]:
     """A literal for the view of words has a space on either side."""
     found: dict[bytes, list[Form]] = {}
-    for form in sorted(sought_forms(identifier, phone_region), key=lambda form: (form.core, form.inverted)):
+    for form in sorted(sought_forms(identifier, phone_region), key=_ORDER):
         is_word = _is_short_word(identifier, form, literal := form.letters)
         found.setdefault(b" %s " % literal if is_word else literal, []).append(form)
     return found
@@ -95,7 +97,7 @@ def forms_by_literal(identifier: Identifier, phone_region: str | None) -> dict[b
 
 def _is_short_word(identifier: Identifier, form: Form, literal: bytes) -> bool:
     return (
-        (len(literal) < _SHORTEST_IN_LETTERS or (identifier.weak and literal.isdigit()))
+        (len(literal) < _SHORTEST_IN_LETTERS or (literal.isdigit() and identifier.weak))
         and literal.isascii()
         and all(c.isalnum() or not c.isascii() for c in form.core)
         and form.kind is not Kind.PHONE
