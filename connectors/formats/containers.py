@@ -168,14 +168,17 @@ def parts_of_table(table: Table, frame: Frame) -> Iterator[Part]:
     is_changed = False
     for index, (rows, unsure) in cells.looked_over(table).items():
         name, column = table.names[index], table.columns[index]
-        columns[index] = kept = list(column)
+        changed = {}
         for row in rows:
-            kept[row], inner = _opened_in_place(column[row], row in unsure)
-            is_changed |= kept[row] is not column[row]
+            kept, inner = _opened_in_place(value := column[row], row in unsure)
+            if kept is not value:
+                changed[row] = kept
             if inner:
                 key = table.keys[row] if table.keys else None
                 cell = Cell(table.location.inside(name), key, table.aliases, (table, row))
                 blobs += [(cell, frame.in_row(table, row, 0, 0, name), blob) for blob in inner]
+        if changed:
+            columns[index], is_changed = [changed.get(row, own) for row, own in enumerate(column)], True
     yield replace(table, columns=columns) if is_changed else table, frame
     for cell, around, blob in blobs:
         if blob is not None:

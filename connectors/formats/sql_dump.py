@@ -12,6 +12,7 @@ from itertools import chain
 from afterdelete.connectors.batches import CHUNK_BYTES, Gap, Location, Reason, Table
 from afterdelete.connectors.fast_path import count_lines
 from afterdelete.connectors.formats import sql_syntax as syntax
+from afterdelete.connectors.formats.copied_rows import CopiedRows
 from afterdelete.connectors.formats.parts import Found, Opening, Plain
 from afterdelete.connectors.formats.source import Source
 
@@ -21,6 +22,8 @@ _STATEMENT = re.compile(
 )
 _LOOKAHEAD = 1 << 16
 _END_OF_COPY = re.compile(rb"^\\\.\r?$\n?", re.MULTILINE)
+_IN_CELLS = bytes(range(256)).translate(None, b"\t\n")
+_MORE_THAN_NULL = re.compile(rb"\\(?:(?<=[^\t\n]\\)|(?!N[\t\n]))")
 _CUT_SHORT = "The dump ends in the middle of a table."
 _SMALL = 1 << 16
 
@@ -100,14 +103,7 @@ class Dump:
             end = _END_OF_COPY.search(ahead, 0, whole) if b"\\" in ahead and b"\\." in ahead else None
             source.skip(end.end() if end else whole)
             text = ahead[: end.start() if end else whole]
-            cells, odd = _copied_columns(text, len(columns))
-            if odd:
-                yield Plain(location, [odd])
-            if cells:
-                has_escapes = b"\\" in text
-                yield _table(
-                    location, table, columns, [*map(syntax.copied_cells, cells)] if has_escapes else cells
-                )
+            yield from _copied_rows(location, table, columns, text)
             if end:
                 return
             size = min(4 * size, CHUNK_BYTES) if whole else 2 * size
@@ -145,13 +141,26 @@ class Dump:
             size = min(4 * size, CHUNK_BYTES) if rows else 2 * size
 
 
-def _copied_columns(text: bytes, width: int) -> tuple[Sequence[Sequence[bytes]], bytes]:
+def _copied_rows(location: Location, name: str, columns: Sequence[str], text: bytes) -> Iterator[Found]:
+    count, has_escapes = count_lines(text), b"\\" in text
+    layout = (b"\t" * (len(columns) - 1) + b"\n") * count
+    is_even = len(columns) > 1 and text.endswith(b"\n") and text.translate(None, _IN_CELLS) == layout
+    if is_even and not (has_escapes and _MORE_THAN_NULL.search(text)):
+        block = CopiedRows(text, count, len(columns))
+        yield block.filled(_table(location, name, columns, block.columns))
+        return
+    cells, odd = _copied_columns(text, len(columns), is_even)
+    if odd:
+        yield Plain(location, [odd])
+    if cells:
+        yield _table(location, name, columns, [*map(syntax.copied_cells, cells)] if has_escapes else cells)
+
+
+def _copied_columns(text: bytes, width: int, is_even: bool) -> tuple[Sequence[Sequence[bytes]], bytes]:
     """The cells of COPY's lines by column, and the lines that have another number of them."""
-    # One split for all rows. Where they are even, each line break is a cell that follows a row.
-    cells, count = text.replace(b"\n", b"\t\n\t").split(b"\t"), count_lines(text)
-    is_even = len(cells) == count * (width + 1) + 1 and cells[width :: width + 1] == [b"\n"] * count
-    if is_even and width > 1 and text.endswith(b"\n"):
-        return [cells[column : -1 : width + 1] for column in range(width)], b""
+    if is_even:
+        cells = text.replace(b"\n", b"\t").split(b"\t")
+        return [cells[column:-1:width] for column in range(width)], b""
     rows = [line.split(b"\t") for line in text.split(b"\n") if line]
     odd = b"\n".join(b"\t".join(row) for row in rows if len(row) != width)
     return list(zip(*(row for row in rows if len(row) == width), strict=True)), odd

@@ -1,10 +1,8 @@
-"""Reads a range of rows with COPY. A batch is split into cells only if something in it asks for them."""
+"""Reads a range of rows with COPY."""
 
 import ctypes
 import inspect
-import re
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator
 from itertools import islice, repeat, takewhile
 from operator import itemgetter
 from typing import Any
@@ -12,9 +10,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from afterdelete.connectors import fast_path
-from afterdelete.connectors.batches import CELL_SEPARATOR, CHUNK_BYTES, Table
+from afterdelete.connectors.batches import CHUNK_BYTES, Table
 from afterdelete.connectors.fast_path import count_lines
 from afterdelete.connectors.fast_path.protocol import Kernels
+from afterdelete.connectors.formats.copied_rows import CopiedRows
 from afterdelete.connectors.interface import Unit
 from afterdelete.connectors.sql.postgres.statements import TAG
 from afterdelete.connectors.sql.relations import Holds, KeyRange
@@ -24,15 +23,6 @@ _WIDEST_ROW = 1000
 _ROWS_AT_ONCE = 64
 #: libpq's answer after the last row.
 _DONE = -1
-_ENDS_OF_CELLS = fast_path.byte_set(b"\t\n")
-_ESCAPE = re.compile(rb"\\(.)", re.DOTALL)
-_ESCAPED = dict(
-    zip(
-        [b"N", b"b", b"f", b"n", b"r", b"t", b"v"],
-        [b"", b"\b", b"\f", b"\n", b"\r", b"\t", b"\v"],
-        strict=True,
-    )
-)
 
 
 def suits(part: KeyRange) -> bool:
@@ -47,67 +37,9 @@ def suits(part: KeyRange) -> bool:
     )
 
 
-def _unescaped(data: bytes) -> bytes:
-    return _ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), data) if b"\\" in data else data
-
-
-class _CopiedRows:
-    def __init__(self, data: bytes, rows: int, width: int) -> None:
-        self._data, self.rows, self.width = data, rows, width
-        self._ends: dict[int, _CopiedRows] = {}
-
-    @cached_property
-    def cells(self) -> list[bytes]:
-        cells = self._data[:-1].replace(b"\n", b"\t").split(b"\t")
-        return list(map(_unescaped, cells)) if b"\\" in self._data else cells
-
-    def last(self, rows: int) -> "_CopiedRows":
-        """A search keeps the end of each batch, and must not split all of it for that."""
-        if rows not in self._ends:
-            start = len(self._data.rsplit(b"\n", rows + 1)[0]) + 1
-            self._ends[rows] = _CopiedRows(self._data[start:], rows, self.width)
-        return self._ends[rows]
-
-    def joined(self) -> bytes:
-        if kernels := fast_path.kernels:
-            data = kernels.with_pairs(self._data[:-1], _ENDS_OF_CELLS, CELL_SEPARATOR)
-        else:
-            data = self._data[:-1].replace(b"\t", CELL_SEPARATOR).replace(b"\n", CELL_SEPARATOR)
-        if b"\\" not in data:  # One byte is found many times faster than two.
-            return data
-        return _unescaped(data if b"\\\\" in data else data.replace(b"\\N", b""))
-
-
-class _CopiedColumn(Sequence[bytes]):
-    def __init__(self, block: _CopiedRows, position: int) -> None:
-        self._block, self._position = block, position
-
-    @cached_property
-    def _cells(self) -> list[bytes]:
-        return self._block.cells[self._position :: self._block.width]
-
-    def __len__(self) -> int:
-        return self._block.rows
-
-    def __getitem__(self, row: Any) -> Any:
-        if (
-            isinstance(row, slice)
-            and (row.stop, row.step) == (None, None)
-            and -len(self) < (row.start or 0) < 0
-        ):
-            return list(_CopiedColumn(self._block.last(-row.start), self._position))
-        return self._cells[row]
-
-    def __iter__(self) -> Iterator[bytes]:
-        return iter(self._cells)
-
-
 def table_of(data: bytes, rows: int, unit: Unit, key_at: int) -> Table:
-    block = _CopiedRows(data, rows, len(unit.columns))
-    columns = [_CopiedColumn(block, position) for position in range(block.width)]
-    table = Table(unit.location, unit.columns, columns, columns[key_at], aliases=unit.aliases)
-    vars(table)["joined"] = block.joined()
-    return table
+    columns = (block := CopiedRows(data, rows, len(unit.columns))).columns
+    return block.filled(Table(unit.location, unit.columns, columns, columns[key_at], aliases=unit.aliases))
 
 
 def read(connection: sa.Connection, unit: Unit, whole: sa.Select[Any]) -> Iterator[Table]:

@@ -27,6 +27,8 @@ def test_a_block_is_its_rows_whether_or_not_it_is_split(rows):
         "".join(lines).encode(), len(rows), Unit(Location("t"), columns=["a", "b"]), 0
     )
     expected = Table.from_rows(Location("t"), ["a", "b"], rows)
+    for row in range(-len(rows), len(rows)):
+        assert [own[row] for own in table.columns] == [own[row] for own in expected.columns]
     for count in range(1, 7):
         assert [own[-count:] for own in table.columns] == [own[-count:] for own in expected.columns]
     assert (table.joined, list(map(list, table.columns))) == (expected.joined, expected.columns)

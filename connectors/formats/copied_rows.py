@@ -1,0 +1,96 @@
+"""Rows as PostgreSQL's COPY writes them. They are split into cells only if something asks for those."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+from afterdelete.connectors import fast_path
+from afterdelete.connectors.batches import CELL_SEPARATOR, Table
+
+#: After so many single cells, a column is worth splitting all rows for.
+_FEW = 200
+_ENDS_OF_CELLS = fast_path.byte_set(b"\t\n")
+_ESCAPE = re.compile(rb"\\(.)", re.DOTALL)
+_ESCAPED = dict(
+    zip(
+        [b"N", b"b", b"f", b"n", b"r", b"t", b"v"],
+        [b"", b"\b", b"\f", b"\n", b"\r", b"\t", b"\v"],
+        strict=True,
+    )
+)
+
+
+def _unescaped(data: bytes) -> bytes:
+    return _ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), data) if b"\\" in data else data
+
+
+class CopiedRows:
+    def __init__(self, data: bytes, rows: int, width: int) -> None:
+        self._data, self.rows, self.width = data, rows, width
+        self._ends: dict[int, CopiedRows] = {}
+
+    @cached_property
+    def cells(self) -> list[bytes]:
+        cells = self._data[:-1].replace(b"\n", b"\t").split(b"\t")
+        return list(map(_unescaped, cells)) if b"\\" in self._data else cells
+
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        return self._data[:-1].split(b"\n")
+
+    def cell(self, row: int, position: int) -> bytes:
+        """Without splitting the other rows."""
+        return _unescaped(self._lines[row].split(b"\t")[position])
+
+    @property
+    def columns(self) -> list[Sequence[bytes]]:
+        return [_CopiedColumn(self, position) for position in range(self.width)]
+
+    def filled(self, table: Table) -> Table:
+        """The table of its columns, which then need not be split to be searched."""
+        vars(table)["joined"] = self._joined()
+        return table
+
+    def last(self, rows: int) -> "CopiedRows":
+        """A search keeps the end of each batch, and must not split all of it for that."""
+        if rows not in self._ends:
+            start = len(self._data.rsplit(b"\n", rows + 1)[0]) + 1
+            self._ends[rows] = CopiedRows(self._data[start:], rows, self.width)
+        return self._ends[rows]
+
+    def _joined(self) -> bytes:
+        if kernels := fast_path.kernels:
+            data = kernels.with_pairs(self._data[:-1], _ENDS_OF_CELLS, CELL_SEPARATOR)
+        else:
+            data = self._data[:-1].replace(b"\t", CELL_SEPARATOR).replace(b"\n", CELL_SEPARATOR)
+        if b"\\" not in data:  # One byte is found many times faster than two.
+            return data
+        return _unescaped(data if b"\\\\" in data else data.replace(b"\\N", b""))
+
+
+class _CopiedColumn(Sequence[bytes]):
+    def __init__(self, block: CopiedRows, position: int) -> None:
+        self._block, self._position, self._asked = block, position, 0
+
+    @cached_property
+    def _cells(self) -> list[bytes]:
+        return self._block.cells[self._position :: self._block.width]
+
+    def __len__(self) -> int:
+        return self._block.rows
+
+    def __getitem__(self, row: Any) -> Any:
+        if (
+            isinstance(row, slice)
+            and (row.stop, row.step) == (None, None)
+            and -len(self) < (row.start or 0) < 0
+        ):
+            return list(_CopiedColumn(self._block.last(-row.start), self._position))
+        self._asked += 1
+        if isinstance(row, int) and self._asked <= _FEW and "_cells" not in vars(self):
+            return self._block.cell(row, self._position)
+        return self._cells[row]
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(self._cells)
