@@ -11,6 +11,7 @@ from afterdelete.auditor.matching.assembly import Chain, Rejoined
 from afterdelete.auditor.matching.piece_records import STREAM_FIELD
 from afterdelete.auditor.matching.transcripts import END, START
 from afterdelete.connectors.batches import Table
+from afterdelete.connectors.formats.copied_rows import are_long
 from afterdelete.connectors.patterns import regex
 
 _PIECE = regex(r"(?:\w+_)?(?:delta|chunk|piece|fragment)(?:_text|_content)?|(?:text_)?token(?:_text)?|word")
@@ -119,14 +120,15 @@ def text_columns(rows: RowsWithTail) -> Iterator[tuple[int, bool]]:
         if not (_PIECE.fullmatch(name) or _TEXT.fullmatch(name)):
             continue
         says_so = is_named or bool(_PIECE.fullmatch(name))
-        if (is_ordered and (says_so or has_streams)) or _look_like_tokens([*earlier[-64:], *cells]):
+        if (is_ordered and (says_so or has_streams)) or _look_like_tokens(earlier[-64:], cells):
             yield number, says_so and (has_streams or is_ordered)
 
 
-def _look_like_tokens(cells: Sequence[bytes]) -> bool:
+def _look_like_tokens(earlier: Sequence[bytes], own: Sequence[bytes]) -> bool:
     """Some short one starts or ends with a space, or they are all short and no numbers."""
-    if min(map(len, filter(None, cells)), default=_EDGE) > _LONGEST_TOKEN:
+    if are_long(earlier, _LONGEST_TOKEN) and are_long(own, _LONGEST_TOKEN):
         return False
+    cells = [*earlier, *own]
     text = b"\x1f".join([b"", *cells, b""])
     if len(text) <= _LONGEST_TOKEN * len(cells):
         return bool(text.translate(None, b"\x1f0123456789.-e"))

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from afterdelete.connectors import fast_path
 from afterdelete.connectors.batches import CELL_SEPARATOR, Table
 
@@ -43,6 +45,18 @@ class CopiedRows:
         """Without splitting the other rows."""
         return _unescaped(self._lines[row].split(b"\t")[position])
 
+    def are_long(self, position: int, size: int) -> bool:
+        """Whether the bytes alone show that a column's cells are empty, or longer than this."""
+        buffer = np.frombuffer(self._data, np.uint8)
+        if kernels := fast_path.kernels:
+            ends = np.frombuffer(kernels.offsets(self._data, _ENDS_OF_CELLS), np.int64)
+        else:
+            ends = np.flatnonzero((buffer == ord("\t")) | (buffer == ord("\n")))
+        starts, ends = np.append(0, ends + 1)[position : -1 : self.width], ends[position :: self.width]
+        sizes, most_per_byte = ends - starts, 1 + (b"\\" in self._data)
+        is_null = (sizes == 2) & (buffer[starts] == ord("\\")) & (buffer[ends - 1] == ord("N"))
+        return bool((is_null | (sizes == 0) | (sizes > most_per_byte * size)).all())
+
     @property
     def columns(self) -> list[Sequence[bytes]]:
         return [_CopiedColumn(self, position) for position in range(self.width)]
@@ -71,14 +85,14 @@ class CopiedRows:
 
 class _CopiedColumn(Sequence[bytes]):
     def __init__(self, block: CopiedRows, position: int) -> None:
-        self._block, self._position, self._asked = block, position, 0
+        self.block, self.position, self._asked = block, position, 0
 
     @cached_property
     def _cells(self) -> list[bytes]:
-        return self._block.cells[self._position :: self._block.width]
+        return self.block.cells[self.position :: self.block.width]
 
     def __len__(self) -> int:
-        return self._block.rows
+        return self.block.rows
 
     def __getitem__(self, row: Any) -> Any:
         if (
@@ -86,11 +100,18 @@ class _CopiedColumn(Sequence[bytes]):
             and (row.stop, row.step) == (None, None)
             and -len(self) < (row.start or 0) < 0
         ):
-            return list(_CopiedColumn(self._block.last(-row.start), self._position))
+            return list(_CopiedColumn(self.block.last(-row.start), self.position))
         self._asked += 1
         if isinstance(row, int) and self._asked <= _FEW and "_cells" not in vars(self):
-            return self._block.cell(row, self._position)
+            return self.block.cell(row, self.position)
         return self._cells[row]
 
     def __iter__(self) -> Iterator[bytes]:
         return iter(self._cells)
+
+
+def are_long(cells: Sequence[bytes], size: int) -> bool:
+    """Whether all that are not empty are longer than this."""
+    if isinstance(cells, _CopiedColumn) and cells.block.are_long(cells.position, size):
+        return True
+    return min(map(len, filter(None, cells)), default=size + 1) > size

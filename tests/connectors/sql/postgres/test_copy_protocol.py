@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterdelete.connectors import Location, Table, Unit
+from afterdelete.connectors.formats.copied_rows import are_long
 from afterdelete.connectors.sql.postgres import copy_protocol
 
 from support import twins
@@ -27,6 +28,10 @@ def test_a_block_is_its_rows_whether_or_not_it_is_split(rows):
         "".join(lines).encode(), len(rows), Unit(Location("t"), columns=["a", "b"]), 0
     )
     expected = Table.from_rows(Location("t"), ["a", "b"], rows)
+    for size in range(4):
+        assert [are_long(own, size) for own in table.columns] == [
+            all(len(cell) > size for cell in own if cell) for own in expected.columns
+        ]
     for row in range(-len(rows), len(rows)):
         assert [own[row] for own in table.columns] == [own[row] for own in expected.columns]
     for count in range(1, 7):
