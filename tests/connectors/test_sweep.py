@@ -1,6 +1,7 @@
 """Real software stores 200 people, all are requested, and nobody may get a silent pass."""
 
 import io
+import re
 import tarfile
 
 import pytest
@@ -50,6 +51,6 @@ def test_each_file_that_holds_the_people_is_a_gap(engine, monkeypatch):
         assert "audit" in " ".join(gap.fixes)
 
     # As if nobody had met this engine: with no rule for it, no name and no first bytes.
-    monkeypatch.setattr(known_engines, "_MARKS", [])
+    monkeypatch.setattr(known_engines, "_ANY_MARK", re.compile(b"(?!)"))
     for place in places:
         assert in_file(bytes(16) + content_of(stored, place)[16:])[1] & {"opaque", "high_entropy"}
