@@ -58,10 +58,13 @@ class Alphabet:
 
     def runs_in(self, data: bytes, shortest_number: int) -> Runs:
         """Its tokens and full lines. Decimal digits alone count only from `shortest_number` of them."""
-        return self.members.runs(data, *self.rule(shortest_number)[-2:])
+        return self.members.runs(data, *self._lengths(shortest_number))
 
     def rule(self, shortest_number: int) -> RunRule:
-        return self.members.rule(self.shortest, shortest_number if self is HEX else _LINE_WIDTHS.start)
+        return self.members.rule(*self._lengths(shortest_number))
+
+    def _lengths(self, shortest_number: int) -> tuple[int, int]:
+        return self.shortest, shortest_number if self is HEX else _LINE_WIDTHS.start
 
     def is_opaque_from_any_start(self, data: bytes) -> bool:
         """A token takes in the letters before it, as in `v1_…` and after the first line of a PEM file."""
@@ -290,10 +293,9 @@ class Decoded:
                 yield start, span[1]
 
     def _hides_something(self, token: int, data: bytes) -> bool:
-        if not may_hide_something(data):
-            return False
-        return bool(headerless.decompressed(data)) or (
-            self.tokens.is_one_value(token) and self.tokens.alphabet.is_opaque_from_any_start(data)
+        tokens = self.tokens
+        return may_hide_something(
+            data, lambda: tokens.is_one_value(token) and tokens.alphabet.is_opaque_from_any_start(data)
         )
 
     def _worth_a_look(self, firsts: Array, lasts: Array) -> tuple[set[int], set[int]]:
@@ -326,14 +328,15 @@ def is_container(token: bytes) -> bool:
     return bool(packed and cells.has_container(packed[1], packed[2] == len(token)))
 
 
-def may_hide_something(token: bytes) -> bool:
-    """Whether a decoded token decompresses, or is opaque as far as it alone can say."""
+def may_hide_something(token: bytes, is_opaque_in_place: Callable[[], bool] = lambda: True) -> bool:
+    """Whether a decoded token decompresses, or is opaque. Its surroundings are asked about last."""
     if not control_bytes.may_be_binary(token) or number_arrays.are_singles(token):
         return False
     if headerless.decompressed(token):
         return True
-    # A long decimal number, most of whose pairs of digits decode to letters, is not.
-    return not token.hex().isdigit() and opacity.is_more_than_noise(token) and opacity.is_opaque(token)
+    if token.hex().isdigit():  # A long decimal number, most of whose pairs of digits decode to letters.
+        return False
+    return opacity.is_more_than_noise(token) and opacity.is_opaque(token) and is_opaque_in_place()
 
 
 _MARKS = np.zeros(1 << 16, bool)
