@@ -5,6 +5,7 @@ Ask for `fast_path.kernels` at each use. It is None where the extension was not 
 
 import os
 from collections.abc import Iterable
+from functools import reduce
 from importlib import import_module
 from typing import Any, cast
 
@@ -70,3 +71,11 @@ def count_lines(data: bytes, start: int = 0, end: int | None = None) -> int:
     """Their ends, that is. `bytes.count` takes ten times as long."""
     buffer = np.frombuffer(data, np.uint8)[start:end]
     return kernels.count(buffer, _LINE_BREAK) if kernels else int(np.count_nonzero(buffer == ord("\n")))
+
+
+def offsets_in(data: bytes, members: bytes) -> NDArray[Any]:
+    """Where any of these few bytes stands."""
+    if kernels:
+        return np.frombuffer(kernels.offsets(data, byte_set(members)), np.int64)
+    buffer = np.frombuffer(data, np.uint8)
+    return np.flatnonzero(reduce(np.logical_or, (buffer == byte for byte in members)))

@@ -47,11 +47,7 @@ class CopiedRows:
 
     def are_long(self, position: int, size: int) -> bool:
         """Whether the bytes alone show that a column's cells are empty, or longer than this."""
-        buffer = np.frombuffer(self._data, np.uint8)
-        if kernels := fast_path.kernels:
-            ends = np.frombuffer(kernels.offsets(self._data, _ENDS_OF_CELLS), np.int64)
-        else:
-            ends = np.flatnonzero((buffer == ord("\t")) | (buffer == ord("\n")))
+        buffer, ends = np.frombuffer(self._data, np.uint8), fast_path.offsets_in(self._data, b"\t\n")
         starts, ends = np.append(0, ends + 1)[position : -1 : self.width], ends[position :: self.width]
         sizes, most_per_byte = ends - starts, 1 + (b"\\" in self._data)
         is_null = (sizes == 2) & (buffer[starts] == ord("\\")) & (buffer[ends - 1] == ord("N"))

@@ -22,9 +22,7 @@ _NAME = regex(rb"(?<=[<:])[\w-]+|[\w-]+(?==)")
 
 
 def offsets_of(character: str, data: bytes) -> np.ndarray:
-    if kernels := fast_path.kernels:
-        return np.frombuffer(kernels.offsets(data, fast_path.byte_set(character.encode())), np.int64)
-    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord(character))
+    return fast_path.offsets_in(data, character.encode())
 
 
 def as_one_string(data: bytes) -> np.ndarray:
