@@ -4,10 +4,10 @@ import os
 import stat
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from afterdelete.connectors import pieces
 from afterdelete.connectors.batches import (
@@ -30,16 +30,14 @@ from afterdelete.connectors.interface import Context, Planned, Reach, Unit
 from afterdelete.connectors.listed_file import ListedFile
 
 
-@dataclass(frozen=True)
-class _GitObjects:
+class _GitObjects(NamedTuple):
     """The packs and loose objects of one repository. Only together do they name commits and paths."""
 
     folder: str
     files: list[ListedFile]
 
 
-@dataclass(frozen=True)
-class Companions:
+class Companions(NamedTuple):
     """Files that `formats/companions.py` reads together."""
 
     files: list[ListedFile]

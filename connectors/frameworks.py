@@ -2,15 +2,15 @@
 
 import hashlib
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 from afterdelete.connectors.batches import ROW_KEYS, Advice, Depth, Table
 from afterdelete.connectors.sql_text import quoted
 
 
-@dataclass(frozen=True)
-class Removal:
+class Removal(NamedTuple):
     """How to delete through a framework. In a step, `{table}` is the table and `{rows}` the found rows."""
 
     remedy: str
@@ -22,8 +22,7 @@ class Removal:
     sqlite_steps: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class FrameworkTable:
+class FrameworkTable(NamedTuple):
     """One table of a framework: how to know it, and which of its columns names a row's thread."""
 
     name: str
@@ -65,8 +64,7 @@ _DELETE_ITEM = Removal(
     # The vectors' foreign key cascades, but the store never turns foreign keys on.
     sqlite_steps=('store.conn.execute("PRAGMA foreign_keys = ON")', _DELETE),
 )
-_DELETE_VECTOR = replace(
-    _DELETE_ITEM,
+_DELETE_VECTOR = _DELETE_ITEM._replace(
     remedy="Delete the item with store.delete(namespace, key). On SQLite its vectors outlive it, and only "
     "SQL removes them.",
     sqlite_steps=(

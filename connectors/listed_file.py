@@ -4,8 +4,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 from isal.isal_zlib import crc32
 
@@ -20,8 +19,7 @@ _CLOCK_TICK_SECONDS = 2
 _FINE_TICK_SECONDS = 0.1
 
 
-@dataclass(frozen=True)
-class ListedFile:
+class ListedFile(NamedTuple):
     path: str
     name: str
     size: int

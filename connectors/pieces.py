@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from afterdelete.connectors.batches import CHUNK_BYTES, Piece
 from afterdelete.connectors.fast_path import count_lines
@@ -19,8 +19,7 @@ _OVERLAP = 1 << 18
 _CUT = regex(rb"""(?:[",;|]|\w[ \t]\w)[^\n]{0,200}\n""")
 
 
-@dataclass(frozen=True)
-class FilePart:
+class FilePart(NamedTuple):
     file: ListedFile
     start: int
     piece: Piece

@@ -3,8 +3,8 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from afterdelete.reports import wording
 from afterdelete.reports.model import Finding, Gap, Loss, Report, Status, series_of
@@ -31,8 +31,7 @@ class Sort(Enum):
         return self in (Sort.RESIDUE, Sort.BREACH, Sort.LOSS)
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     sort: Sort
     #: The same in every run that has this problem.
     id: str

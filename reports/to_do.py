@@ -1,10 +1,10 @@
 """What has to happen: one message for each store's owner, which makes sense without the page around it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from itertools import starmap
 from string import Formatter
+from typing import NamedTuple
 
 from afterdelete.reports import deadlines, places, wording
 from afterdelete.reports.model import Finding, Gap, Loss, Refusal, Report, RequestResult, Status, StoreResult
@@ -29,8 +29,7 @@ _MOST_RULES = 2
 _MOST_COPIED = 200
 
 
-@dataclass(frozen=True)
-class Abridged:
+class Abridged(NamedTuple):
     """The page shows `text`, to fit a screen. What is copied from it has `whole`."""
 
     text: str
@@ -78,16 +77,14 @@ _BY_SCRIPT = {
 _STATES = ["fail", "incomplete", "review", "tolerated"]
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     verb: str
     rest: Words
     #: The part of the page that has the detail: `found`, `gaps`, `lost`, `rules` or none.
     detail: str
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(NamedTuple):
     store: StoreResult
     #: A status or a verdict.
     state: str

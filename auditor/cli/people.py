@@ -1,9 +1,8 @@
 """Whom `scan` and `remedy` look for: a file of requests, one person's flags, or the register."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.cli import options as o
@@ -16,8 +15,7 @@ if TYPE_CHECKING:
     from afterdelete.auditor.snapshots.index import SnapshotIndex
 
 
-@dataclass(frozen=True)
-class People:
+class People(NamedTuple):
     #: None stands for the register.
     requests: Path | Request | None
     snapshot: Path | None

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -84,7 +83,7 @@ def add(
     subjects = load_subjects(person or requests or (), layout)
     masker = Masker(Matcher(subjects.identifiers))
     each = [
-        subject if subject.request_id == public else replace(subject, request_id="")
+        subject if subject.request_id == public else subject._replace(request_id="")
         for subject, public in zip(subjects.each, subjects.public_ids(masker), strict=True)
     ]
     outcomes = register.edit(lambda contents: edits.add(contents, each, last_day), create=True)

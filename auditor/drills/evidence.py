@@ -202,6 +202,6 @@ def stopped(latest: SearchEvidence, stop: Stopped, enforced: Depth) -> DrillEvid
     runs = [StoreRun(run.store, masker) for run in latest.readout.runs]
     for run in runs:
         add_gap(run.tally, masker, Location(), stop.reason, stop.detail)
-    subjects = Subjects([replace(latest.subjects.each[0], request_id="subject")])
+    subjects = Subjects([latest.subjects.each[0]._replace(request_id="subject")])
     drill = model.Drill(enforced_depth=enforced.value, stopped=masker.prose(stop.detail))
     return DrillEvidence(replace(latest.readout, runs=runs), subjects, drill=drill)

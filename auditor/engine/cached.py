@@ -4,16 +4,15 @@ import io
 import pickle
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 from afterdelete.auditor.engine.tally import Amount, Revision, Tally, Unread
 from afterdelete.connectors import Advice, Depth, Lifetime
 
 
-@dataclass(frozen=True)
-class Cached:
+class Cached(NamedTuple):
     tally: Tally
     read_on: date
     #: The object's, then. A current version may have become an old one.
@@ -34,7 +33,7 @@ class Cached:
         tally.read, tally.limits = defaultdict(Amount), set(map(mask, tally.limits))
         for place, amount in self.tally.read.items():
             tally.read[mask(place)].add(amount)
-        return replace(self, tally=tally, missing=missing)
+        return self._replace(tally=tally, missing=missing)
 
     def _revised(self, revision: Revision) -> Tally:
         return replace(

@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib import import_module
 from itertools import islice
@@ -133,7 +133,7 @@ class _Crew:
         attempt = store_run.start_next()
         task = attempt.task
         if self._cache and task.unit and task.unit.identities:
-            task = replace(task, cached=self._cache.cached(task.store, task.unit.identities))
+            task = task._replace(cached=self._cache.cached(task.store, task.unit.identities))
         if cluster := self._cluster_for(task):
             self._away.append((cluster.start(task), store_run, attempt))
             return

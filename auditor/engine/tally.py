@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field, fields
 from datetime import date
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.connectors import Depth, Lifetime, Location
@@ -12,8 +12,7 @@ from afterdelete.connectors import Depth, Lifetime, Location
 SHOWN_EXAMPLES = 5
 
 
-@dataclass(frozen=True)
-class Revision:
+class Revision(NamedTuple):
     """What has changed since an object's results were cached."""
 
     #: From a request's position then to its position now, if it still has one.

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from afterdelete.auditor.base.clock import today
 from afterdelete.auditor.config.file import Store
@@ -20,8 +20,7 @@ _UPDATE_SECONDS = 0.25
 _UNITS_AT_ONCE = 200
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     """What all tasks of one audit share."""
 
     stores: Mapping[str, Store]
@@ -44,8 +43,7 @@ class Job:
             self.scratch_of(name).mkdir()
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     store: str
     #: None asks for the store's listing.
     unit: Unit | None = None

@@ -1,9 +1,8 @@
 """Lets a gate pass the findings that an earlier report had already. Their status and the verdicts stay."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.evidence.policy import is_within
@@ -12,8 +11,7 @@ from afterdelete.auditor.evidence.verdicts import verdict
 from afterdelete.reports.model import Finding, Report, Status, is_stand_in
 
 
-@dataclass(frozen=True)
-class Baseline:
+class Baseline(NamedTuple):
     report: Report
 
     @classmethod

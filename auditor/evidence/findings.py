@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import cast
+from typing import NamedTuple, cast
 
 from afterdelete.auditor.config.policy import DismissalKeys
 from afterdelete.auditor.evidence.policy import Ruling, StorePolicy, dismissed
@@ -20,8 +20,7 @@ from afterdelete.reports.model import Finding, FindingKind, Link, Status, derive
 REMEDY_COMMAND = "afterdelete remedy --out remedies  # with this scan's options for stores and people"
 
 
-@dataclass(frozen=True)
-class _AlikeMatches:
+class _AlikeMatches(NamedTuple):
     """Matches that the policy treats alike. One masked location may stand for several files."""
 
     key: FindingKey

@@ -3,8 +3,8 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import NamedTuple
 
 from afterdelete.auditor.config.file import Store
 from afterdelete.auditor.config.policy import DismissalKeys, ExemptionKeys
@@ -29,8 +29,7 @@ Waiting = tuple[Expiry | None, Refusal | None]
 _PROPOSED_DAYS = 180
 
 
-@dataclass(frozen=True)
-class Ruling:
+class Ruling(NamedTuple):
     #: `retained`, `expiring` or `tolerated`. Without one, the matches fail or ask for review.
     excuse: Status | None = None
     exemption: model.Exemption | None = None
@@ -38,8 +37,7 @@ class Ruling:
     refusals: tuple[Refusal, ...] = ()
 
 
-@dataclass(frozen=True)
-class StorePolicy:
+class StorePolicy(NamedTuple):
     store: Store
     masker: Masker
     today: date

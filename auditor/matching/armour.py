@@ -6,9 +6,9 @@ import re
 import string
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,8 +43,7 @@ _STARTS_A_BREAK, _ENDS_A_BREAK = (np.isin(np.arange(256), list(own)) for own in 
 WORDY, CONTROLS = (fast_path.byte_set(compress(range(256), own)) for own in (_IS_WORDY, _IS_CONTROL))
 
 
-@dataclass(frozen=True)
-class Alphabet:
+class Alphabet(NamedTuple):
     name: str
     members: Letters
     #: So many letters make so many bytes.

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -28,8 +27,7 @@ class Rejoined(NamedTuple):
         return self.start + offset if len(self.text) == self.end - self.start else otherwise
 
 
-@dataclass(frozen=True)
-class Chain:
+class Chain(NamedTuple):
     """Stretches that read as one text. A match counts if it runs over several, or over a decoded one."""
 
     stretches: Sequence[Rejoined]
@@ -39,7 +37,7 @@ class Chain:
 
     def moved(self, by: int) -> "Chain":
         stretches = [Rejoined(own.start + by, own.end + by, own.text) for own in self.stretches]
-        return replace(self, stretches=stretches)
+        return self._replace(stretches=stretches)
 
 
 class Placed(NamedTuple):

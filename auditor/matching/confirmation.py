@@ -1,7 +1,6 @@
 """Accepts or rejects one candidate, from a window of unescaped text around it."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -39,8 +38,7 @@ _PARTING_BY_KIND = {
 }
 
 
-@dataclass(frozen=True)
-class Touch:
+class Touch(NamedTuple):
     """The few characters that keep a match from standing whole."""
 
     left: str

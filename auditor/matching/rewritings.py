@@ -47,8 +47,7 @@ class Rewriting:
         return DECODINGS[DECODINGS.index(self) + (self.how is not How.MOJIBAKE) :]
 
 
-@dataclass(frozen=True)
-class Rewrite:
+class Rewrite(NamedTuple):
     """What one rewriting made of a buffer of `size` bytes."""
 
     rewriting: Rewriting

@@ -1,9 +1,9 @@
 """Decides whether a candidate, which has a form's letters, also has its accents and punctuation."""
 
 import re
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
+from typing import NamedTuple
 
 from afterdelete.auditor.matching.characters import bare, is_unspaced, only_accents
 from afterdelete.auditor.matching.forms import Form
@@ -63,8 +63,7 @@ class Doubt(StrEnum):
     MISREAD = "may_be_misread"
 
 
-@dataclass(frozen=True)
-class Spelling:
+class Spelling(NamedTuple):
     how: How = How.NORMALISED
     doubt: Doubt | None = None
     #: What stands for an address's @, as the = does in a return path.

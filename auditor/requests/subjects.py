@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.config.request_layout import RequestLayout
@@ -30,8 +30,7 @@ _PLAIN = regex(r"[\w-]{1,64}", re.ASCII)
 _IDS_AT_ONCE = 100
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(NamedTuple):
     request_id: str
     row: int
     identifiers: Sequence[Identifier]
@@ -49,8 +48,7 @@ class Subject:
         return self.received, self.erased, self.regime, self.extension, self.returned, *kinds
 
 
-@dataclass(frozen=True)
-class Subjects:
+class Subjects(NamedTuple):
     each: Sequence[Subject] = ()
     ignored_columns: Sequence[str] = ()
     left_out: Sequence[LeftOutRow] = ()

@@ -5,7 +5,6 @@ import unicodedata
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
 
@@ -81,8 +80,7 @@ class Misreadings:
             yield from re.findall(f"\n({pattern})(?=\n)", self._all)
 
 
-@dataclass(frozen=True)
-class PictureText:
+class PictureText(NamedTuple):
     data: bytes
     unsure: Sequence[Span]
 
@@ -95,7 +93,7 @@ class PictureText:
         hit = judged.hit
         is_in_doubt = hit.match.how is How.ACCENTS or hit.match.doubt is Doubt.MISREAD or self._is_unsure(hit)
         if judged.outcome is Outcome.FAIL and is_in_doubt and not hit.identifier.unique:
-            return replace(judged, outcome=Doubt.MISREAD)
+            return judged._replace(outcome=Doubt.MISREAD)
         return judged
 
     def _is_unsure(self, hit: Hit) -> bool:

@@ -1,9 +1,9 @@
 """Notes the matches that count. This is where their locations are masked."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from afterdelete.auditor.config.policy import ExemptionKeys
 from afterdelete.auditor.engine.tally import grouped
@@ -24,8 +24,7 @@ from afterdelete.reports.model import Status
 Reported = dict[FindingKey, tuple[int, bool]]
 
 
-@dataclass(frozen=True)
-class Spot:
+class Spot(NamedTuple):
     """Where a record is."""
 
     location: Location
@@ -43,8 +42,7 @@ class Spot:
     document: bytes | None = None
 
 
-@dataclass(frozen=True)
-class Recorder:
+class Recorder(NamedTuple):
     masker: Masker
     exemptions: Sequence[ExemptionKeys]
     reveal: bool
@@ -64,7 +62,7 @@ class Recorder:
             if spot.frame.may_be_foreign:
                 outcome = Doubt.FOREIGN
             cover = self._cover(
-                judged.hit, judged.columns, replace(spot, aliases=[*spot.aliases, *judged.tables])
+                judged.hit, judged.columns, spot._replace(aliases=[*spot.aliases, *judged.tables])
             )
             if judged.bearer.is_stray and spot.columns:  # A kept invoice's number may equal their id.
                 cover = self._cover_of_row(spot.columns, spot) or cover

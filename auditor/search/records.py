@@ -5,7 +5,7 @@ import zlib
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -60,8 +60,7 @@ class Bearer(NamedTuple):
 _NO_BEARER = Bearer()
 
 
-@dataclass(frozen=True)
-class Judged:
+class Judged(NamedTuple):
     hit: Hit
     outcome: Outcome | Doubt
     #: A row's index in its batch, or a line's number.

@@ -327,7 +327,7 @@ class IdentifierScanner(Scanner):
         each = list(rows.judged(without_live_copies(table, hits), counts)) if len(table) else []
         if self.reveal:
             stretches = stretches_at(table, [(judged.hit.start, judged.hit.end) for judged in each])
-            each = [replace(judged, stretches=at) for judged, at in zip(each, stretches, strict=True)]
+            each = [judged._replace(stretches=at) for judged, at in zip(each, stretches, strict=True)]
         for judged in each:
             if not is_in_live_cells(table, data, judged):
                 own = self._reconsidered(judged, table.location, frame, table)
@@ -374,9 +374,9 @@ class IdentifierScanner(Scanner):
                 line = None if frame.cell else judged.record
                 spot = Spot(place, frame, frame.aliases, line=line, shows_line=plain.has_lines)
                 if self.reveal and judged.place and not picture:
-                    spot = replace(spot, fields=fields_at(judged.place), document=document_in(window))
-                    judged = replace(judged, stretches=in_line(window, judged.hit.start, judged.hit.end))
-                spot = replace(spot, is_in_picture=True) if picture else spot
+                    spot = spot._replace(fields=fields_at(judged.place), document=document_in(window))
+                    judged = judged._replace(stretches=in_line(window, judged.hit.start, judged.hit.end))
+                spot = spot._replace(is_in_picture=True) if picture else spot
                 self.recorder.record(self.tally.of(Matched), [judged], spot, reported)
             self.after_window(plain, window, frame, keys, found, text)
             for blob in sorted(blobs):

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import accumulate, chain
 from typing import NamedTuple
 
@@ -119,5 +119,5 @@ def _with_text(part: Part) -> tuple[Part, bytes | None]:
     for chunk in chunks:
         head.append(chunk)
         if (size := size + len(chunk)) > _SMALL_BYTES:
-            return (replace(item, chunks=chain(head, chunks)), frame), None
-    return (replace(item, chunks=head), frame), b"".join(head)
+            return (item._replace(chunks=chain(head, chunks)), frame), None
+    return (item._replace(chunks=head), frame), b"".join(head)

@@ -1,8 +1,8 @@
 """Decides what a match means, given the record that it stands in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from afterdelete.auditor.matching.identifiers import SHORTEST_STRONG_ID, Kind, Origin
 from afterdelete.auditor.matching.matcher import Hit
@@ -34,8 +34,7 @@ _DOUBTS: dict[InIdField, Outcome | Doubt] = {
 }
 
 
-@dataclass(frozen=True)
-class PlacedHit:
+class PlacedHit(NamedTuple):
     hit: Hit
     in_id_field: InIdField = InIdField.NO
     #: Its field is named for what it is: a phone, or a login.

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from afterdelete.auditor.matching.identifiers import Identifier
 from afterdelete.auditor.search.field_roles import FieldRole, claiming_roles, is_people_table, plain, role_of
@@ -189,7 +189,7 @@ class Leads:
             key, where = self.recorder.linked(
                 sighting.request,
                 Tie.ROW,
-                replace(spot, location=spot.location.inside(names[column])),
+                spot._replace(location=spot.location.inside(names[column])),
                 [names[column]],
             )
             where.kept.add(self.recorder.masker.name(names[column]))
@@ -244,7 +244,7 @@ class Leads:
         lead: Lead,
         items: tuple[Item, ...] = (),
     ) -> Clue:
-        spot = replace(spot, location=spot.location.inside(column)) if column else spot
+        spot = spot._replace(location=spot.location.inside(column)) if column else spot
         # A row that is kept for one of its columns keeps its keys and its vector too.
         is_of_row = tie in (Tie.ROW, Tie.KEY, Tie.VECTOR)
         columns = [name for name, _ in own.own if name] if is_of_row else [column] if column else []

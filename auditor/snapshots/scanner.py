@@ -119,7 +119,7 @@ class Tracer(IdentifierScanner):
         place, read = self._table_of(location, frame, table), partial(_record_of, judged, frame, table)
         judged = self._holders.reconsidered(self.tally.of(Traces), judged, place, read)
         return (
-            replace(judged, outcome=Outcome.COVERED)
+            judged._replace(outcome=Outcome.COVERED)
             if judged.hit.identifier.origin is Origin.PROBED
             else judged
         )
@@ -229,7 +229,7 @@ class Tracer(IdentifierScanner):
             line, counted = line + data.count(b"\n", counted, at), at
             spot = Spot(location, frame, frame.aliases, line=line, shows_line=plain_bytes.has_lines)
             if self.reveal:
-                spot = replace(spot, fields=fields_at(found), document=document_in(window))
+                spot = spot._replace(fields=fields_at(found), document=document_in(window))
             self.leads.follow(traces, lead, place, spot, lambda own=own: own)  # type: ignore[misc]
         self.tally.of(Traces).add(traces)
 

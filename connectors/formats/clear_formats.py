@@ -4,13 +4,12 @@ import math
 import re
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from afterdelete.connectors.patterns import regex
 
 
-@dataclass(frozen=True)
-class ClearFormat:
+class ClearFormat(NamedTuple):
     name: str
     #: Matched at the first byte.
     pattern: bytes = b""

@@ -292,7 +292,7 @@ def _parts_of(
         chunks = frame.budget.counted(inner.level, item.chunks)
         is_settled = inner.is_excused or item.is_understood
         source = Source(chunks if is_settled else raw_bytes.judged(chunks, item.location))
-        yield replace(item, chunks=source.rest()), inner
+        yield item._replace(chunks=source.rest()), inner
         # What is cut short is not understood for that reason.
         if source.failure and not (source.failure.reason is Reason.OPAQUE and opening.source.failure):
             yield source.failure.at(item.location), frame
@@ -330,7 +330,7 @@ class _Archive:
         elif companions.may_have_some(member.name, signature) and member.name not in self._companions:
             self.frame.budget.add_copy(frame.level)
             copy = self.spool.add(f"c{len(self._companions)}", frame.budget.counted(frame.level, chunks))
-            self._companions[member.name] = replace(self.opening, location=location), copy
+            self._companions[member.name] = self.opening._replace(location=location), copy
         elif signature and (objects := history.objects_folder(member.name)):
             counted = Source(frame.budget.counted(frame.level, chunks))
             yield from _into(self._repository(objects), location, counted, frame)
@@ -356,7 +356,7 @@ class _Archive:
         kept, self._companions = self._companions, {}
         yield from _together(kept, self.frame.deeper())
         for (number, suffix), (name, file) in files.items():
-            opening = replace(self.opening, location=self.opening.location.inside(name))
+            opening = self.opening._replace(location=self.opening.location.inside(name))
             frame = self.frame.deeper(path=name, rows_reader=None)
             if not suffix:
                 yield from _followed(embedded.read_file(opening, file), opening, frame)
@@ -365,7 +365,7 @@ class _Archive:
 
     def _repository(self, objects: str) -> history.Repository:
         if objects not in self._repositories:
-            opening = replace(self.opening, location=self.opening.location.inside(objects))
+            opening = self.opening._replace(location=self.opening.location.inside(objects))
             self._repositories[objects] = history.Repository(opening, self.spool)
         return self._repositories[objects]
 

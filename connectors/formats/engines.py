@@ -1,13 +1,12 @@
 """Says which engine wrote a file that was not understood, and how to audit its data instead."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from afterdelete.connectors.patterns import regex
 
 
-@dataclass(frozen=True)
-class KnownEngine:
+class KnownEngine(NamedTuple):
     name: str
     fix: str
     #: Matched at the first byte. Such a file is a gap even if it reads as text.

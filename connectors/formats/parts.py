@@ -5,7 +5,6 @@ import mmap
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, TypeVar, cast
 
@@ -27,8 +26,7 @@ from afterdelete.connectors.formats.source import Source
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Plain:
+class Plain(NamedTuple):
     """Bytes that are searched as they are."""
 
     location: Location
@@ -45,8 +43,7 @@ class Plain:
     unsure: Sequence[tuple[int, int]] | None = None
 
 
-@dataclass(frozen=True)
-class Label:
+class Label(NamedTuple):
     """Names and metadata, by what they are called. `name` is a member's path."""
 
     location: Location
@@ -54,16 +51,14 @@ class Label:
     depth: Depth = Depth.LIVE
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(NamedTuple):
     """A file in an archive. Its reader must have taken all of the chunks, or let them go, before the next."""
 
     name: str
     chunks: Iterable[bytes]
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(NamedTuple):
     """What a file once held. Its `path`, if it is known, was searched apart."""
 
     location: Location
@@ -81,15 +76,14 @@ class Pictures(NamedTuple):
     memo: Path | None = None
 
 
-@dataclass(frozen=True)
-class Opening:
+class Opening(NamedTuple):
     location: Location
     source: Source
     budget: limits.Budget
     level: int
     #: What the config may call a table that is this whole file.
     aliases: Sequence[str] = ()
-    pictures: Pictures = field(default_factory=Pictures)
+    pictures: Pictures = Pictures()
 
     @contextmanager
     def spooled(self) -> Iterator[Path]:

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from afterdelete.connectors.batches import Gap, Reason, Stream, Unreadable
 from afterdelete.connectors.formats import compression
@@ -22,8 +21,7 @@ _ROWS, _LARGE_OBJECTS = b"\1", b"\3"
 _CODECS = {1: compression.zlib_stream, 2: compression.lz4, 3: compression.zstd}
 
 
-@dataclass(frozen=True)
-class TocEntry:
+class TocEntry(NamedTuple):
     id: int
     has_data: bool
     name: str

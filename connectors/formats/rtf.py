@@ -107,7 +107,7 @@ class _Document:
         self._decode()
         # Binary data may have been appended, so it is judged as any text is.
         for plain in tracked_changes.readings(location, self._body.runs):
-            yield replace(plain, is_understood=False)
+            yield plain._replace(is_understood=False)
         yield from tracked_changes.readings(location.inside("notes and metadata"), self._asides)
         yield from self._binary(self._body)
         yield from (Gap(location, *gap) for gap in sorted(self._gaps))

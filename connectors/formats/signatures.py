@@ -1,7 +1,7 @@
 """Recognises formats by their content: those with a reader, and those that hide their text and have none."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from afterdelete.connectors.batches import Gap, Location, Reason
 from afterdelete.connectors.formats import armour, compression
@@ -10,8 +10,7 @@ from afterdelete.connectors.patterns import regex
 HEAD_BYTES = 4096
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     name: str
     #: Matched at the first byte, and long enough that no ordinary text starts with it.
     pattern: bytes

@@ -196,7 +196,7 @@ def _gathered(items: Iterator[Found]) -> Iterator[Found]:
                     texts[item.location].append(bytes(start))
                     size += len(start)
                 else:
-                    yield replace(item, chunks=chain([bytes(start)], chunks))
+                    yield item._replace(chunks=chain([bytes(start)], chunks))
             else:
                 yield item
             if size > CHUNK_BYTES:

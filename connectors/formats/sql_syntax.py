@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from afterdelete.connectors.patterns import regex
 
@@ -108,8 +108,7 @@ def _bytea(cell: bytes) -> bytes:
         return cell
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     row: re.Pattern[bytes]
     values: re.Pattern[bytes]
     value: re.Pattern[bytes]

@@ -74,7 +74,7 @@ def test_sarif_points_at_the_stores_line_in_the_config_and_keeps_its_fingerprint
 
 def test_sarif_and_markdown_stay_within_githubs_limits_and_say_so(batch):
     report, problems = batch[0], problems_of(batch[0])
-    many = [replace(problem, location="长" * 2000) for problem in problems for _ in range(25)]
+    many = [problem._replace(location="长" * 2000) for problem in problems for _ in range(25)]
     text = markdown.render(report, many * 2)
     assert (len(text) < 65_000, len(text.encode()) < 1 << 20, "cut short" in text) == (True, True, True)
     run = json.loads(sarif.render(report, problems[:1] * 25_007))["runs"][0]
@@ -113,7 +113,7 @@ def test_a_scanned_name_is_text_in_every_format(batch, name):
     def rendered(text):
         report = batch[0].model_copy(update={"ignored_columns": [text], "stores_left_out": [text]})
         problems = [
-            replace(p, location=text, remedy=f"Do {text}", what=text) for p in problems_of(report)[:1]
+            p._replace(location=text, remedy=f"Do {text}", what=text) for p in problems_of(report)[:1]
         ]
         assert len(list(JUnitXml.fromstring(junit.render(report, problems).encode()))) == 3
         message = json.loads(sarif.render(report, problems))["runs"][0]["results"][0]["message"]["text"]

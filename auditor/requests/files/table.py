@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.connectors.patterns import regex
@@ -33,8 +34,7 @@ class Formatted(str):
     stored: str = ""
 
 
-@dataclass(frozen=True)
-class LeftOutRow:
+class LeftOutRow(NamedTuple):
     """A request that is not audited. Neither field holds a cell's text."""
 
     #: "row 7", or a registered request's id.

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.base.user_files import marked_encoding
@@ -36,8 +37,7 @@ _WORDS_JUDGED = 2000
 _FIX = "Save it as UTF-8, or set `encoding` in the config's [requests]."
 
 
-@dataclass(frozen=True)
-class Respelling:
+class Respelling(NamedTuple):
     """Reads a cell as if its file had been in another encoding."""
 
     read_as: str

@@ -1,7 +1,7 @@
 """In a worker: whose record a learned value stands in, which may confirm it or take it from the subject."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from afterdelete.auditor.matching.identifiers import Identifier, Kind, Origin
 from afterdelete.auditor.matching.spelling import Doubt
@@ -48,7 +48,7 @@ class Holders:
         )
         owner = self._owner(identifier.request, _without(fields, held_in, values), place)
         if owner is Owner.SUBJECT and judged.outcome is Doubt.WEAK:
-            return replace(judged, outcome=Outcome.FAIL)
+            return judged._replace(outcome=Outcome.FAIL)
         is_filed = lists_strangers(place.table) or (
             identifier.kind is not Kind.IP and changed_rows(fields, place.table)
         )
@@ -66,7 +66,7 @@ class Holders:
                 traces.holders.add((*note[:2], Holder(COMMON)))
         # Since the snapshot, the number or the login may have been given to someone else.
         is_reassigned = judged.outcome is Outcome.FAIL and owner is Owner.OTHER
-        return replace(judged, outcome=Doubt.OTHER_OWNER) if is_reassigned else judged
+        return judged._replace(outcome=Doubt.OTHER_OWNER) if is_reassigned else judged
 
     def _owner(self, request: int, fields: Fields, place: NamedTable) -> Owner:
         index = self.leads.index
