@@ -53,5 +53,6 @@ $(INSTALLED): pyproject.toml setup.py constraints.txt $(wildcard connectors/fast
 		--config-settings editable_mode=strict
 	@# Every worker would otherwise compile the source again where Python may not cache it.
 	$(BIN)/python -m compileall -q build
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -c 'from afterdelete.reports import html; list(html.compile_templates())'
 	@rm -f .venv/installed-*
 	@touch $@

@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
-from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from functools import cache, lru_cache
+from importlib.metadata import EntryPoint, EntryPoints, distribution, entry_points
 from typing import Any
 
 from afterdelete.connectors.interface import INTERFACE_VERSION, OTHER_SCHEMES, Connector
@@ -26,12 +26,21 @@ def _points_on(path: tuple[str, ...]) -> EntryPoints:
     return entry_points(group=GROUP)
 
 
+@cache
+def _ours() -> EntryPoints:
+    return distribution("afterdelete").entry_points.select(group=GROUP)
+
+
 def kinds() -> list[str]:
     return sorted(_points().names)
 
 
+def is_known(kind: str) -> bool:
+    return kind in _ours().names or kind in _points().names
+
+
 def load(kind: str) -> type[Connector[Any]]:
-    return _loaded(_points()[kind])
+    return _loaded((_ours() if kind in _ours().names else _points())[kind])
 
 
 def _loaded(point: EntryPoint) -> type[Connector[Any]]:

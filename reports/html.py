@@ -132,7 +132,7 @@ class Pages:
 def compile_templates() -> Iterator[None]:
     """One in each step, of those that a scan needs."""
     environment = _environment()
-    for name in ("common", "parts", "findings", "base", "request"):
+    for name in ("common", "parts", "findings", "base", "request", "overview", "charts", "request_line"):
         environment.get_template(f"{name}.html.j2")
         yield
 

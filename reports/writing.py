@@ -3,19 +3,20 @@
 import hashlib
 import os
 import re
+import shutil
 from collections.abc import Callable, Container, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from afterdelete.reports.file_names import ENVELOPE, MARK, PAGES_FOLDER, as_bytes, files_in
 from afterdelete.reports.model import Report
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+T = TypeVar("T")
 
 _FOR_CI = ("report.md", "report.sarif", "report.junit.xml")
 #: Carries a check's trend over the time in which the folder has no report.
@@ -46,11 +47,13 @@ def write_report(
     (folder / PAGES_FOLDER if report.job == "scan" else folder).mkdir(parents=True, exist_ok=True)
     digests = {}
 
-    def write(name: str, content: str | bytes, sync: bool = True) -> None:
-        data = as_bytes(content)
+    def noted(name: str, content: str | bytes) -> tuple[str, bytes]:
         if key:
-            digests[name] = hashlib.sha256(data).hexdigest()
-        write_atomically(os.path.join(folder, name), data, sync=sync)
+            digests[name] = hashlib.sha256(as_bytes(content)).hexdigest()
+        return name, as_bytes(content)
+
+    def write(name: str, content: str | bytes) -> None:
+        write_atomically(folder / name, noted(name, content)[1])
 
     front = pages.front()
     remove_report(folder, but=["report.json", TREND])
@@ -62,31 +65,60 @@ def write_report(
         write(name, render(report, problems))
     if report.job == "scan":
         write("tracker.csv", tracker.render(report, pages.names, pages.alike))
-    # There may be 100,000, and report.json can restore them.
-    _in_threads(partial(write, sync=False), pages.each_request())
+    _write_pages(folder, starmap(noted, pages.each_request()), len(report.requests))
     if key:
         from afterdelete.reports import signing
 
         write_atomically(folder / ENVELOPE, signing.envelope(report, digests, key))
 
 
-def _in_threads(write: Callable[[str, bytes], None], files: Iterator[tuple[str, bytes]]) -> None:
-    """Making a file is mostly the system's work, which a second core can share."""
+def _write_pages(folder: Path, pages: Iterator[tuple[str, bytes]], count: int) -> None:
+    """None is synced, since there may be 100,000, and report.json can restore them."""
+    if count <= _PAGES_AT_ONCE or not _is_removed(folder / PAGES_FOLDER):
+        _in_threads(lambda page: write_atomically(os.path.join(folder, page[0]), page[1], sync=False), pages)
+        return
+    # Renaming each would take as long as writing it.
+    (draft := Path(_draft_of(folder / PAGES_FOLDER))).mkdir()
+    try:
+        _in_threads(lambda page: _write_new(f"{draft}/{os.path.basename(page[0])}", page[1]), pages)
+        draft.replace(folder / PAGES_FOLDER)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
-    def write_all(some: list[tuple[str, bytes]]) -> None:
-        for name, content in some:
-            write(name, content)
 
-    with ThreadPoolExecutor(2) as pool:
-        while batch := list(islice(files, _PAGES_AT_ONCE)):
-            list(pool.map(write_all, (batch[::2], batch[1::2])))
+def _is_removed(folder: Path) -> bool:
+    """Only an empty one is, and no link or mount point."""
+    with suppress(OSError):
+        folder.rmdir()
+    return not os.path.lexists(folder)
+
+
+def _in_threads(act: Callable[[T], object], items: Iterator[T]) -> None:
+    """Making or removing a file is mostly the system's work, which a second core can share."""
+
+    def act_on_all(some: list[T]) -> None:
+        for item in some:
+            act(item)
+
+    act_on_all(list(islice(items, _PAGES_AT_ONCE)))
+    while batch := list(islice(items, _PAGES_AT_ONCE)):
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(act_on_all, (batch[::2], batch[1::2])))
 
 
 def remove_report(folder: Path, but: Container[str] = ()) -> None:
     """So that a run which fails or is killed leaves no earlier pass in its place. Other files stay."""
-    for name in sorted(_own_files(folder), key=lambda name: name != ENVELOPE):
-        if name not in but:
-            (folder / name).unlink(missing_ok=True)
+
+    def remove(name: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.join(folder, name))
+
+    names = sorted(_own_files(folder), key=lambda name: name != ENVELOPE)
+    _in_threads(remove, (name for name in names if name not in but))
+    for draft in _draft_folders(folder):
+        _is_removed(folder / draft)
 
 
 def foreign_files(folder: Path) -> list[str]:
@@ -96,38 +128,48 @@ def foreign_files(folder: Path) -> list[str]:
 
 def _own_files(folder: Path) -> Iterator[str]:
     """Also the drafts that a killed run left."""
-    for entry in folder.iterdir():
-        if _DRAFT.sub(r"\1", entry.name) in _TOP_FILES:
-            yield entry.name
-    for page in (folder / PAGES_FOLDER).glob("*.html*"):
-        if _DRAFT.match(page.name) or _has_mark(page):
-            yield f"{PAGES_FOLDER}/{page.name}"
+    yield from (name for name in os.listdir(folder) if _DRAFT.sub(r"\1", name) in _TOP_FILES)
+    for draft in _draft_folders(folder):
+        yield from files_in(folder / draft, f"{draft}/")
+    if (folder / PAGES_FOLDER).is_dir():
+        with os.scandir(folder / PAGES_FOLDER) as pages:
+            yield from (f"{PAGES_FOLDER}/{page.name}" for page in pages if _is_own_page(page))
 
 
-def _has_mark(page: Path) -> bool:
-    if page.suffix != ".html" or not page.is_file():
-        return False
-    with page.open("rb") as file:
+def _draft_folders(folder: Path) -> list[str]:
+    drafts = (own for own in folder.glob(f".{PAGES_FOLDER}.*") if own.is_dir() and not own.is_symlink())
+    return [own.name for own in drafts if _DRAFT.sub(r"\1", own.name) == PAGES_FOLDER]
+
+
+def _is_own_page(page: os.DirEntry[str]) -> bool:
+    if not (page.name.endswith(".html") and page.is_file()):
+        return ".html" in page.name and bool(_DRAFT.match(page.name))
+    with open(page, "rb", buffering=0) as file:
         return MARK.encode() in file.read(256)
 
 
 def write_atomically(path: Path | str, content: str | bytes, mode: int = 0o666, sync: bool = True) -> None:
-    folder, name = os.path.split(path)
-    draft = os.path.join(folder, f".{name}.{os.urandom(4).hex()}")
-    descriptor, rest = (
-        os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode),
-        memoryview(as_bytes(content)),
-    )
+    draft = _draft_of(path)
     try:
-        try:
-            while rest:  # A file object would take three more system calls.
-                rest = rest[os.write(descriptor, rest) :]
-            if sync:
-                os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        _write_new(draft, as_bytes(content), mode, sync)
         os.replace(draft, path)
     except BaseException:
         with suppress(FileNotFoundError):
             os.unlink(draft)
         raise
+
+
+def _draft_of(path: Path | str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f".{name}.{os.urandom(4).hex()}")
+
+
+def _write_new(path: str, content: bytes, mode: int = 0o666, sync: bool = False) -> None:
+    descriptor, rest = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), memoryview(content)
+    try:
+        while rest:  # A file object would take three more system calls.
+            rest = rest[os.write(descriptor, rest) :]
+        if sync:
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

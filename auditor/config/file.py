@@ -203,7 +203,7 @@ def _store(
 ) -> Store:
     where = f"stores.{name}"
     kind = table.get("kind")
-    if not isinstance(kind, str) or kind not in registry.kinds():
+    if not isinstance(kind, str) or not registry.is_known(kind):
         problem = "unknown kind" if kind else "this key is missing"
         raise InputError(f"{origin}: {where}.kind: {problem}. {choices(str(kind), registry.kinds())}")
     try:

@@ -76,9 +76,11 @@ class Legacy:
         self.anchors = Literals(anchors)
         self.ascii_anchors = Literals(entry for entry in anchors if entry[0].isascii())
 
-    def passages(self, data: bytes) -> list[Passage]:
+    def passages(self, data: bytes, is_binary: bool) -> list[Passage]:
+        """Unless it `is_binary`, high bytes are UTF-8. Cyrillic in UTF-16 has none, and is still found."""
         passages, latest = list[Passage](), dict[tuple[str, int], Passage]()
-        anchors = self.ascii_anchors if not self.anchors or census(data).isascii() else self.anchors
+        has_high_bytes = is_binary and self.anchors and not census(data).isascii()
+        anchors = self.anchors if has_high_bytes else self.ascii_anchors
         for start, end, (encoding, identifier) in sorted(anchors.find(data), key=lambda found: found[0]):
             if end - start <= _SHORT and encoding not in _WIDE and _is_noise(data, start, end, identifier):
                 continue

@@ -77,15 +77,24 @@ class Match(NamedTuple):
 
 
 def confirm(
-    identifier: Identifier, form: Form, text: bytes, start: int, end: int, undecoded: bool = False
+    identifier: Identifier,
+    form: Form,
+    text: bytes,
+    start: int,
+    end: int,
+    undecoded: bool = False,
+    known: dict[bytes, Match] | None = None,
 ) -> Match | None:
-    """Between two of the signs that part fields, nothing further out counts, so the answer is kept."""
+    """Between two of the signs that part fields, nothing further out counts, so the answer is kept.
+
+    `known` gets it too, under the candidate with those two signs.
+    """
     before, after = _PARTING_BY_KIND.get(form.kind, (b"", b""))
     is_parted = 0 < start < end < len(text) and text[start - 1] in before and text[end] in after
-    if is_parted and not (form.lead or form.trail):
-        match = _alone(identifier, form, text[start:end])
-        if match:
-            return match
+    if is_parted and not (form.lead or form.trail) and (match := _alone(identifier, form, text[start:end])):
+        if known is not None:
+            known[text[start - 1 : end + 1]] = match
+        return match
     return _in_context(identifier, form, text, start, end, undecoded)
 
 

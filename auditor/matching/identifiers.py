@@ -28,6 +28,9 @@ class Kind(StrEnum):
         return Kind.ID if self is Kind.USERNAME else self
 
 
+_IDS = frozenset(kind for kind in Kind if kind.reported is Kind.ID)
+
+
 class Origin(StrEnum):
     GIVEN = auto()
     #: A snapshot took it from the person's own records.
@@ -68,7 +71,7 @@ class Identifier:
 
     @property
     def is_id(self) -> bool:
-        return self.kind.reported is Kind.ID
+        return self.kind in _IDS
 
     @property
     def is_number(self) -> bool:

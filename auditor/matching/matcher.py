@@ -1,11 +1,11 @@
 """Finds every identifier of every request in a buffer, in one pass."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import starmap
 from operator import attrgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from afterdelete.auditor.matching.armour import BASE64, HEX, Decoded, Tokens
 from afterdelete.auditor.matching.byte_lists import containers_in
@@ -16,7 +16,6 @@ from afterdelete.auditor.matching.first_pass import Excerpt, Step, sift
 from afterdelete.auditor.matching.forms import Form
 from afterdelete.auditor.matching.hashes import SHORTEST_DIGEST
 from afterdelete.auditor.matching.identifiers import Identifier
-from afterdelete.auditor.matching.index_tokens import TokenSequences
 from afterdelete.auditor.matching.rewritings import (
     JOININGS,
     REWRITINGS,
@@ -38,6 +37,9 @@ from afterdelete.connectors.fast_path import census
 from afterdelete.connectors.formats.inner_archives import has_inner_archive, inner_archives
 from afterdelete.connectors.patterns import regex
 
+if TYPE_CHECKING:
+    from afterdelete.auditor.matching.index_tokens import TokenSequences
+
 _MOST_LAYERS = 4
 #: Masking so many requests' ids is worth the signs' compiling, which the workers then inherit.
 _MANY_IDENTIFIERS = 10_000
@@ -50,6 +52,8 @@ _END_OF_RECORD = regex(rb"\n|" + CELL_SEPARATOR)
 class _Owner(NamedTuple):
     identifier: Identifier
     form: Form
+    #: What `confirm` has said of it in the text at hand.
+    known: dict[bytes, Match]
 
 
 @dataclass
@@ -93,6 +97,10 @@ class Candidate(NamedTuple):
     end: int
     text: bytes
     at: tuple[int, int]
+
+
+#: Quicker than the constructors, for the loops that every match passes.
+_hit, _candidate = partial(tuple.__new__, Hit), partial(tuple.__new__, Candidate)
 
 
 class Blob(NamedTuple):
@@ -139,7 +147,7 @@ class Matcher:
         before and after it, where a text in pieces may go on. A match in pieces ends with its first.
         """
         hits = self._where_needed(data, [] if blobs is None else blobs, undecoded, around)
-        return best_of(_in_first_piece(hit, data) if hit.is_spread else hit for hit in hits)
+        return best_of([_in_first_piece(hit, data) if hit.is_spread else hit for hit in hits])
 
     def whole_hits(self, data: bytes) -> Iterator[Hit]:
         """As `search`, but in no order, and a match in pieces ends with its last."""
@@ -158,6 +166,8 @@ class Matcher:
         return look_at(readings(b" " + (data[:64] if is_latest else data))[0].data).has_labels
 
     def search_tokens(self, data: bytes, tokenizer: str) -> list[Hit]:
+        from afterdelete.auditor.matching.index_tokens import TokenSequences
+
         if tokenizer not in self._by_tokenizer:
             self._by_tokenizer[tokenizer] = TokenSequences(self.identifiers, tokenizer)
         best = {(hit.identifier, hit.start): hit for hit in self.search(data)}
@@ -182,8 +192,8 @@ class Matcher:
         if not any(sift(data, self._sought)[:2]):
             return
         yield from self._in_readings(each := Readings.of(data))
-        for reading in (Rewritten(data), *each.as_bytes(data)):
-            for passage in self._sought.legacy.passages(reading.data):
+        for reading, is_binary in ((Rewritten(data), True), *each.as_bytes(data)):
+            for passage in self._sought.legacy.passages(reading.data, is_binary):
                 for found in self._in_readings(Readings.of(passage.text)):
                     start, end = reading.span(*passage.origin(found.start, found.end))
                     yield found._replace(start=start, end=end)
@@ -220,12 +230,12 @@ class Matcher:
             offsets = (array.tolist() for array in (*reading.origin(*spans), *spans))
             for number, start, end, first, last in zip(numbers, *offsets, strict=True):
                 for owner in owners[number]:
-                    yield Candidate(owner, start, end, reading.data, (first, last))
+                    yield _candidate((owner, start, end, reading.data, (first, last)))
 
     def _owners_of(self, literal: bytes, identifier: Identifier) -> list[_Owner]:
         if identifier not in self._forms:
             self._forms[identifier] = forms_by_literal(identifier, self.phone_region)
-        return [_Owner(identifier, form) for form in self._forms[identifier][literal]]
+        return [_Owner(identifier, form, {}) for form in self._forms[identifier][literal]]
 
     def _where_needed(
         self,
@@ -268,8 +278,9 @@ class Matcher:
         if Step.BYTES in steps:
             digits = HEX.runs_in(each.cautious.data, self._sought.shortest_number)
             yield from self._in_bytes(data, digits if _show_all_digests(digits, each.cautious) else None)
-            for reading in each.as_bytes(data):
-                yield from (_moved(hit, reading.span) for hit in self._in_bytes(reading.data))
+            for reading, is_binary in each.as_bytes(data):
+                found = self._in_bytes(reading.data) if is_binary else self._in_passages(reading.data, False)
+                yield from (_moved(hit, reading.span) for hit in found)
             blobs += _escaped_containers(data, each.full)
         if Step.ARMOUR in steps:
             yield from self._in_armour(each, digits, blobs, layer)
@@ -324,19 +335,23 @@ class Matcher:
             yield Hit(identifier, start, end, Match(How.BINARY, weak=identifier.weak))
         for start, end, identifier, doubt in self._sought.digests.find(data, digits):
             yield Hit(identifier, start, end, Match(How.HASH, doubt, identifier.weak))
-        for passage in self._sought.legacy.passages(data):
+        yield from self._in_passages(data, True)
+
+    def _in_passages(self, data: bytes, is_binary: bool) -> Iterator[Hit]:
+        for passage in self._sought.legacy.passages(data, is_binary):
             for hit in self._in_text(Readings.of(passage.text)):
                 if not hit.match.is_lookalike and (span := passage.span(hit.identifier, hit.start, hit.end)):
                     yield Hit(hit.identifier, *span, hit.match._replace(how=How.LEGACY, touch=None))
 
     def _in_text(self, each: Readings, undecoded: bool = False) -> Iterator[Hit]:
-        for (identifier, form), start, end, text, (first, last) in self._in_readings(each):
+        for (identifier, form, known), start, end, text, (first, last) in self._in_readings(each):
+            match = known.get(text[first - 1 : last + 1])
             if end - start <= self.longest and (
-                match := confirm(identifier, form, text, first, last, undecoded)
+                match := match or confirm(identifier, form, text, first, last, undecoded, known)
             ):
                 if end - start != last - first and match.how in (How.EXACT, How.NORMALISED):
                     match = match._replace(how=How.ESCAPED)
-                yield Hit(identifier, start, end, match)
+                yield _hit((identifier, start, end, match, False))
 
 
 def _show_all_digests(digits: Runs, reading: Rewritten) -> bool:
@@ -368,8 +383,10 @@ def _in_first_piece(hit: Hit, data: bytes) -> Hit:
     return Hit(hit.identifier, hit.start, stop.start() if stop else min(hit.end, len(data)), hit.match)
 
 
-def best_of(hits: Iterable[Hit]) -> list[Hit]:
+def best_of(hits: Sequence[Hit]) -> list[Hit]:
     """One for each identifier and end, in order of position."""
+    if len({hit.end for hit in hits}) == len(hits):
+        return sorted(hits, key=SPAN)
     best: dict[tuple[Identifier, int], Hit] = {}
     for hit in hits:
         rival = best.setdefault((hit.identifier, hit.end), hit)

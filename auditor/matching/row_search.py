@@ -38,9 +38,9 @@ class RowSearch:
             return []
         sizes = (len(cell) + len(CELL_SEPARATOR) for cell in chain(*zip(*table.columns, strict=True)))
         starts = list(accumulate(sizes, initial=0))
+        gap = len(CELL_SEPARATOR)
         return best_of(
-            Hit(hit.identifier, starts[cell], starts[cell + 1] - len(CELL_SEPARATOR), hit.match)
-            for cell, hit in found
+            [Hit(h.identifier, starts[cell], starts[cell + 1] - gap, h.match) for cell, h in found]
         )
 
     def _in_chains(self, chains: Sequence[Chain], carried: int) -> Iterator[tuple[int, Hit]]:

@@ -32,15 +32,15 @@ class Readings(NamedTuple):
         uninterrupted = [readings(text)[0] for text in without_interruptions(each[0])]
         return cls(each[0], each[-1], uninterrupted, _SkeletonsMade())
 
-    def as_bytes(self, data: bytes) -> Iterator[Rewritten]:
-        """Those that may have uncovered another encoding's bytes, as in `%D5%C5` and `=D5=C5`."""
+    def as_bytes(self, data: bytes) -> Iterator[tuple[Rewritten, bool]]:
+        """Those that may have uncovered another encoding, and whether with high bytes, as in `%D5%C5`."""
         for reading in (self.full, *self.uninterrupted):
             # Escapes that are certain stand for characters, and not for bytes.
             has_bytes = reading is not self.cautious or not census(data).isascii()
-            if reading.steps and has_bytes and not census(reading.data).isascii():
-                yield reading
+            if reading.steps:
+                yield reading, has_bytes and not census(reading.data).isascii()
         if self.full is not self.cautious and b"%" in census(data) and occurs(b"%5[Cc]", data):
-            yield without_percents(data)  # In Shift-JIS and Big5, that byte may be half of a character.
+            yield without_percents(data), True  # In Shift-JIS and Big5, it may be half of a character.
 
     @property
     def searched(self) -> list[Rewritten]:

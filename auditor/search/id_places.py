@@ -60,10 +60,12 @@ class IdPlaces:
     @cached_property
     def _ids(self) -> dict[str, list[Identifier]]:
         ids = defaultdict(list)
-        for identifier in self._identifiers:
-            if identifier.is_id and identifier.request != CONTROL and identifier.origin is Origin.GIVEN:
-                ids[fold(identifier.value)].append(identifier)
+        for identifier in self._given_ids():
+            ids[fold(identifier.value)].append(identifier)
         return ids
+
+    def _given_ids(self) -> list[Identifier]:
+        return [i for i in self._identifiers if i.is_id and i.request != CONTROL and i.origin is Origin.GIVEN]
 
     @cached_property
     def _lengths(self) -> set[int]:
@@ -71,7 +73,7 @@ class IdPlaces:
 
     @cached_property
     def requests_with_id(self) -> set[int]:
-        return {i.request for found in self._ids.values() for i in found}
+        return {identifier.request for identifier in self._given_ids()}
 
     @cached_property
     def requests_with_email(self) -> set[int]:

@@ -1,19 +1,24 @@
 """Spares judging thousands of records that are bound to come out as some before them did."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import count
+from typing import Literal, NamedTuple
 
+import numpy as np
+
+from afterdelete.auditor.matching.edits import Array
 from afterdelete.auditor.matching.identifiers import Kind
 from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.search.results import SHOWN_KEYS
-from afterdelete.connectors.formats.records.delimited import Heading
+from afterdelete.connectors.fast_path import offsets_in
 
 #: Their records say whose they are.
 _OWNED = (Kind.NAME, Kind.TEXT, Kind.PHONE)
-#: A number is found in bytes several times as fast as one byte is.
-_AT_SIGN = ord("@")
+_SIDES: tuple[Literal["left"], Literal["right"]] = "left", "right"
+
+#: A record's number, all that decides how it counts or None if that is not known, and its hits.
+Compared = tuple[int, Hashable, Sequence[Hit]]
 
 
 class Thinned(NamedTuple):
@@ -29,50 +34,104 @@ def is_certain(hit: Hit) -> bool:
     return not (identifier.kind in _OWNED or identifier.is_a_word or match.weak or match.doubt)
 
 
-def likeness_of_row(
-    hits: Sequence[tuple[Hit, int, int]], cells: Callable[[], Sequence[bytes]], id_columns: set[int]
-) -> Hashable:
-    """All that `RecordJudge` asks of a row: its hits, their cells, and the cells that say whose it is.
+class Grid(NamedTuple):
+    """The rows of a text, with their cells."""
 
-    Each hit comes with the columns in which it starts and ends.
+    data: bytes
+    #: Where each cell starts, and then where the last one ends.
+    starts: Array
+    #: The same of the rows, counted in cells.
+    firsts: Array
+
+    def cells_at(self, offsets: Array) -> Array:
+        """The first or the last cell stands for what lies outside them."""
+        return self.starts[1:-1].searchsorted(offsets, "right")
+
+    def rows_of(self, cells: Array) -> Array:
+        return self.firsts.searchsorted(cells, "right") - 1
+
+
+class HitColumns(NamedTuple):
+    """Hits in order, for NumPy."""
+
+    each: Sequence[Hit]
+    starts: Array
+    ends: Array
+    #: Hits of one identifier that match in one way have the same number.
+    kinds: Array
+    #: By that number, one of them.
+    examples: Sequence[Hit]
+
+    @classmethod
+    def of(cls, hits: Sequence[Hit]) -> "HitColumns":
+        identifiers, starts, ends, matches, _ = zip(*hits, strict=True)
+        numbers = defaultdict[Hashable, int](count().__next__)
+        kinds = list(map(numbers.__getitem__, zip(map(id, identifiers), matches, strict=True)))
+        examples = [*dict(zip(kinds, hits, strict=True)).values()]
+        return cls(hits, np.array(starts), np.array(ends), np.array(kinds), examples)
+
+    def where(self, holds: Callable[[Hit], bool]) -> Array:
+        """It may only ask about a hit's identifier and its match."""
+        return np.array(list(map(holds, self.examples)))[self.kinds]
+
+
+def with_likeness_of_rows(
+    grid: Grid, hits: HitColumns, id_columns: set[int], unlike: Container[int]
+) -> Iterator[Compared]:
+    """All that `RecordJudge` asks of a row: its hits, their columns, and the cells that say whose it is.
+
+    The rows in `unlike` are compared with none.
     """
-    sorts, is_open = list[object](), False
-    for hit, first, last in hits:
-        sorts += id(hit.identifier), hit.match, first, last
-        is_open = is_open or not is_certain(hit)
-    if not is_open:
-        return tuple(sorts)
-    telling = id_columns.union(*[range(first, last + 1) for _, first, last in hits])
-    return tuple(sorts), *[
-        cell if n in telling or _AT_SIGN in cell else None for n, cell in enumerate(cells())
-    ]
+    firsts, lasts = grid.cells_at(hits.starts), grid.cells_at(hits.ends - 1)
+    rows, all_rows = grid.rows_of(firsts), np.repeat(np.arange(len(grid.firsts) - 1), np.diff(grid.firsts))
+    columns = np.arange(len(all_rows)) - grid.firsts[all_rows]
+    width = columns.max() + 1
+    sorts = ((hits.kinds * width + columns[firsts]) * width + columns[lasts]).tolist()
+
+    is_telling = np.isin(columns, list(id_columns))
+    signs = offsets_in(grid.data, b"@")
+    is_telling[grid.cells_at(signs[(grid.starts[0] <= signs) & (signs < grid.starts[-1])])] = True
+    for step in range((lasts - firsts).max() + 1):
+        is_telling[np.minimum(firsts + step, lasts)] = True
+    is_open = np.zeros(len(grid.firsts), bool)
+    is_open[rows[~hits.where(is_certain)]] = True
+    telling = np.flatnonzero(is_telling & is_open[all_rows])
+    texts = map(
+        grid.data.__getitem__, map(slice, grid.starts[telling].tolist(), grid.starts[telling + 1].tolist())
+    )
+    cells = list(zip(columns[telling].tolist(), texts, strict=True))
+
+    own = np.flatnonzero(np.bincount(rows))
+    edges = (each.searchsorted(own, side).tolist() for each in (rows, all_rows[telling]) for side in _SIDES)
+    for row, low, high, first, last in zip(own.tolist(), *edges, strict=True):
+        yield row, None if row in unlike else (*sorts[low:high], *cells[first:last]), hits.each[low:high]
 
 
-def likeness_of_csv_line(
-    heading: Heading, id_columns: set[int], line: bytes, start: int, hits: Sequence[Hit]
-) -> Hashable:
-    """Of one that is a well-formed row. `start` is its offset in the text that the hits are of."""
-    placed = []
-    for hit in hits:
-        column = heading.column_of(line, hit.start - start, hit.end - start)
-        # For these, the words in the cells beside it count too.
-        if column is None or hit.match.weak or hit.match.is_bare or hit.identifier.is_a_word:
-            return None
-        placed.append((hit, column, column))
-    return likeness_of_row(placed, partial(heading.cells_of, line), id_columns)
+def with_likeness_of_csv_lines(
+    data: bytes, lines: slice, separator: str, hits: HitColumns, id_columns: set[int]
+) -> Iterator[Compared]:
+    """The hits start in these lines, each of which is a well-formed row. They are counted from 0."""
+    marks, quotes, breaks = (
+        offsets_in(data[lines], own) + lines.start for own in (separator.encode() + b"\n", b'"', b"\n")
+    )
+    cells = np.append(lines.start, marks[quotes.searchsorted(marks) % 2 == 0] + 1)
+    grid = Grid(data, cells, cells.searchsorted(np.append(lines.start, breaks + 1)))
+    # For these, the words in the cells beside it count too.
+    is_unlike = hits.where(lambda hit: hit.match.weak or hit.match.is_bare or hit.identifier.is_a_word)
+    for each in (marks, quotes):  # It may go on in another cell.
+        is_unlike |= each.searchsorted(hits.starts) < each.searchsorted(hits.ends)
+    unlike = grid.rows_of(grid.cells_at(hits.starts[is_unlike]))
+    return with_likeness_of_rows(grid, hits, id_columns, set(unlike.tolist()))
 
 
-def likeness_of_line(in_doubt: Container[int], line: bytes, start: int, hits: Sequence[Hit]) -> Hashable:
+def likeness_of_line(in_doubt: Container[int], hits: Sequence[Hit]) -> Hashable:
     """In any other text. `in_doubt` are the requests with a hit that one on another line may support."""
     sorts = [(id(hit.identifier), hit.match) for hit in hits if hit.identifier.request not in in_doubt]
     return tuple(sorts) if len(sorts) == len(hits) else None
 
 
-def thinned(records: Iterable[tuple[int, Hashable, Sequence[Hit]]]) -> Thinned:
-    """Each record comes with all that decides how it counts, or None if that is not known, and its hits.
-
-    Of those that are alike, as many are judged as a finding shows.
-    """
+def thinned(records: Iterable[Compared]) -> Thinned:
+    """Of records that are alike, as many are judged as a finding shows."""
     hits, repeats = list[Hit](), dict[int, Sequence[int]]()
     judged, later = defaultdict[Hashable, int](int), dict[Hashable, list[int]]()
     for record, likeness, own in records:

@@ -2,11 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from itertools import compress, groupby, pairwise
-from operator import itemgetter
+from functools import cached_property
+from itertools import compress, pairwise
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from afterdelete.auditor.matching.matcher import Hit, Matcher
 from afterdelete.auditor.search.labels import name_part
 from afterdelete.auditor.search.marks import Stretch
 from afterdelete.auditor.search.records import Judged, Placed, RecordJudge
-from afterdelete.auditor.search.repeats import likeness_of_row, thinned
+from afterdelete.auditor.search.repeats import Grid, HitColumns, Thinned, thinned, with_likeness_of_rows
 from afterdelete.auditor.search.results import SHOWN_KEYS
 from afterdelete.auditor.search.split_names import SplitNames
 from afterdelete.auditor.search.status import Outcome
@@ -149,7 +148,7 @@ class Rows:
         suspects = sorted({span for span, _ in self.names().suspects(data, self._extents)}) if looks else []
         if not (hits or looks):
             return
-        hits, repeats = thinned(self._with_likeness(hits, suspects))
+        hits, repeats = self._thinned(hits, suspects)
         placed = self.judge.placed(hits, suspects, self._places, self.names)
         placed = sorted([*placed, *(self._in_key_rows() if looks else ())], key=lambda pair: pair[0].start)
         kept = {
@@ -169,30 +168,19 @@ class Rows:
                 hit, outcome, row, list(dict.fromkeys(columns)), bearer, repeats=repeats.get(row, ())
             )
 
-    def _with_likeness(
-        self, hits: Sequence[Hit], suspects: Sequence[Span]
-    ) -> Iterator[tuple[int, Hashable, Sequence[Hit]]]:
-        """The rows that have hits. A name may span two columns, but not two rows."""
+    def _thinned(self, hits: Sequence[Hit], suspects: Sequence[Span]) -> Thinned:
+        """Also without those that leave their row. A name may span two columns, but not two rows."""
         if not hits:
-            return
-        starts, ends = np.array([hit.start for hit in hits]), np.array([hit.end for hit in hits])
-        rows, firsts = np.divmod(self._starts.searchsorted(starts, "right") - 1, self._width)
-        lasts = (self._starts.searchsorted(ends - 1, "right") - 1) % self._width
-        each = zip(rows.tolist(), zip(hits, firsts.tolist(), lasts.tolist(), strict=True), strict=True)
-        is_in_one_row = ends <= self._starts[(rows + 1) * self._width]
+            return Thinned(hits, {})
+        each = HitColumns.of(hits)
+        if not (is_in_one_row := each.ends <= self._extents(each.starts)[:, 1]).all():
+            return self._thinned(list(compress(hits, is_in_one_row)), suspects)
         # In a table of keys and values, one cell names another.
-        may_thin = self.may_thin and len(hits) > SHOWN_KEYS and not key_and_values(self._titles)
-        suspected, id_columns = (
-            {self._cell(at) // self._width for at, _ in suspects},
-            self.judge.id_columns(self._titles),
-        )
-        for row, group in groupby(compress(each, is_in_one_row), itemgetter(0)):
-            own, cells = [one for _, one in group], partial(self._cells_of, row)
-            likeness = likeness_of_row(own, cells, id_columns) if may_thin and row not in suspected else None
-            yield row, likeness, [hit for hit, _, _ in own]
-
-    def _cells_of(self, row: int) -> list[bytes]:
-        return [column[row] for column in self.table.columns]
+        if not self.may_thin or len(hits) <= SHOWN_KEYS or key_and_values(self._titles):
+            return Thinned(hits, {})
+        grid = Grid(self.table.joined, self._starts, np.arange(len(self.table) + 1) * self._width)
+        suspected = {self._cell(at) // self._width for at, _ in suspects}
+        return thinned(with_likeness_of_rows(grid, each, self.judge.id_columns(self._titles), suspected))
 
     def _places(self, spans: Sequence[Span]) -> list[Place]:
         by_row = defaultdict(list)

@@ -441,7 +441,8 @@ class IdentifierScanner(Scanner):
             if is_certain and frame.depth is Depth.LIVE and hit.identifier in self._controls:
                 self.tally.of(Matched).controls.add(self._controls.index(hit.identifier))
             return False
-        return hit.identifier.key is None and not self._is_of_a_new_account(hit, location)
+        is_new = self.brief.returned and self._is_of_a_new_account(hit, location)
+        return hit.identifier.key is None and not is_new
 
     def _judge(self, location: Location, aliases: Sequence[str]) -> RecordJudge:
         return RecordJudge(self.places, names_of(location, aliases))

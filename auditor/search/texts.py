@@ -1,10 +1,11 @@
 """The hits of one stream, window by window: their lines, their records and their outcomes."""
 
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cached_property, partial
-from itertools import groupby
-from operator import itemgetter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby, pairwise
+from operator import attrgetter, itemgetter
 
 import numpy as np
 
@@ -16,11 +17,13 @@ from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.search.column_frames import ColumnFrame, is_by_column
 from afterdelete.auditor.search.records import LINE_REACH, Judged, Placed, RecordJudge
 from afterdelete.auditor.search.repeats import (
+    Compared,
+    HitColumns,
     Thinned,
     is_certain,
-    likeness_of_csv_line,
     likeness_of_line,
     thinned,
+    with_likeness_of_csv_lines,
 )
 from afterdelete.auditor.search.results import SHOWN_KEYS
 from afterdelete.auditor.search.split_names import SplitNames
@@ -196,39 +199,41 @@ class Text:
                     repeats=repeats.get(line, ()),
                 )
 
-    def _with_likeness(
-        self, hits: Sequence[Hit], needs_fields: bool
-    ) -> Iterator[tuple[int, Hashable, Sequence[Hit]]]:
+    def _with_likeness(self, hits: Sequence[Hit], needs_fields: bool) -> Iterator[Compared]:
         """The lines that have hits. Only those are compared that lie wholly in the window's own part."""
         window, heading = self._windows[-1], self._reader.heading
-        low, high = (
-            find(b"\n", window.low, window.high) + 1 for find in (window.data.find, window.data.rfind)
-        )
-        likeness: Callable[[bytes, int, Sequence[Hit]], Hashable]
-        if heading and self._has_a_row_to_a_line(heading, low, high):
-            likeness = partial(likeness_of_csv_line, heading, self._judge.id_columns(heading.titles))
-        elif not (heading or needs_fields):
-            likeness = partial(
-                likeness_of_line, {hit.identifier.request for hit in hits if not is_certain(hit)}
-            )
-        else:
+        is_table = heading and self._has_a_row_to_a_line(heading)
+        if not is_table and (heading or needs_fields):
             yield 0, None, hits
             return
-        edges = np.append(0, offsets_of("\n", window.data) + 1)
-        lines, starts = edges.searchsorted([hit.start for hit in hits], "right") - 1, edges.tolist()
-        first = self.line - count_lines(window.data, 0, window.low)
-        for line, group in groupby(zip(lines.tolist(), hits, strict=True), itemgetter(0)):
-            own, start = [hit for _, hit in group], starts[line]
-            is_whole = low <= start < high
-            yield (
-                first + line,
-                likeness(window.data[start : starts[line + 1]], start, own) if is_whole else None,
-                own,
+        data = window.data
+        low, high = (find(b"\n", window.low, window.high) + 1 for find in (data.find, data.rfind))
+        first, last = 0, len(data)
+        if is_table:  # The rows in the margins bear on no others.
+            first, last = data.rfind(b"\n", 0, window.low) + 1, data.find(b"\n", window.high) + 1 or last
+        edges = [bisect_left(hits, at, key=attrgetter("start")) for at in (first, low, high, last)]
+        before, own, after = (hits[start:end] for start, end in pairwise(edges))
+        yield 0, None, before
+        if heading and own:
+            columns = self._judge.id_columns(heading.titles)
+            rows = with_likeness_of_csv_lines(
+                data, slice(low, high), heading.separator, HitColumns.of(own), columns
             )
+            yield from ((self.line + 1 + row, likeness, found) for row, likeness, found in rows)
+        elif own:
+            in_doubt = {hit.identifier.request for hit in hits if not is_certain(hit)}
+            lines = offsets_of("\n", data).searchsorted([hit.start for hit in own])
+            first_line = self.line - count_lines(data, 0, window.low)
+            for line, group in groupby(zip(lines.tolist(), own, strict=True), itemgetter(0)):
+                found = [hit for _, hit in group]
+                yield first_line + line, likeness_of_line(in_doubt, found), found
+        yield 0, None, after
 
-    def _has_a_row_to_a_line(self, heading: Heading, low: int, high: int) -> bool:
-        data, shift = self._context
-        return self._measured().is_one_table and heading.has_a_row_to_a_line(data, low + shift, high + shift)
+    def _has_a_row_to_a_line(self, heading: Heading) -> bool:
+        """Of all the window's whole lines."""
+        (data, shift), own = self._context, self._windows[-1].data
+        start, end = (shift + find(b"\n") + 1 for find in (own.find, own.rfind))
+        return self._measured().is_one_table and heading.has_a_row_to_a_line(data, start, end)
 
     @property
     def titles(self) -> Sequence[str]:

@@ -222,6 +222,13 @@ static bool sift_bytes(Pass *pass, Text *text, const List *runs, unsigned steps)
     return true;
 }
 
+/* For a reading that may have uncovered another encoding. Returns whether high bytes gave a mark. */
+static bool sift_uncovered(Pass *pass, Text *reading, bool has_high_bytes) {
+    if (has_high_bytes) return sift_bytes(pass, reading, NULL, BYTES);
+    if (is_open(pass, BYTES)) mark_literals(pass, pass->sought->ascii_anchors, reading, BYTES);
+    return false;
+}
+
 typedef struct {
     uint32_t groups;
     /* The last byte of one sign of quoted-printable. */
@@ -247,7 +254,7 @@ static Signs sift_signs(Pass *pass, Text *text) {
 static Text *sift_rejoined(Pass *pass, Text *text) {
     Text *reading = unescaped(&pass->texts, text, pass->sought, true, &(bool){false});
     sift_letters(pass, reading, false, TEXT);
-    if (!is_ascii(reading)) sift_bytes(pass, reading, NULL, BYTES);
+    sift_uncovered(pass, reading, !is_ascii(reading));
     return reading;
 }
 
@@ -364,8 +371,8 @@ static void sift(Pass *pass, Text *raw) {
     find_runs(cautious->bytes, sought->hex, &hex);
     const List *digits = may_have_cut_a_digest(cautious, raw, hex) ? NULL : &none;
     sift_bytes(pass, raw, cautious == raw ? &hex : digits, BYTES);
-    bool may_have_bytes = full != raw && (is_doubted || !is_ascii(raw)) && !is_ascii(full);
-    if (may_have_bytes && sift_bytes(pass, full, NULL, BYTES) && !mark_a_high_byte(pass, raw))
+    bool may_have_bytes = (is_doubted || !is_ascii(raw)) && !is_ascii(full);
+    if (full != raw && sift_uncovered(pass, full, may_have_bytes) && !mark_a_high_byte(pass, raw))
         mark(pass, raw, 0, 0, BYTES | WHOLE);
     if (is_doubted && is_in(&raw->present, '%') && has_encoded_backslash(raw->bytes))
         sift_bytes(pass, rewritten_by(texts, raw, find_percents), NULL, BYTES | WHOLE);

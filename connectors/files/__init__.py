@@ -7,7 +7,6 @@ from typing import ClassVar
 
 from afterdelete.connectors.batches import Batch, Depth, Gap, unreadable
 from afterdelete.connectors.changes import Change, Script
-from afterdelete.connectors.files.script import script
 from afterdelete.connectors.folders import file_units, plan_folder, read_files
 from afterdelete.connectors.interface import (
     ConfigPath,
@@ -67,4 +66,6 @@ class Files(Connector[FilesOptions]):
         return read_files(unit.detail, bool(unit.identities))
 
     def script(self, changes: Sequence[Change], scan: Scanned) -> Script:
+        from afterdelete.connectors.files.script import script
+
         return script(self.options.path, changes, scan.started_at)

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from afterdelete.connectors.batches import Stream
-from afterdelete.connectors.formats.duckdb import embedded
 from afterdelete.connectors.formats.duckdb.database import LOG_SUFFIX
-from afterdelete.connectors.formats.lance import alone, indexes, paths
+from afterdelete.connectors.formats.lance import paths
 from afterdelete.connectors.formats.parts import Found, Opening, chunks_of
 from afterdelete.connectors.formats.signatures import DUCKDB, DUCKDB_LOG, HEAD_BYTES, Signature, recognise
 
@@ -46,6 +45,9 @@ def _signature(file: Path) -> Signature | None:
 
 def read(files: Files) -> Iterator[tuple[str, Iterator[Found]]]:
     """Each with the path of the file that it is reported under. What has no companion is read alone."""
+    from afterdelete.connectors.formats.duckdb import embedded
+    from afterdelete.connectors.formats.lance import alone, indexes
+
     left, tables = dict(files), defaultdict[str, dict[str, Path]](dict)
     for path, (opening, file) in files.items():
         if (root := _lance_table_of(path)) is not None:
@@ -55,17 +57,10 @@ def read(files: Files) -> Iterator[tuple[str, Iterator[Found]]]:
             del left[path]
             yield path, embedded.read_file(opening, file)
     for root, own in tables.items():
-        for index, names in _indexes(own):
+        for index, names in indexes.listed_in(own):
             opening = files[root + names[0]][0]
             yield root + names[0], alone.read_index(opening, root, index, {name: own[name] for name in names})
             for name in names:
                 del left[root + name]
     for path, (opening, file) in left.items():
         yield path, iter([Stream(opening.location, chunks_of(file))])
-
-
-def _indexes(files: Mapping[str, Path]) -> list[tuple[indexes.Index, list[str]]]:
-    try:
-        return list(indexes.listed(files, lambda name: files[name].read_bytes()))
-    except Exception:  # It recurs as a gap when each file is read alone.
-        return []

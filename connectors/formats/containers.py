@@ -32,7 +32,6 @@ from afterdelete.connectors.formats import (
 from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.git import history
 from afterdelete.connectors.formats.inner_archives import has_inner_archive, inner_archives
-from afterdelete.connectors.formats.lance import alone as lance
 from afterdelete.connectors.formats.lance import paths as lance_paths
 from afterdelete.connectors.formats.parts import (
     Found,
@@ -237,7 +236,9 @@ def _reader(signature: Signature | None, head: bytes, frame: Frame) -> Reader:
     if frame.rows_reader and not (signature and signature.is_compression):
         return frame.rows_reader
     if place := _lance_place(signature, head, frame):
-        return lambda opening: lance.read(opening, *place)
+        from afterdelete.connectors.formats.lance import alone
+
+        return lambda opening: alone.read(opening, *place)
     if signature and signature.reader:
         return _loaded(signature.reader)
     if encoding := not signature and wide_text.wide_encoding(head):

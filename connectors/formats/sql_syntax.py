@@ -121,9 +121,9 @@ class Dialect(NamedTuple):
         values = rb"\((?P<values>(?:%s|,)++)\)" % value
         row = values + rb"\s*+(?:ON CONFLICT DO NOTHING)?(?P<end>[,;])\s*+"
         return cls(
-            re.compile(row, re.DOTALL),
-            re.compile(values, re.DOTALL),
-            re.compile(value, re.DOTALL),
+            regex(row, re.DOTALL),
+            regex(values, re.DOTALL),
+            regex(value, re.DOTALL),
             has_backslashes,
         )
 

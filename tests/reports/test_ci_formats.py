@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 
 import cmarkgfm
 from hypothesis import given

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, timezone
-
-from dateutil import parser
+from functools import cache
+from typing import Any
 
 from afterdelete.auditor.config.request_layout import DateOrder
 from afterdelete.auditor.requests.files.table import Remarks
@@ -41,12 +41,15 @@ class Ambiguous(ValueError):
     pass
 
 
-class _Words(parser.parserinfo):
-    MONTHS = [tuple(names.split()) for names in _MONTHS]  # type: ignore[misc]  # noqa: RUF012
-    JUMP = [*parser.parserinfo.JUMP, "de", "er", "uhr"]  # noqa: RUF012
+@cache
+def _parser() -> Any:
+    from dateutil import parser
 
+    class Words(parser.parserinfo):
+        MONTHS = [tuple(names.split()) for names in _MONTHS]  # type: ignore[misc]  # noqa: RUF012
+        JUMP = [*parser.parserinfo.JUMP, "de", "er", "uhr"]  # noqa: RUF012
 
-_PARSER = parser.parser(_Words())
+    return parser.parser(Words())
 
 
 class Dates:
@@ -126,9 +129,12 @@ def _unambiguous(text: str) -> date:
         raise ValueError
     # dateutil reads "GMT+2" as two hours behind, and fills in what a date lacks.
     text = re.sub(r"(?:GMT|UTC)(?=[+-]\d)|\(.*\)$", "", text)
-    if not any(_Words().month(word) for word in re.findall("[A-Za-z]+", text)) and not text[:4].isdigit():
+    if (
+        not any(_parser().info.month(word) for word in re.findall("[A-Za-z]+", text))
+        and not text[:4].isdigit()
+    ):
         raise ValueError
     defaults = (datetime(2000, 1, 1), datetime(2004, 3, 3))  # noqa: DTZ001
     dayfirst = not text[:4].isdigit()
-    (day,) = {utc_day(_PARSER.parse(text, d, tzinfos=_zone, dayfirst=dayfirst)) for d in defaults}
+    (day,) = {utc_day(_parser().parse(text, d, tzinfos=_zone, dayfirst=dayfirst)) for d in defaults}
     return day

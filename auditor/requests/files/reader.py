@@ -20,7 +20,6 @@ from afterdelete.auditor.requests.files.left_out_rows import erasures, yes_or_no
 from afterdelete.auditor.requests.files.spellings import Spellings
 from afterdelete.auditor.requests.files.table import Altered, Lost, Remarks, RequestTable, Row
 from afterdelete.auditor.requests.files.text import MENDING, DecodedFile, decode
-from afterdelete.auditor.requests.files.workbook import SIGNATURES, read_workbook
 from afterdelete.auditor.requests.request import Request, is_blank, regime_of
 from afterdelete.connectors.patterns import regex
 
@@ -28,6 +27,7 @@ from afterdelete.connectors.patterns import regex
 Placed = tuple[int, str, Request]
 DATED = (ColumnRole.RECEIVED, ColumnRole.ERASED)
 PARTICULAR = (*DATED, ColumnRole.REGIME, ColumnRole.EXTENSION)
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NOT_YET = regex(r"(?i)pending|open|tb[acd]|not yet|in progress|na|nat")
 
 
@@ -129,7 +129,9 @@ def read_requests(path: Path, layout: RequestLayout, remarks: Remarks) -> list[P
 def _tables(
     file: str, data: bytes, layout: RequestLayout, remarks: Remarks
 ) -> tuple[list[RequestTable], DecodedFile]:
-    if data.startswith(SIGNATURES):
+    if data.startswith(_WORKBOOKS):
+        from afterdelete.auditor.requests.files.workbook import read_workbook
+
         return read_workbook(file, data, layout, remarks), DecodedFile("", "utf-8", (MENDING,))
 
     def known_titles(text: str) -> int:

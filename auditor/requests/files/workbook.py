@@ -24,7 +24,6 @@ from afterdelete.auditor.requests.files.table import (
 )
 from afterdelete.connectors.patterns import regex
 
-SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _RETYPE = "Format the column as text and retype it"
 _CHOOSE = "Set `sheet` in the config's [requests] to the one to read, or to a list."
 _ERROR = "this cell holds a formula's error. Correct it or clear it"

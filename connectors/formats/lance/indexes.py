@@ -1,7 +1,7 @@
 """What a Lance index keeps of its rows: their values, their vectors, or their words."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -121,3 +121,11 @@ def _rows_of(fragments: Sequence[Fragment], covered: bytes) -> bytes:
         # An n-gram index goes by these addresses even where ids are stable.
         rows.add_range(fragment.id << 32, (fragment.id << 32) + min(fragment.rows, 1 << 32))
     return rows.serialize()
+
+
+def listed_in(files: Mapping[str, Path]) -> list[tuple[Index, list[str]]]:
+    """The same for private copies, by their names in the table's folder."""
+    try:
+        return list(listed(files, lambda name: files[name].read_bytes()))
+    except Exception:  # It recurs as a gap when each file is read alone.
+        return []

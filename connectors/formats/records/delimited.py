@@ -20,8 +20,6 @@ _ALIGNED = "  "
 _SEPARATORS = (*",;\t|│", _ALIGNED)
 _LINES_ABOVE = 12
 _QUOTED_FIELDS = 200
-#: A number is found in bytes several times as fast as one byte is.
-_QUOTE = ord('"')
 _LONGEST_FIELD = 1 << 18
 _LONGEST_LINE = 1 << 13
 _LINE = regex(r"[^\r\n]*(?:\r\n?|\n|\Z)")
@@ -87,21 +85,6 @@ class Heading:
             return False
         lines = re.compile(rb"(?:%s\r?\n)*+" % self._row_pattern(rb"\r\n"))
         return bool(lines.fullmatch(data, start, end))
-
-    def column_of(self, line: bytes, start: int, end: int) -> int | None:
-        """For a span in such a line. None if it may go on in another cell."""
-        separator = self.separator.encode()
-        if end >= len(line) or line.find(separator, start, end) >= 0:
-            return None
-        if _QUOTE not in line:
-            return line.count(separator, 0, start)
-        return None if _QUOTE in line[start:end] else b"".join(line[:start].split(b'"')[::2]).count(separator)
-
-    def cells_of(self, line: bytes) -> list[bytes]:
-        """Of such a line."""
-        if _QUOTE not in line:
-            return line.split(self.separator.encode())
-        return [cell.encode("latin-1") for cell in first_row(line.decode("latin-1"), self.separator)]
 
     def row_at(self, data: bytes, at: int) -> tuple[int, int] | None:
         """The span of the well-formed row that holds this offset. It may have begun some lines before."""

@@ -88,7 +88,7 @@ def test_a_sign_still_bears_on_distant_text(written):
     assert NAME in {hit.identifier.value for hit in hits}
 
 
-@pytest.mark.parametrize("elsewhere", ["é".encode(), b"\\u00e9 \\n", b"\\u00e9", b"%5C"])
+@pytest.mark.parametrize("elsewhere", [b"", "é".encode(), b"\\u00e9 \\n", b"\\u00e9", b"%5C"])
 @pytest.mark.parametrize(
     "written",
     [
@@ -99,7 +99,7 @@ def test_a_sign_still_bears_on_distant_text(written):
 )
 def test_a_reading_that_only_distant_text_calls_for_is_still_made(written, elsewhere):
     hits, _ = twins.compare_searches(FILLER + elsewhere + FILLER + written + FILLER)
-    assert hits or elsewhere != "é".encode()
+    assert {hit.identifier.value for hit in hits} == {"Иван Примеров"}
 
 
 def test_the_sides_of_a_match_are_read_however_long_their_escapes_are():

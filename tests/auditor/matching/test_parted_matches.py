@@ -16,6 +16,6 @@ def test_what_stands_between_separators_is_confirmed_as_in_its_context():
         for _ in range(5000)
     )
     for own in MATCHER.candidates("".join(texts).encode()):
-        arguments = *own.sought, own.text, *own.at, pick.random() < 0.2
+        arguments = *own.sought[:2], own.text, *own.at, pick.random() < 0.2
         assert confirmation.confirm(*arguments) == confirmation._in_context(*arguments)
     assert confirmation._alone.cache_info().hits > kept + 300

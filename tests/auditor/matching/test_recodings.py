@@ -252,3 +252,12 @@ def test_encoded_text_is_found_alike_at_any_window_size(page, window, gaps):
     findings = findings_of(tally_of(as_file(data), window_bytes=window))
     assert findings == findings_of(tally_of(as_file(data)))
     assert sum(matches.failing for matches in findings.values()) == 1 + len(gaps)
+
+
+@pytest.mark.parametrize("page", ["utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("name", ["Иван Примерский", "สมชาย ตัวอย่าง", "张三丰", "Łucja Przykład"])
+@pytest.mark.parametrize("escaped", [quote, repr, lambda data: json.dumps(data.decode("latin-1"))])
+def test_a_wide_encoding_is_found_in_escapes_though_it_has_no_high_byte(escaped, name, page):
+    stored = escaped(f"to {name}, again".encode(page))
+    assert outcome("name", name, stored.encode()) == "match"
+    assert "‹name›" in masked(name, stored)
