@@ -3,9 +3,9 @@
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +28,8 @@ from afterdelete.connectors.formats import companions, pg_dump
 from afterdelete.connectors.formats.git.history import objects_folder
 from afterdelete.connectors.interface import Context, Planned, Reach, Unit
 from afterdelete.connectors.listed_file import ListedFile
+
+_made_on = lru_cache(maxsize=1024)(Lifetime)
 
 
 class _GitObjects(NamedTuple):
@@ -82,7 +84,8 @@ def plan_folder(
                     group = companions.group_of(root, name, logs)
                     own = repositories[objects] if objects else together[group] if group else files
                     own.append(ListedFile.at(entry.path, name))
-                    yield from _history_elsewhere(root, entry.path, name)
+                    if entry.name in ("alternates", ".git"):
+                        yield from _history_elsewhere(root, entry.path, name)
                 elif (real := os.path.realpath(entry.path)) not in seen:
                     seen.add(real)
                     pending.append((real, name + "/"))
@@ -153,14 +156,14 @@ def read_files(
         file = files.file
         location = Location(file.name, is_path=True, lifetime=_lifetime(_modified(file.path)))
         yield from [] if files.start else [Name(location, _extended_attributes(file.path))]
-        yield Stream(location, _explained(files.chunks()), piece=files.piece)
+        yield Stream(location, _explained(files.chunks), piece=files.piece)
         return
     for file in files:
         yield (name := _name_of(file))
         # What a dump's data file means depends on the file beside it.
         is_settled = is_cached and not pg_dump.DATA_FILE.fullmatch(file.name) and file.is_as_listed()
         identity, beside = file.identity if is_settled else "", partial(_beside, file.path)
-        yield Stream(name.location, _explained(_content(file)), beside=beside, identity=identity)
+        yield Stream(name.location, _content(file), beside=beside, identity=identity)
 
 
 def _read_together(group: _GitObjects | Companions) -> Iterator[Batch]:
@@ -170,9 +173,7 @@ def _read_together(group: _GitObjects | Companions) -> Iterator[Batch]:
         yield (name := _name_of(file))
         times.append(name.modified)
     newest = _lifetime(max(filter(None, times)) if all(times) else None)
-    streams = [
-        Stream(Location(f.name, is_path=True, lifetime=newest), _explained(_content(f))) for f in group.files
-    ]
+    streams = [Stream(Location(f.name, is_path=True, lifetime=newest), _content(f)) for f in group.files]
     if isinstance(group, _GitObjects):
         yield Stream(Location(group.folder, is_path=True, lifetime=newest), (), git_files=streams)
     else:
@@ -186,10 +187,8 @@ def _name_of(file: ListedFile) -> Name:
 
 
 def _beside(path: str, name: str) -> Iterator[bytes]:
-    def chunks() -> Iterator[bytes]:
-        yield from _content(ListedFile.at(os.path.join(os.path.dirname(path), name), name))
-
-    return _explained(chunks())
+    other = os.path.join(os.path.dirname(path), name)
+    return _explained(lambda: _chunks_of(ListedFile.at(other, name)))
 
 
 def _modified(path: str) -> datetime | None:
@@ -200,7 +199,7 @@ def _modified(path: str) -> datetime | None:
 
 
 def _lifetime(modified: datetime | None) -> Lifetime:
-    return Lifetime(modified.date() if modified else None)
+    return _made_on(modified.date() if modified else None)
 
 
 def _location(name: str) -> Location:
@@ -216,17 +215,22 @@ def _extended_attributes(path: str) -> dict[str, str]:
 
 
 def _content(file: ListedFile) -> Iterator[bytes]:
+    """It is opened when the first chunk is asked for."""
+    return _explained(partial(_chunks_of, file))
+
+
+def _chunks_of(file: ListedFile) -> Iterable[bytes]:
     mode = os.stat(file.path).st_mode
     if stat.S_ISSOCK(mode):
-        return
+        return ()
     if not stat.S_ISREG(mode):  # Reading a pipe would take its data away.
         raise Unreadable(Reason.UNSUPPORTED, "It is a pipe or a device.", "Exclude it.")
-    yield from file.chunks()
+    return file.chunks()
 
 
-def _explained(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _explained(chunks: Callable[[], Iterable[bytes]]) -> Iterator[bytes]:
     try:
-        yield from chunks
+        yield from chunks()
     except FileNotFoundError as error:
         raise Unreadable(Reason.CHANGED, "It was moved or deleted after it was listed.") from error
     except OSError as error:

@@ -64,27 +64,35 @@ class ListedFile(NamedTuple):
 
     def chunks(self, start: int = 0, size: int | None = None) -> Iterator[bytes]:
         """What is there now. Then it raises, if some of what was listed may have gone elsewhere unread."""
-        with open(self.path, "rb", buffering=0) as file:
-            before, at, checksum = os.fstat(file.fileno()), start, 0
+        descriptor = os.open(self.path, os.O_RDONLY)
+        try:
+            before, at, checksum = os.fstat(descriptor), start, 0
             is_recent = time.time() - before.st_ctime < _CLOCK_TICK_SECONDS
-            for chunk in _stretch(file.fileno(), start, size):
+            for chunk in _stretch(descriptor, start, size):
                 at, checksum = at + len(chunk), crc32(chunk, checksum)
                 yield chunk
-            after = os.fstat(file.fileno())
+            after = os.fstat(descriptor)
             expected = max(self.size, before.st_size)
             if after.st_size < expected or at < (expected if size is None else min(expected, start + size)):
                 raise _changed("cut short")
             if self._is_another(os.stat(self.path)):
                 raise _changed("replaced")
-            if self.ends is not None and self.ends != crc32(_ends(file.fileno(), self.size)):
+            is_as_listed = not start and at == self.size <= _END_BYTES and checksum == self.ends
+            if (
+                self.ends is not None
+                and not is_as_listed
+                and self.ends != crc32(_ends(descriptor, self.size))
+            ):
                 raise _changed("rewritten")
             if is_recent or (before.st_ctime_ns, before.st_size) != (after.st_ctime_ns, after.st_size):
                 again = 0
-                for chunk in _stretch(file.fileno(), start, at - start):
+                for chunk in _stretch(descriptor, start, at - start):
                     again = crc32(chunk, again)
                     yield b""  # A sign of life.
                 if again != checksum:
                     raise _changed("rewritten")
+        finally:
+            os.close(descriptor)
 
     def _is_another(self, status: os.stat_result) -> bool:
         """Some network file systems give an untouched file a new inode number."""

@@ -22,6 +22,8 @@ class Scope:
         return isinstance(other, Scope) and vars(self) == vars(other)
 
     def admits(self, *names: str) -> bool:
+        if not (self._include or self._exclude):
+            return True
         matching = _matching(self._include, names)
         self.unused_includes.difference_update(matching)
         if self._include and not matching:

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from typing import ClassVar
@@ -40,8 +40,6 @@ from afterdelete.connectors.scope import Scope, matches
 
 #: Called with each amount of stored bytes, and with 0 after each piece of work.
 Pulse = Callable[[int], None]
-
-_OUTERMOST = Frame(limits.Budget())
 
 
 @dataclass
@@ -106,22 +104,25 @@ class Scanner(ABC):
             self.tally.add(cached.as_of(stream.depth, stream.location.lifetime))
 
     def count(self, location: Location, amount: Amount) -> None:
+        self._amount_at(location).add(amount)
+
+    def _amount_at(self, location: Location) -> Amount:
         place = folder_of(location.place) if location.is_path else location.place
         if place != self._counting[0]:
             self._counting = place, self.masker.location(Location(place))
-        self.tally.read[self._counting[1]].add(amount)
+        return self.tally.read[self._counting[1]]
 
-    def frame(self, depth: Depth, stored: int = 0) -> Frame:
+    def frame(self, depth: Depth, stored: int = 0, cell: Cell | None = None, path: str = "") -> Frame:
         budget = limits.Budget(partial(self.pulse, 0), stored)
-        return _OUTERMOST.changed(budget=budget, depth=depth, pictures=self.pictures)
+        return Frame(budget, 0, depth, cell, path, pictures=self.pictures)
 
     def parts_of(self, stream: Stream, cell: Cell | None = None, head_only: bool = False) -> Iterator[Part]:
         """Counts, decrypts and unwraps it."""
         location, piece = stream.location, stream.piece
         path = location.place if location.is_path else ""
-        frame = self.frame(stream.depth).changed(path=path, cell=cell)
+        frame = self.frame(stream.depth, 0, cell, path)
         if stream.beside and pg_dump.DATA_FILE.fullmatch(path) and not head_only:
-            frame = replace(frame, rows_reader=pg_dump.Directory(stream.beside("toc.dat")).reader_of(path))
+            frame = frame._replace(rows_reader=pg_dump.Directory(stream.beside("toc.dat")).reader_of(path))
         if stream.git_files is not None:
             files = ((file.location, self._content(file)) for file in stream.git_files)
             return parts_of_repository(location, files, frame)
@@ -135,7 +136,7 @@ class Scanner(ABC):
 
     def _content(self, stream: Stream) -> Iterable[bytes]:
         location, keys = stream.location, self.store.keys
-        self.count(location, Amount(files=int(not (stream.piece and stream.piece.lead))))
+        self._amount_at(location).files += not (stream.piece and stream.piece.lead)
         if location.is_path and keys.decrypt and any(matches(p, location.place) for p in keys.decrypt_paths):
             return decrypted(self._counted(stream), keys.decrypt, self.store.options.timeout)
         return self._counted(stream)
@@ -145,7 +146,8 @@ class Scanner(ABC):
         at, low = 0, stream.piece.lead if stream.piece else 0
         high = low + stream.piece.size if stream.piece and stream.piece.size else math.inf
         for chunk in stream.chunks:
-            self.count(stream.location, Amount(size=int(max(min(at + len(chunk), high) - max(at, low), 0))))
+            own = int(max(min(at + len(chunk), high) - max(at, low), 0)) if stream.piece else len(chunk)
+            self._amount_at(stream.location).size += own
             at += len(chunk)
             self.pulse(len(chunk))
             yield chunk

@@ -211,7 +211,7 @@ class Performer:
             is_urgent = results and any(result.is_urgent for result in results.values())
             if is_urgent or time.monotonic() - self._sent_at > _UPDATE_SECONDS:
                 self._flush()
-            if (wait := self._free_at - time.monotonic()) <= 0:
+            if not self._rate or (wait := self._free_at - time.monotonic()) <= 0:
                 return
             time.sleep(min(wait, _UPDATE_SECONDS))
 

@@ -16,13 +16,14 @@ from afterdelete.auditor.matching.skeleton import letters_of
 from afterdelete.connectors.patterns import regex
 
 if TYPE_CHECKING:
-    from phonenumbers import PhoneNumber
+    from phonenumbers import PhoneMetadata, PhoneNumber
 
 UUID = regex(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _INCIDENTAL = " \t\r\n.,;:!?。、\"'“”«»#()[]{}<>"
 _TITLES = regex(r"^(?:(?:mr|mrs|ms|mx|miss|dr|prof|herr|frau|mme)\.? )+(?=\w\S* \w)")
 _MAY_ESCAPE = regex(r"[%&\\\x1b]")
 _EXTENSION, _EXIT_CODE, NO_DIGIT = regex(r"\s*(?:x|ext\.?|#)\s*\d+$"), regex(r"^\W*00"), regex(r"\D")
+_INTERNATIONAL = regex(r"\+[1-9][0-9]{7,14}")
 _UMLAUTS = regex("([aou])\u0308")
 
 
@@ -160,12 +161,32 @@ def _phone_forms(text: str, region: str | None) -> Iterator[Form]:
 
 
 def _parsed(text: str, region: str | None) -> "PhoneNumber | None":
+    """Most of a large batch's numbers need none of the parser's work, which is a fifth of preparing them."""
     import phonenumbers
 
+    digits = text.replace(" ", "")
+    for size in (1, 2, 3) if _INTERNATIONAL.fullmatch(digits) else ():
+        code, national = int(digits[1 : 1 + size]), digits[1 + size :]
+        if (prefix := _prefix_of(code)) and not prefix.match(national):
+            return phonenumbers.PhoneNumber(code, int(national))
     try:
         return phonenumbers.parse(text, region)
     except phonenumbers.NumberParseException:
         return None
+
+
+@cache
+def _prefix_of(code: int) -> re.Pattern[str] | None:
+    """What may stand between a country's code and its numbers. None if it is no country's code."""
+    rules = _rules_of(code)
+    return re.compile(f"0|{rules.national_prefix_for_parsing or 0}") if rules else None
+
+
+def _rules_of(code: int) -> "PhoneMetadata | None":
+    import phonenumbers
+
+    region = phonenumbers.region_code_for_country_code(code)
+    return phonenumbers.PhoneMetadata.metadata_for_region_or_calling_code(code, region)
 
 
 def _dialled_forms(number: "PhoneNumber") -> Iterator[Form]:
@@ -188,8 +209,7 @@ def _habits_of(code: int) -> tuple[str, bool]:
     """A country's trunk prefix, and whether all its formats only put separators between the digits."""
     import phonenumbers
 
-    region = phonenumbers.region_code_for_country_code(code)
-    rules = phonenumbers.PhoneMetadata.metadata_for_region_or_calling_code(code, region)
+    region, rules = phonenumbers.region_code_for_country_code(code), _rules_of(code)
     keeps_digits = all(
         re.findall(r"\\?\d", own.format or "")
         == [rf"\{n + 1}" for n in range(re.compile(own.pattern or "").groups)]

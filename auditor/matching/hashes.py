@@ -22,30 +22,36 @@ _Found = tuple[int, int, Identifier, Doubt | None]
 
 _LENGTHS = {"md5": 32, "sha1": 40, "sha256": 64}
 SHORTEST_DIGEST = min(_LENGTHS.values())
+_AT_ONCE = 1000
 _LOWER_CASE = np.uint64(0x2020202020202020)
 
 
 @dataclass(repr=False)
 class Hashed:
-    """The digests of some identifiers' spellings."""
+    """The digests of some identifiers' spellings. They are complete after `finish`."""
 
     #: By algorithm, one after the other.
     digests: dict[str, bytearray] = field(default_factory=lambda: {name: bytearray() for name in _LENGTHS})
     #: For each spelling, the position of its identifier, and whether it is an address without its tag.
     owners: list[int] = field(default_factory=list)
     lack_tags: bytearray = field(default_factory=bytearray)
+    _waiting: list[str] = field(default_factory=list)
 
     def add(self, position: int, identifier: Identifier, forms: Sequence[Form]) -> None:
-        if not (own := _hashed_spellings(identifier, forms)):
-            return
+        """Of an email or a phone."""
+        own = _hashed_spellings(identifier, forms)
         others = canonical(untagged(identifier.value)) if any(form.lacks_tag for form in forms) else ()
-        texts = list(map(encode, (*own, *others)))
-        self.owners += [position] * len(texts)
+        self.owners += [position] * (len(own) + len(others))
         self.lack_tags += bytes(len(own)) + b"\1" * len(others)
+        self._waiting += (*own, *others)
+        if len(self._waiting) > _AT_ONCE:
+            self.finish()
+
+    def finish(self) -> None:
+        texts, self._waiting = list(map(encode, self._waiting)), []
         for name, joined in self.digests.items():
             hashed = getattr(hashlib, name)
-            for text in texts:
-                joined += hashed(text, usedforsecurity=False).digest()
+            joined += b"".join([hashed(text, usedforsecurity=False).digest() for text in texts])
 
 
 class Digests:
@@ -118,8 +124,6 @@ def _hashed_spellings(identifier: Identifier, forms: Sequence[Form]) -> set[str]
     value = identifier.value
     if identifier.kind is Kind.EMAIL:
         return {value, value.upper(), *canonical(value)}
-    if identifier.kind is not Kind.PHONE:
-        return set()
     spellings = {value, NO_DIGIT.sub("", value)}
     for form in forms:
         spellings |= {form.core, form.trunk_prefix + form.core}

@@ -239,9 +239,9 @@ def _replace(data: bytes, spans: list[Span]) -> str:
 
 def _printable(data: bytes) -> str:
     """Control characters could move a terminal's cursor, and direction marks reorder a page."""
-    return "".join(
-        "\ufffd" if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") else c for c in decode(data)
-    )
+    if (text := decode(data)).isprintable():
+        return text
+    return "".join("\ufffd" if unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") else c for c in text)
 
 
 def _shortened(text: str) -> str:

@@ -73,7 +73,8 @@ class _Part:
                 if UUID.fullmatch(own.core):
                     value = uuid.UUID(own.core)
                     self.packed += [(value.bytes, 16, position), (value.bytes_le, 16, position)]
-        self.hashed.add(position, identifier, [form for forms in by_literal.values() for form in forms])
+        if identifier.kind in (Kind.EMAIL, Kind.PHONE):
+            self.hashed.add(position, identifier, [form for forms in by_literal.values() for form in forms])
 
 
 def _part_of(owners: Sequence[Identifier], first_key: int, phone_region: str | None, own: range) -> _Part:
@@ -83,6 +84,7 @@ def _part_of(owners: Sequence[Identifier], first_key: int, phone_region: str | N
         part.add(position, identifier, forms_by_literal(identifier, phone_region))
         if position < first_key and not identifier.value.isascii():
             part.anchors += ((*anchor, position) for anchor in anchors_of(identifier.value))
+    part.hashed.finish()
     return part
 
 

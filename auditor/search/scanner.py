@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -151,11 +151,15 @@ class IdentifierScanner(Scanner):
         self.tally.pictures += limit.pictures
 
     def take_name(self, name: Name) -> None:
-        self._whole(name.location, iter([(Label(name.location, name.texts), self.frame(name.depth))]))
+        part = Label(name.location, name.texts), self.frame(name.depth)
+        if self.judges_each:
+            self._whole(name.location, iter([part]))
+        elif self._screen.hold(name.location, part):
+            self.catch_up()
 
     def take_table(self, table: Table) -> None:
         size = table.size
-        frame = self.frame(table.depth, size).changed(batch=None if table.salvage else table)
+        frame = self.frame(table.depth, size)._replace(batch=None if table.salvage else table)
         self._take_parts(table.location, self._screen.passed(table.location, parts_of_table(table, frame)))
         if not table.salvage:
             self.count(table.location, Amount(rows=len(table), size=size))
@@ -176,6 +180,8 @@ class IdentifierScanner(Scanner):
 
     def may_skip(self, made: date | None, cached: Cached | None) -> bool:
         skips_older, days = self.store.keys.skip_older_backups, self.brief.erased
+        if not (cached or skips_older):
+            return False
         missing = (days[request] for request in self._missing(cached))
         return bool(days) and all(skips_older and made and day and made <= day for day in missing)
 
@@ -333,7 +339,7 @@ class IdentifierScanner(Scanner):
                 own = self._reconsidered(judged, table.location, frame, table)
                 cells[judged.record, judged.columns[0]].append(own)
         around = (
-            replace(frame, may_be_foreign=True) if table.salvage and table.salvage.may_be_foreign else frame
+            frame._replace(may_be_foreign=True) if table.salvage and table.salvage.may_be_foreign else frame
         )
         for (row, column), found in cells.items():
             key = table.keys[row] if table.keys else None

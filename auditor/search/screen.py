@@ -10,6 +10,7 @@ from afterdelete.auditor.matching.characters import encode
 from afterdelete.auditor.matching.matcher import Blob, Matcher
 from afterdelete.connectors.batches import CELL_SEPARATOR, Location
 from afterdelete.connectors.formats.containers import Part
+from afterdelete.connectors.formats.frames import Frame
 from afterdelete.connectors.formats.parts import Label, Plain, ended
 
 _SMALL_BYTES = 32 << 10
@@ -62,6 +63,11 @@ class Screen:
         else:
             yield from (own.part for own in self._released(batch))
 
+    def hold(self, location: Location, label: tuple[Label, Frame]) -> bool:
+        """Leaves a name for `waiting`, and says whether that is due."""
+        self._waiting.add(Held(location, label, _text_of(label[0])))
+        return self._waiting.is_full
+
     @property
     def is_full(self) -> bool:
         return self._waiting.is_full
@@ -104,13 +110,17 @@ class _Batch:
         return self.size > _BATCH_BYTES or len(self.held) >= _BATCH_PARTS
 
 
+def _text_of(label: Label) -> bytes:
+    return CELL_SEPARATOR.join(map(encode, label.texts.values()))
+
+
 def _with_text(part: Part) -> tuple[Part, bytes | None]:
     """With the bytes that will be searched, if it is small and can wait."""
     item, frame = part
     if frame.cell:  # Judging it may ask a database, which is open only now.
         return part, None
     if isinstance(item, Label):
-        return part, CELL_SEPARATOR.join(map(encode, item.texts.values()))
+        return part, _text_of(item)
     if not isinstance(item, Plain):
         return part, None
     if isinstance(item.chunks, list) and sum(map(len, item.chunks)) <= _SMALL_BYTES:

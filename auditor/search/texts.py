@@ -49,16 +49,17 @@ class Text:
         #: That in which the own part of the current window starts.
         self.line = piece.line if piece else 1
         self._windows, self._unmeasured = deque[Window](), deque[Window]()
+        self._lines_in_last = 0
         self._has_labels = bool(piece and matcher.may_have_labels(piece.head))
 
     def move_to(self, window: Window) -> None:
         if self._windows:
-            last = self._windows[-1]
-            self.line += count_lines(last.data, last.low, last.high)
+            self.line += self._lines_in_last
         else:
             head = self._piece.head if self._piece else window.data
             self._reader = TextReader(head, self._judge.knows, (), lambda: self._measured().is_one_table)
             self._is_by_column = is_by_column(head)
+        self._lines_in_last = count_lines(window.data, window.low, window.high)  # While it is in the cache.
         self._windows.append(window)
         self._unmeasured.append(window)
         while self._windows[0].offset + len(self._windows[0].data) < window.offset - FAR:

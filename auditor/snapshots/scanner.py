@@ -36,7 +36,7 @@ from afterdelete.auditor.snapshots.sightings import Clue, Item, Sighting, Traces
 from afterdelete.auditor.snapshots.vector_records import VectorRecords
 from afterdelete.connectors import Depth, Location, Stream, Table, frameworks
 from afterdelete.connectors.batches import CELL_SEPARATOR
-from afterdelete.connectors.formats.frames import Frame
+from afterdelete.connectors.formats.frames import Cell, Frame
 from afterdelete.connectors.formats.parts import Plain
 from afterdelete.connectors.formats.records.delimited import line_start
 from afterdelete.connectors.formats.records.places import Place, Record
@@ -89,9 +89,9 @@ class Tracer(IdentifierScanner):
         self._vector_records = VectorRecords(self.index, self.store.name, self.masker)
         self._own_files = OwnFiles(self.leads, self.store.name, lambda: self.tally.of(Traces))
 
-    def frame(self, depth: Depth, stored: int = 0) -> Frame:
-        frame = super().frame(depth, stored)
-        return replace(frame, watch=self._own_files.watched) if self._own_files else frame
+    def frame(self, depth: Depth, stored: int = 0, cell: Cell | None = None, path: str = "") -> Frame:
+        frame = super().frame(depth, stored, cell, path)
+        return frame._replace(watch=self._own_files.watched) if self._own_files else frame
 
     @property
     def longest(self) -> int:

@@ -99,7 +99,7 @@ def parts_of_stream(
         is_broken = True
         yield as_gap(error, location, signature.name if signature else "text"), frame
     if not head_only and source.peek(1):
-        around = replace(frame, is_excused=frame.is_excused or is_broken)
+        around = frame._replace(is_excused=frame.is_excused or is_broken)
         yield from _followed(raw_bytes.read_rest(opening()), opening(), around)
     if source.failure:
         yield source.failure.at(location), frame
@@ -132,7 +132,7 @@ def parts_of_companions(files: Iterable[tuple[Location, Iterable[bytes]]], frame
 
 def _together(files: companions.Files, frame: Frame) -> Iterator[Part]:
     for path, found in companions.read(files):
-        yield from _followed(found, files[path][0], replace(frame, path=path, rows_reader=None))
+        yield from _followed(found, files[path][0], frame._replace(path=path, rows_reader=None))
 
 
 def _into(repository: history.Repository, location: Location, source: Source, frame: Frame) -> Iterator[Part]:
@@ -206,7 +206,7 @@ def parts_of_blob(location: Location, blob: bytes, frame: Frame, cell: Cell | No
         return
     try:
         yield from parts_of_stream(
-            location, pieces_of(blob), replace(inner, budget=limits.Budget(frame.budget.pulse, len(blob)))
+            location, pieces_of(blob), inner._replace(budget=limits.Budget(frame.budget.pulse, len(blob)))
         )
     except limits.Spent as error:
         yield error.at(location), inner
@@ -267,7 +267,7 @@ def _followed(found: Iterator[Found], opening: Opening, frame: Frame) -> Iterato
                 is_whole_file = isinstance(item, Plain | Stream) and item.location == opening.location
                 yield from _parts_of(item, opening, own if is_whole_file else frame)
                 if isinstance(item, Gap):
-                    own = replace(frame, is_excused=True)
+                    own = frame._replace(is_excused=True)
         except Exception as error:
             as_gap(error, opening.location, "")  # Raises what ends the whole file.
             yield from archive.held_back()
@@ -339,7 +339,7 @@ class _Archive:
             if re.fullmatch(r"(?s)(?:.*/)?toc\.dat", member.name):
                 self._directories[folder] = pg_dump.Directory([source.peek(limits.EMBEDDED_BYTES)])
             if folder in self._directories:
-                frame = replace(frame, rows_reader=self._directories[folder].reader_of(member.name))
+                frame = frame._replace(rows_reader=self._directories[folder].reader_of(member.name))
             yield from parts_of_stream(location, chunks, frame)
         if source.failure:
             yield source.failure.at(location), frame
@@ -349,14 +349,14 @@ class _Archive:
 
         So may the commit that gives a git blob its name.
         """
-        from afterdelete.connectors.formats.sqlite import embedded
-
         files, self._files = self._files, {}
         while self._repositories:
             yield from _followed(self._repositories.popitem()[1].read(), self.opening, self.frame)
         kept, self._companions = self._companions, {}
-        yield from _together(kept, self.frame.deeper())
+        yield from _together(kept, self.frame.deeper()) if kept else ()
         for (number, suffix), (name, file) in files.items():
+            from afterdelete.connectors.formats.sqlite import embedded
+
             opening = self.opening._replace(location=self.opening.location.inside(name))
             frame = self.frame.deeper(path=name, rows_reader=None)
             if not suffix:

@@ -1,9 +1,9 @@
 """What something that was unwrapped inherits from all that was around it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from afterdelete.connectors.batches import Depth, Location, Table
 from afterdelete.connectors.formats import limits
@@ -24,8 +24,7 @@ class Cell:
     row: tuple[Table, int] | None = field(default=None, repr=False, compare=False)
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(NamedTuple):
     budget: limits.Budget
     level: int = 0
     depth: Depth = Depth.LIVE
@@ -34,7 +33,7 @@ class Frame:
     #: The path of the innermost file.
     path: str = ""
     #: For a data file of a pg_dump directory.
-    rows_reader: Reader | None = field(default=None, repr=False)
+    rows_reader: Reader | None = None
     #: Whether the recovered row around it is just a copy of live data.
     repeats_live: Callable[[], bool] = bool
     may_be_foreign: bool = False
@@ -43,10 +42,10 @@ class Frame:
     #: Nothing in it is `opaque`: it was recovered from dead space, is a program, or is a gap already.
     is_excused: bool = False
     #: The store's own rows that it comes from, as they were read.
-    batch: Table | None = field(default=None, repr=False, compare=False)
+    batch: Table | None = None
     #: The bytes of every stream pass through it, before they are opened.
     watch: Callable[[Location, Iterable[bytes], "Frame"], Iterable[bytes]] | None = None
-    pictures: Pictures = field(default_factory=Pictures)
+    pictures: Pictures = Pictures()
 
     @property
     def aliases(self) -> list[str]:
@@ -55,23 +54,16 @@ class Frame:
         names = [file.partition(".")[0], *(folders if file.startswith(("part-", "0")) else ())]
         return [*names, *(name.rpartition(".")[2] for name in names if "." in name)] if self.path else []
 
-    def changed(self, **changes: Any) -> "Frame":
-        """Not by `replace`, which takes five times as long, and every file passes here."""
-        other = object.__new__(Frame)
-        vars(other).update(vars(self), **changes)
-        return other
-
     def deeper(self, depth: Depth = Depth.LIVE, **changes: Any) -> "Frame":
         depth = self.depth if depth is Depth.LIVE else max(self.depth, depth, key=_DEPTHS.index)
-        return self.changed(level=self.level + 1, depth=depth, **changes)
+        return self._replace(level=self.level + 1, depth=depth, **changes)
 
     def in_row(self, table: Table, row: int, start: int, end: int, column: str = "") -> "Frame":
         """For what stands at this span of one of the row's cells."""
         if not (salvage := table.salvage):
             return self
         asked, of_cell = salvage.repeats_live, salvage.cell_repeats_live
-        return replace(
-            self,
+        return self._replace(
             repeats_live=cache(
                 lambda: (
                     self.repeats_live()

@@ -12,10 +12,11 @@ class Source:
     def __init__(self, chunks: Iterable[bytes]) -> None:
         self._chunks = iter(chunks)
         self._buffer, self._at, self._passed = b"", 0, 0
+        self._has_ended = False
         self.failure: Unreadable | None = None
 
     def peek(self, size: int, start: int = 0) -> bytes:
-        if len(self._buffer) - self._at < size:
+        if len(self._buffer) - self._at < size and not self._has_ended:
             self._fill(size)
         return self._buffer[self._at + start : self._at + size]
 
@@ -61,6 +62,7 @@ class Source:
                 parts.append(chunk)
                 if (held := held + len(chunk)) > limits.VALUE_BYTES + CHUNK_BYTES and held < size:
                     raise limits.too_large("value", limits.VALUE_BYTES)
+            self._has_ended = held < size
         except Unreadable as error:
             if error.retry or error.reason is Reason.LIMIT:
                 raise
