@@ -68,9 +68,11 @@ class Sql(Connector[SqlOptions]):
             yield from self._server().plan()
 
     def read(self, unit: Unit) -> Iterator[Batch | Gap | Limit]:
+        if not self.options.local_path():
+            return self._server().read(unit)
         from afterdelete.connectors.formats.sqlite import units as sqlite
 
-        return sqlite.read(unit, self.context) if self.options.local_path() else self._server().read(unit)
+        return sqlite.read(unit, self.context)
 
     def schema(self) -> Schema:
         return self._writer.schema if self._writer else Schema()

@@ -1,9 +1,10 @@
 """A table on a database server, and the key ranges in which it is read."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from itertools import pairwise
 from typing import Any
 
 import sqlalchemy as sa
@@ -103,27 +104,45 @@ def in_text(sql: str) -> str:
 
 def key_ranges(connection: sa.Connection, relation: Relation, rows: int) -> Iterator[KeyRange]:
     """Ranges of about so many rows. The outer ends are open, so they cover the table whatever happens."""
+    if bounds := _even_bounds(connection, relation, rows):
+        yield from (KeyRange(relation, *ends) for ends in pairwise([None, *bounds, None]))
+        return
     low, step = None, rows
     while relation.key and relation.key[0].holds in PLAIN_KEYS:
         column = relation.key[0]
         query = sa.select(column.sql).select_from(relation.sql).order_by(column.sql).limit(1).offset(step)
-        try:
-            value = connection.execute(KeyRange(relation, low).restrict(query)).scalar()
-            high = None if value is None else _bound_near(value, column.holds)
-        except sa.exc.DBAPIError as error:
-            if error.connection_invalidated:
-                raise
-            high = None  # Reading the rest will meet the same error, and report it.
-        finally:
-            connection.rollback()
-        if high is None:
+        (value,) = _row_of(connection, KeyRange(relation, low).restrict(query)) or (None,)
+        if value is None:
             break
+        high = _bound_near(value, column.holds)
         if high == low or high == "":
             step *= 4
             continue
         yield KeyRange(relation, low, high)
         low, step = high, rows
     yield KeyRange(relation, low)
+
+
+def _even_bounds(connection: sa.Connection, relation: Relation, rows: int) -> list[int]:
+    """If few numbers are missing among a large table's keys. Counting rows would read its whole index."""
+    if not (key := relation.shown_key) or key.holds is not Holds.INTEGER or relation.rows <= 2 * rows:
+        return []
+    query = sa.select(sa.func.min(key.sql), sa.func.max(key.sql)).select_from(relation.sql)
+    first, last = _row_of(connection, query) or (None, None)
+    if first is None or last is None or int(last) - int(first) > 2 * relation.rows:
+        return []
+    return [*range(int(first) + rows, int(last) - 1, rows), int(last) - 1]
+
+
+def _row_of(connection: sa.Connection, query: sa.Select[Any]) -> Sequence[Any] | None:
+    try:
+        return connection.execute(query).first()
+    except sa.exc.DBAPIError as error:
+        if error.connection_invalidated:
+            raise
+        return None  # Reading the rest will meet the same error, and report it.
+    finally:
+        connection.rollback()
 
 
 def _bound_near(value: Any, holds: Holds) -> int | str:

@@ -156,7 +156,7 @@ def test_tables_and_columns_can_be_excluded(postgres):
     assert [e.examples for e in report.stores[0].excluded] == [["public.copy"], ["public.users.email"]]
 
 
-@pytest.mark.parametrize("key", ["i", "md5(i::text)::uuid", "md5(i::text) || '@example.com'"])
+@pytest.mark.parametrize("key", ["i", "i * i", "md5(i::text)::uuid", "md5(i::text) || '@example.com'"])
 def test_a_large_table_is_read_once_in_key_ranges_and_no_key_is_sent(each_postgres, key):
     database = each_postgres.database(
         f"create table t as select {key} as k, '{EMAIL}' as who from generate_series(1, 3000) i",
