@@ -91,7 +91,8 @@ class Legacy:
             if not (own and own.low <= low <= own.high and end - own.low < _LONGEST_PASSAGE):
                 passages.append(own := Passage(encoding, low, end))
                 latest[encoding, phase] = own
-            own.high = max(own.high, end + _REACH)
+            stop = data.find(CELL_SEPARATOR, end, end + _REACH) if encoding in _WIDE else -1
+            own.high = max(own.high, end + _REACH if stop < 0 else stop)
             own.anchors.setdefault(identifier, []).append(start)
         for own in passages:
             own.text = _decoded(data[own.low : own.high], own.encoding).encode()
@@ -122,8 +123,10 @@ def _is_noise(data: bytes, start: int, end: int, identifier: Identifier) -> bool
 def _start_of_passage(data: bytes, anchor: int, encoding: str) -> tuple[int, int]:
     """Where a character starts, and a number that passages share if they agree on where the others do."""
     low = max(anchor - _REACH, 0)
-    if encoding in _WIDE:
-        return low + (anchor - low) % 4, anchor % 4
+    if encoding in _WIDE:  # It stays in its cell, since a separator would read as a letter.
+        before = data[low:anchor].rpartition(CELL_SEPARATOR)[2]
+        low, size = anchor - len(before), 4 if "32" in encoding else 2
+        return low + (anchor - low) % size, anchor % size
     if not low or encoding in _SINGLE_BYTE:
         return low, 0
     if encoding == _SHIFTED:

@@ -17,6 +17,7 @@ from afterdelete.auditor.matching.characters import decode
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.masker import Masker
 from afterdelete.auditor.matching.matcher import Matcher
+from afterdelete.connectors.batches import CELL_SEPARATOR
 
 from support.inspecting import MATCHER, as_file, findings_of, in_file, tally_of
 from support.matching import outcome
@@ -261,3 +262,10 @@ def test_a_wide_encoding_is_found_in_escapes_though_it_has_no_high_byte(escaped,
     stored = escaped(f"to {name}, again".encode(page))
     assert outcome("name", name, stored.encode()) == "match"
     assert "‹name›" in masked(name, stored)
+
+
+@pytest.mark.parametrize("page", ["utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("name", ["Иван Примерский", "李示例", "Łucja Przykład"])
+@pytest.mark.parametrize("beside", [b"", b"7", b"note", b"parcel 12"])
+def test_a_wide_cell_is_read_without_its_neighbours(beside, name, page):
+    assert outcome("name", name, CELL_SEPARATOR.join([beside, name.encode(page), beside])) == "match"
