@@ -209,7 +209,16 @@ INLINE bool passes(const uint32_t *filter, uint64_t hash, size_t shift) {
     return !(PATTERNS[top & 0xFF] & ~filter[top >> 8]);
 }
 
-/* Tries all the multiples of the stride from `start` up to `end`. */
+/* Tries all the multiples of the stride from `start` up to `end`. Returns the next. */
+INLINE size_t try_up_to(const LiteralTable *table, const Tier *tier, Bytes data, size_t start, size_t end,
+                        List *found) {
+    size_t at = (start + tier->stride - 1) / tier->stride * tier->stride;
+    for (; at < end; at += tier->stride)
+        if (passes(tier->filter, hash_at(tier, data, at), tier->shift)) compare(table, tier, data, at, found);
+    return at;
+}
+
+/* The same for a long stretch. */
 INLINE void try_all(const LiteralTable *table, const Tier *tier, Bytes data, size_t start, size_t end,
                     size_t stride, List *found) {
     const uint32_t *filter = tier->filter;
@@ -232,8 +241,25 @@ INLINE void try_all(const LiteralTable *table, const Tier *tier, Bytes data, siz
         }
         for (size_t n = 0; n < count; n++) compare(table, tier, data, likely[n], found);
     }
-    for (; at < end; at += stride)
-        if (passes(filter, hash_at(tier, data, at), shift)) compare(table, tier, data, at, found);
+    try_up_to(table, tier, data, at, end, found);
+}
+
+/* Tries only beside odd bytes, unless there are many. The bytes around the block may be such too. */
+INLINE bool try_odd(const LiteralTable *table, const Tier *tier, Bytes data, size_t block, List *found) {
+    uint64_t bits[BLOCK_WORDS];
+    size_t words = classify_block(data, block, &tier->odd, bits), count = 0;
+    for (size_t word = 0; word < words; word++) count += (size_t)__builtin_popcountll(bits[word]);
+    if (count > BLOCK / 64) return false;
+    size_t stride = tier->stride, reach = tier->width + stride - 2, end = MIN(block + BLOCK, data.size);
+    size_t at = try_up_to(table, tier, data, block, MIN(block + stride - 1, end), found);
+    for (size_t word = 0; word < words; word++) {
+        for (uint64_t rest = bits[word]; rest; rest &= rest - 1) {
+            size_t odd = block + 64 * word + (size_t)__builtin_ctzll(rest);
+            at = try_up_to(table, tier, data, MAX(at + reach, odd) - reach, MIN(odd + stride, end), found);
+        }
+    }
+    try_up_to(table, tier, data, MAX(at + reach, end) - reach, end, found);
+    return true;
 }
 
 /* Tries only where a gram's width of the alphabet stands, unless that is in many places. */
@@ -245,11 +271,6 @@ INLINE bool try_few(const LiteralTable *table, const Tier *tier, Bytes data, siz
     for (size_t place = 1; place < tier->width; place++)
         for (size_t word = 0; word < words; word++)
             starts[word] &= bits[word] >> place | bits[word + 1] << (64 - place);
-    if (tier->are_all_odd) { /* Words at the block's edges stay, since their neighbours are not known. */
-        classify_block(data, block, &tier->odd, bits);
-        for (size_t word = 1; word + 1 < words; word++)
-            starts[word] = bits[word - 1] >> 48 | bits[word] | bits[word + 1] << 48 ? starts[word] : 0;
-    }
     for (size_t word = 0; word < words; word++) count += (size_t)__builtin_popcountll(starts[word]);
     if (count * tier->stride > BLOCK / 8) return false;
     for (size_t word = 0; word < words; word++) {
@@ -265,6 +286,7 @@ INLINE bool try_few(const LiteralTable *table, const Tier *tier, Bytes data, siz
 ALSO_FOR_AVX2 static void find_in_tier(const LiteralTable *table, const Tier *tier, Bytes data, List *found) {
     for (size_t block = 0, end; block < data.size; block = end) {
         end = block + BLOCK;
+        if (tier->are_all_odd && try_odd(table, tier, data, block, found)) continue;
         if (try_few(table, tier, data, block, found)) continue;
         end = MIN(block + 16 * BLOCK, data.size); /* The next blocks will be alike. */
 #pragma GCC unroll 8

@@ -91,6 +91,21 @@ def test_a_literal_with_a_rare_byte_is_found_at_every_offset(literal):
         assert table.find(b"." * start + literal + b"." * 200) == [(start, start + len(literal), None)]
 
 
+@pytest.mark.parametrize("shortest", range(2, 20))
+def test_literals_with_rare_bytes_are_found_once_however_far_apart(shortest):
+    pick, literals = random.Random(shortest), set()
+    while len(literals) < 3:
+        literal = bytearray(pick.choices(b"ab", k=shortest + pick.choice([0, 0, 5])))
+        literal[pick.choice([0, -1, pick.randrange(len(literal))])] = 0xE9
+        literals.add(bytes(literal))
+    table = Literals((literal, len(literal), literal) for literal in literals)
+    for gap in (3, 100, 900):
+        parts = (bytes(pick.choices(b"ab", k=pick.randrange(gap))) + own for own in [*literals] * 200)
+        data = b"".join(parts)
+        expected = [(m.start(), own) for own in literals for m in re.finditer(b"(?=%s)" % own, data)]
+        assert sorted((start, own) for start, _, own in table.find(data)) == sorted(expected)
+
+
 def test_a_matcher_made_on_either_side_works_on_the_other():
     def used():
         matcher = Matcher([Identifier(0, Kind.ID, "cust_8841307")])
