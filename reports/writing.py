@@ -100,12 +100,16 @@ def _in_threads(act: Callable[[T], object], items: Iterator[T]) -> None:
         for item in some:
             act(item)
 
-    act_on_all(list(islice(items, _PAGES_AT_ONCE)))
-    while batch := list(islice(items, _PAGES_AT_ONCE)):
-        from concurrent.futures import ThreadPoolExecutor
+    if len(batch := list(islice(items, _PAGES_AT_ONCE))) < _PAGES_AT_ONCE:
+        act_on_all(batch)
+        return
+    from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(act_on_all, (batch[::2], batch[1::2])))
+    with ThreadPoolExecutor(2) as pool:
+        while batch:
+            results = pool.map(act_on_all, (batch[::2], batch[1::2]))
+            batch = list(islice(items, _PAGES_AT_ONCE))  # They are rendered meanwhile.
+            list(results)
 
 
 def remove_report(folder: Path, but: Container[str] = ()) -> None:
@@ -115,8 +119,10 @@ def remove_report(folder: Path, but: Container[str] = ()) -> None:
         with suppress(FileNotFoundError):
             os.unlink(os.path.join(folder, name))
 
-    names = sorted(_own_files(folder), key=lambda name: name != ENVELOPE)
-    _in_threads(remove, (name for name in names if name not in but))
+    names = [name for name in _own_files(folder) if name not in but]
+    if ENVELOPE in names:
+        remove(ENVELOPE)
+    _in_threads(remove, iter(names))
     for draft in _draft_folders(folder):
         _is_removed(folder / draft)
 

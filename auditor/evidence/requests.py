@@ -97,8 +97,12 @@ class SearchEvidence(Evidence):
         if self._config.has_rules:
             yield "The config's [[rules]] are no part of a scan. A check runs them."
 
+    @cached_property
+    def _has_short_ids(self) -> bool:
+        return any(i.is_id and i.weak for i in self.subjects.identifiers)
+
     def _limits_in(self, run: StoreRun) -> Iterator[str]:
-        if not any(i.is_id and i.weak for i in self.subjects.identifiers):
+        if not self._has_short_ids:
             return
         if not run.store.keys.has_id_places:
             yield "The config does not say where ids live here, so a short id can only ask for review."
@@ -149,7 +153,7 @@ class SearchEvidence(Evidence):
         )
         for position, subject in enumerate(self.subjects.each):
             id_decides = anywhere and position not in undecided
-            watched = [i for i in subject.identifiers if i.ends_with_account or not subject.returned]
+            watched = [i for i in subject.identifiers if not subject.returned or i.ends_with_account]
             if watched and all(i.weak and not (i.is_id and id_decides) for i in watched):
                 yield self.request_ids[position]
 

@@ -95,7 +95,8 @@ def _gives_away(subject: Subject) -> bool:
     folded = fold(text)
     words, wholes = set(_WORD.findall(folded)), (folded, _PERSON_PREFIX.sub("", folded))
     for identifier in subject.identifiers:
-        value = fold(identifier.value)
+        if (first := (value := fold(identifier.value))[:1]).isalnum() and first not in folded:
+            continue
         if value in wholes or (words.issuperset(_WORD.findall(value)) and not identifier.is_number):
             return True
     return False
