@@ -6,6 +6,9 @@ from pathlib import Path
 
 PAGES_FOLDER = "requests"
 ENVELOPE = "report.dsse.json"
+FOR_CI = ("report.md", "report.sarif", "report.junit.xml")
+#: Carries a check's trend over the time in which the folder has no report.
+TREND = ".trend.json"
 #: Near the start of every page, so that a later run can tell it from the user's own files.
 MARK = '<meta name="generator" content="afterdelete">'
 

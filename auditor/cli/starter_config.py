@@ -13,7 +13,7 @@ from afterdelete.auditor.config.secrets import secrets_in
 from afterdelete.auditor.config.store_urls import store_tables
 from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.connectors import Traits, registry
-from afterdelete.reports.writing import write_atomically
+from afterdelete.reports.drafts import write_atomically
 
 _HEAD = """\
 # The stores that afterdelete reads. Paths are relative to this file, and ${NAME} is taken from the

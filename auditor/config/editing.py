@@ -10,7 +10,7 @@ from tomlkit.items import AoT
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.base.user_files import read_text
 from afterdelete.auditor.config.file import WrittenConfig
-from afterdelete.reports.writing import write_atomically
+from afterdelete.reports.drafts import write_atomically
 
 
 def add_entries(path: Path, table: str, entries: Sequence[Mapping[str, Any]], same: Sequence[str]) -> None:

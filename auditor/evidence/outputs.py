@@ -12,15 +12,11 @@ from afterdelete.auditor.config.output_paths import keep_out_of_stores, make_fol
 from afterdelete.auditor.matching.masker import spelled
 from afterdelete.auditor.search.marks import status_of
 from afterdelete.auditor.search.results import Matches
+from afterdelete.reports.drafts import write_atomically
+from afterdelete.reports.file_names import TREND
 from afterdelete.reports.model import Finding, Report, Status
-from afterdelete.reports.writing import (
-    TREND,
-    foreign_files,
-    remove_report,
-    warm_up,
-    write_atomically,
-    write_report,
-)
+from afterdelete.reports.own_files import foreign_files, remove_report
+from afterdelete.reports.writing import warm_up, write_report
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from afterdelete.auditor.base.errors import InputError
-from afterdelete.reports.writing import write_atomically
+from afterdelete.reports.drafts import write_atomically
 
 if TYPE_CHECKING:  # Most runs have no key, and start sooner without the library.
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey

@@ -17,8 +17,8 @@ from afterdelete.auditor.remedies.file_changes import expiry_of
 from afterdelete.auditor.remedies.residue import Match
 from afterdelete.auditor.remedies.store_remedy import StoreRemedy
 from afterdelete.connectors import Action, Script
+from afterdelete.reports.drafts import write_atomically
 from afterdelete.reports.tracker import as_csv
-from afterdelete.reports.writing import write_atomically
 
 BY_HAND, TO_REVIEW = "by-hand.csv", "to-review.csv"
 _WARNING = "This file may hold personal data. Keep it private, and delete it once it has served."

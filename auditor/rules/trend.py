@@ -11,8 +11,9 @@ from pydantic import BaseModel, ValidationError
 from afterdelete.auditor.base.errors import InputError
 from afterdelete.auditor.evidence.stored_reports import load_report
 from afterdelete.auditor.state.interface import State
+from afterdelete.reports.drafts import write_atomically
+from afterdelete.reports.file_names import TREND
 from afterdelete.reports.model import Point, Report, RuleResult
-from afterdelete.reports.writing import TREND, write_atomically
 
 FILE = "checks.json"
 MOST_POINTS = 365

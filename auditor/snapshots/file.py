@@ -19,7 +19,7 @@ from afterdelete.auditor.requests.subjects import Subjects
 from afterdelete.auditor.snapshots.contents import RequestSnapshot, SnapshotFile
 from afterdelete.auditor.snapshots.digests import Digester
 from afterdelete.auditor.snapshots.index import SnapshotIndex
-from afterdelete.reports.writing import write_atomically
+from afterdelete.reports.drafts import write_atomically
 
 _PURPOSE = "snapshot"
 

@@ -9,7 +9,7 @@ from afterdelete.auditor.base.errors import InputError, StateError
 from afterdelete.auditor.config.file import Config
 from afterdelete.auditor.config.output_paths import keep_out_of_stores
 from afterdelete.auditor.state.interface import Change, State
-from afterdelete.reports.writing import write_atomically
+from afterdelete.reports.drafts import write_atomically
 
 
 class FolderState(State):

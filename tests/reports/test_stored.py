@@ -9,7 +9,7 @@ import pytest
 
 from afterdelete.auditor import Request, scan
 from afterdelete.auditor.matching.spelling import Doubt, How
-from afterdelete.reports import model, vocabulary, writing
+from afterdelete.reports import drafts, model, own_files, vocabulary, writing
 
 from support.people import EMAIL, SUBJECT, audit
 from support.stores import files_store
@@ -46,9 +46,9 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     (tmp_path / "report.json").write_text("old")
-    monkeypatch.setattr(writing.os, "fsync", full)
+    monkeypatch.setattr(drafts.os, "fsync", full)
     with pytest.raises(OSError, match="No space"):
-        writing.write_atomically(tmp_path / "report.json", "new")
+        drafts.write_atomically(tmp_path / "report.json", "new")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("report.json", "old")]
 
 
@@ -62,14 +62,15 @@ def test_a_new_run_removes_the_last_ones_pages_and_none_of_the_users(tmp_path):
 
 @pytest.mark.parametrize("mine", [[], ["mine.html"]])
 def test_many_pages_replace_the_last_runs_and_its_drafts(tmp_path, monkeypatch, mine):
-    monkeypatch.setattr(writing, "_PAGES_AT_ONCE", 2)
+    for module in (drafts, writing):
+        monkeypatch.setattr(module, "FILES_AT_ONCE", 2)
     config, out = {"stores": {"s": files_store(tmp_path, {"a": "plain"})}}, tmp_path / "out"
     scan(config, [Request(request_id=f"A{n}", email=f"a{n}@example.org") for n in range(7)], out=out)
     (killed := out / ".requests.0123abcd").mkdir()
     (killed / "A9.html").write_text("")
     for name in mine:
         (out / "requests" / name).write_text("<p>notes")
-    assert writing.foreign_files(out) == [f"requests/{name}" for name in mine]
+    assert own_files.foreign_files(out) == [f"requests/{name}" for name in mine]
     scan(config, [Request(request_id=f"B{n}", email=f"b{n}@example.org") for n in range(7)], out=out)
     assert sorted(path.name for path in out.glob("requests/*")) == [*(f"B{n}.html" for n in range(7)), *mine]
     assert "B6" in (out / "requests/B6.html").read_text()
@@ -77,15 +78,15 @@ def test_many_pages_replace_the_last_runs_and_its_drafts(tmp_path, monkeypatch, 
 
 
 def test_a_disk_that_fills_up_among_many_pages_leaves_no_half_one(batch, tmp_path, monkeypatch):
-    write, room = writing.os.write, iter(range(1))
+    write, room = drafts.os.write, iter(range(1))
 
     def filling(descriptor, data):
         if (tmp_path / "tracker.csv").exists() and next(room, None) is None:
             raise OSError(28, "No space left on device")
         return write(descriptor, data[:4000])
 
-    monkeypatch.setattr(writing, "_PAGES_AT_ONCE", 2)
-    monkeypatch.setattr(writing.os, "write", filling)
+    monkeypatch.setattr(writing, "FILES_AT_ONCE", 2)
+    monkeypatch.setattr(drafts.os, "write", filling)
     with pytest.raises(OSError, match="No space"):
         writing.write_report(batch[0], tmp_path)
     assert [path.name for path in tmp_path.rglob("*.html")] == ["report.html"]
