@@ -154,23 +154,23 @@ def read_files(
         return
     if isinstance(files, pieces.FilePart):
         file = files.file
-        location = Location(file.name, is_path=True, lifetime=_lifetime(_modified(file.path)))
+        location = Location(file.name, is_path=True, lifetime=_lifetime(_modified(_status(file.path))))
         yield from [] if files.start else [Name(location, _extended_attributes(file.path))]
         yield Stream(location, _explained(files.chunks), piece=files.piece)
         return
     for file in files:
-        yield (name := _name_of(file))
+        yield (name := _name_of(file, status := _status(file.path)))
         # What a dump's data file means depends on the file beside it.
         is_settled = is_cached and not pg_dump.DATA_FILE.fullmatch(file.name) and file.is_as_listed()
         identity, beside = file.identity if is_settled else "", partial(_beside, file.path)
-        yield Stream(name.location, _content(file), beside=beside, identity=identity)
+        yield Stream(name.location, _content(file, status), beside=beside, identity=identity)
 
 
 def _read_together(group: _GitObjects | Companions) -> Iterator[Batch]:
     """As a backup, they are as old as the newest of them."""
     times = []
     for file in group.files:
-        yield (name := _name_of(file))
+        yield (name := _name_of(file, _status(file.path)))
         times.append(name.modified)
     newest = _lifetime(max(filter(None, times)) if all(times) else None)
     streams = [Stream(Location(f.name, is_path=True, lifetime=newest), _content(f)) for f in group.files]
@@ -180,8 +180,8 @@ def _read_together(group: _GitObjects | Companions) -> Iterator[Batch]:
         yield Stream(streams[0].location, (), companions=streams)
 
 
-def _name_of(file: ListedFile) -> Name:
-    modified = _modified(file.path)
+def _name_of(file: ListedFile, status: os.stat_result | None) -> Name:
+    modified = _modified(status)
     location = Location(file.name, is_path=True, lifetime=_lifetime(modified))
     return Name(location, _extended_attributes(file.path), modified=modified)
 
@@ -191,9 +191,16 @@ def _beside(path: str, name: str) -> Iterator[bytes]:
     return _explained(lambda: _chunks_of(ListedFile.at(other, name)))
 
 
-def _modified(path: str) -> datetime | None:
+def _status(path: str) -> os.stat_result | None:
     try:
-        return datetime.fromtimestamp(os.stat(path).st_mtime, UTC)
+        return os.stat(path)
+    except OSError:  # It recurs on opening.
+        return None
+
+
+def _modified(status: os.stat_result | None) -> datetime | None:
+    try:
+        return datetime.fromtimestamp(status.st_mtime, UTC) if status else None
     except (OSError, ValueError, OverflowError):
         return None
 
@@ -214,13 +221,13 @@ def _extended_attributes(path: str) -> dict[str, str]:
         return {}
 
 
-def _content(file: ListedFile) -> Iterator[bytes]:
+def _content(file: ListedFile, status: os.stat_result | None = None) -> Iterator[bytes]:
     """It is opened when the first chunk is asked for."""
-    return _explained(partial(_chunks_of, file))
+    return _explained(partial(_chunks_of, file, status))
 
 
-def _chunks_of(file: ListedFile) -> Iterable[bytes]:
-    mode = os.stat(file.path).st_mode
+def _chunks_of(file: ListedFile, status: os.stat_result | None = None) -> Iterable[bytes]:
+    mode = (status or os.stat(file.path)).st_mode
     if stat.S_ISSOCK(mode):
         return ()
     if not stat.S_ISREG(mode):  # Reading a pipe would take its data away.

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import starmap
+from itertools import chain, repeat, starmap
 from operator import attrgetter
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from afterdelete.auditor.matching.armour import BASE64, HEX, Decoded, Tokens
 from afterdelete.auditor.matching.byte_lists import containers_in
@@ -227,10 +229,11 @@ class Matcher:
                 continue
             spans, numbers = to_text(found[0], found[1]), found[2].tolist()
             owners = {number: self._owners_of(*literals.entry(number)) for number in set(numbers)}
-            offsets = (array.tolist() for array in (*reading.origin(*spans), *spans))
-            for number, start, end, first, last in zip(numbers, *offsets, strict=True):
-                for owner in owners[number]:
-                    yield _candidate((owner, start, end, reading.data, (first, last)))
+            each_ones = list(map(owners.__getitem__, numbers))
+            counts = np.fromiter(map(len, each_ones), np.int64)
+            starts, ends, *at = (own.repeat(counts).tolist() for own in (*reading.origin(*spans), *spans))
+            fields = chain.from_iterable(each_ones), starts, ends, repeat(reading.data), zip(*at, strict=True)
+            yield from map(_candidate, zip(*fields, strict=False))
 
     def _owners_of(self, literal: bytes, identifier: Identifier) -> list[_Owner]:
         if identifier not in self._forms:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
-from typing import Literal, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from afterdelete.auditor.matching.matcher import Hit
 from afterdelete.auditor.search.results import SHOWN_KEYS
 from afterdelete.connectors.fast_path import offsets_in
 
+T = TypeVar("T")
+
 #: Their records say whose they are.
 _OWNED = (Kind.NAME, Kind.TEXT, Kind.PHONE)
-_SIDES: tuple[Literal["left"], Literal["right"]] = "left", "right"
 
 #: A record's number, all that decides how it counts or None if that is not known, and its hits.
 Compared = tuple[int, Hashable, Sequence[Hit]]
@@ -76,7 +77,7 @@ class HitColumns(NamedTuple):
 
 
 def with_likeness_of_rows(
-    grid: Grid, hits: HitColumns, id_columns: set[int], unlike: Container[int]
+    grid: Grid, hits: HitColumns, id_columns: set[int], unlike: Iterable[int]
 ) -> Iterator[Compared]:
     """All that `RecordJudge` asks of a row: its hits, their columns, and the cells that say whose it is.
 
@@ -86,7 +87,7 @@ def with_likeness_of_rows(
     rows, all_rows = grid.rows_of(firsts), np.repeat(np.arange(len(grid.firsts) - 1), np.diff(grid.firsts))
     columns = np.arange(len(all_rows)) - grid.firsts[all_rows]
     width = columns.max() + 1
-    sorts = ((hits.kinds * width + columns[firsts]) * width + columns[lasts]).tolist()
+    sorts = tuple(((hits.kinds * width + columns[firsts]) * width + columns[lasts]).tolist())
 
     is_telling = np.isin(columns, list(id_columns))
     signs = offsets_in(grid.data, b"@")
@@ -96,15 +97,21 @@ def with_likeness_of_rows(
     is_open = np.zeros(len(grid.firsts), bool)
     is_open[rows[~hits.where(is_certain)]] = True
     telling = np.flatnonzero(is_telling & is_open[all_rows])
-    texts = map(
-        grid.data.__getitem__, map(slice, grid.starts[telling].tolist(), grid.starts[telling + 1].tolist())
-    )
-    cells = list(zip(columns[telling].tolist(), texts, strict=True))
+    texts = _parts(grid.data, grid.starts[telling], grid.starts[telling + 1])
+    cells = tuple(zip(columns[telling].tolist(), texts, strict=True))
 
     own = np.flatnonzero(np.bincount(rows))
-    edges = (each.searchsorted(own, side).tolist() for each in (rows, all_rows[telling]) for side in _SIDES)
-    for row, low, high, first, last in zip(own.tolist(), *edges, strict=True):
-        yield row, None if row in unlike else (*sorts[low:high], *cells[first:last]), hits.each[low:high]
+    of_hits, of_cells = (
+        (each.searchsorted(own), each.searchsorted(own, "right")) for each in (rows, all_rows[telling])
+    )
+    alike = zip(_parts(sorts, *of_hits), _parts(cells, *of_cells), strict=True)
+    likenesses = map(dict.fromkeys(unlike).get, own.tolist(), alike)
+    return zip(own.tolist(), likenesses, _parts(hits.each, *of_hits), strict=True)
+
+
+def _parts(whole: Sequence[T], starts: Array, ends: Array) -> Iterator[Sequence[T]]:
+    """With no Python between them."""
+    return map(whole.__getitem__, map(slice, starts.tolist(), ends.tolist()))
 
 
 def with_likeness_of_csv_lines(
@@ -121,7 +128,7 @@ def with_likeness_of_csv_lines(
     for each in (marks, quotes):  # It may go on in another cell.
         is_unlike |= each.searchsorted(hits.starts) < each.searchsorted(hits.ends)
     unlike = grid.rows_of(grid.cells_at(hits.starts[is_unlike]))
-    return with_likeness_of_rows(grid, hits, id_columns, set(unlike.tolist()))
+    return with_likeness_of_rows(grid, hits, id_columns, unlike.tolist())
 
 
 def likeness_of_line(in_doubt: Container[int], hits: Sequence[Hit]) -> Hashable:

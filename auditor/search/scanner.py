@@ -432,7 +432,7 @@ class IdentifierScanner(Scanner):
         for hit in found:
             if not self._counts(hit, location, frame, salvage):
                 continue
-            if not hit.match.is_lookalike or hit.identifier.unique:
+            if not (hit.match.touch and hit.match.is_lookalike) or hit.identifier.unique:
                 hits.append(hit)
             elif hit.match.touch and window.low <= hit.start < window.high:
                 self.tally.of(Matched).lookalikes.add(
