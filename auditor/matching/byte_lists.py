@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -49,6 +50,7 @@ _WIDEST_GAP = 64
 _DIGIT = np.array(
     [int(chr(byte), 16) if chr(byte) in "0123456789abcdefABCDEF" else 999 for byte in range(256)]
 )
+_ENDS_DECIMAL, _ENDS_HEX = _DIGIT < 10, (_DIGIT < 16) | (np.arange(256) | 0x20 == ord("x"))
 _SEPARATORS = b' \t\r\n,;:"-'
 _IS_WORDY = bytes(byte >= 0xC3 or byte in b"\0 .@_+-'" or bytes([byte]).isalnum() for byte in range(256))
 _ENDS_A_LIST = bytes(not (byte in _SEPARATORS or bytes([byte]).isalnum()) for byte in range(256))
@@ -69,7 +71,7 @@ def in_decimal(data: bytes, _ends: Sequence[int], _context: int) -> Iterator[Cha
     """Java's bytes have a sign. A typed array in JSON has each one's index as its key."""
     buffer, starts, ends = _tokens(data)
     is_value = (buffer[ends] != ord('"')) | (buffer[ends + 1] != ord(":"))
-    starts, ends = starts[is_value], ends[is_value]
+    starts, ends = _in_series(buffer, starts[is_value], ends[is_value], _ENDS_DECIMAL, 3)
     values, sizes = _values(buffer, starts, ends, 10, 3), ends - starts
     is_byte = (sizes <= 3) & (values < 256) & ((sizes == 1) | (buffer[starts] != ord("0")))
     return _lists(data, starts, ends, np.where(buffer[starts - 1] == ord("-"), -values, values), is_byte)
@@ -77,6 +79,7 @@ def in_decimal(data: bytes, _ends: Sequence[int], _context: int) -> Iterator[Cha
 
 def in_hex(data: bytes, _ends: Sequence[int], _context: int) -> Iterator[Chain]:
     buffer, starts, ends = _tokens(data)
+    starts, ends = _in_series(buffer, starts, ends, _ENDS_HEX, len("0xff"))
     digits = starts + 2 * ((buffer[starts] == ord("0")) & (buffer[starts + 1] | 0x20 == ord("x")))
     values = _values(buffer, digits, ends, 16, 2)
     for chain in _lists(data, starts, ends, values, (ends - digits <= 2) & (values < 256)):
@@ -92,6 +95,14 @@ def _tokens(data: bytes) -> tuple[Array, Array, Array]:
     return buffer, edges[::2], edges[1::2]
 
 
+def _in_series(buffer: Array, starts: Array, ends: Array, may_end: Array, widest: int) -> tuple[Array, Array]:
+    """The few tokens that may be a list's. The one after each series stays, to part it from the next."""
+    may_be_byte = may_end.take(buffer.take(ends - 1)) & (ends - starts <= widest)
+    opens = reduce(np.logical_and, (np.roll(may_be_byte, -step) for step in range(_SHORTEST)))
+    kept = np.flatnonzero(reduce(np.logical_or, (np.roll(opens, step) for step in range(_SHORTEST + 1))))
+    return starts[kept], ends[kept]
+
+
 def _values(buffer: Array, starts: Array, ends: Array, base: int, most: int) -> Array:
     """Of each token's last few digits. It is over 255 if one of them is no digit."""
     digits, values = np.where(base > _DIGIT, _DIGIT, 256).astype(np.int32), np.zeros(len(starts), np.int32)
@@ -101,9 +112,10 @@ def _values(buffer: Array, starts: Array, ends: Array, base: int, most: int) -> 
 
 
 def _lists(data: bytes, starts: Array, ends: Array, values: Array, is_byte: Array) -> Iterator[Chain]:
+    if not len(starts):
+        return
     goes_on = is_byte[1:] & is_byte[:-1] & (starts[1:] - ends[:-1] <= _WIDEST_GAP)
-    following = np.searchsorted(starts, np.flatnonzero(np.frombuffer(data.translate(_ENDS_A_LIST), np.bool_)))
-    goes_on[following[(following > 0) & (following < len(starts))] - 1] = False
+    goes_on &= ~np.logical_or.reduceat(np.frombuffer(data.translate(_ENDS_A_LIST), np.bool_), starts)[:-1]
     # A list that is wrapped has a comma at its line's end, and a row of CSV has none.
     buffer = np.frombuffer(data, np.uint8)
     is_row = (buffer.take(starts[1:] - 1) == ord("\n")) & (buffer.take(starts[:-1] - 1) == ord(","))

@@ -198,6 +198,15 @@ def test_two_lists_of_numbers_are_not_joined():
     assert outcome("email", EMAIL, json.dumps([list(EMAIL[:9].encode()), list(EMAIL[9:].encode())])) == "none"
 
 
+@pytest.mark.parametrize("between", [" and ", " 1000 ", " 12 and 34 ", " 7 7 7 7 7 so "])
+@pytest.mark.parametrize("printer", [lambda data: " ".join(map(str, data)), lambda data: data.hex(" ")])
+def test_a_list_of_numbers_ends_at_a_word_however_short_it_is(printer, between):
+    first, second, whole = (printer(text.encode()) for text in (EMAIL[:9], EMAIL[9:], "Li Exa"))
+    assert outcome("email", EMAIL, first + between + second) == "none"
+    for text in (whole + between + first, first + between.rstrip() + " so " + whole):
+        assert outcome("name", "Li Exa", text) == "match"
+
+
 CODE_PAGES = {
     "Иван Примеров": "cp1251 koi8-r koi8-u iso8859-5 cp866 mac-cyrillic",
     "Łucja Przykładowa": "cp1250 iso8859-2 cp852 cp1257 iso8859-13",
