@@ -5,11 +5,9 @@ gets a second reading that leaves them alone.
 """
 
 import html
-import re
 import string
-from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
@@ -169,11 +167,9 @@ def entity(source: bytes) -> bytes:
 
 
 def _entities(data: bytes) -> Edits | None:
-    entities: Iterable[re.Match[bytes]] = _ENTITY.finditer(data)
     if kernels := fast_path.kernels:
-        spans = fast_path.columns(kernels.entities(data), 2).tolist()
-        entities = filter(None, map(partial(_ENTITY.match, data), *spans))
-    found = [(m.start(), len(m[0]), text) for m in entities if (text := entity(m[0]))]
+        return Edits.of_records(kernels.entities(data, entity))
+    found = [(m.start(), len(m[0]), text) for m in _ENTITY.finditer(data) if (text := entity(m[0]))]
     if not found:
         return None
     starts, lengths, texts = zip(*found, strict=True)

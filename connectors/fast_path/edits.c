@@ -26,7 +26,7 @@ void find_percents(Bytes data, List *edits) {
 }
 
 /* The spans of what has the shape of an HTML entity. Python has the table of them. */
-void find_entities(Bytes data, List *spans) {
+static void find_entities(Bytes data, List *spans) {
     ByteSet sign = byte_range('&', '&');
     Members signs = MEMBERS_OF(data, &sign);
     for (size_t at; next_member(&signs, &at);) {

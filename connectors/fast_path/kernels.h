@@ -218,7 +218,6 @@ typedef struct {
 } Edits;
 
 void find_percents(Bytes data, List *edits);
-void find_entities(Bytes data, List *spans);
 /* Gives what an entity stands for, which is nothing for one that is not known. False on an error. */
 typedef bool (*ReadEntity)(void *reader, Bytes entity, Edit *edit);
 

@@ -162,8 +162,6 @@ FUNCTION(distinct) { return listed_by(find_distinct, args); }
 
 FUNCTION(percents) { return listed_by(find_percents, args); }
 
-FUNCTION(entities) { return listed_by(find_entities, args); }
-
 FUNCTION(quoted_printable) { return listed_by(find_quoted_printable, args); }
 
 FUNCTION(folded_lines) { return listed_by(find_folded_lines, args); }
@@ -365,7 +363,7 @@ static int as_table_or_none(PyObject *object, const LiteralTable **table) {
     return *table || object == Py_None;
 }
 
-/* The first pass takes the GIL for these two calls, which few buffers need. */
+/* A search takes the GIL for these two calls, which few buffers need. */
 typedef struct {
     PyObject *learn, *read_entity;
     PyThreadState *thread;
@@ -391,6 +389,19 @@ static bool read_entity(void *own, Bytes entity, Edit *edit) {
     Py_XDECREF(result);
     python->thread = PyEval_SaveThread();
     return is_read;
+}
+
+FUNCTION(entities) {
+    Bytes data;
+    Python python = {0};
+    List edits = {0};
+    if (!PyArg_ParseTuple(args, "O&O", as_bytes, &data, &python.read_entity)) return NULL;
+    python.thread = PyEval_SaveThread();
+    find_entity_edits(data, read_entity, &python, &edits);
+    PyEval_RestoreThread(python.thread);
+    if (!PyErr_Occurred()) return from_list(edits);
+    free(edits.at);
+    return NULL;
 }
 
 FUNCTION(first_pass) {

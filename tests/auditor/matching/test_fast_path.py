@@ -1,3 +1,4 @@
+import html.entities
 import os
 import pickle
 import random
@@ -29,6 +30,17 @@ def test_each_step_gives_what_its_twin_in_python_does():
         *(How.MAILBOX, How.MOJIBAKE, How.NUMBERS, How.PIECES),
     }
     assert any(steps["blobs"] for steps in results)
+
+
+def test_entities_are_read_as_in_python():
+    codes = [*range(0x300), *range(0x300, 0x110100, 251), 0xD7FF, 0xD800, 0xFDD0, 0xFFFF, 0x1FFFE]
+    numbered = (form.format(code) for code in codes for form in ("#{}", "#x{:x}", "#X{:07X}", "#{:07}"))
+    names = [*html.entities.html5, *numbered, "#", "#x", "#1a", "", "copyright", "a" * 40]
+    data = " ".join(f"&{name.rstrip(';')};" for name in names).encode()
+    text = Readings.of(data).full.data
+    assert "é".encode() in text
+    with twins.in_python():
+        assert Readings.of(data).full.data == text
 
 
 def test_folds_markup_and_colours_are_taken_out_as_in_python():

@@ -140,3 +140,5 @@ def test_an_error_in_a_question_to_python_is_raised():
         sifted("\U000e01e0".encode())
     with mock.patch.object(escapes, "entity", side_effect=KeyError), pytest.raises(KeyError):
         sifted(b"&copy; &reg; %26para;")
+    with mock.patch.object(escapes, "entity", side_effect=KeyError), pytest.raises(KeyError):
+        escapes.readings(b"&copy; &reg;")
