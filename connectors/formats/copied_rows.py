@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from afterdelete.connectors import fast_path
 from afterdelete.connectors.batches import CELL_SEPARATOR, Table
@@ -13,6 +14,7 @@ from afterdelete.connectors.batches import CELL_SEPARATOR, Table
 #: After so many single cells, a column is worth splitting all rows for.
 _FEW = 200
 _ENDS_OF_CELLS = fast_path.byte_set(b"\t\n")
+_IN_CELLS = bytes(range(256)).translate(None, b"\t\n")
 _ESCAPE = re.compile(rb"\\(.)", re.DOTALL)
 _ESCAPED = dict(
     zip(
@@ -27,6 +29,13 @@ def _unescaped(data: bytes) -> bytes:
     return _ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), data) if b"\\" in data else data
 
 
+def ends_of_cells(data: bytes) -> bytes:
+    """Its tabs and line breaks alone."""
+    if kernels := fast_path.kernels:
+        return kernels.lowered_members(data, _ENDS_OF_CELLS)
+    return data.translate(None, _IN_CELLS)
+
+
 class CopiedRows:
     def __init__(self, data: bytes, rows: int, width: int) -> None:
         self._data, self.rows, self.width = data, rows, width
@@ -38,12 +47,14 @@ class CopiedRows:
         return list(map(_unescaped, cells)) if b"\\" in self._data else cells
 
     @cached_property
-    def _lines(self) -> list[bytes]:
-        return self._data[:-1].split(b"\n")
+    def _starts(self) -> NDArray[Any]:
+        """Of each row, and then the end of the last."""
+        return np.append(0, fast_path.offsets_in(self._data, b"\n") + 1)
 
     def cell(self, row: int, position: int) -> bytes:
         """Without splitting the other rows."""
-        return _unescaped(self._lines[row].split(b"\t")[position])
+        line = self._data[self._starts[:-1][row] : self._starts[1:][row] - 1]
+        return _unescaped(line.split(b"\t")[position])
 
     def are_long(self, position: int, size: int) -> bool:
         """Whether the bytes alone show that a column's cells are empty, or longer than this."""
@@ -65,8 +76,7 @@ class CopiedRows:
     def last(self, rows: int) -> "CopiedRows":
         """A search keeps the end of each batch, and must not split all of it for that."""
         if rows not in self._ends:
-            start = len(self._data.rsplit(b"\n", rows + 1)[0]) + 1
-            self._ends[rows] = CopiedRows(self._data[start:], rows, self.width)
+            self._ends[rows] = CopiedRows(self._data[self._starts[-1 - rows] :], rows, self.width)
         return self._ends[rows]
 
     def _joined(self) -> bytes:

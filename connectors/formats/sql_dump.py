@@ -12,7 +12,7 @@ from itertools import chain
 from afterdelete.connectors.batches import CHUNK_BYTES, Gap, Location, Reason, Table
 from afterdelete.connectors.fast_path import count_lines
 from afterdelete.connectors.formats import sql_syntax as syntax
-from afterdelete.connectors.formats.copied_rows import CopiedRows
+from afterdelete.connectors.formats.copied_rows import CopiedRows, ends_of_cells
 from afterdelete.connectors.formats.parts import Found, Opening, Plain
 from afterdelete.connectors.formats.source import Source
 
@@ -22,7 +22,6 @@ _STATEMENT = re.compile(
 )
 _LOOKAHEAD = 1 << 16
 _END_OF_COPY = re.compile(rb"^\\\.\r?$\n?", re.MULTILINE)
-_IN_CELLS = bytes(range(256)).translate(None, b"\t\n")
 _MORE_THAN_NULL = re.compile(rb"\\(?:(?<=[^\t\n]\\)|(?!N[\t\n]))")
 _CUT_SHORT = "The dump ends in the middle of a table."
 _SMALL = 1 << 16
@@ -144,7 +143,7 @@ class Dump:
 def _copied_rows(location: Location, name: str, columns: Sequence[str], text: bytes) -> Iterator[Found]:
     count, has_escapes = count_lines(text), b"\\" in text
     layout = (b"\t" * (len(columns) - 1) + b"\n") * count
-    is_even = len(columns) > 1 and text.endswith(b"\n") and text.translate(None, _IN_CELLS) == layout
+    is_even = len(columns) > 1 and text.endswith(b"\n") and ends_of_cells(text) == layout
     if is_even and not (has_escapes and _MORE_THAN_NULL.search(text)):
         block = CopiedRows(text, count, len(columns))
         yield block.filled(_table(location, name, columns, block.columns))
