@@ -78,9 +78,10 @@ def call_with_any_arguments(kernels, twins, data, pick):
     starts, ends = spans[::2].copy(), spans[1::2].copy()
     cuts = np.unique([0, size, *numbers(few, size)])
     for name, *arguments in [
-        *((name, text) for name in ("distinct", "words", "entities", "percents", "quoted_printable")),
+        *((name, text) for name in ("distinct", "words", "percents", "quoted_printable")),
         *((name, text) for name in ("folded_lines", "colours", "markup")),
         *((name, text, members) for name in ("count", "offsets", "lowered_members")),
+        ("entities", text, lambda _: pick.randbytes(pick.choice([0, 1, 2, 4, 6, 40]))),
         ("backslashes", text, few % 2),
         ("cells", text, members, exact(pick.randbytes(1 << 16)), few),
         ("with_pairs", text, members, exact(b"ab")),
