@@ -50,9 +50,12 @@ static int as_numbers(PyObject *object, Numbers *numbers) {
 }
 
 /* Frees the list. */
+/* A search fails by an error in a call to Python, or else for lack of memory. */
+static PyObject *failure(void) { return PyErr_Occurred() ? NULL : PyErr_NoMemory(); }
+
 static PyObject *from_list(List list) {
-    PyObject *bytes = list.has_failed ? PyErr_NoMemory()
-                                      : PyBytes_FromStringAndSize((char *)list.at, (Py_ssize_t)list.size);
+    PyObject *bytes =
+        list.has_failed ? failure() : PyBytes_FromStringAndSize((char *)list.at, (Py_ssize_t)list.size);
     free(list.at);
     return bytes;
 }
@@ -399,9 +402,7 @@ FUNCTION(entities) {
     python.thread = PyEval_SaveThread();
     find_entity_edits(data, read_entity, &python, &edits);
     PyEval_RestoreThread(python.thread);
-    if (!PyErr_Occurred()) return from_list(edits);
-    free(edits.at);
-    return NULL;
+    return from_list(edits);
 }
 
 FUNCTION(first_pass) {
@@ -426,7 +427,7 @@ FUNCTION(first_pass) {
     free(sifted.marks.at);
     free(sifted.doubts.at);
     free(sifted.doubted.at);
-    return PyErr_Occurred() ? NULL : PyErr_NoMemory();
+    return failure();
 }
 
 /* PQgetCopyData, PQfreemem and a connection of the same libpq, by their addresses. */
