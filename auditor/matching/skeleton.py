@@ -16,9 +16,9 @@ from afterdelete.connectors import fast_path
 #: No view of a skeleton holds this byte.
 ABSENT = b"\1"
 
-_LOWER = bytes(range(256)).lower()
 _DROPPED = bytes(b for b in range(128) if not chr(b).isalnum())
-KEPT = fast_path.byte_set(bytes(range(256)).translate(None, _DROPPED))
+_LETTERS = bytes(range(256)).translate(None, _DROPPED)
+KEPT = fast_path.byte_set(_LETTERS)
 
 _UNKNOWN, _UNCHANGED, _CHANGED = 0, 1, 2
 _LEAD_LENGTH = np.array([1] * 0xC2 + [2] * 0x1E + [3] * 0x10 + [4] * 5 + [1] * 11)
@@ -40,9 +40,7 @@ class Skeleton:
     @cached_property
     def letters(self) -> bytes:
         """Letters and digits only, with nothing between words."""
-        if kernels := fast_path.kernels:
-            return kernels.lowered_members(self.bare.data, KEPT)
-        return self.bare.data.translate(_LOWER, _DROPPED)
+        return fast_path.lowered_members(self.bare.data, _LETTERS)
 
     @cached_property
     def words(self) -> bytes:

@@ -5,7 +5,7 @@ Ask for `fast_path.kernels` at each use. It is None where the extension was not 
 
 import os
 from collections.abc import Iterable
-from functools import reduce
+from functools import cache, reduce
 from importlib import import_module
 from typing import Any, cast
 
@@ -71,6 +71,20 @@ def count_lines(data: bytes, start: int = 0, end: int | None = None) -> int:
     """Their ends, that is. `bytes.count` takes ten times as long."""
     buffer = np.frombuffer(data, np.uint8)[start:end]
     return kernels.count(buffer, _LINE_BREAK) if kernels else int(np.count_nonzero(buffer == ord("\n")))
+
+
+_LOWER = bytes(range(256)).lower()
+
+
+@cache
+def _set_and_others(members: bytes) -> tuple[bytes, bytes]:
+    return byte_set(members), bytes(range(256)).translate(None, members)
+
+
+def lowered_members(data: bytes, members: bytes) -> bytes:
+    """The data with these bytes alone, and its capitals made small."""
+    own, others = _set_and_others(members)
+    return kernels.lowered_members(data, own) if kernels else data.translate(_LOWER, others)
 
 
 def offsets_in(data: bytes, members: bytes) -> NDArray[Any]:

@@ -14,7 +14,6 @@ from afterdelete.connectors.batches import CELL_SEPARATOR, Table
 #: After so many single cells, a column is worth splitting all rows for.
 _FEW = 200
 _ENDS_OF_CELLS = fast_path.byte_set(b"\t\n")
-_IN_CELLS = bytes(range(256)).translate(None, b"\t\n")
 _ESCAPE = re.compile(rb"\\(.)", re.DOTALL)
 _ESCAPED = dict(
     zip(
@@ -31,9 +30,7 @@ def _unescaped(data: bytes) -> bytes:
 
 def ends_of_cells(data: bytes) -> bytes:
     """Its tabs and line breaks alone."""
-    if kernels := fast_path.kernels:
-        return kernels.lowered_members(data, _ENDS_OF_CELLS)
-    return data.translate(None, _IN_CELLS)
+    return fast_path.lowered_members(data, b"\t\n")
 
 
 class CopiedRows:
