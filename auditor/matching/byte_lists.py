@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import reduce
 
 import numpy as np
 
 from afterdelete.auditor.matching.assembly import Assembly, Chain, Rejoined, regions
 from afterdelete.auditor.matching.edits import Array, padded
-from afterdelete.auditor.matching.runs import alphanumerics
+from afterdelete.auditor.matching.series import Series, TokenRule, series_in
 from afterdelete.connectors.formats.inner_archives import has_inner_archive
 from afterdelete.connectors.patterns import regex
 
@@ -46,14 +45,12 @@ CELL_SIGNS = (
 
 _SHORTEST = 6
 _SHORTEST_CONTAINER = 17
-_WIDEST_GAP = 64
 _DIGIT = np.array(
     [int(chr(byte), 16) if chr(byte) in "0123456789abcdefABCDEF" else 999 for byte in range(256)]
 )
-_ENDS_DECIMAL, _ENDS_HEX = _DIGIT < 10, (_DIGIT < 16) | (np.arange(256) | 0x20 == ord("x"))
-_SEPARATORS = b' \t\r\n,;:"-'
+DECIMAL_TOKENS = TokenRule(b"0123456789", len("255"), _SHORTEST, skips_keys=True)
+HEX_TOKENS = TokenRule(b"0123456789abcdefxABCDEFX", len("0xff"), _SHORTEST)
 _IS_WORDY = bytes(byte >= 0xC3 or byte in b"\0 .@_+-'" or bytes([byte]).isalnum() for byte in range(256))
-_ENDS_A_LIST = bytes(not (byte in _SEPARATORS or bytes([byte]).isalnum()) for byte in range(256))
 
 _ROW = regex(
     rb"(?<![\w:.-])(?:0x)?([\da-f]{4,16})([:|]? {1,4}(?:- )?)"
@@ -69,38 +66,23 @@ _ROW_OF_CELLS = regex(rb"(?:(?<![\w:.-])([\da-f]{6,9}) ??|^)((?:%s){1,32}+)(?!\w
 
 def in_decimal(data: bytes, _ends: Sequence[int], _context: int) -> Iterator[Chain]:
     """Java's bytes have a sign. A typed array in JSON has each one's index as its key."""
-    buffer, starts, ends = _tokens(data)
-    is_value = (buffer[ends] != ord('"')) | (buffer[ends + 1] != ord(":"))
-    starts, ends = _in_series(buffer, starts[is_value], ends[is_value], _ENDS_DECIMAL, 3)
+    buffer, series = padded(data), series_in(data, DECIMAL_TOKENS)
+    starts, ends, _ = series
     values, sizes = _values(buffer, starts, ends, 10, 3), ends - starts
-    is_byte = (sizes <= 3) & (values < 256) & ((sizes == 1) | (buffer[starts] != ord("0")))
-    return _lists(data, starts, ends, np.where(buffer[starts - 1] == ord("-"), -values, values), is_byte)
+    is_byte = (values < 256) & ((sizes == 1) | (buffer[starts] != ord("0")))
+    return _lists(buffer, series, np.where(buffer[starts - 1] == ord("-"), -values, values), is_byte)
 
 
 def in_hex(data: bytes, _ends: Sequence[int], _context: int) -> Iterator[Chain]:
-    buffer, starts, ends = _tokens(data)
-    starts, ends = _in_series(buffer, starts, ends, _ENDS_HEX, len("0xff"))
+    buffer, series = padded(data), series_in(data, HEX_TOKENS)
+    starts, ends, _ = series
     digits = starts + 2 * ((buffer[starts] == ord("0")) & (buffer[starts + 1] | 0x20 == ord("x")))
     values = _values(buffer, digits, ends, 16, 2)
-    for chain in _lists(data, starts, ends, values, (ends - digits <= 2) & (values < 256)):
+    for chain in _lists(buffer, series, values, (ends - digits <= 2) & (values < 256)):
         own = chain.stretches[0]
         # One row of a dump would pass for a whole text, though it starts and ends inside words.
         if len(own.text) > 32 or not _OFFSET.search(data, max(own.start - 24, 0), own.start):
             yield chain
-
-
-def _tokens(data: bytes) -> tuple[Array, Array, Array]:
-    buffer = padded(data)
-    edges = np.flatnonzero(np.diff(alphanumerics(buffer), prepend=False))
-    return buffer, edges[::2], edges[1::2]
-
-
-def _in_series(buffer: Array, starts: Array, ends: Array, may_end: Array, widest: int) -> tuple[Array, Array]:
-    """The few tokens that may be a list's. The one after each series stays, to part it from the next."""
-    may_be_byte = may_end.take(buffer.take(ends - 1)) & (ends - starts <= widest)
-    opens = reduce(np.logical_and, (np.roll(may_be_byte, -step) for step in range(_SHORTEST)))
-    kept = np.flatnonzero(reduce(np.logical_or, (np.roll(opens, step) for step in range(_SHORTEST + 1))))
-    return starts[kept], ends[kept]
 
 
 def _values(buffer: Array, starts: Array, ends: Array, base: int, most: int) -> Array:
@@ -111,13 +93,10 @@ def _values(buffer: Array, starts: Array, ends: Array, base: int, most: int) -> 
     return values
 
 
-def _lists(data: bytes, starts: Array, ends: Array, values: Array, is_byte: Array) -> Iterator[Chain]:
-    if not len(starts):
-        return
-    goes_on = is_byte[1:] & is_byte[:-1] & (starts[1:] - ends[:-1] <= _WIDEST_GAP)
-    goes_on &= ~np.logical_or.reduceat(np.frombuffer(data.translate(_ENDS_A_LIST), np.bool_), starts)[:-1]
+def _lists(buffer: Array, series: Series, values: Array, is_byte: Array) -> Iterator[Chain]:
+    starts, ends, is_first = series
+    goes_on = is_byte[1:] & is_byte[:-1] & ~is_first[1:]
     # A list that is wrapped has a comma at its line's end, and a row of CSV has none.
-    buffer = np.frombuffer(data, np.uint8)
     is_row = (buffer.take(starts[1:] - 1) == ord("\n")) & (buffer.take(starts[:-1] - 1) == ord(","))
     goes_on &= ~is_row | (buffer.take(ends[:-1]) == ord(","))
     firsts, lasts = np.flatnonzero(np.diff(goes_on, prepend=False, append=False)).reshape(-1, 2).T

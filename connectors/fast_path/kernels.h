@@ -289,6 +289,21 @@ bool write_decoded(Bytes data, Spans tokens, const Alphabet *alphabet, uint8_t *
 void find_texts(Bytes data, const ByteSet *wordy, const ByteSet *controls, List *spans, List *joined);
 void find_heads(Bytes data, const ByteSet *breaks, Bytes sieve, unsigned shift, List *offsets);
 
+/* series.c */
+
+typedef struct {
+    const ByteSet *last_bytes, *enders;
+    /* `widest` is below 64. */
+    unsigned widest, fewest, widest_gap;
+    int skips_keys;
+} SeriesRule;
+
+typedef struct {
+    int64_t start, end, is_first;
+} Item;
+
+void find_series(Bytes data, SeriesRule rule, List *items);
+
 /* patterns.c and automaton.c */
 
 enum { MOST_GROUPS = 32 };

@@ -49,10 +49,10 @@ static int as_numbers(PyObject *object, Numbers *numbers) {
     return 1;
 }
 
-/* Frees the list. */
 /* A search fails by an error in a call to Python, or else for lack of memory. */
 static PyObject *failure(void) { return PyErr_Occurred() ? NULL : PyErr_NoMemory(); }
 
+/* Frees the list. */
 static PyObject *from_list(List list) {
     PyObject *bytes =
         list.has_failed ? failure() : PyBytes_FromStringAndSize((char *)list.at, (Py_ssize_t)list.size);
@@ -277,6 +277,18 @@ FUNCTION(runs) {
     return from_list(found);
 }
 
+FUNCTION(series) {
+    Bytes data;
+    SeriesRule rule;
+    List found = {0};
+    if (!PyArg_ParseTuple(args, "O&O&O&IIpI", as_bytes, &data, as_set, &rule.last_bytes, as_set, &rule.enders,
+                          &rule.widest, &rule.fewest, &rule.skips_keys, &rule.widest_gap))
+        return NULL;
+    if (rule.widest >= 64) return refused("A token's width must be below 64.");
+    WITHOUT_GIL(find_series(data, rule, &found));
+    return from_list(found);
+}
+
 FUNCTION(decoded) {
     Bytes data;
     Numbers spans;
@@ -480,21 +492,22 @@ FUNCTION(bson_columns) {
 #define METHOD(name) {#name, name, METH_VARARGS, NULL}
 
 static PyMethodDef METHODS[] = {
-    METHOD(use_vectors),  METHOD(count),
-    METHOD(distinct),     METHOD(offsets),
-    METHOD(ranked),       METHOD(lowered_members),
-    METHOD(words),        METHOD(entities),
-    METHOD(percents),     METHOD(quoted_printable),
-    METHOD(backslashes),  METHOD(folds),
-    METHOD(edited),       METHOD(literal_table),
-    METHOD(literals),     METHOD(runs),
-    METHOD(decoded),      METHOD(texts),
-    METHOD(heads),        METHOD(bson_columns),
-    METHOD(automaton),    METHOD(endings),
-    METHOD(first_pass),   METHOD(cells),
-    METHOD(folded_lines), METHOD(colours),
-    METHOD(markup),       METHOD(with_pairs),
-    METHOD(copied_rows),  {NULL, NULL, 0, NULL},
+    METHOD(use_vectors),   METHOD(count),
+    METHOD(distinct),      METHOD(offsets),
+    METHOD(ranked),        METHOD(lowered_members),
+    METHOD(words),         METHOD(entities),
+    METHOD(percents),      METHOD(quoted_printable),
+    METHOD(backslashes),   METHOD(folds),
+    METHOD(edited),        METHOD(literal_table),
+    METHOD(literals),      METHOD(runs),
+    METHOD(decoded),       METHOD(texts),
+    METHOD(heads),         METHOD(bson_columns),
+    METHOD(automaton),     METHOD(endings),
+    METHOD(first_pass),    METHOD(cells),
+    METHOD(folded_lines),  METHOD(colours),
+    METHOD(markup),        METHOD(with_pairs),
+    METHOD(copied_rows),   METHOD(series),
+    {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef MODULE = {PyModuleDef_HEAD_INIT, .m_name = "_kernels", .m_methods = METHODS};

@@ -58,6 +58,11 @@ class Kernels(Hashable, Protocol):
     def runs(self, data: bytes, rule: RunRule, /) -> bytes:
         """Rows of a start, an end and whether the run is marked."""
 
+    def series(
+        self, data: bytes, last: bytes, enders: bytes, widest: int, fewest: int, skips_keys: bool, gap: int, /
+    ) -> bytes:
+        """Rows of a token's start, its end and whether it is the first of its series."""
+
     def decoded(self, data: bytes, spans: _Array, is_hex: bool, /) -> bytes: ...
     def texts(self, data: bytes, wordy: bytes, controls: bytes, /) -> tuple[bytes, bytes]:
         """Rows of a start and an end, and those stretches joined."""

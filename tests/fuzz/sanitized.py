@@ -89,6 +89,7 @@ def call_with_any_arguments(kernels, twins, data, pick):
         ("ranked", text, members, numbers(few, size // 2)),
         ("edited", text, starts, ends - starts, numbers(few, 4), exact(bytes(4 * few))),
         ("runs", text, (members, others, few % 2, pick.randrange(66), pick.randrange(66))),
+        ("series", text, members, others, pick.choice([few, 63, 64]), few, few % 2, pick.randrange(99)),
         ("decoded", text, spans, pick.randrange(2)),
         ("texts", text, members, others),
         ("heads", text, members, (exact(pick.randbytes(100)), b"", pick.randrange(20, 34))),

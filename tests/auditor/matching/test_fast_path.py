@@ -9,9 +9,11 @@ import sys
 import numpy as np
 import pytest
 
+from afterdelete.auditor.matching.byte_lists import DECIMAL_TOKENS, HEX_TOKENS
 from afterdelete.auditor.matching.identifiers import Identifier, Kind
 from afterdelete.auditor.matching.literals import Literals
 from afterdelete.auditor.matching.matcher import Matcher
+from afterdelete.auditor.matching.series import series_in
 from afterdelete.auditor.matching.spelling import How
 from afterdelete.auditor.matching.text_readings import Readings
 from afterdelete.connectors import fast_path
@@ -55,6 +57,23 @@ def test_folds_markup_and_colours_are_taken_out_as_in_python():
             assert [own.data for own in Readings.of(data).searched] == texts, data
         changed += len(texts) - 1
     assert changed > 500
+
+
+@pytest.mark.parametrize("rule", [DECIMAL_TOKENS, HEX_TOKENS])
+def test_series_of_short_tokens_are_those_that_python_finds(rule):
+    tokens = [b"7", b"97", b"110"] * 9 + [b"0x6e", b"e9", b"x1", b"1234", b"12345", b"so", b""]
+    gaps = [b" ", b", ", b"-"] * 9 + [b'":', b', "key": ', b',"3":', b"]", b"\xe9", b" " * 64, b" " * 65]
+    count = 0
+    for seed in range(2000):
+        pick = random.Random(seed)
+        data = b"".join(pick.choice(tokens) + pick.choice(gaps) for _ in range(pick.randrange(30)))
+        at = pick.randint(0, len(data))
+        data = b"." * (-at % pick.choice([1, *twins.EDGES])) + data[: pick.choice([None, -1, at])]
+        found = np.array(series_in(data, rule)).tolist()
+        with twins.in_python():
+            assert np.array(series_in(data, rule)).tolist() == found, data
+        count += sum(found[2])
+    assert count > 500
 
 
 @pytest.mark.parametrize(
@@ -148,6 +167,7 @@ def test_arguments_that_would_lead_outside_the_data_are_refused():
         ("literal_table", b"ab", numbers(0, 0, 2), b"\1\1"),
         ("literal_table", b"ab", numbers(0, 3), b"\1"),
         ("runs", b"a", (letters, letters, False, 0, 65)),
+        ("series", b"a", letters, letters, 64, 6, False, 64),
         ("decoded", b"ab", numbers(0, 3), True),
         ("folds", b"a", (b"", b"", b"")),
         ("heads", b"a", letters, (b"", b"", 32)),
