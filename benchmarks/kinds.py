@@ -15,10 +15,11 @@ import resource
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 import uuid
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 
@@ -93,6 +94,13 @@ def pg_dump(size):
         return subprocess.check_output([server.programs / "pg_dump", url])
 
 
+def source_code(size):
+    """Python's own library, which no generator wrote. Its tests hold damaged files, and are left out."""
+    root, left_out = Path(sysconfig.get_path("stdlib")), {"site-packages", "test", "tests", "idle_test"}
+    files = [own for own in sorted(root.rglob("*.py")) if left_out.isdisjoint(own.relative_to(root).parts)]
+    return until(size, (own.read_text() for own in cycle(files)))
+
+
 def labelled(size):
     """People with the subjects' given names and family names, but never both of one subject."""
     pick = random.Random(9)
@@ -129,6 +137,7 @@ KINDS = {
     "logs": ("Logs dense with UUIDs, hex and base64", logs),
     "chinese": ("Chinese text", chinese),
     "dump": ("A `pg_dump`", pg_dump),
+    "source": ("Source code: Python's library", source_code),
     "names-json": ("Names in parts: JSON lines", as_lines(json.dumps)),
     "names-logfmt": (
         "Names in parts: logfmt",
